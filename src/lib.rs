@@ -1,0 +1,3 @@
+//! Vectorized SQL window functions on Apache Arrow.
+mod spec;
+pub use spec::*;

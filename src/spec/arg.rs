@@ -1,0 +1,197 @@
+//! Arguments: columns and literals.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, IntervalMonthDayNanoArray};
+use arrow_buffer::IntervalMonthDayNano;
+use arrow_cast::display::array_value_to_string;
+use arrow_schema::{DataType, Schema};
+
+use super::{Error, Result, decoded_type};
+
+/// A column of the input, by exact name or by position. A string converts to the first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column(Reference);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Reference {
+    Name(String),
+    Index(usize),
+}
+
+impl Column {
+    /// The column at this position of the schema, counted from 0.
+    pub fn at(index: usize) -> Self {
+        Self(Reference::Index(index))
+    }
+
+    pub(crate) fn resolve(&self, schema: &Schema) -> Result<Operand> {
+        let fields = schema.fields();
+        let mut matches = (0..fields.len()).filter(|&index| match &self.0 {
+            Reference::Name(name) => fields[index].name() == name,
+            Reference::Index(wanted) => index == *wanted,
+        });
+        let cause = match (matches.next(), matches.next()) {
+            (Some(index), None) => {
+                let source = Source::Column { index, name: fields[index].name().clone() };
+                return Ok(Operand { source, data_type: decoded_type(fields[index].data_type()) });
+            }
+            (Some(_), Some(_)) => "several columns have this name".to_owned(),
+            (None, _) => {
+                let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
+                format!("no such column; the input has: {}", names.join(", "))
+            }
+        };
+        Err(Error::invalid_window(cause).in_column(&self.to_string()))
+    }
+}
+
+impl From<&str> for Column {
+    fn from(name: &str) -> Self {
+        name.to_owned().into()
+    }
+}
+
+impl From<String> for Column {
+    fn from(name: String) -> Self {
+        Self(Reference::Name(name))
+    }
+}
+
+impl fmt::Display for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Reference::Name(name) => f.write_str(name),
+            Reference::Index(index) => write!(f, "#{index}"),
+        }
+    }
+}
+
+/// A function's argument or a frame's offset.
+///
+/// A string converts to the column of that name; a number or an interval, to a literal.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Arg {
+    /// A value for each row.
+    Column(Column),
+    /// One value for all rows: an array of length 1, of any type.
+    Literal(ArrayRef),
+}
+
+impl Arg {
+    pub(crate) fn resolve(&self, schema: &Schema) -> Result<Operand> {
+        match self {
+            Self::Column(column) => column.resolve(schema),
+            Self::Literal(value) if value.len() == 1 => {
+                let data_type = decoded_type(value.data_type());
+                let source = Source::Literal(arrow_cast::cast(value, &data_type)?);
+                Ok(Operand { source, data_type })
+            }
+            Self::Literal(values) => Err(Error::invalid_window(format!(
+                "a literal is an array of one value, not of {}",
+                values.len()
+            ))),
+        }
+    }
+}
+
+impl From<Column> for Arg {
+    fn from(column: Column) -> Self {
+        Self::Column(column)
+    }
+}
+
+impl From<&str> for Arg {
+    fn from(name: &str) -> Self {
+        Self::Column(name.into())
+    }
+}
+
+impl From<String> for Arg {
+    fn from(name: String) -> Self {
+        Self::Column(name.into())
+    }
+}
+
+impl From<i64> for Arg {
+    fn from(value: i64) -> Self {
+        Self::Literal(Arc::new(Int64Array::from(vec![value])))
+    }
+}
+
+impl From<f64> for Arg {
+    fn from(value: f64) -> Self {
+        Self::Literal(Arc::new(Float64Array::from(vec![value])))
+    }
+}
+
+impl From<IntervalMonthDayNano> for Arg {
+    fn from(value: IntervalMonthDayNano) -> Self {
+        Self::Literal(Arc::new(IntervalMonthDayNanoArray::from(vec![value])))
+    }
+}
+
+impl fmt::Display for Arg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value = match self {
+            Self::Column(column) => return column.fmt(f),
+            Self::Literal(value) if value.len() != 1 => return f.write_str("?"),
+            Self::Literal(value) if value.logical_null_count() > 0 => return f.write_str("NULL"),
+            Self::Literal(value) => value,
+        };
+        let text = array_value_to_string(value, 0).unwrap_or_else(|_| "?".to_owned());
+        match value.data_type() {
+            kind if kind.is_numeric() || *kind == DataType::Boolean => f.write_str(&text),
+            DataType::Interval(_) => write!(f, "INTERVAL '{text}'"),
+            _ => write!(f, "'{text}'"),
+        }
+    }
+}
+
+/// An [`Arg`] that was found in a schema.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Operand {
+    pub source: Source,
+    /// The type of its values, once dictionaries and runs are decoded.
+    pub data_type: DataType,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Source {
+    Column { index: usize, name: String },
+    Literal(ArrayRef),
+}
+
+impl Operand {
+    pub fn literal(&self) -> Option<&ArrayRef> {
+        match &self.source {
+            Source::Literal(value) => Some(value),
+            Source::Column { .. } => None,
+        }
+    }
+
+    pub fn index(&self) -> Option<usize> {
+        match self.source {
+            Source::Column { index, .. } => Some(index),
+            Source::Literal(_) => None,
+        }
+    }
+
+    /// Names this operand's column in an error.
+    pub fn blame(&self, error: Error) -> Error {
+        match &self.source {
+            Source::Column { name, .. } => error.in_column(name),
+            Source::Literal(_) => error,
+        }
+    }
+
+    /// Refuses the operand unless `fits`. `need` reads like "sum takes numbers".
+    pub fn require(&self, fits: bool, need: impl fmt::Display) -> Result<()> {
+        if fits {
+            return Ok(());
+        }
+        Err(self.blame(Error::invalid_window(format!("{need}, not {}", self.data_type))))
+    }
+}

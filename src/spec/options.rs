@@ -1,0 +1,211 @@
+//! The rules on which engines differ, and their presets.
+
+/// A preset of [`Options`]. It changes results, not what is accepted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// The SQL standard, and PostgreSQL where the standard is silent.
+    #[default]
+    Standard,
+    /// Presto and Trino.
+    Presto,
+    /// Spark 4 in ANSI mode.
+    Spark,
+    /// Hive 4.
+    Hive,
+}
+
+/// The rules on which engines differ. Start from a [`Dialect`], and set any of them on its own.
+///
+/// ```
+/// # use windrow::{Dialect, Options, Overflow};
+/// let mut spark_without_ansi = Options::new(Dialect::Spark);
+/// spark_without_ansi.integer_overflow = Overflow::Wrap;
+/// spark_without_ansi.decimal_overflow = Overflow::Null;
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    /// Where nulls go for an order key that doesn't say.
+    pub null_order: NullOrder,
+    /// How floats compare as keys, under DISTINCT and in `min`, `max` and the quantiles.
+    pub float_order: FloatOrder,
+    /// The type of `row_number`, `rank`, `dense_rank` and `ntile`.
+    pub rank_type: RankType,
+    /// Whether a sum of unsigned integers is UInt64, not Int64.
+    pub unsigned_sum: bool,
+    /// Whether a sum of Float32 is Float32, not Float64. It is added in Float64 either way.
+    pub float32_sum: bool,
+    /// The type of a sum of decimals.
+    pub decimal_sum: DecimalSum,
+    /// The type of an average of decimals.
+    pub decimal_avg: DecimalAvg,
+    /// How an average of decimals or durations loses its extra digits.
+    pub decimal_rounding: Rounding,
+    /// What a sum of integers or durations gives when it doesn't fit.
+    pub integer_overflow: Overflow,
+    /// What a decimal result gives when it doesn't fit its precision.
+    pub decimal_overflow: Overflow,
+    /// Whether bare `variance` and `stddev` are those of a population, not of a sample.
+    pub population_variance: bool,
+    /// Whether a negative `lag` or `lead` offset looks the other way. If not, it is an error.
+    pub negative_offsets: bool,
+    /// Whether a day on a zoned timestamp follows the calendar. If not, it is 24 hours.
+    pub calendar_days: bool,
+    /// Whether large inputs are split over the current rayon pool. If not, all work stays on the
+    /// calling thread. Results are the same bits either way.
+    pub parallel: bool,
+    /// The rows that a kernel handles at a time. Tests shrink it to reach block and task edges.
+    pub(crate) block_rows: usize,
+}
+
+impl Options {
+    /// The dialect's rules.
+    pub fn new(dialect: Dialect) -> Self {
+        let standard = Self {
+            null_order: NullOrder::Largest,
+            float_order: FloatOrder::Sql,
+            rank_type: RankType::Int64,
+            unsigned_sum: true,
+            float32_sum: false,
+            decimal_sum: DecimalSum::MaxPrecision,
+            decimal_avg: DecimalAvg::Float64,
+            decimal_rounding: Rounding::HalfUp,
+            integer_overflow: Overflow::Error,
+            decimal_overflow: Overflow::Error,
+            population_variance: false,
+            negative_offsets: true,
+            calendar_days: true,
+            parallel: true,
+            block_rows: 1024,
+        };
+        match dialect {
+            Dialect::Standard => standard,
+            Dialect::Presto => Self {
+                null_order: NullOrder::Last,
+                unsigned_sum: false,
+                float32_sum: true,
+                decimal_avg: DecimalAvg::SameType,
+                negative_offsets: false,
+                calendar_days: false,
+                ..standard
+            },
+            Dialect::Spark => Self {
+                null_order: NullOrder::Smallest,
+                rank_type: RankType::Int32,
+                unsigned_sum: false,
+                decimal_sum: DecimalSum::TenMoreDigits,
+                decimal_avg: DecimalAvg::FourMoreDigits,
+                ..standard
+            },
+            Dialect::Hive => Self {
+                null_order: NullOrder::Largest,
+                decimal_avg: DecimalAvg::KeepWholeDigits,
+                integer_overflow: Overflow::Wrap,
+                decimal_overflow: Overflow::Null,
+                population_variance: true,
+                negative_offsets: false,
+                ..Self::new(Dialect::Spark)
+            },
+        }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new(Dialect::Standard)
+    }
+}
+
+/// Where nulls go for an order key that doesn't say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NullOrder {
+    /// Last when ascending, first when descending.
+    Largest,
+    /// First when ascending, last when descending.
+    Smallest,
+    /// First in both directions.
+    First,
+    /// Last in both directions.
+    Last,
+}
+
+impl NullOrder {
+    pub(crate) fn nulls_first(self, descending: bool) -> bool {
+        match self {
+            Self::Largest => descending,
+            Self::Smallest => !descending,
+            Self::First => true,
+            Self::Last => false,
+        }
+    }
+}
+
+/// How floats compare.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FloatOrder {
+    /// All NaNs are one value, above infinity, and -0.0 equals 0.0.
+    Sql,
+    /// IEEE 754's total order, as in Arrow's own kernels: floats are equal if their bits are.
+    Total,
+}
+
+/// The type of the ranking functions that give integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RankType {
+    /// Int32. A larger rank is an error.
+    Int32,
+    /// Int64.
+    Int64,
+    /// UInt64.
+    UInt64,
+}
+
+/// The type of a sum of decimal(p, s). The most digits are 38, or 76 for Decimal256.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DecimalSum {
+    /// (38, s).
+    MaxPrecision,
+    /// (p + 10, s), up to the most digits.
+    TenMoreDigits,
+}
+
+/// The type of an average of decimal(p, s). The most digits are 38, or 76 for Decimal256.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DecimalAvg {
+    /// Float64.
+    Float64,
+    /// (p, s).
+    SameType,
+    /// (p + 4, s + 4), each up to the most digits.
+    FourMoreDigits,
+    /// Up to four more digits after the point, as far as the p - s before it leave room.
+    KeepWholeDigits,
+}
+
+/// How a quotient loses its extra digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Rounding {
+    /// To the nearest, and halves away from zero.
+    HalfUp,
+    /// Towards zero.
+    Truncate,
+}
+
+/// What a result gives when its true value doesn't fit its type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Overflow {
+    /// An error of kind [`Overflow`](super::ErrorKind::Overflow).
+    Error,
+    /// The low bits. A decimal's precision is not checked.
+    Wrap,
+    /// Null.
+    Null,
+}
