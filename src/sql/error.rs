@@ -1,0 +1,58 @@
+//! An error with its place in the text.
+
+use std::fmt;
+use std::ops::Range;
+
+use arrow_schema::ArrowError;
+
+pub(super) type Result<T> = std::result::Result<T, ParseError>;
+
+/// What is wrong with SQL text, and where. It displays as `line 1, column 8: message`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ParseError {
+    message: String,
+    span: Range<usize>,
+    line: usize,
+    column: usize,
+}
+
+impl ParseError {
+    /// The cause, without the place.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The bytes of the text that are at fault. Empty where something is missing.
+    pub fn span(&self) -> Range<usize> {
+        self.span.clone()
+    }
+
+    pub(super) fn new(text: &str, span: &Range<usize>, message: impl Into<String>) -> Self {
+        let before = &text[..span.start];
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|&letter| letter != '\n').count() + 1;
+        Self { message: message.into(), span: span.clone(), line, column }
+    }
+}
+
+impl fmt::Display for ParseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {}: {}", self.line, self.column, self.message)
+    }
+}
+
+impl std::error::Error for ParseError {}
+
+impl From<ParseError> for ArrowError {
+    fn from(error: ParseError) -> Self {
+        ArrowError::ExternalError(Box::new(error))
+    }
+}
+
+/// The start of a piece of the text, short enough for a message.
+pub(super) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}

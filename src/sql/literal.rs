@@ -1,0 +1,172 @@
+//! Operands: a column's name or a literal.
+
+use std::sync::Arc;
+
+use arrow_array::types::{Date32Type, Time64NanosecondType};
+use arrow_array::{
+    ArrayRef, BooleanArray, Date32Array, Decimal128Array, Decimal256Array, Float64Array,
+    Int64Array, IntervalMonthDayNanoArray, NullArray, StringArray, Time64NanosecondArray,
+    TimestampMicrosecondArray, TimestampNanosecondArray,
+};
+use arrow_buffer::i256;
+use arrow_cast::parse::{Parser, string_to_datetime};
+use arrow_schema::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION};
+use chrono::{FixedOffset, Utc};
+use sqlparser::tokenizer::Token;
+
+use super::error::{Result, excerpt};
+use super::interval;
+use super::names::Name;
+use super::tokens::{Tokens, USE_ADAPTER};
+
+const MAX_NESTING: usize = 32;
+
+#[derive(Clone, Debug)]
+pub(super) enum Term {
+    Column(Name),
+    Literal(ArrayRef),
+}
+
+impl Term {
+    pub fn parse(tokens: &mut Tokens) -> Result<Self> {
+        let mut depth = 0;
+        while *tokens.peek(0) == Token::LParen {
+            if depth == MAX_NESTING {
+                return Err(tokens.error(format!("parentheses nest past the limit of {depth}")));
+            }
+            tokens.advance();
+            depth += 1;
+        }
+        let term = match literal(tokens)? {
+            Some(value) => Self::Literal(value),
+            None if tokens.at("SELECT") => return Err(tokens.unsupported("subqueries")),
+            None if tokens.at_name() && *tokens.peek(1) == Token::LParen => {
+                return Err(tokens.unsupported("calls inside a window"));
+            }
+            None => Self::Column(tokens.name("a column or a literal")?),
+        };
+        (0..depth).try_for_each(|_| tokens.expect_token(&Token::RParen))?;
+        Ok(term)
+    }
+
+    /// An operand where only a column will do.
+    pub fn column(tokens: &mut Tokens) -> Result<Name> {
+        let start = tokens.span().start;
+        if !tokens.at_name()
+            && matches!(tokens.peek(0), Token::Word(_) | Token::RParen | Token::EOF)
+        {
+            return Err(tokens.expected("a column"));
+        }
+        match Self::parse(tokens)? {
+            Self::Column(name) => Ok(name),
+            Self::Literal(_) => Err(tokens.error_from(
+                start,
+                format!(
+                    "expected a column, found a literal (a name takes double quotes); {USE_ADAPTER}"
+                ),
+            )),
+        }
+    }
+}
+
+fn literal(tokens: &mut Tokens) -> Result<Option<ArrayRef>> {
+    let start = tokens.span().start;
+    if let Some(text) = tokens.string() {
+        return Ok(Some(Arc::new(StringArray::from(vec![text]))));
+    }
+    if let Some(truth) = tokens.choose(&[("TRUE", true), ("FALSE", false)]) {
+        return Ok(Some(Arc::new(BooleanArray::from(vec![truth]))));
+    }
+    if tokens.eat("NULL") {
+        return Ok(Some(Arc::new(NullArray::new(1))));
+    }
+    if let Some(value) = interval::parse(tokens)? {
+        return Ok(Some(Arc::new(IntervalMonthDayNanoArray::from(vec![value]))));
+    }
+    if let Some(digits) = signed_number(tokens) {
+        let cause = "this number is out of range: the limit is 76 digits, or Float64's range";
+        return number(&digits).map(Some).ok_or_else(|| tokens.error_from(start, cause));
+    }
+    temporal(tokens)
+}
+
+/// A number's text with its sign, if one comes next.
+pub(super) fn signed_number(tokens: &mut Tokens) -> Option<String> {
+    let (text, count) = match (tokens.peek(0), tokens.peek(1)) {
+        (Token::Number(digits, _), _) => (digits.clone(), 1),
+        (Token::Plus, Token::Number(digits, _)) => (digits.clone(), 2),
+        (Token::Minus, Token::Number(digits, _)) => (format!("-{digits}"), 2),
+        _ => return None,
+    };
+    (0..count).for_each(|_| tokens.advance());
+    Some(text)
+}
+
+fn number(text: &str) -> Option<ArrayRef> {
+    if let Ok(whole) = text.parse::<i64>() {
+        return Some(Arc::new(Int64Array::from(vec![whole])));
+    }
+    if text.contains(['e', 'E']) {
+        let value = text.parse::<f64>().ok().filter(|value| value.is_finite())?;
+        return Some(Arc::new(Float64Array::from(vec![value])));
+    }
+    let unsigned = text.trim_start_matches('-');
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let whole = whole.trim_start_matches('0');
+    let precision = u8::try_from((whole.len() + fraction.len()).max(1)).ok()?;
+    if precision > DECIMAL256_MAX_PRECISION {
+        return None;
+    }
+    let magnitude = i256::from_string(&format!("0{whole}{fraction}"))?;
+    let digits = if text.starts_with('-') { magnitude.wrapping_neg() } else { magnitude };
+    let scale = fraction.len() as i8;
+    Some(if precision <= DECIMAL128_MAX_PRECISION {
+        let value = Decimal128Array::from(vec![digits.as_i128()]);
+        Arc::new(value.with_precision_and_scale(precision, scale).ok()?)
+    } else {
+        let value = Decimal256Array::from(vec![digits]);
+        Arc::new(value.with_precision_and_scale(precision, scale).ok()?)
+    })
+}
+
+/// `DATE '...'` and its kin. Without text after them, these words are columns.
+fn temporal(tokens: &mut Tokens) -> Result<Option<ArrayRef>> {
+    type Reader = fn(&str) -> Option<ArrayRef>;
+    let kinds: [(&str, (Reader, &str)); 3] = [
+        ("DATE", (date, "2025-03-31")),
+        ("TIME", (time, "14:30:00")),
+        ("TIMESTAMP", (timestamp, "2025-03-31 14:30:00")),
+    ];
+    let start = tokens.span().start;
+    if !matches!(tokens.peek(1), Token::SingleQuotedString(_)) {
+        return Ok(None);
+    }
+    let Some((read, example)) = tokens.choose(&kinds) else { return Ok(None) };
+    let text = tokens.string().unwrap_or_default();
+    let cause = || format!("'{}' is not a valid value like '{example}'", excerpt(&text));
+    read(&text).map(Some).ok_or_else(|| tokens.error_from(start, cause()))
+}
+
+fn date(text: &str) -> Option<ArrayRef> {
+    Some(Arc::new(Date32Array::from(vec![Date32Type::parse(text)?])))
+}
+
+fn time(text: &str) -> Option<ArrayRef> {
+    // Arrow would take a bare number as nanoseconds.
+    let nanos = Time64NanosecondType::parse(text).filter(|_| text.contains(':'))?;
+    Some(Arc::new(Time64NanosecondArray::from(vec![nanos])))
+}
+
+/// Microseconds reach every year, so nanoseconds are used only where the text has them.
+fn timestamp(text: &str) -> Option<ArrayRef> {
+    let instant = string_to_datetime(&Utc, text).ok()?;
+    let names_its_zone = string_to_datetime(&FixedOffset::east_opt(3600)?, text).ok()? == instant;
+    let zone = names_its_zone.then_some("+00:00");
+    Some(if instant.timestamp_subsec_nanos().is_multiple_of(1000) {
+        let micros = instant.timestamp_micros();
+        Arc::new(TimestampMicrosecondArray::from(vec![micros]).with_timezone_opt(zone))
+    } else {
+        let nanos = instant.timestamp_nanos_opt()?;
+        Arc::new(TimestampNanosecondArray::from(vec![nanos]).with_timezone_opt(zone))
+    })
+}

@@ -1,0 +1,228 @@
+//! The OVER clause, written in place or named in a WINDOW clause.
+
+use std::sync::Arc;
+
+use sqlparser::tokenizer::Token;
+
+use super::error::{ParseError, Result, excerpt};
+use super::literal::Term;
+use super::names::{Name, Names};
+use super::tokens::{MAX_ITEMS, Tokens};
+use crate::spec::{Exclude, Unit};
+
+const MAX_KEYS: usize = 64;
+
+const PARTITION_BY: &[&str] = &["PARTITION BY", "DISTRIBUTE BY"];
+const ORDER_BY: &[&str] = &["ORDER BY", "SORT BY"];
+const UNITS: &[(&str, Unit)] =
+    &[("ROWS", Unit::Rows), ("RANGE", Unit::Range), ("GROUPS", Unit::Groups)];
+
+/// Its parts are shared, so that many uses of a named window don't copy them.
+#[derive(Clone, Debug, Default)]
+pub(super) struct OverClause {
+    base: Option<Base>,
+    pub partition_by: Arc<[Name]>,
+    pub order_by: Arc<[Key]>,
+    pub frame: Option<Arc<FrameClause>>,
+}
+
+#[derive(Clone, Debug)]
+enum Base {
+    /// `OVER w`
+    Same(Name),
+    /// `OVER (w ...)`
+    Extended(Name),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Key {
+    pub column: Name,
+    pub descending: bool,
+    pub nulls_first: Option<bool>,
+}
+
+#[derive(Debug)]
+pub(super) struct FrameClause {
+    pub unit: Unit,
+    pub start: Edge,
+    pub end: Edge,
+    pub exclude: Exclude,
+}
+
+/// A bound. Without an offset it is unbounded.
+#[derive(Debug)]
+pub(super) enum Edge {
+    Preceding(Option<Term>),
+    CurrentRow,
+    Following(Option<Term>),
+}
+
+impl OverClause {
+    /// Reads what follows `OVER`, or `name AS` in a WINDOW clause.
+    pub fn parse(tokens: &mut Tokens) -> Result<Self> {
+        let mut over = Self::default();
+        if !tokens.eat_token(&Token::LParen) {
+            over.base = Some(Base::Same(tokens.name("`(` or a window's name")?));
+            return Ok(over);
+        }
+        let at_clause = tokens.at_any(&["PARTITION", "ORDER", "DISTRIBUTE BY", "SORT BY"])
+            || tokens.at("CLUSTER BY")
+            || UNITS.iter().any(|(word, _)| tokens.at(word));
+        if tokens.at_name() && !at_clause {
+            over.base = Some(Base::Extended(tokens.name("a window's name")?));
+        }
+        if tokens.eat("CLUSTER BY") {
+            over.partition_by = tokens.list(MAX_KEYS, Term::column)?.into();
+            let ascending = |column| Key { column, descending: false, nulls_first: None };
+            over.order_by = over.partition_by.iter().cloned().map(ascending).collect();
+        } else {
+            if PARTITION_BY.iter().any(|phrase| tokens.eat(phrase)) {
+                over.partition_by = tokens.list(MAX_KEYS, Term::column)?.into();
+            }
+            if ORDER_BY.iter().any(|phrase| tokens.eat(phrase)) {
+                over.order_by = tokens.list(MAX_KEYS, Key::parse)?.into();
+            }
+        }
+        if let Some(unit) = tokens.choose(UNITS) {
+            over.frame = Some(Arc::new(FrameClause::parse(unit, tokens)?));
+        }
+        if !tokens.eat_token(&Token::RParen) {
+            return Err(tokens.expected(over.what_may_follow()));
+        }
+        Ok(over)
+    }
+
+    fn what_may_follow(&self) -> &'static str {
+        match self {
+            Self { frame: Some(_), .. } => "`)`",
+            _ if !self.order_by.is_empty() => "ROWS, RANGE, GROUPS or `)`",
+            _ if !self.partition_by.is_empty() => "ORDER BY, ROWS, RANGE, GROUPS or `)`",
+            _ => "PARTITION BY, ORDER BY, ROWS, RANGE, GROUPS or `)`",
+        }
+    }
+}
+
+impl Key {
+    fn parse(tokens: &mut Tokens) -> Result<Self> {
+        Ok(Self {
+            column: Term::column(tokens)?,
+            descending: tokens.choose(&[("ASC", false), ("DESC", true)]) == Some(true),
+            nulls_first: tokens.choose(&[("NULLS FIRST", true), ("NULLS LAST", false)]),
+        })
+    }
+}
+
+impl FrameClause {
+    fn parse(unit: Unit, tokens: &mut Tokens) -> Result<Self> {
+        let has_end = tokens.eat("BETWEEN");
+        let start = Edge::parse(tokens)?;
+        let mut end = Edge::CurrentRow;
+        if has_end {
+            tokens.expect("AND")?;
+            end = Edge::parse(tokens)?;
+        } else if tokens.at("AND") {
+            return Err(tokens.error(format!("a frame with two bounds starts with {unit} BETWEEN")));
+        }
+        let mut exclude = Exclude::NoOthers;
+        if tokens.eat("EXCLUDE") {
+            let choice = tokens.choose(&[
+                ("CURRENT ROW", Exclude::CurrentRow),
+                ("GROUP", Exclude::Group),
+                ("TIES", Exclude::Ties),
+                ("NO OTHERS", Exclude::NoOthers),
+            ]);
+            exclude =
+                choice.ok_or_else(|| tokens.expected("CURRENT ROW, GROUP, TIES or NO OTHERS"))?;
+        }
+        Ok(Self { unit, start, end, exclude })
+    }
+
+    /// Whether it measures distances along the order key.
+    pub fn measures_key(&self) -> bool {
+        let has_offset =
+            |edge| matches!(edge, &Edge::Preceding(Some(_)) | &Edge::Following(Some(_)));
+        self.unit == Unit::Range && (has_offset(&self.start) || has_offset(&self.end))
+    }
+}
+
+impl Edge {
+    fn parse(tokens: &mut Tokens) -> Result<Self> {
+        if tokens.eat("CURRENT ROW") {
+            return Ok(Self::CurrentRow);
+        }
+        let offset = if tokens.eat("UNBOUNDED") { None } else { Some(Term::parse(tokens)?) };
+        if tokens.eat("PRECEDING") {
+            Ok(Self::Preceding(offset))
+        } else if tokens.eat("FOLLOWING") {
+            Ok(Self::Following(offset))
+        } else {
+            Err(tokens.expected("PRECEDING or FOLLOWING"))
+        }
+    }
+}
+
+/// The WINDOW clause. Each definition is complete: it has taken over its base's parts.
+#[derive(Clone, Debug, Default)]
+pub(super) struct NamedWindows {
+    names: Names,
+    pub definitions: Vec<OverClause>,
+}
+
+impl NamedWindows {
+    /// Reads the clause, if it comes next.
+    pub fn parse(tokens: &mut Tokens) -> Result<Self> {
+        let mut named = Self::default();
+        if tokens.eat("WINDOW") {
+            tokens.list(MAX_ITEMS, |tokens| named.define(tokens))?;
+        }
+        Ok(named)
+    }
+
+    fn define(&mut self, tokens: &mut Tokens) -> Result<()> {
+        let name = tokens.name("a window's name")?;
+        if !self.names.find(&name).is_empty() {
+            let cause = format!("the window `{}` is defined twice", excerpt(&name.text));
+            return Err(ParseError::new(tokens.text, &name.span, cause));
+        }
+        tokens.expect("AS")?;
+        let mut over = OverClause::parse(tokens)?;
+        self.complete(&mut over, tokens.text)?;
+        self.names.insert(&name.text, self.definitions.len());
+        self.definitions.push(over);
+        Ok(())
+    }
+
+    /// Fills in what a clause takes from the window that it names, by SQL's rules.
+    pub fn complete(&self, over: &mut OverClause, text: &str) -> Result<()> {
+        let (name, extends) = match over.base.take() {
+            None => return Ok(()),
+            Some(Base::Same(name)) => (name, false),
+            Some(Base::Extended(name)) => (name, true),
+        };
+        let refuse = |cause: &str| {
+            let cause = format!("the window `{}` {cause}", excerpt(&name.text));
+            Err(ParseError::new(text, &name.span, cause))
+        };
+        let base = match self.names.find(&name) {
+            &[position] => &self.definitions[position],
+            [] if self.definitions.is_empty() => return refuse("is not defined"),
+            [] => return refuse("is not defined, or only after a window that builds on it"),
+            _ => return refuse("is ambiguous; put its exact name in double quotes"),
+        };
+        if !over.partition_by.is_empty() {
+            return refuse("sets the partitions, so one that builds on it can't have PARTITION BY");
+        }
+        if !over.order_by.is_empty() && !base.order_by.is_empty() {
+            return refuse("has ORDER BY, so one that builds on it can't have its own");
+        }
+        if extends && base.frame.is_some() {
+            return refuse("has a frame, so nothing can build on it; name it without parentheses");
+        }
+        over.partition_by = base.partition_by.clone();
+        if over.order_by.is_empty() {
+            over.order_by = base.order_by.clone();
+        }
+        over.frame = over.frame.take().or_else(|| base.frame.clone());
+        Ok(())
+    }
+}

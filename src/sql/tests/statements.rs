@@ -1,0 +1,84 @@
+use super::*;
+use crate::sql::{Select, Usage};
+
+#[test]
+fn a_select_lists_columns_and_windows() {
+    let text = "select T as first, rank()\n  OVER w, *, sum(x) over () total\nfrom 'it''s.csv' \
+                window w as (order by t);";
+    let select = Select::parse(text).unwrap();
+    assert_eq!(select.source(), "it's.csv");
+    let bound = select.bind(&schema().project(&[1, 2]).unwrap()).unwrap();
+    let items = bound.items.iter().map(|item| (&*item.name, item.column, &text[item.span.clone()]));
+    assert_eq!(
+        items.collect::<Vec<_>>(),
+        [
+            ("first", 0, "T"),
+            ("rank() OVER w", 2, "rank()\n  OVER w"),
+            ("t", 0, "*"),
+            ("x", 1, "*"),
+            ("total", 3, "sum(x) over ()"),
+        ]
+    );
+    assert_eq!(bound.windows[0].to_string(), "rank() OVER (ORDER BY t)");
+    assert_eq!(bound.windows[1].name(), "total");
+}
+
+#[test]
+fn usage_is_the_most_demanding_one() {
+    use Usage::*;
+    let (g, t, x, b) = (0, 1, 2, 3);
+    for (items, usage) in [
+        ("x", vec![]),
+        ("lag(x) OVER w", vec![(g, Value), (t, Order), (x, Value)]),
+        ("count(x) FILTER (WHERE b) OVER ()", vec![(x, Value), (b, Computation)]),
+        ("max_by(x, t) OVER ()", vec![(t, Order), (x, Value)]),
+        ("sum(x) OVER (), min(x) OVER ()", vec![(x, Computation)]),
+        ("count(*) OVER (w RANGE 1 PRECEDING)", vec![(g, Value), (t, Computation)]),
+        ("count(*) OVER (w ROWS x PRECEDING)", vec![(g, Value), (t, Order), (x, Computation)]),
+    ] {
+        let text = format!("SELECT {items} FROM 'f' WINDOW w AS (PARTITION BY g ORDER BY t)");
+        let bound = Select::parse(&text).unwrap().bind(&schema()).unwrap();
+        assert_eq!(Vec::from_iter(bound.usage), usage, "{items}");
+    }
+}
+
+#[test]
+fn the_rest_of_sql_is_sent_to_the_adapter() {
+    for (text, place) in [
+        ("SELECT x FROM 'f' WHERE x > 1", "WHERE"),
+        ("SELECT x FROM 'f' JOIN 'g' USING (x)", "JOIN"),
+        ("SELECT x FROM 'f' a LEFT JOIN 'g' b", "a"),
+        ("SELECT x FROM 'f', 'g'", ","),
+        ("SELECT x FROM 'f' WINDOW w AS () ORDER BY x", "ORDER"),
+        ("SELECT x FROM (SELECT 1)", "("),
+        ("WITH a AS (SELECT 1) SELECT x FROM a", "WITH"),
+        ("SELECT x + 1 FROM 'f'", "+"),
+        ("SELECT a.x FROM 'f' a", "."),
+        ("SELECT 1 FROM 'f'", "1"),
+        ("SELECT x IS NULL FROM 'f'", "IS"),
+        ("SELECT abs(x) FROM 'f'", "abs"),
+        ("SELECT sum(x) FROM 'f'", "FROM"),
+        ("SELECT sum(x * 2) OVER () FROM 'f'", "*"),
+        ("SELECT sum(-x) OVER () FROM 'f'", "-"),
+        ("SELECT sum(CASE WHEN b THEN 1 END) OVER () FROM 'f'", "CASE"),
+        ("SELECT sum(x) OVER () / 2 FROM 'f'", "/"),
+        ("SELECT sum(x) FILTER (WHERE x > 1) OVER () FROM 'f'", ">"),
+        ("SELECT rank() OVER (ORDER BY lower(g)) FROM 'f'", "lower"),
+    ] {
+        assert_points_at(text, &Select::parse(text).unwrap_err(), place, "DataFusion adapter");
+    }
+}
+
+#[test]
+fn malformed_statements_are_refused() {
+    for (text, place, cause) in [
+        ("SELEC x FROM 'f'", "SELEC", "expected SELECT"),
+        ("SELECT x, FROM 'f'", "FROM", "expected a column"),
+        ("SELECT x FROM f", "f", "single quotes"),
+        ("SELECT x", "", "FROM"),
+        ("SELECT x FROM 'f'; SELECT", "SELECT", "the end"),
+        ("SELECT rank() OVER w FROM 'f'", "w", "not defined"),
+    ] {
+        assert_points_at(text, &Select::parse(text).unwrap_err(), place, cause);
+    }
+}
