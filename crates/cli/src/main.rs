@@ -1,1 +1,53 @@
-fn main() {}
+//! The `windrow` command: SQL window functions over Arrow, Parquet and CSV files.
+
+mod evaluate;
+mod failure;
+mod flags;
+mod format;
+mod input;
+mod output;
+mod progress;
+mod query;
+mod shell;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use failure::{Failure, Result};
+use flags::Flags;
+use shell::{Script, Shell};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let flags = Flags::parse();
+    failure::silence_contained_panics();
+    output::clean_up_on_interrupt();
+    match run(&flags) {
+        Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.report();
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(flags: &Flags) -> Result<()> {
+    // As one of the pool's threads, this one starts on parallel work instead of handing it over.
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(flags.threads.map_or(0, usize::from))
+        .use_current_thread()
+        .build_global()
+        .map_err(|error| Failure::new(format!("can't start threads: {error}")))?;
+    let shell = Shell::new(flags);
+    let script = match (&flags.execute, &flags.file) {
+        (Some(text), _) => Script::new("-e", text.clone()),
+        (_, Some(path)) => Script::open(path)?,
+        _ if io::stdin().is_terminal() => return shell::prompt(&shell),
+        _ => Script::read("standard input", io::stdin())?,
+    };
+    shell.run(&script).map(drop)
+}

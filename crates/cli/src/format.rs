@@ -1,0 +1,24 @@
+//! File formats, told apart by extension.
+
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Arrow,
+    Parquet,
+    /// With the delimiter that applies unless a flag names another.
+    Csv(u8),
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Result<Self, &'static str> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("arrow" | "feather" | "ipc") => Ok(Self::Arrow),
+            Some("parquet") => Ok(Self::Parquet),
+            Some("csv") => Ok(Self::Csv(b',')),
+            Some("tsv") => Ok(Self::Csv(b'\t')),
+            _ => Err("the name must end in .arrow, .feather, .ipc, .parquet, .csv or .tsv"),
+        }
+    }
+}
