@@ -44,7 +44,7 @@ fn run(flags: &Flags) -> Result<()> {
         .map_err(|error| Failure::new(format!("can't start threads: {error}")))?;
     let shell = Shell::new(flags);
     let script = match (&flags.execute, &flags.file) {
-        (Some(text), _) => Script::new("-e", text.clone()),
+        (Some(text), _) => Script::typed("-e", text.clone()),
         (_, Some(path)) => Script::open(path)?,
         _ if io::stdin().is_terminal() => return shell::prompt(&shell),
         _ => Script::read("standard input", io::stdin())?,

@@ -27,6 +27,7 @@ pub fn locate(failure: Failure, script: &Script, start: usize, statement: &str) 
                 underline(lead, statement, span)
             )
         }
+        None if script.is_one_typed_line() => return Failure::new(message),
         None => format!("line {line} of {origin}"),
     };
     Failure::new(format!("{message}\n  at {place}"))

@@ -27,7 +27,7 @@ pub fn prompt(shell: &Shell) -> Result<()> {
         if let Some(path) = &history {
             let _ = editor.append_history(path);
         }
-        match shell.run(&Script::new("the entry", entry)) {
+        match shell.run(&Script::typed("the entry", entry)) {
             Ok(flow) if flow.is_break() => break,
             Ok(_) => {}
             Err(Failure::ClosedPipe) => break,

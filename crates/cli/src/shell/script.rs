@@ -13,11 +13,18 @@ const MAX_BYTES: usize = 16 << 20;
 pub struct Script {
     pub origin: String,
     pub text: String,
+    /// Whether the user has just typed it.
+    is_typed: bool,
 }
 
 impl Script {
-    pub fn new(origin: &str, text: String) -> Self {
-        Self { origin: origin.to_owned(), text }
+    pub fn typed(origin: &str, text: String) -> Self {
+        Self { origin: origin.to_owned(), text, is_typed: true }
+    }
+
+    /// Whether naming an error's line would tell the user nothing.
+    pub fn is_one_typed_line(&self) -> bool {
+        self.is_typed && !self.text.trim_end().contains('\n')
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -32,7 +39,8 @@ impl Script {
         if read.map_err(|error| refusal(origin, error))? > MAX_BYTES {
             return Err(refusal(origin, format!("it is past the limit of {MAX_BYTES} bytes")));
         }
-        Ok(Self::new(origin, String::from_utf8(bytes).map_err(|error| refusal(origin, error))?))
+        let text = String::from_utf8(bytes).map_err(|error| refusal(origin, error))?;
+        Ok(Self { origin: origin.to_owned(), text, is_typed: false })
     }
 }
 

@@ -25,6 +25,9 @@ use rows::{Layout, Rows};
 /// A batch ends early at this much text, well before its offsets could overflow.
 const BATCH_BYTES: usize = 64 << 20;
 
+/// The most rows that a title and notes above a table are expected to take.
+const PREAMBLE_ROWS: usize = 50;
+
 pub struct CsvFile {
     layout: Arc<Layout>,
     names: Vec<String>,
@@ -34,8 +37,13 @@ impl CsvFile {
     pub fn open(file: File, default_delimiter: u8, flags: &CsvFlags) -> Result<Self> {
         let delimiter = flags.delimiter.unwrap_or(default_delimiter);
         let layout = Arc::new(Layout { file, delimiter, flags: flags.clone() });
-        let names = Rows::new(&layout, &ProgressBar::hidden())?.names;
-        Ok(Self { layout, names })
+        let mut rows = Rows::new(&layout, &ProgressBar::hidden())?;
+        // A title taken for the header shows in the rows below it. Unless that is found now, the
+        // statement's columns are blamed instead.
+        for _ in 0..PREAMBLE_ROWS {
+            rows.advance()?;
+        }
+        Ok(Self { layout, names: rows.names })
     }
 
     pub fn schema(&self) -> SchemaRef {

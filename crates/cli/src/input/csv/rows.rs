@@ -184,7 +184,7 @@ impl Rows {
         if first.starts_with("sep=") || first.starts_with("```") {
             let next = self.layout.line_at(self.offset)? + 1;
             let advice = format!("remove it, or pass --header-line {next}");
-            return Err(self.failure(format!("`{first}` is not a header; {advice}")));
+            return Err(self.failure(format!("'{first}' is not a header; {advice}")));
         }
         let others = [(';', "';'"), ('\t', "tab"), ('|', "'|'"), (',', "','")];
         let is_in_doubt = self.record.len() == 1 && self.layout.flags.delimiter.is_none();

@@ -1,0 +1,175 @@
+//! CSV as people save it.
+
+use arrow_schema::DataType::*;
+use arrow_schema::TimeUnit::{Microsecond, Nanosecond};
+
+use crate::folder::{Folder, Run, SALES};
+
+const RUNNING_TOTAL: &str =
+    "SELECT code, sum(sales) OVER (PARTITION BY shop ORDER BY day) AS total FROM 'in.csv'";
+const TOTALS: &str = "code,total\n007,120.5\n012,80.0\n007,215.5\n012,1490.25\n031,345.5\n\
+    012,1570.25\n007,345.5\n100,1635.0\n031,1365.5\n100,1734.5\n007,1453.5\n012,1884.5\n";
+
+fn totals(file: impl AsRef<[u8]>, flags: &[&str]) -> Run {
+    Folder::with("in.csv", file).query(RUNNING_TOTAL, flags)
+}
+
+/// Ranks a column with these values.
+fn ranks(values: &[&str], flags: &[&str]) -> Run {
+    let folder = Folder::with("in.csv", format!("v\n\"{}\"\n", values.join("\"\n\"")));
+    folder
+        .query("SELECT rank() OVER (ORDER BY v) FROM 'in.csv'", &[flags, &["--no-header"]].concat())
+}
+
+#[test]
+fn ways_of_saving_give_the_same_result() {
+    for file in [
+        SALES.to_owned(),
+        format!("\u{feff}{SALES}"),
+        SALES.replace('\n', "\r\n"),
+        SALES.replace('\n', "\r"),
+        SALES.trim_end().to_owned(),
+        SALES.replace('\n', "\n\n  \n,,,\n"),
+        SALES.replace('\n', ",\n"),
+        SALES.replace(',', " , "),
+        format!("\"{}\"", SALES.trim_end().replace(',', "\",\"").replace('\n', "\"\n\"")),
+        SALES.replace("shop,day,sales", "SHOP,Day,Sales"),
+        SALES.replace("120.5", "1.205E+2"),
+    ] {
+        totals(&file, &[]).gives(TOTALS);
+    }
+    let utf16 = format!("\u{feff}{SALES}");
+    totals(Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes)), &[]).gives(TOTALS);
+}
+
+#[test]
+fn an_error_names_the_flag_that_mends_it() {
+    let titled = format!("Sales report\n\n{SALES}");
+    let padded = format!("Sales report,,,\r\n,,,\r\n{SALES}");
+    for (file, flags) in [
+        (SALES.replace(',', ";"), ["--delimiter", "';'"]),
+        (SALES.replace(',', "\t"), ["--delimiter", "tab"]),
+        (titled, ["--header-line", "3"]),
+        (padded, ["--header-line", "3"]),
+        (format!("sep=,\n{SALES}"), ["--header-line", "2"]),
+        (SALES.replace(",,", ",NA,"), ["--null", "'NA'"]),
+    ] {
+        totals(&file, &[]).fails_with(&[&flags.join(" ")]);
+        let mended = totals(&file, &[flags[0], flags[1].trim_matches('\'')]);
+        assert_eq!(mended.stdout.replace([';', '\t'], ","), TOTALS, "{mended:?}");
+    }
+}
+
+#[test]
+fn an_error_names_the_line_and_the_value() {
+    for (from, to, parts) in [
+        ("1410.25", "\"1,410.25\"", ["line 5", "column `sales`: '1,410.25'"]),
+        ("1410.25", "1,410.25", ["line 5", "5 fields, not 4"]),
+        ("64.75", "#DIV/0!", ["line 9", "'#DIV/0!' is not a number"]),
+        ("2025-03-13", "13/03/2025", ["line 10", "column `day`: '13/03/2025' is not a date"]),
+        ("2025-03-04", "2025-02-30", ["line 8", "'2025-02-30'"]),
+        (",031", ",\"031", ["line 6", "quote is never closed"]),
+        (",150,012", ",15", ["line 13", "3 fields, not 4"]),
+    ] {
+        for line_end in ["\n", "\r\n", "\r"] {
+            totals(SALES.replacen(from, to, 1).replace('\n', line_end), &[]).fails_with(&parts);
+        }
+    }
+    totals(b"shop,day\n\n\nZ\xfcrich,1\n", &[]).fails_with(&["line 4", "not UTF-8"]);
+    totals("", &[]).fails_with(&["the file is empty"]);
+}
+
+#[test]
+fn doubtful_readings_get_a_warning() {
+    let with_total = totals(format!("{SALES}Total,,3338,\n"), &[]);
+    assert_eq!(with_total.stdout, format!("{TOTALS},3338.0\n"));
+    assert!(with_total.stderr.contains("line 14 looks like a row of totals"), "{with_total:?}");
+
+    let grouped = ranks(&["980", "1.020"], &["--delimiter", ";"]);
+    assert_eq!(grouped.stdout, "2\n1\n");
+    assert!(grouped.stderr.contains("1.020 is read as a decimal point"), "{grouped:?}");
+}
+
+#[test]
+fn numbers_and_dates_are_never_ordered_as_text_unasked() {
+    for values in [
+        ["9,5", "10,5"],
+        ["999", "1 000"],
+        ["$9", "$10"],
+        ["9%", "10%"],
+        ["9 kg", "10 kg"],
+        ["EUR 9", "EUR 10"],
+        ["9", "１０"],
+        ["9", "n/a"],
+        ["31/01/2025", "01/02/2025"],
+        ["31.1.2025", "1.2.2025"],
+        ["31 Mär 2025", "1 Mai 2025"],
+        ["Jan 31, 2025", "Feb 1, 2025"],
+        ["1/2/2025 9:00 AM", "1/2/2025 10:00 AM"],
+    ] {
+        ranks(&values, &[]).fails_with(&["column `v`", "--text 'v'"]);
+        let as_text = if values[0] < values[1] { "1\n2\n" } else { "2\n1\n" };
+        ranks(&values, &["--text", "V"]).gives(as_text);
+    }
+    let folder = Folder::with("in.csv", "v\n9%\n10%\n");
+    folder.query("SELECT max(v) OVER () FROM 'in.csv'", &[]).fails_with(&["'9%'"]);
+    folder.query("SELECT lag(v) OVER () AS w FROM 'in.csv'", &[]).gives("w\n\"\"\n9%\n");
+}
+
+#[test]
+fn values_are_ordered_as_what_they_spell() {
+    for values in [
+        ["10", "9.5", "-1e3"],
+        ["100", "020", "3"],
+        ["100000000000000000001", "100000000000000000000", "9"],
+        ["NaN", "inf", "1"],
+        ["2025-01-02 10:00", "2025-01-02T09:00:00.5", "2025-01-02"],
+        ["2025-01-02T09:00:00-05:00", "2025-01-02T10:00:00Z", "2025-01-02T11:00:00+02:00"],
+        ["1:00 PM", "10:00", "9:30:00"],
+        ["pear", "fig", "7"],
+        ["T3", "T2", "T10"],
+    ] {
+        ranks(&values, &[]).gives("3\n2\n1\n");
+    }
+}
+
+#[test]
+fn passed_values_keep_their_spelling() {
+    let file =
+        "code,price,day,note\n007,1.50,2025-1-2,\"a, \"\"b\"\"\nc\"\n012,1e2,2025-01-03,TRUE\n";
+    let folder = Folder::with("in.csv", file);
+    folder.query("SELECT * FROM 'in.csv'", &[]).gives(file);
+    let sql = "SELECT code, price, lag(code) OVER w AS before, sum(price) OVER w AS total \
+               FROM 'in.csv' WINDOW w AS (ORDER BY code)";
+    folder.query(sql, &[]).gives("code,price,before,total\n007,1.50,,1.5\n012,1e2,007,101.5\n");
+    folder
+        .query("SELECT code, sum(code) OVER () s FROM 'in.csv'", &[])
+        .gives("code,s\n007,19\n012,19\n");
+}
+
+#[test]
+fn types_come_from_the_whole_file() {
+    let row = "1,1,007,true,2025-01-02,2025-01-02,10:00,1,\n";
+    let last = "2,0.5,1,FALSE,2025-01-03,2025-01-02 10:00:00,11:00,x,\n";
+    let folder = Folder::with("in.csv", format!("a,b,c,d,e,f,g,h,i\n{}{last}", row.repeat(9000)));
+    folder.query("SELECT * FROM 'in.csv'", &["-o", "out.arrow"]).gives("");
+    let table = folder.table("out.arrow");
+    let types = Vec::from_iter(table.columns().iter().map(|column| column.data_type().clone()));
+    let (timestamp, time) = (Timestamp(Microsecond, None), Time64(Nanosecond));
+    assert_eq!(types, [Int64, Float64, Utf8, Boolean, Date32, timestamp, time, Utf8, Utf8]);
+    assert_eq!(table.num_rows(), 9001);
+}
+
+#[test]
+fn headers_may_be_missing_or_alone() {
+    let sql = "SELECT *, sum(column2) OVER () AS s FROM 'in.TSV'";
+    let run = Folder::with("in.TSV", "a\t1\nb\t2\n").query(sql, &["--no-input-header"]);
+    run.gives("column1,column2,s\na,1,3\nb,2,3\n");
+    totals("shop,day,sales,code\n", &[]).gives("code,total\n");
+}
+
+#[test]
+fn an_unnamed_column_passes_through() {
+    let sql = "SELECT *, count(*) OVER () AS n FROM 'in.csv'";
+    Folder::with("in.csv", ",a,a\n0,x,y\n").query(sql, &[]).gives(",a,a,n\n0,x,y,1\n");
+}
