@@ -1,0 +1,127 @@
+//! Folds an associative operation over many frames, at a cost that doesn't grow with their width.
+//!
+//! Only a frame's own values touch its result, unless the operation has an exact inverse.
+
+mod doubling;
+mod forward;
+mod ops;
+mod pivots;
+mod summaries;
+mod table;
+
+use std::ops::Range;
+
+pub use forward::ForwardFolder;
+pub use ops::{Greatest, Lane, Or, Xor};
+pub use summaries::Summaries;
+pub use table::RangeTable;
+
+/// An associative operation with an identity. It needn't be commutative.
+pub trait Fold: Sync {
+    /// What one row contributes. A row that doesn't count has a value that changes nothing.
+    type Value: Clone;
+    type State: Clone + Send + Sync;
+
+    /// Commutative, and one or two vector instructions.
+    const VECTORIZES: bool = false;
+    /// Combining a state with itself changes nothing, so ranges may overlap.
+    const IDEMPOTENT: bool = false;
+    /// [`Self::remove`] is exact.
+    const INVERTIBLE: bool = false;
+
+    fn blank(&self) -> Self::Value;
+    fn lift(&self, value: &Self::Value) -> Self::State;
+    fn combine(&self, earlier: &Self::State, later: &Self::State) -> Self::State;
+
+    #[inline(always)]
+    fn identity(&self) -> Self::State {
+        self.lift(&self.blank())
+    }
+
+    #[inline(always)]
+    fn append(&self, state: &Self::State, value: &Self::Value) -> Self::State {
+        self.combine(state, &self.lift(value))
+    }
+
+    #[inline(always)]
+    fn prepend(&self, value: &Self::Value, state: &Self::State) -> Self::State {
+        self.combine(&self.lift(value), state)
+    }
+
+    /// Takes a prefix out of a state. Called only if [`Self::INVERTIBLE`].
+    #[inline(always)]
+    fn remove(&self, _prefix: &Self::State, whole: &Self::State) -> Self::State {
+        whole.clone()
+    }
+
+    /// The same state in a form that loses less precision when it grows. Called about once a block.
+    #[inline(always)]
+    fn settle(&self, state: Self::State) -> Self::State {
+        state
+    }
+}
+
+/// Writes the values of the rows from a first one on.
+pub type Load<'a, V> = dyn Fn(usize, &mut [V]) + Sync + 'a;
+
+/// A column as an operation sees it.
+pub struct Folded<'a, F: Fold> {
+    pub fold: &'a F,
+    pub load: &'a Load<'a, F::Value>,
+}
+
+impl<F: Fold> Folded<'_, F> {
+    #[inline(always)]
+    fn values<'b>(&self, rows: Range<usize>, scratch: &'b mut Vec<F::Value>) -> &'b [F::Value] {
+        let values = super::pace::room(scratch, rows.len(), || self.fold.blank());
+        if !values.is_empty() {
+            (self.load)(rows.start, values);
+        }
+        values
+    }
+}
+
+#[inline(always)]
+fn reduce<F: Fold>(fold: &F, values: &[F::Value]) -> F::State {
+    let (mut state, mut rest) = (fold.identity(), values);
+    if F::VECTORIZES && values.len() >= 32 {
+        let (chunks, tail) = values.as_chunks::<16>();
+        let mut lanes: [F::State; 16] = std::array::from_fn(|_| fold.identity());
+        for chunk in chunks {
+            for lane in 0..16 {
+                lanes[lane] = fold.append(&lanes[lane], &chunk[lane]);
+            }
+        }
+        for lane in &lanes {
+            state = fold.combine(&state, lane);
+        }
+        rest = tail;
+    }
+    for value in rest {
+        state = fold.append(&state, value);
+    }
+    state
+}
+
+/// `out[i]` = `state`, then `values[..=i]`.
+#[inline(always)]
+fn scan_forward<F: Fold>(fold: &F, mut state: F::State, values: &[F::Value], out: &mut [F::State]) {
+    for (slot, value) in out.iter_mut().zip(values) {
+        state = fold.append(&state, value);
+        *slot = state.clone();
+    }
+}
+
+/// `out[i]` = `values[i..]`, then `state`.
+#[inline(always)]
+fn scan_backward<F: Fold>(
+    fold: &F,
+    mut state: F::State,
+    values: &[F::Value],
+    out: &mut [F::State],
+) {
+    for (slot, value) in out.iter_mut().zip(values).rev() {
+        state = fold.prepend(value, &state);
+        *slot = state.clone();
+    }
+}

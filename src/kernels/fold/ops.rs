@@ -1,0 +1,77 @@
+//! Operations on plain integers. Flipping every bit turns greatest into least, and or into and.
+
+use std::marker::PhantomData;
+use std::ops::BitXor;
+
+use super::Fold;
+
+pub trait Lane: Copy + Ord + Send + Sync + BitXor<Output = Self> + From<i64> + 'static {
+    const LEAST: Self;
+}
+
+impl Lane for i64 {
+    const LEAST: Self = Self::MIN;
+}
+
+impl Lane for i128 {
+    const LEAST: Self = Self::MIN;
+}
+
+#[derive(Default)]
+pub struct Greatest<L>(PhantomData<L>);
+
+impl<L: Lane> Fold for Greatest<L> {
+    type Value = L;
+    type State = L;
+    const VECTORIZES: bool = size_of::<L>() == 8;
+    const IDEMPOTENT: bool = true;
+
+    #[inline(always)]
+    fn blank(&self) -> L {
+        L::LEAST
+    }
+
+    #[inline(always)]
+    fn lift(&self, value: &L) -> L {
+        *value
+    }
+
+    #[inline(always)]
+    fn combine(&self, earlier: &L, later: &L) -> L {
+        (*earlier).max(*later)
+    }
+}
+
+pub type Or = Bitwise<false>;
+pub type Xor = Bitwise<true>;
+
+#[derive(Default)]
+pub struct Bitwise<const EXCLUSIVE: bool>;
+
+impl<const EXCLUSIVE: bool> Fold for Bitwise<EXCLUSIVE> {
+    type Value = i64;
+    type State = i64;
+    const VECTORIZES: bool = true;
+    const IDEMPOTENT: bool = !EXCLUSIVE;
+    const INVERTIBLE: bool = EXCLUSIVE;
+
+    #[inline(always)]
+    fn blank(&self) -> i64 {
+        0
+    }
+
+    #[inline(always)]
+    fn lift(&self, value: &i64) -> i64 {
+        *value
+    }
+
+    #[inline(always)]
+    fn combine(&self, earlier: &i64, later: &i64) -> i64 {
+        if EXCLUSIVE { earlier ^ later } else { earlier | later }
+    }
+
+    #[inline(always)]
+    fn remove(&self, prefix: &i64, whole: &i64) -> i64 {
+        prefix ^ whole
+    }
+}

@@ -1,0 +1,118 @@
+//! Frames as a suffix joined to a prefix at a pivot inside them.
+//!
+//! This is van Herk's, and Gil and Werman's, sliding maximum, and the two-stacks queue, in batch:
+//!
+//! ```text
+//!            starts            core            ends
+//!        |<- suffixes --|================|-- prefixes ->|
+//! frame       [-----------------------------------)
+//! ```
+
+use std::hint::select_unpredictable;
+
+use super::{Fold, scan_backward, scan_forward};
+use crate::kernels::pace::room;
+use crate::kernels::run::{Edge, Run};
+
+/// Folds frames that all hold the same core. `before` are the values from the first start to the
+/// core, and `after` those from the core to the last end.
+#[inline(always)]
+pub fn around_core<F: Fold>(
+    fold: &F,
+    run: Run,
+    (before, core, after): (&[F::Value], F::State, &[F::Value]),
+    [suffixes, prefixes]: &mut [Vec<F::State>; 2],
+    out: &mut [F::State],
+) {
+    let (first_start, first_end) = (run.start.at(0), run.end.at(0));
+    if let (Edge::Fixed(_), Edge::Moving(_)) = (run.start, run.end) {
+        out[0] = core.clone();
+        return scan_forward(fold, core, after, &mut out[1..]);
+    }
+    let prefixes = room(prefixes, after.len() + 1, || fold.identity());
+    if before.is_empty() {
+        prefixes[0] = core.clone();
+        scan_forward(fold, core, after, &mut prefixes[1..]);
+        return run.end.look_up(prefixes, first_end, out);
+    }
+    let suffixes = room(suffixes, before.len() + 1, || fold.identity());
+    let (mut suffix, mut prefix) = (core, fold.identity());
+    (suffixes[before.len()], prefixes[0]) = (suffix.clone(), prefix.clone());
+
+    // Each scan waits on its own last result, so two in one loop take the time of one.
+    let both = before.len().min(after.len());
+    let alone = before.len() - both;
+    let backward = suffixes[alone..before.len()].iter_mut().zip(&before[alone..]).rev();
+    let forward = prefixes[1..=both].iter_mut().zip(&after[..both]);
+    for ((suffix_slot, left), (prefix_slot, right)) in backward.zip(forward) {
+        suffix = fold.prepend(left, &suffix);
+        prefix = fold.append(&prefix, right);
+        (*suffix_slot, *prefix_slot) = (suffix.clone(), prefix.clone());
+    }
+    scan_backward(fold, suffix, &before[..alone], &mut suffixes[..alone]);
+    scan_forward(fold, prefix, &after[both..], &mut prefixes[both + 1..]);
+    run.join(
+        (suffixes, first_start),
+        (prefixes, first_end),
+        out,
+        #[inline(always)]
+        |left, right| fold.combine(left, right),
+    );
+}
+
+/// Scratch for [`with_many_pivots`].
+#[derive(Default)]
+pub struct Pivots {
+    is_pivot: Vec<bool>,
+    starts: Vec<u32>,
+    ends: Vec<u32>,
+}
+
+/// Folds short frames, which need a new pivot every few rows, without a branch for any of them.
+/// `values` are those of the run's span.
+///
+/// Both scans restart at each pivot. They do so by reading from a slot that holds the identity,
+/// as does a frame that starts or ends on its pivot.
+#[inline(always)]
+pub fn with_many_pivots<F: Fold>(
+    fold: &F,
+    run: Run,
+    values: &[F::Value],
+    pivots: &mut Pivots,
+    [suffixes, prefixes]: &mut [Vec<F::State>; 2],
+    out: &mut [F::State],
+) {
+    let (base, len) = (run.start.at(0) as u32, values.len());
+    let is_pivot = room(&mut pivots.is_pivot, len + 1, || false);
+    let starts = room(&mut pivots.starts, run.len, || 0);
+    let ends = room(&mut pivots.ends, run.len, || 0);
+    is_pivot.fill(false);
+    run.start.list(starts);
+    run.end.list(ends);
+    let mut pivot = ends[0] - base;
+    for (start_slot, end_slot) in starts.iter_mut().zip(ends.iter_mut()) {
+        let (start, end) = (*start_slot - base, *end_slot - base);
+        pivot = select_unpredictable(start > pivot, end, pivot);
+        is_pivot[pivot as usize] = true;
+        *start_slot = select_unpredictable(start == pivot, len as u32, start);
+        *end_slot = select_unpredictable(end == pivot, 0, end);
+    }
+
+    let suffixes = room(suffixes, len + 1, || fold.identity());
+    let prefixes = room(prefixes, len + 1, || fold.identity());
+    (suffixes[len], prefixes[0]) = (fold.identity(), fold.identity());
+    for up in 0..len {
+        let down = len - 1 - up;
+        let earlier = select_unpredictable(is_pivot[up], 0, up);
+        let later = select_unpredictable(is_pivot[down + 1], len, down + 1);
+        prefixes[up + 1] = fold.append(&prefixes[earlier], &values[up]);
+        suffixes[down] = fold.prepend(&values[down], &suffixes[later]);
+    }
+    Run::listed(starts, ends).join(
+        (suffixes, 0),
+        (prefixes, 0),
+        out,
+        #[inline(always)]
+        |left, right| fold.combine(left, right),
+    );
+}

@@ -1,0 +1,120 @@
+//! A tree of totals over a column, which gives any long range's total in O(log rows).
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::{Fold, Folded, reduce};
+use crate::kernels::simd::vectorized;
+
+const FANOUT: usize = 8;
+
+/// Nodes are computed when first asked for, mostly from rows that are still in cache, so narrow
+/// frames never pay for the tree. Its shape is fixed, so it doesn't matter which thread asks.
+pub struct Summaries<S> {
+    leaf_rows: usize,
+    rows: usize,
+    /// Leaves first. Only nodes whose rows have all arrived exist.
+    levels: OnceLock<Vec<Vec<OnceLock<S>>>>,
+}
+
+impl<S: Clone> Summaries<S> {
+    pub fn new(block_rows: usize) -> Self {
+        Self { leaf_rows: block_rows.div_ceil(4), rows: 0, levels: OnceLock::new() }
+    }
+
+    /// Follows a column that has grown to `rows`.
+    pub fn grow(&mut self, rows: usize) {
+        self.rows = rows;
+        if let Some(levels) = self.levels.get_mut() {
+            add_nodes(levels, rows / self.leaf_rows);
+        }
+    }
+
+    /// Forgets the column, whose rows are about to be renumbered.
+    pub fn clear(&mut self) {
+        self.levels.take();
+    }
+
+    pub fn bytes(&self) -> usize {
+        let nodes = self.levels.get().into_iter().flatten().map(Vec::capacity);
+        size_of::<OnceLock<S>>() * nodes.sum::<usize>()
+    }
+
+    pub fn total<F: Fold<State = S>>(
+        &self,
+        column: &Folded<F>,
+        rows: Range<usize>,
+        scratch: &mut Vec<F::Value>,
+    ) -> S {
+        let (mut leaf, last_leaf) =
+            (rows.start.div_ceil(self.leaf_rows), rows.end / self.leaf_rows);
+        if leaf + 1 >= last_leaf {
+            return read_total(column, rows, scratch);
+        }
+        let fold = column.fold;
+        let mut total = read_total(column, rows.start..leaf * self.leaf_rows, scratch);
+        while leaf < last_leaf {
+            let (mut level, mut leaves) = (0, 1);
+            while leaf.is_multiple_of(leaves * FANOUT) && leaf + leaves * FANOUT <= last_leaf {
+                (level, leaves) = (level + 1, leaves * FANOUT);
+            }
+            let node = self.node(column, (level, leaf / leaves), last_leaf, scratch);
+            total = fold.combine(&total, &node);
+            leaf += leaves;
+        }
+        let tail = read_total(column, last_leaf * self.leaf_rows..rows.end, scratch);
+        fold.settle(fold.combine(&total, &tail))
+    }
+
+    fn node<F: Fold<State = S>>(
+        &self,
+        column: &Folded<F>,
+        (level, index): (usize, usize),
+        salt: usize,
+        scratch: &mut Vec<F::Value>,
+    ) -> S {
+        let levels = self.levels.get_or_init(|| {
+            let mut levels = Vec::new();
+            add_nodes(&mut levels, self.rows / self.leaf_rows);
+            levels
+        });
+        let node = &levels[level][index];
+        if let Some(total) = node.get() {
+            return total.clone();
+        }
+        let total = if level == 0 {
+            read_total(column, index * self.leaf_rows..(index + 1) * self.leaf_rows, scratch)
+        } else {
+            let mut child =
+                |child| self.node(column, (level - 1, index * FANOUT + child), salt, scratch);
+            if level > 2 {
+                // Threads that need the same large node start at different children, and so share it.
+                let first = (salt.wrapping_mul(0x9E37_79B9) >> (8 + 3 * level)) % FANOUT;
+                (first..FANOUT).for_each(|index| drop(child(index)));
+            }
+            let fold = column.fold;
+            fold.settle(
+                (0..FANOUT).fold(fold.identity(), |sum, index| fold.combine(&sum, &child(index))),
+            )
+        };
+        node.get_or_init(|| total).clone()
+    }
+}
+
+fn add_nodes<S>(levels: &mut Vec<Vec<OnceLock<S>>>, leaves: usize) {
+    let sizes = std::iter::successors(Some(leaves), |nodes| Some(nodes / FANOUT));
+    for (level, nodes) in sizes.take_while(|&nodes| nodes > 0).enumerate() {
+        if level == levels.len() {
+            levels.push(Vec::new());
+        }
+        levels[level].resize_with(nodes, OnceLock::new);
+    }
+}
+
+fn read_total<F: Fold>(
+    column: &Folded<F>,
+    rows: Range<usize>,
+    scratch: &mut Vec<F::Value>,
+) -> F::State {
+    vectorized!(column.fold.settle(reduce(column.fold, column.values(rows, scratch))))
+}

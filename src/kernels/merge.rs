@@ -1,0 +1,71 @@
+//! Finds where targets fall among sorted keys.
+
+/// Targets that are placed at once.
+const LANES: usize = 8;
+/// Keys that they are compared with at once.
+const STRIDE: usize = 12;
+
+/// For each of the rising `targets`, writes `base` plus the number of `keys` below it.
+///
+/// A two-pointer merge mispredicts a branch at every other step. This one compares eight targets
+/// with the next twelve keys and adds up the outcomes, and looks further only if the last target
+/// is past them all. No key before `from` may reach the first target. O(targets + keys).
+#[inline(always)]
+pub fn count_below(keys: &[i64], mut from: usize, targets: &[i64], base: usize, out: &mut [u32]) {
+    let (groups, rest) = targets.as_chunks::<LANES>();
+    let (slots, rest_slots) = out.as_chunks_mut::<LANES>();
+    for (targets, slots) in groups.iter().zip(slots) {
+        let counts = place(keys, from, targets);
+        *slots = counts.map(|count| (base as i64 + count) as u32);
+        from = counts[LANES - 1] as usize;
+    }
+    if let Some(&last) = rest.last() {
+        let padded = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(last));
+        for (slot, count) in rest_slots.iter_mut().zip(place(keys, from, &padded)) {
+            *slot = (base as i64 + count) as u32;
+        }
+    }
+}
+
+#[inline(always)]
+fn place(keys: &[i64], mut from: usize, targets: &[i64; LANES]) -> [i64; LANES] {
+    let mut counts = [from as i64; LANES];
+    let mut compare = |key: i64| {
+        for lane in 0..LANES {
+            counts[lane] += i64::from(key < targets[lane]);
+        }
+    };
+    while let Some(stride) = keys[from..].first_chunk::<STRIDE>() {
+        stride.iter().for_each(|&key| compare(key));
+        if stride[STRIDE - 1] >= targets[LANES - 1] {
+            return counts;
+        }
+        from += STRIDE;
+    }
+    keys[from..].iter().for_each(|&key| compare(key));
+    counts
+}
+
+/// The number of sorted `keys` that are `below`, in O(log distance) steps from a guess.
+#[inline(always)]
+pub fn gallop<K>(keys: &[K], guess: usize, below: impl Fn(&K) -> bool) -> usize {
+    let (mut low, mut high, mut step) = (guess.min(keys.len()), guess.min(keys.len()), 1);
+    while high < keys.len() && below(&keys[high]) {
+        (low, high, step) = (high + 1, keys.len().min(high + step), 2 * step);
+    }
+    if step == 1 {
+        while low > 0 && !below(&keys[low - 1]) {
+            (high, low, step) = (low - 1, low.saturating_sub(step), 2 * step);
+        }
+    }
+    low + keys[low..high].partition_point(below)
+}
+
+/// The first of `rows` that passes a test which, once passed, all later rows pass too.
+pub fn first_where(mut rows: std::ops::Range<usize>, passes: impl Fn(usize) -> bool) -> usize {
+    while !rows.is_empty() {
+        let middle = rows.start.midpoint(rows.end);
+        if passes(middle) { rows.end = middle } else { rows.start = middle + 1 }
+    }
+    rows.start
+}
