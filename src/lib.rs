@@ -1,5 +1,44 @@
 //! Vectorized SQL window functions on Apache Arrow.
-mod spec;
+//!
+//! Describe a [`Window`] with [`Call`] and [`Over`], which read like SQL, or parse one with the
+//! `sql` feature. Then pick a way in. All three run the same kernels.
+//!
+//! | Level | Start at | Takes | Gives |
+//! |---|---|---|---|
+//! | Batch | [`Plan`] | A `RecordBatch` in any order | A column a window, in input order |
+//! | Stream | [`Stream`] | Sorted or pre-grouped batches | Finished batches, with bounded memory |
+//! | Kernels | [`SortedRows`], [`FrameRanges`] | Sorted rows, or ranges of your own | Index vectors, and one function over them |
+//!
+//! [`Options`] holds the rules on which engines differ, with presets for Presto, Spark and Hive.
+//! [`Aggregate`] adds a function of your own.
+#![deny(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks)]
+
+// Each module uses only those listed after it.
 #[cfg(feature = "sql")]
 pub mod sql;
-pub use spec::*;
+
+mod exec;
+
+mod functions;
+
+mod order;
+
+mod frames;
+
+mod columns;
+
+mod kernels;
+
+mod spec;
+
+#[cfg(feature = "__testing")]
+#[doc(hidden)]
+pub mod testing;
+
+pub use exec::{FrameRanges, InputOrder, Plan, SortedRows, Stream};
+pub use functions::Aggregate;
+pub use spec::{
+    Arg, Bound, Call, Column, DecimalAvg, DecimalSum, Dialect, Error, ErrorKind, Exclude,
+    FloatOrder, Frame, Function, NullOrder, Options, Over, Overflow, RankType, Result, Rounding,
+    SortKey, Window,
+};

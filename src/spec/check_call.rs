@@ -70,6 +70,10 @@ impl CheckedCall {
         matches!(self.function(), Some(Rank | DenseRank | PercentRank | CumeDist))
     }
 
+    pub fn has_count_for_each_row(&self) -> bool {
+        self.function() == Some(Function::NthValue) && self.args[1].literal().is_none()
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
         self.args.iter().chain(&self.filter)
     }

@@ -66,6 +66,21 @@ impl CheckedWindow {
         check().map_err(|error: Error| error.in_window(&name))
     }
 
+    pub fn uses_peers(&self) -> bool {
+        self.call.uses_peers() || self.frame.uses_peers()
+    }
+
+    /// Every column and literal that it reads.
+    pub fn operands(&self) -> impl Iterator<Item = &Operand> {
+        let order = self.keys.order.iter().map(|key| &key.operand);
+        self.keys
+            .partition
+            .iter()
+            .chain(order)
+            .chain(self.frame.operands())
+            .chain(self.call.operands())
+    }
+
     pub fn field(&self) -> Field {
         Field::new(&self.name, self.call.result_type.clone(), self.call.nullable)
     }

@@ -70,6 +70,8 @@ fn nanos_per(unit: TimeUnit) -> i128 {
 }
 
 impl Distance {
+    pub const ZERO: Self = Self::Decimal { digits: i256::ZERO, scale: 0 };
+
     pub fn read(array: &dyn Array, row: usize) -> Result<Self> {
         use DataType::*;
         fn at<T: ArrowPrimitiveType>(array: &dyn Array, row: usize) -> T::Native {

@@ -1,0 +1,212 @@
+//! Variance, standard deviation, covariance and correlation.
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+
+use super::folding::{Counting, Folding};
+use super::{Evaluator, View};
+use crate::columns::number::{Number, unit_of};
+use crate::columns::output::Writer;
+use crate::kernels::fold::{Fold, Folded};
+use crate::kernels::simd::vectorized;
+use crate::spec::{Function, Options, Result};
+
+pub fn evaluator(function: Function, options: &Options) -> Box<dyn Evaluator> {
+    match function {
+        Function::CovarSamp | Function::CovarPop | Function::Corr => {
+            Box::new(Spread::<2, 3> { function, folding: Folding::new(options) })
+        }
+        _ => Box::new(Spread::<1, 1> { function, folding: Folding::new(options) }),
+    }
+}
+
+/// The columns whose deviations are multiplied: xx, then yy and xy if there is a y.
+const PAIRS: [(usize, usize); 3] = [(0, 0), (1, 1), (0, 1)];
+
+/// Sums of deviations from an anchor, and of their products, for `D` columns.
+///
+/// The anchor is one of the values or their mean, so it is never far from them: data far from zero
+/// loses nothing, equal values give exactly 0, and unlike Welford's update no step divides.
+#[derive(Clone, Copy)]
+struct Moments<const D: usize, const P: usize> {
+    count: f64,
+    anchors: [f64; D],
+    sums: [f64; D],
+    products: [f64; P],
+}
+
+impl<const D: usize, const P: usize> Moments<D, P> {
+    #[inline(always)]
+    fn anchored_at(&self, anchors: [f64; D]) -> Self {
+        let shifts: [f64; D] = std::array::from_fn(|d| self.anchors[d] - anchors[d]);
+        let sums: [f64; D] = std::array::from_fn(|d| self.sums[d] + self.count * shifts[d]);
+        let products = std::array::from_fn(|p| {
+            let (a, b) = PAIRS[p];
+            self.products[p] + (shifts[a] * sums[b] + shifts[b] * self.sums[a])
+        });
+        Self { count: self.count, anchors, sums, products }
+    }
+
+    /// The count times the sum of a pair's products about their means.
+    #[inline(always)]
+    fn scaled_comoment(&self, pair: usize) -> f64 {
+        let (a, b) = PAIRS[pair];
+        let value = self.count * self.products[pair] - self.sums[a] * self.sums[b];
+        let in_range = if a == b && value < 0.0 { 0.0 } else { value };
+        let overflow = if a == b && value.is_nan() { f64::INFINITY } else { in_range };
+        if self.sums[a].is_finite() & self.sums[b].is_finite() { overflow } else { f64::NAN }
+    }
+}
+
+/// A NaN marks a row that doesn't count. A real one is loaded as infinity, and so gives NaN too.
+struct Accumulate<const D: usize, const P: usize>;
+
+impl<const D: usize, const P: usize> Fold for Accumulate<D, P> {
+    type Value = [f64; D];
+    type State = Moments<D, P>;
+
+    #[inline(always)]
+    fn blank(&self) -> [f64; D] {
+        [f64::NAN; D]
+    }
+
+    #[inline(always)]
+    fn identity(&self) -> Self::State {
+        Moments { count: 0.0, anchors: [0.0; D], sums: [0.0; D], products: [0.0; P] }
+    }
+
+    #[inline(always)]
+    fn lift(&self, value: &[f64; D]) -> Self::State {
+        self.append(&self.identity(), value)
+    }
+
+    #[inline(always)]
+    fn append(&self, state: &Self::State, value: &[f64; D]) -> Self::State {
+        let counts = !value[0].is_nan();
+        let if_counts = |number: f64| if counts { number } else { 0.0 };
+        let anchors: [f64; D] = std::array::from_fn(|d| {
+            if state.count == 0.0 { if_counts(value[d]) } else { state.anchors[d] }
+        });
+        let deviations: [f64; D] = std::array::from_fn(|d| if_counts(value[d] - anchors[d]));
+        Moments {
+            count: state.count + if_counts(1.0),
+            anchors,
+            sums: std::array::from_fn(|d| state.sums[d] + deviations[d]),
+            products: std::array::from_fn(|p| {
+                state.products[p] + deviations[PAIRS[p].0] * deviations[PAIRS[p].1]
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn prepend(&self, value: &[f64; D], state: &Self::State) -> Self::State {
+        self.append(state, value)
+    }
+
+    /// The larger side's anchor stays, since a lone outlier would be a poor one.
+    #[inline(always)]
+    fn combine(&self, earlier: &Self::State, later: &Self::State) -> Self::State {
+        let anchors = std::array::from_fn(|d| {
+            if earlier.count >= later.count { earlier.anchors[d] } else { later.anchors[d] }
+        });
+        let (a, b) = (earlier.anchored_at(anchors), later.anchored_at(anchors));
+        Moments {
+            count: a.count + b.count,
+            anchors,
+            sums: std::array::from_fn(|d| a.sums[d] + b.sums[d]),
+            products: std::array::from_fn(|p| a.products[p] + b.products[p]),
+        }
+    }
+
+    #[inline(always)]
+    fn settle(&self, state: Self::State) -> Self::State {
+        state.anchored_at(std::array::from_fn(|d| {
+            state.anchors[d] + state.sums[d] / state.count.max(1.0)
+        }))
+    }
+}
+
+struct Spread<const D: usize, const P: usize> {
+    function: Function,
+    folding: Folding<Moments<D, P>>,
+}
+
+fn loader<const D: usize>(view: View) -> impl Fn(usize, &mut [[f64; D]]) + Sync {
+    move |first, out| {
+        let mut floats = [0.0; 128];
+        for (chunk, out) in out.chunks_mut(floats.len()).enumerate() {
+            for column in 0..D {
+                view.inputs
+                    .column(column)
+                    .numbers()
+                    .load_floats(first + chunk * floats.len(), &mut floats[..out.len()]);
+                let pairs = out.iter_mut().zip(&floats);
+                vectorized!(pairs.for_each(|(slot, &value)| slot[column % D] =
+                    if value.is_nan() { f64::INFINITY } else { value }));
+            }
+        }
+        vectorized!(view.inputs.mask.blank(first, out, [f64::NAN; D]));
+    }
+}
+
+/// `unit` is what the product of the two columns' digits is divided by.
+fn write<const D: usize, const P: usize>(
+    function: Function,
+    unit: f64,
+    states: &[Moments<D, P>],
+    writer: &mut Writer,
+) {
+    use Function::*;
+    let lost = if matches!(function, VarSamp | StddevSamp | CovarSamp) { 1.0 } else { 0.0 };
+    vectorized!({
+        if D == 2 && function == Corr {
+            let spreads =
+                |state: &Moments<D, P>| [0, 1].map(|pair| state.scaled_comoment(pair % P));
+            writer.values.extend(states.iter().map(|state| {
+                let [x, y] = spreads(state);
+                (state.scaled_comoment(P - 1) / (x.sqrt() * y.sqrt()))
+                    .clamp(-1.0, 1.0)
+                    .with_one_nan()
+            }));
+            return writer.validity.extend_where(states, |state| !spreads(state).contains(&0.0));
+        }
+        let variances = states.iter().map(|state| {
+            state.scaled_comoment(P - 1) / (state.count * (state.count - lost) * unit)
+        });
+        match function {
+            StddevSamp | StddevPop => {
+                writer.values.extend(variances.map(|variance| variance.sqrt().with_one_nan()))
+            }
+            _ => writer.values.extend(variances.map(f64::with_one_nan)),
+        }
+        writer.validity.extend_where(states, |state| state.count > lost);
+    });
+}
+
+impl<const D: usize, const P: usize> Evaluator for Spread<D, P> {
+    fn evaluate(&mut self, view: View, rows: Range<usize>) -> Result<ArrayRef> {
+        let (function, args) = (self.function, &view.call.args);
+        let unit = unit_of(&args[0].data_type) * unit_of(&args[D - 1].data_type);
+        let column = Folded { fold: &Accumulate::<D, P>, load: &loader(view) };
+        self.folding.answers(&column, view, rows, Counting::Never).into_numbers(
+            &view.call.result_type,
+            &|states, _, writer| {
+                write(function, unit, states, writer);
+                Ok(())
+            },
+        )
+    }
+
+    fn retire(&mut self, view: View, history: Range<usize>) -> Vec<Range<usize>> {
+        self.folding.retire(
+            &Folded { fold: &Accumulate::<D, P>, load: &loader(view) },
+            view,
+            history,
+        )
+    }
+
+    fn bytes(&self) -> usize {
+        self.folding.bytes()
+    }
+}

@@ -1,0 +1,116 @@
+//! first_value, last_value and nth_value.
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+
+use super::answers::Answers;
+use super::inputs::{Counts, Inputs};
+use super::{Evaluator, View};
+use crate::columns::stored::NO_ROW;
+use crate::frames::Block;
+use crate::kernels::bitmap::Mask;
+use crate::kernels::pace::room;
+use crate::kernels::simd::vectorized;
+use crate::spec::{CheckedCall, Function, Result};
+
+pub fn evaluator(
+    function: Function,
+    call: &CheckedCall,
+    inputs: &mut Inputs,
+) -> Result<Box<dyn Evaluator>> {
+    inputs.add_values(&call.args[0], &call.result_type, call.ignore_nulls);
+    let n = call
+        .args
+        .get(1)
+        .map_or(Ok(Counts::Constant(Some(1))), |n| inputs.add_counts(n, function))?;
+    Ok(Box::new(Nth { n, from_last: call.from_last || function == Function::LastValue }))
+}
+
+#[derive(Clone, Copy)]
+struct Nth {
+    n: Counts,
+    from_last: bool,
+}
+
+/// Replaces the rows in a block's index vectors by their ranks among the rows that count.
+pub fn rank_pieces(mask: &Mask, block: &mut Block) {
+    for (starts, ends) in &mut block.pieces {
+        mask.rank_each(starts);
+        mask.rank_each(ends);
+    }
+}
+
+/// The rows that have these ranks, with neighbors joined.
+pub fn rows_with_ranks(mask: &Mask, ranks: Range<usize>) -> Vec<Range<usize>> {
+    let rows = mask.rows(ranks);
+    rows.chunk_by(|a, b| a + 1 == *b)
+        .map(|run| run[0] as usize..run[0] as usize + run.len())
+        .collect()
+}
+
+impl Nth {
+    /// Finds the rank of each frame's nth value. `remaining` starts as n, and ends as scratch.
+    fn find(self, block: &Block, remaining: &mut [u32], found: &mut [u32]) {
+        found.fill(NO_ROW);
+        let count = block.pieces.len();
+        for piece in (0..count).map(|piece| if self.from_last { count - 1 - piece } else { piece })
+        {
+            let (starts, ends) = &block.pieces[piece];
+            let rows = found.iter_mut().zip(remaining.iter_mut()).zip(starts.iter().zip(ends));
+            vectorized!(rows.for_each(|((found, n), (&start, &end))| {
+                let rank = if self.from_last {
+                    end.wrapping_sub(*n)
+                } else {
+                    start.wrapping_add(*n).wrapping_sub(1)
+                };
+                *found = if n.wrapping_sub(1) < end - start { rank } else { *found };
+                *n = n.saturating_sub(end - start);
+            }));
+        }
+    }
+}
+
+impl Evaluator for Nth {
+    fn evaluate(&mut self, view: View, rows: Range<usize>) -> Result<ArrayRef> {
+        let (pace, nth, mask) = (view.pace(), *self, &view.inputs.mask);
+        // A null n becomes 0, which no value has.
+        let n_of =
+            move |row| view.inputs.counts(nth.n)(row).map_or(0, |n| n.min(u32::MAX.into()) as u32);
+        let answers = Answers::new(pace, pace.tasks(rows), move |task, emit| {
+            let (mut block, [mut remaining, mut found, mut scratch]) =
+                (Block::default(), Default::default());
+            pace.blocks(task).try_for_each(|rows| {
+                view.frames.fill(rows.clone(), &mut block);
+                rank_pieces(mask, &mut block);
+                let (remaining, found) =
+                    (room(&mut remaining, rows.len(), || 0), room(&mut found, rows.len(), || 0));
+                match nth.n {
+                    Counts::Constant(_) => remaining.fill(n_of(rows.start)),
+                    Counts::Column(_) => {
+                        remaining.iter_mut().zip(rows).for_each(|(n, row)| *n = n_of(row))
+                    }
+                }
+                nth.find(&block, remaining, found);
+                mask.select_each(found, NO_ROW, &mut scratch);
+                emit(found, None)
+            })
+        });
+        answers.pick(view.inputs.column(0), None)
+    }
+
+    fn first_needed(&self, view: View, row: usize) -> usize {
+        if let Counts::Column(_) = self.n { view.whole_history(row) } else { row }
+    }
+
+    /// The history's first or last n values stand in for it.
+    fn retire(&mut self, view: View, history: Range<usize>) -> Vec<Range<usize>> {
+        let (Counts::Constant(Some(n)), true) = (self.n, view.frames.starts_unbounded()) else {
+            return Vec::new();
+        };
+        let mask = &view.inputs.mask;
+        let (first, end) = (mask.rank(history.start), mask.rank(history.end));
+        let kept = n.min((end - first) as i64) as usize;
+        rows_with_ranks(mask, if self.from_last { end - kept..end } else { first..first + kept })
+    }
+}

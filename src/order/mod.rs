@@ -1,0 +1,9 @@
+//! Puts unsorted rows into a window's order, and results back into the input's.
+
+mod packing;
+mod permutation;
+mod sort;
+mod text_codes;
+
+pub use permutation::Permutation;
+pub use sort::{Key, sort};
