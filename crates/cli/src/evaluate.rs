@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use windrow::sql::BoundSelect;
-use windrow::{Column, InputOrder, Options, Plan, Stream};
+use windrow::{InputOrder, Options, Plan, Stream};
 
 use crate::failure::{Failure, Result};
 
@@ -25,7 +25,7 @@ impl Evaluation<'_> {
         let order = if self.is_sorted || windows.is_empty() {
             InputOrder::sorted()
         } else {
-            InputOrder::grouped_by(Vec::<Column>::new())
+            InputOrder::any()
         };
         let plan = Plan::new(self.schema.clone(), windows, &self.options);
         plan.and_then(|plan| plan.stream(order)).map_err(|error| self.locate(error))
