@@ -1,0 +1,16 @@
+//! Values, tables and queries, and their translation to and from Arrow and windrow.
+
+mod decode;
+mod encode;
+mod fingerprint;
+mod query;
+mod table;
+pub(crate) mod types;
+mod value;
+
+pub(crate) use decode::decode;
+pub(crate) use encode::encode;
+pub use fingerprint::Fingerprint;
+pub(crate) use query::{Callee, Edge, Frame, Key, Operand, Query, Unit};
+pub(crate) use table::{Column, Table};
+pub(crate) use value::Value;

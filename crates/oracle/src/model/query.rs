@@ -1,0 +1,193 @@
+//! A window expression, and its translation to windrow's builders.
+
+use arrow_schema::DataType;
+use fastrand::Rng;
+use windrow::{Arg, Bound, Call, Exclude, Function, Over, SortKey};
+
+use super::{Fingerprint, Table, Value, encode};
+
+#[derive(Clone)]
+pub(crate) struct Query {
+    pub callee: Callee,
+    pub args: Vec<Operand>,
+    pub filter: Option<usize>,
+    pub distinct: bool,
+    pub ignore_nulls: bool,
+    pub from_last: bool,
+    pub returning: Option<DataType>,
+    /// Their directions say only how sorted input is laid out.
+    pub partition_by: Vec<Key>,
+    pub order_by: Vec<Key>,
+    pub frame: Option<Frame>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Callee {
+    BuiltIn(Function),
+    Fingerprint,
+}
+
+#[derive(Clone)]
+pub(crate) enum Operand {
+    Column(usize),
+    Literal(Value, DataType),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Key {
+    pub column: usize,
+    pub descending: bool,
+    pub nulls_first: Option<bool>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Frame {
+    pub unit: Unit,
+    pub start: Edge,
+    pub end: Edge,
+    pub exclude: Exclude,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unit {
+    Rows,
+    Range,
+    Groups,
+}
+
+#[derive(Clone)]
+pub(crate) enum Edge {
+    Unbounded,
+    Preceding(Operand),
+    Current,
+    Following(Operand),
+}
+
+impl Query {
+    pub fn new(callee: Callee) -> Self {
+        Self {
+            callee,
+            args: Vec::new(),
+            filter: None,
+            distinct: false,
+            ignore_nulls: false,
+            from_last: false,
+            returning: None,
+            partition_by: Vec::new(),
+            order_by: Vec::new(),
+            frame: None,
+        }
+    }
+
+    pub fn is_any_of(&self, functions: &[Function]) -> bool {
+        matches!(self.callee, Callee::BuiltIn(function) if functions.contains(&function))
+    }
+
+    pub fn is_ranking(&self) -> bool {
+        use Function::*;
+        self.is_any_of(&[RowNumber, Rank, DenseRank, PercentRank, CumeDist, Ntile])
+    }
+
+    pub fn uses_frame(&self) -> bool {
+        !self.is_ranking() && !self.is_any_of(&[Function::Lag, Function::Lead])
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        [self.partition_by.as_slice(), &self.order_by].concat()
+    }
+
+    pub fn frame_or_default(&self) -> &Frame {
+        self.frame.as_ref().unwrap_or(&Frame {
+            unit: Unit::Range,
+            start: Edge::Unbounded,
+            end: Edge::Current,
+            exclude: Exclude::NoOthers,
+        })
+    }
+
+    pub fn call(&self) -> Call {
+        let mut call = match self.callee {
+            Callee::BuiltIn(function) => Call::new(function),
+            Callee::Fingerprint => Call::aggregate(Fingerprint),
+        };
+        call = self.args.iter().fold(call, |call, arg| call.arg(arg.to_arg()));
+        call = self.filter.into_iter().map(Table::column_name).fold(call, Call::filter);
+        call = self.returning.clone().into_iter().fold(call, Call::returning);
+        call = if self.distinct { call.distinct() } else { call };
+        call = if self.ignore_nulls { call.ignore_nulls() } else { call };
+        if self.from_last { call.from_last() } else { call }
+    }
+
+    pub fn over(&self) -> Over {
+        let partition_by = self.partition_by.iter().map(|key| Table::column_name(key.column));
+        let over = partition_by.fold(Over::new(), Over::partition_by);
+        let over = self.order_by.iter().map(Key::sort_key).fold(over, Over::order_by);
+        self.frame.iter().map(Frame::to_frame).fold(over, Over::frame)
+    }
+}
+
+impl Operand {
+    pub fn value<'a>(&'a self, table: &'a Table, row: usize) -> &'a Value {
+        match self {
+            Self::Column(index) => &table.columns[*index].values[row],
+            Self::Literal(value, _) => value,
+        }
+    }
+
+    pub fn data_type<'a>(&'a self, table: &'a Table) -> &'a DataType {
+        match self {
+            Self::Column(index) => &table.columns[*index].data_type,
+            Self::Literal(_, data_type) => data_type,
+        }
+    }
+
+    pub fn is_literal(&self) -> bool {
+        matches!(self, Self::Literal(..))
+    }
+
+    fn to_arg(&self) -> Arg {
+        match self {
+            Self::Column(index) => Table::column_name(*index).into(),
+            Self::Literal(value, data_type) => {
+                Arg::Literal(encode(std::slice::from_ref(value), data_type, &mut Rng::with_seed(0)))
+            }
+        }
+    }
+}
+
+impl Key {
+    pub fn sort_key(&self) -> SortKey {
+        let name = Table::column_name(self.column);
+        let key = if self.descending { SortKey::desc(name) } else { SortKey::asc(name) };
+        match self.nulls_first {
+            None => key,
+            Some(true) => key.nulls_first(),
+            Some(false) => key.nulls_last(),
+        }
+    }
+}
+
+impl Frame {
+    pub fn offsets(&self) -> impl Iterator<Item = &Operand> {
+        [&self.start, &self.end].into_iter().filter_map(|edge| match edge {
+            Edge::Preceding(offset) | Edge::Following(offset) => Some(offset),
+            Edge::Unbounded | Edge::Current => None,
+        })
+    }
+
+    fn to_frame(&self) -> windrow::Frame {
+        let bound = |edge: &Edge, unbounded| match edge {
+            Edge::Unbounded => unbounded,
+            Edge::Preceding(offset) => Bound::Preceding(offset.to_arg()),
+            Edge::Current => Bound::CurrentRow,
+            Edge::Following(offset) => Bound::Following(offset.to_arg()),
+        };
+        let between = match self.unit {
+            Unit::Rows => windrow::Frame::rows,
+            Unit::Range => windrow::Frame::range,
+            Unit::Groups => windrow::Frame::groups,
+        };
+        let start = bound(&self.start, Bound::UnboundedPreceding);
+        between(start, bound(&self.end, Bound::UnboundedFollowing)).exclude(self.exclude)
+    }
+}

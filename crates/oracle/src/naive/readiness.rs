@@ -1,0 +1,35 @@
+//! When a stream of sorted rows must give a row's result.
+
+use windrow::Function::*;
+
+use super::{Oracle, Outcome};
+use crate::model::{Edge, Unit};
+
+impl Oracle<'_> {
+    /// How many rows must have arrived. More than the table has means the end of the input.
+    pub fn rows_needed(&self, place: usize) -> Outcome<usize> {
+        let (query, frame) = (self.query, self.query.frame_or_default());
+        let partition_end = self.partition(place).end;
+        let is_holistic =
+            query.distinct || query.is_any_of(&[Median, QuantileCont, QuantileDisc, Mode]);
+        let last_needed = if query.is_any_of(&[RowNumber, Rank, DenseRank]) {
+            place
+        } else if query.is_any_of(&[Lag, Lead]) {
+            match self.rows_ahead(place)? {
+                Some(ahead @ 1..) => self.shifted_place(place, ahead).unwrap_or(partition_end),
+                _ => place,
+            }
+        } else if query.is_ranking()
+            || matches!(frame.end, Edge::Unbounded)
+            || (is_holistic && frame.offsets().any(|offset| !offset.is_literal()))
+        {
+            partition_end
+        } else if frame.unit == Unit::Rows {
+            let end = self.target(&frame.end, place)?;
+            (place..partition_end).find(|&at| end(at).is_ge()).unwrap_or(partition_end)
+        } else {
+            self.frame_places(place)?.end.max(place)
+        };
+        Ok(last_needed + 1)
+    }
+}

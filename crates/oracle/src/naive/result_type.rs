@@ -1,0 +1,53 @@
+//! The type of a window's result.
+
+use arrow_schema::DataType;
+use windrow::{DecimalAvg, DecimalSum, Function, Options, RankType};
+
+use crate::model::{Callee, Query, Table, types};
+
+pub(super) fn of(query: &Query, table: &Table, options: &Options) -> DataType {
+    use Function::*;
+    let Callee::BuiltIn(function) = query.callee else { return DataType::Int64 };
+    if let Some(wanted) = &query.returning {
+        return wanted.clone();
+    }
+    let input = query.args.first().map_or(DataType::Null, |arg| arg.data_type(table).clone());
+    match function {
+        RowNumber | Rank | DenseRank | Ntile => match options.rank_type {
+            RankType::Int32 => DataType::Int32,
+            RankType::UInt64 => DataType::UInt64,
+            _ => DataType::Int64,
+        },
+        Count => DataType::Int64,
+        Sum | Avg if matches!(input, DataType::Duration(_)) => input,
+        Sum | Avg if types::digits(&input).is_some() => of_decimals(function, input, options),
+        Sum if input == DataType::Float32 && options.float32_sum => input,
+        Sum if input.is_unsigned_integer() && options.unsigned_sum => DataType::UInt64,
+        Sum if !input.is_floating() => DataType::Int64,
+        Lag | Lead | FirstValue | LastValue | NthValue | Min | Max | MinBy | MaxBy | Mode
+        | QuantileDisc | BitAnd | BitOr | BitXor => input,
+        BoolAnd | BoolOr => DataType::Boolean,
+        ArrayAgg | CollectList => DataType::new_list(input, true),
+        _ => DataType::Float64,
+    }
+}
+
+fn of_decimals(function: Function, input: DataType, options: &Options) -> DataType {
+    let (p, s) = types::digits(&input).expect("a decimal");
+    let (most, decimal): (u8, fn(u8, i8) -> DataType) = match input {
+        DataType::Decimal256(..) => (76, DataType::Decimal256),
+        _ => (38, DataType::Decimal128),
+    };
+    match (function, options.decimal_sum, options.decimal_avg) {
+        (Function::Sum, DecimalSum::MaxPrecision, _) => decimal(most, s),
+        (Function::Sum, ..) => decimal(most.min(p + 10), s),
+        (.., DecimalAvg::SameType) => input,
+        (.., DecimalAvg::FourMoreDigits) => decimal(most.min(p + 4), (most as i8).min(s + 4)),
+        (.., DecimalAvg::KeepWholeDigits) => {
+            let whole = p as i8 - s;
+            let scale = (s + 4).min(most as i8 - whole);
+            decimal((whole + scale) as u8, scale)
+        }
+        _ => DataType::Float64,
+    }
+}

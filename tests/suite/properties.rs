@@ -1,0 +1,54 @@
+//! Seeded cases against the oracle. The checks are also the fuzzers' bodies.
+
+use windrow_oracle::{Case, Size, check, for_arbitrary, for_seeds};
+
+fn for_cases(size: Size, count: u64, check: fn(&Case)) {
+    for_seeds(count, |input| Case::generate(input, size), check);
+}
+
+/// A module of tests for one check: one for each size, with so many cases.
+macro_rules! property {
+    ($check:ident: $small:literal, $medium:literal, $large:literal) => {
+        mod $check {
+            use super::*;
+
+            #[test]
+            fn small() {
+                for_cases(Size::Small, $small, check::$check);
+            }
+
+            #[test]
+            fn medium() {
+                for_cases(Size::Medium, $medium, check::$check);
+            }
+
+            #[test]
+            fn large() {
+                for_cases(Size::Large, $large, check::$check);
+            }
+        }
+    };
+}
+
+property!(batch_level: 1500, 150, 16);
+property!(kernel_level: 600, 50, 4);
+property!(caller_made_ranges: 600, 50, 4);
+property!(sorted_stream: 800, 80, 8);
+property!(grouped_stream: 400, 30, 3);
+property!(same_bits: 300, 50, 8);
+
+#[test]
+fn float_error_stays_within_its_bounds() {
+    // This check covers the batch level too.
+    for_seeds(40, Case::hostile_floats, check::sorted_stream);
+}
+
+#[test]
+fn misuse_never_panics() {
+    for_arbitrary(600, check::misuse);
+}
+
+#[test]
+fn no_sql_text_panics() {
+    for_arbitrary(2000, check::sql);
+}
