@@ -66,7 +66,7 @@ fn check_suite(path: &Path, dialect: Dialect) {
     let mut rng = StdRng::seed_from_u64(text.len() as u64);
     let mut rows: Vec<u32> = (0..table.num_rows() as u32).collect();
     check("whole", &rows, &plan.evaluate(&table).unwrap());
-    let order = if is_sorted { InputOrder::sorted() } else { InputOrder::grouped_by([""; 0]) };
+    let order = if is_sorted { InputOrder::sorted() } else { InputOrder::any() };
     let streamed = in_batches(&plan, order, &table, &mut rng);
     check("in batches", &rows, &streamed.columns()[table.num_columns()..]);
     // Only the sorted suites' results don't depend on the order of tied rows.

@@ -21,7 +21,8 @@ fn assert_refused_cheaply(example: &Example, sql: &str) {
         let named = (error.kind(), error.window(), error.column());
         assert_eq!(named, (ErrorKind::Limit, Some("w"), Some("v")), "{sql}: {error}");
     });
-    assert!(peak < 32 * MEGABYTE, "{sql} held {peak} bytes");
+    // The output would be past 2,048 megabytes. The row numbers that find this out take some too.
+    assert!(peak < 128 * MEGABYTE, "{sql} held {peak} bytes");
 }
 
 #[test]
@@ -35,7 +36,7 @@ fn too_many_rows_at_every_level() {
         for error in [
             plan.evaluate(&batch).err(),
             plan.stream(InputOrder::sorted()).unwrap().push(batch.clone()).err(),
-            plan.stream(InputOrder::grouped_by([""; 0])).unwrap().push(batch.clone()).err(),
+            plan.stream(InputOrder::any()).unwrap().push(batch.clone()).err(),
             SortedRows::new(&batch, &over, &options).err(),
             FrameRanges::new(vec![0], vec![1]).unwrap().evaluate(&count, &batch, &options).err(),
         ] {

@@ -2,7 +2,7 @@
 
 use arrow_schema::DataType;
 use windrow::ErrorKind::{InvalidData, InvalidWindow};
-use windrow::{Bound, Call, Frame, FrameRanges, Function, InputOrder, Over, SortKey};
+use windrow::{Bound, Call, Frame, FrameRanges, Function, InputOrder, Over};
 
 use crate::example::{Example, array, assert_names, floats, ints};
 
@@ -109,17 +109,11 @@ fn unknown_names_in_sql() {
 }
 
 #[test]
-fn an_input_order_that_is_not_the_windows() {
+fn input_grouped_by_a_column_that_is_no_partition_key() {
     let example = example();
     let plan = example.plan(example.window("rank() OVER (PARTITION BY s ORDER BY n)")).unwrap();
-    for order in [
-        InputOrder::grouped_by(["d"]),
-        InputOrder::grouped_by(["s"]).sorted_by(["d"]),
-        InputOrder::grouped_by(["s"]).sorted_by([SortKey::desc("n")]),
-    ] {
-        let error = plan.stream(order).unwrap_err();
-        assert_eq!((error.kind(), error.window()), (InvalidWindow, Some("w")), "{error}");
-    }
+    let error = plan.stream(InputOrder::grouped_by(["s", "d"])).unwrap_err();
+    assert_names(&error, InvalidWindow, Some("d"), "no partition key");
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn other_functions_hold_one_partition() {
 
 #[test]
 fn retained_bytes_are_close_to_the_real_ones() {
-    for order in [InputOrder::sorted(), InputOrder::grouped_by([""; 0])] {
+    for order in [InputOrder::sorted(), InputOrder::any()] {
         let before = live_bytes();
         let mut stream = stream("cume_dist() OVER (ORDER BY t)", order);
         (0..20).for_each(|index| stream.push(batch(index)).unwrap());

@@ -29,20 +29,25 @@ fn whole(values: &[Value], data_type: &DataType, rng: &mut Rng) -> ArrayRef {
         Null => return Arc::new(NullArray::new(values.len())),
         Dictionary(keys, entries) => dictionary(values, keys, entries, rng),
         RunEndEncoded(ends, runs) => run_ends(values, ends.data_type(), runs.data_type(), rng),
-        _ => {
-            let junk = junk(data_type);
-            let filled = values.iter().map(|value| match value {
-                Value::Null => Some(&values[rng.usize(..values.len())])
-                    .filter(|it| !it.is_null() && rng.bool()),
-                _ => Some(value),
-            });
-            let filled: Vec<&Value> = filled.map(|value| value.unwrap_or(&junk)).collect();
-            let nulls: NullBuffer = values.iter().map(|value| !value.is_null()).collect();
-            without_nulls(&filled, data_type, rng).nulls(Some(nulls))
-        }
+        _ => with_nulls(values, &junk(data_type), data_type, rng),
     };
     let data = builder.data_type(data_type.clone()).len(values.len()).build();
     make_array(data.expect("a valid array"))
+}
+
+/// Under each null lies `junk`, or another row's value.
+fn with_nulls(
+    values: &[Value],
+    junk: &Value,
+    data_type: &DataType,
+    rng: &mut Rng,
+) -> ArrayDataBuilder {
+    let mut filler =
+        || Some(&values[rng.usize(..values.len())]).filter(|it| !it.is_null() && rng.bool());
+    let filled = values.iter().map(|it| if it.is_null() { filler().unwrap_or(junk) } else { it });
+    let filled: Vec<&Value> = filled.collect();
+    let nulls: NullBuffer = values.iter().map(|value| !value.is_null()).collect();
+    without_nulls(&filled, data_type, rng).nulls(Some(nulls))
 }
 
 /// What does the most harm if it is read from under a null.
@@ -151,8 +156,11 @@ fn dictionary(
             }
         });
     }
-    let keys = whole(&keys, key_type, rng).to_data();
-    keys.into_builder().add_child_data(encode(&entries, entry_type, rng).to_data())
+    // Out of range, but not at the limit: Arrow's `concat` adds to the keys under nulls too, and
+    // in a debug build that would overflow.
+    let junk = Value::Int(types::limits(key_type).1 / 2);
+    with_nulls(&keys, &junk, key_type, rng)
+        .add_child_data(encode(&entries, entry_type, rng).to_data())
 }
 
 /// Neighbouring runs may hold the same value.

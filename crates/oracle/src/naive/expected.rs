@@ -13,6 +13,8 @@ pub(crate) enum Expected {
     /// A float from the first to the second.
     Between(f64, f64),
     NaN,
+    /// Infinity or NaN.
+    NotFinite,
     /// The documentation promises nothing.
     Unspecified,
 }
@@ -30,6 +32,7 @@ impl Expected {
             Self::TiedWith(value) => value.compare(got, options).is_eq(),
             Self::Between(low, high) => matches!(got, Value::Float(x) if low <= x && x <= high),
             Self::NaN => got.is_nan(),
+            Self::NotFinite => got.is_nan() || *got == Value::Float(f64::INFINITY),
             Self::Unspecified => true,
         }
     }

@@ -100,8 +100,11 @@ fn variance(x: &Sample, relative: f64, finish: fn(f64) -> f64) -> Expected {
     if x.is_constant {
         return Expected::float(0.0);
     }
-    let blur = 2.0 * x.deviation().min(f64::MAX) * x.blur + x.blur * x.blur;
-    let low = (x.variance.min(f64::MAX) * (1.0 - relative) - blur - TINY).max(0.0);
+    if x.variance.is_infinite() {
+        return Expected::NotFinite;
+    }
+    let blur = 2.0 * x.deviation() * x.blur + x.blur * x.blur;
+    let low = (x.variance * (1.0 - relative) - blur - TINY).max(0.0);
     let high = x.variance * (1.0 + relative) + blur + TINY;
     Expected::Between(finish(low), if x.may_overflow() { f64::INFINITY } else { finish(high) })
 }
