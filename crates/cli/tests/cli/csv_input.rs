@@ -80,6 +80,12 @@ fn an_error_names_the_line_and_the_value() {
 }
 
 #[test]
+fn a_sum_of_text_is_blamed_on_the_statement() {
+    let run = Folder::with("in.csv", SALES).query("SELECT sum(shop) OVER () FROM 'in.csv'", &[]);
+    run.fails_with(&["column `shop`: sum takes numbers", "line 1, column 8"]);
+}
+
+#[test]
 fn doubtful_readings_get_a_warning() {
     let with_total = totals(format!("{SALES}Total,,3338,\n"), &[]);
     assert_eq!(with_total.stdout, format!("{TOTALS},3338.0\n"));

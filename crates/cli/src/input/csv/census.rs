@@ -98,7 +98,9 @@ impl Census {
         let quantities = count(&[Number, Local, Instant, Time, Lookalike]);
         let is_ordered = usage == Some(Usage::Order);
         let is_text = quantities == 0 || quantities < count(&[Boolean, Text]);
-        if usage < Some(Usage::Order) || (is_ordered && is_text) {
+        // To compute with plain text is the statement's fault, and the window's check says so.
+        let is_plain_text = quantities == 0 && count(&[Boolean]) == 0;
+        if usage < Some(Usage::Order) || (is_ordered && is_text) || is_plain_text {
             return None;
         }
         let readable = self.families.iter().filter(|(family, _)| **family < Lookalike);
