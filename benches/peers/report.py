@@ -1,0 +1,59 @@
+"""The race's results, as a Markdown table and as a chart."""
+
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Times are in seconds."""
+
+    workload: str
+    peer: str
+    peer_time: float
+    time: float
+    copy_time: float
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_time / self.time
+
+
+def print_table_head() -> None:
+    print("| Workload | Fastest peer | Its ms | windrow ms | Times as fast | Copies |")
+    print("|---|---|--:|--:|--:|--:|")
+
+
+def print_row(it: Outcome) -> None:
+    figures = (1000 * it.peer_time, 1000 * it.time, it.ratio, it.time / it.copy_time)
+    print(f"| {it.workload} | {it.peer} |", *(f"{x:.1f} |" for x in figures), flush=True)
+
+
+def print_summary(outcomes: list[Outcome]) -> None:
+    mean = statistics.geometric_mean(it.ratio for it in outcomes)
+    worst = min(outcomes, key=lambda it: it.ratio)
+    print(f"\ngeomean {mean:.1f}x the fastest peer; worst {worst.ratio:.1f}x ({worst.workload})")
+    print(f"a copy of the column takes {1000 * worst.copy_time:.1f} ms")
+
+
+def draw(outcomes: list[Outcome], rows: int, path: Path) -> None:
+    # Imported here, so that the peers' processes start without it.
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 1.2 + 0.25 * len(outcomes)), layout="constrained")
+    axes = figure.subplots()
+    names = [it.workload for it in outcomes]
+    ours = [1000 * it.time for it in outcomes]
+    theirs = [1000 * it.peer_time for it in outcomes]
+    axes.hlines(range(len(names)), ours, theirs, color="0.8", zorder=1)
+    axes.scatter(ours, names, color="tab:blue", label="windrow")
+    axes.scatter(theirs, names, color="0.4", label="fastest peer")
+    axes.axvline(1000 * outcomes[0].copy_time, color="0.4", linestyle=":", label="column copy")
+    axes.set(xscale="log", xlabel=f"milliseconds for {rows:,} rows", ylim=(len(names), -1))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    with rc_context({"svg.fonttype": "none"}):
+        figure.savefig(path)
