@@ -1,0 +1,131 @@
+//! Runs DataFusion's own `window*.slt` files with windrow on, and counts the nodes it replaced.
+//!
+//! It lives in this crate because the runner for those files needs the older DataFusion.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use clap::Parser;
+use datafusion::catalog::Session;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::context::QueryPlanner;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion_sqllogictest::{
+    DataFusion, df_value_validator, setup_scratch_dir, value_normalizer,
+};
+use indicatif::ProgressBar;
+use sqllogictest::{Record, Runner, strict_column_validator};
+use windrow_datafusion::{WithWindrow, refusal};
+
+const REPLACED: &str = "replaced";
+
+/// Runs DataFusion's window tests with windrow on.
+#[derive(Parser)]
+struct Flags {
+    /// The folder datafusion/sqllogictest/test_files of a DataFusion source tree.
+    test_files: PathBuf,
+}
+
+/// Counts window nodes by their fate.
+#[derive(Debug)]
+struct Census {
+    planner: Arc<dyn QueryPlanner + Send + Sync>,
+    fates: Arc<Mutex<BTreeMap<String, usize>>>,
+}
+
+#[async_trait]
+impl QueryPlanner for Census {
+    async fn create_physical_plan(
+        &self,
+        logical: &LogicalPlan,
+        session: &dyn Session,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        if let LogicalPlan::Explain(explain) = logical {
+            // The physical plan of an EXPLAIN is only text. Count the nodes that it describes.
+            self.create_physical_plan(&explain.plan, session).await.ok();
+        }
+        let plan = self.planner.create_physical_plan(logical, session).await?;
+        plan.apply(|node| {
+            let fate = match node.name() {
+                "WindrowExec" => REPLACED,
+                "WindowAggExec" | "BoundedWindowAggExec" => {
+                    refusal(node.as_ref()).unwrap_or("never offered to windrow")
+                }
+                _ => return Ok(TreeNodeRecursion::Continue),
+            };
+            *self.fates.lock().unwrap().entry(fate.to_owned()).or_default() += 1;
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        Ok(plan)
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn Error>> {
+    let folder = Flags::parse().test_files.canonicalize()?;
+    // The files name their data relative to this.
+    std::env::set_current_dir(folder.join(".."))?;
+    let fates = Arc::default();
+    let mut failures = 0;
+    println!("| File | Passed | Failed | EXPLAIN, not compared |\n|---|--:|--:|--:|");
+    for name in ["window", "window_limits", "window_topn", "window_topk_pushdown"] {
+        let config = SessionConfig::new().with_target_partitions(4);
+        let mut state =
+            SessionStateBuilder::new().with_default_features().with_config(config).with_windrow();
+        let planner = state.query_planner().take().ok_or("with_windrow set no planner")?;
+        let census = Census { planner, fates: Arc::clone(&fates) };
+        let state = state.with_query_planner(Arc::new(census)).build();
+        let file = PathBuf::from(name).with_extension("slt");
+        failures += run_file(&folder, &file, SessionContext::new_with_state(state)).await?;
+    }
+
+    let fates = fates.lock().unwrap();
+    println!("\n| Window nodes | Count |\n|---|--:|");
+    fates.iter().for_each(|(fate, count)| println!("| {fate} | {count} |"));
+    let (replaced, all) = (fates.get(REPLACED).unwrap_or(&0), fates.values().sum::<usize>());
+    println!("\n{replaced} of {all} window nodes were replaced; {failures} records failed.");
+    if failures > 0 || all == 0 || replaced * 10 < all * 9 {
+        return Err("every record must pass, with at least 90% of the nodes replaced".into());
+    }
+    Ok(())
+}
+
+async fn run_file(
+    folder: &Path,
+    file: &Path,
+    session: SessionContext,
+) -> Result<usize, Box<dyn Error>> {
+    setup_scratch_dir(file)?;
+    let mut runner = Runner::new(|| async {
+        Ok(DataFusion::new(session.clone(), file.to_owned(), ProgressBar::hidden()))
+    });
+    runner.with_column_validator(strict_column_validator);
+    runner.with_normalizer(value_normalizer);
+    runner.with_validator(df_value_validator);
+    let (mut passed, mut failed, mut explains) = (0, 0, 0);
+    for record in sqllogictest::parse_file(folder.join(file))? {
+        let is_explain = match &record {
+            Record::Query { sql, .. } | Record::Statement { sql, .. } => {
+                Some(sql.trim_start().to_lowercase().starts_with("explain"))
+            }
+            _ => None,
+        };
+        match (runner.run_async(record).await, is_explain) {
+            (_, Some(true)) => explains += 1,
+            (Ok(_), Some(false)) => passed += 1,
+            (Ok(_), None) => {}
+            (Err(error), _) => {
+                eprintln!("{error}");
+                failed += 1;
+            }
+        }
+    }
+    println!("| {} | {passed} | {failed} | {explains} |", file.display());
+    Ok(failed)
+}

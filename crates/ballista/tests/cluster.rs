@@ -1,0 +1,156 @@
+//! A scheduler and two executors, as processes on loopback, give local DataFusion's answers.
+
+#[path = "../../datafusion/tests/adapter/agreement.rs"]
+mod agreement;
+#[path = "../../datafusion/tests/adapter/sample.rs"]
+mod sample;
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use ballista::prelude::{SessionConfigExt, SessionContextExt};
+use ballista_core::config::BALLISTA_ADAPTIVE_PLANNER_ENABLED;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::prelude::{ParquetReadOptions, SessionConfig, SessionContext};
+use tempfile::TempDir;
+
+const ROWS: usize = 800;
+const OPPOSITE_LAGS: &str = "lag(x, 2) OVER (PARTITION BY g ORDER BY t) AS a,
+    lag(x, 2) IGNORE NULLS OVER (PARTITION BY g ORDER BY t DESC) AS b";
+const WINDOWS: &[&str] = &[
+    OPPOSITE_LAGS,
+    "sum(i) FILTER (WHERE b) OVER (PARTITION BY g ORDER BY t ROWS 3 PRECEDING)",
+    "avg(m) FILTER (WHERE abs(i) > 5) OVER (PARTITION BY s)",
+    "last_value(s) IGNORE NULLS OVER (PARTITION BY g ORDER BY t)",
+    "nth_value(i, 2) OVER (PARTITION BY s ORDER BY t ROWS 4 PRECEDING) AS a,
+     nth_value(i, 2) OVER (PARTITION BY s ORDER BY t DESC ROWS 4 PRECEDING) AS b",
+    "count(DISTINCT i) OVER (PARTITION BY g ORDER BY d RANGE INTERVAL '3' DAY PRECEDING)",
+    "lead(s, 3, 'none') OVER (ORDER BY t) AS a, count(*) OVER () AS b",
+];
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).expect("a process of the cluster must end");
+    }
+}
+
+struct Cluster {
+    processes: Vec<Process>,
+    port: u16,
+    work_dirs: [TempDir; 2],
+}
+
+impl Cluster {
+    fn start() -> Self {
+        let listeners = [(); 5].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
+        let [port, others @ ..] = listeners.map(|listener| listener.local_addr().unwrap().port());
+        let work_dirs = [(); 2].map(|()| TempDir::new().unwrap());
+        let mut scheduler = Command::new(env!("CARGO_BIN_EXE_windrow-scheduler"));
+        let mut processes = vec![Process(scheduler.arg(format!("--port={port}")).spawn().unwrap())];
+        for (ports, work_dir) in others.chunks(2).zip(&work_dirs) {
+            let mut executor = Command::new(env!("CARGO_BIN_EXE_windrow-executor"));
+            executor.arg(format!("--scheduler-port={port}")).arg("--vcores=1");
+            executor.arg(format!("--port={}", ports[0])).arg(format!("--grpc-port={}", ports[1]));
+            processes
+                .push(Process(executor.arg("--work-dir").arg(work_dir.path()).spawn().unwrap()));
+        }
+        let mut cluster = Self { processes, port, work_dirs };
+        cluster.wait_for_executors();
+        cluster
+    }
+
+    fn wait_for_executors(&mut self) {
+        let status = || -> std::io::Result<String> {
+            let mut scheduler = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port))?;
+            scheduler.write_all(b"GET /readyz HTTP/1.0\r\n\r\n")?;
+            let mut reply = String::new();
+            scheduler.read_to_string(&mut reply).map(|_| reply)
+        };
+        for _ in 0..1200 {
+            if status().is_ok_and(|reply| reply.contains("ready: 2 executors")) {
+                return;
+            }
+            for Process(child) in &mut self.processes {
+                assert_eq!(child.try_wait().unwrap(), None, "a process of the cluster ended");
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        panic!("the executors didn't register: {:?}", status());
+    }
+
+    async fn client(&self, is_adaptive: bool) -> SessionContext {
+        let config = SessionConfig::new_with_ballista()
+            .with_target_partitions(4)
+            .set_bool(BALLISTA_ADAPTIVE_PLANNER_ENABLED, is_adaptive);
+        let state = SessionStateBuilder::new().with_default_features().with_config(config).build();
+        let url = format!("df://127.0.0.1:{}", self.port);
+        SessionContext::remote_with_state(&url, state).await.unwrap()
+    }
+}
+
+fn write_table(folder: &Path) {
+    let table = sample::sample(ROWS, 1);
+    for part in 0..4 {
+        let file = File::create(folder.join(format!("{part}.parquet"))).unwrap();
+        let mut writer = ArrowWriter::try_new(file, table.schema(), None).unwrap();
+        writer.write(&table.slice(part * ROWS / 4, ROWS / 4)).unwrap();
+        writer.close().unwrap();
+    }
+}
+
+/// Checks the answer, and gives the window nodes with the metrics that the executors reported.
+async fn run(remote: &SessionContext, local: &SessionContext, sql: &str) -> Vec<String> {
+    let rows = async |session: &SessionContext| session.sql(sql).await?.collect().await;
+    let (ours, stock) = (rows(remote).await.unwrap(), rows(local).await.unwrap());
+    assert_eq!(agreement::difference(&ours, &stock, 1e-9), None, "{sql}");
+    let analysis = remote.sql(&format!("EXPLAIN ANALYZE {sql}")).await.unwrap();
+    let text = analysis.to_string().await.unwrap();
+    let nodes: Vec<_> = text.lines().filter(|line| line.contains("wdw=")).map(Into::into).collect();
+    assert!(!nodes.is_empty(), "{text}");
+    nodes
+}
+
+#[tokio::test]
+async fn windows_run_on_the_executors() {
+    let data = TempDir::new().unwrap();
+    write_table(data.path());
+    let cluster = Cluster::start();
+    for is_adaptive in [true, false] {
+        let remote = cluster.client(is_adaptive).await;
+        // The same options, for the same column types, but DataFusion's own planner.
+        let local = SessionContext::new_with_config(remote.copied_config());
+        for session in [&remote, &local] {
+            let (path, options) = (data.path().to_str().unwrap(), ParquetReadOptions::default());
+            session.register_parquet("data", path, options).await.unwrap();
+        }
+
+        for windows in WINDOWS {
+            // An order that starts as a window's does tempts the optimizer to merge the two sorts.
+            let sql = format!("SELECT g, id, {windows} FROM data ORDER BY g, id");
+            let nodes = run(&remote, &local, &sql).await;
+            for node in &nodes {
+                let has_all_rows = node.contains(&format!("output_rows={ROWS},"));
+                assert!(node.contains("WindrowExec") && has_all_rows, "{node}");
+            }
+            // The adaptive planner optimizes after the swap, and so reverses nothing.
+            if *windows == OPPOSITE_LAGS && !is_adaptive {
+                assert!(nodes.iter().any(|node| node.contains("reversed=true")), "{nodes:?}");
+            }
+        }
+
+        let refused = "SELECT regr_count(x, i) FILTER (WHERE b) OVER (PARTITION BY g ORDER BY t)
+            FROM data ORDER BY id";
+        let nodes = run(&remote, &local, refused).await;
+        assert!(nodes[0].contains("not_windrow="), "{nodes:?}");
+    }
+    for work_dir in &cluster.work_dirs {
+        assert!(work_dir.path().read_dir().unwrap().count() > 0, "an executor ran no task");
+    }
+}
