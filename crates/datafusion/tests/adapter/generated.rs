@@ -151,7 +151,10 @@ impl Generator {
 async fn random_queries_agree() {
     let (mut faults, mut reversed) = (Vec::new(), 0);
     for (seed, (partitions, batch_rows)) in (0..).zip([(1, 8192), (1, 7), (3, 16), (2, 1)]) {
-        let sessions = Sessions::new(partitions, batch_rows, seed);
+        // DataFusion 55 ends a null key's `RANGE ... AND n PRECEDING` frame at the edge of a batch,
+        // so the answers come from a session that has only one.
+        let stock = Sessions::new(1, 8192, seed).stock;
+        let sessions = Sessions { stock, ..Sessions::new(partitions, batch_rows, seed) };
         let mut generator = Generator(StdRng::seed_from_u64(seed));
         for _ in 0..200 {
             let sql = generator.query();
