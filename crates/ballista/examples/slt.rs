@@ -20,7 +20,7 @@ use datafusion_sqllogictest::{
     DataFusion, df_value_validator, setup_scratch_dir, value_normalizer,
 };
 use indicatif::ProgressBar;
-use sqllogictest::{Record, Runner, strict_column_validator};
+use sqllogictest::{QueryExpect, Record, Runner, TestErrorKind, strict_column_validator};
 use windrow_datafusion::{WithWindrow, refusal};
 
 const REPLACED: &str = "replaced";
@@ -73,7 +73,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     std::env::set_current_dir(folder.join(".."))?;
     let fates = Arc::default();
     let mut failures = 0;
-    println!("| File | Passed | Failed | EXPLAIN, not compared |\n|---|--:|--:|--:|");
+    println!("| File | Exact | Last digits differ | Now implemented | Failed | EXPLAIN |");
+    println!("|---|--:|--:|--:|--:|--:|");
     for name in ["window", "window_limits", "window_topn", "window_topk_pushdown"] {
         let config = SessionConfig::new().with_target_partitions(4);
         let mut state =
@@ -108,7 +109,7 @@ async fn run_file(
     runner.with_column_validator(strict_column_validator);
     runner.with_normalizer(value_normalizer);
     runner.with_validator(df_value_validator);
-    let (mut passed, mut failed, mut explains) = (0, 0, 0);
+    let [mut exact, mut close, mut implemented, mut failed, mut explains] = [0; 5];
     for record in sqllogictest::parse_file(folder.join(file))? {
         let is_explain = match &record {
             Record::Query { sql, .. } | Record::Statement { sql, .. } => {
@@ -116,16 +117,37 @@ async fn run_file(
             }
             _ => None,
         };
+        let expects_gap = matches!(&record, Record::Query { expected: QueryExpect::Error(error), .. }
+            if error.to_string().contains("This feature is not implemented"));
         match (runner.run_async(record).await, is_explain) {
             (_, Some(true)) => explains += 1,
-            (Ok(_), Some(false)) => passed += 1,
+            (Ok(_), Some(false)) => exact += 1,
             (Ok(_), None) => {}
             (Err(error), _) => {
                 eprintln!("{error}");
-                failed += 1;
+                match error.kind() {
+                    TestErrorKind::Ok { .. } if expects_gap => implemented += 1,
+                    TestErrorKind::QueryResultMismatch { expected, actual, .. }
+                        if differ_in_last_digits(&expected, &actual) =>
+                    {
+                        close += 1;
+                    }
+                    _ => failed += 1,
+                }
             }
         }
     }
-    println!("| {} | {passed} | {failed} | {explains} |", file.display());
+    println!("| {} | {exact} | {close} | {implemented} | {failed} | {explains} |", file.display());
     Ok(failed)
+}
+
+/// The files record DataFusion's float results to the last digit, rounding errors included.
+fn differ_in_last_digits(expected: &str, actual: &str) -> bool {
+    let [expected, actual] = [expected, actual].map(|rows| Vec::from_iter(rows.split_whitespace()));
+    let is_close = |a: &str, b: &str| match (a.parse::<f64>(), b.parse::<f64>()) {
+        (Ok(x), Ok(y)) => a.contains('.') && (x - y).abs() <= 1e-12 * x.abs(),
+        _ => false,
+    };
+    expected.len() == actual.len()
+        && expected.iter().zip(&actual).all(|(a, b)| a == b || is_close(a, b))
 }
