@@ -95,6 +95,21 @@ fn keys_at_the_limits_of_their_types() {
 }
 
 #[test]
+fn a_float_offset_means_what_it_was_written_as() {
+    let count = |key: &str, offset: &str| {
+        format!("count(*) OVER (ORDER BY {key} RANGE {offset} PRECEDING)")
+    };
+    Example::new([
+        ("m", array(DataType::Decimal128(5, 1), "0, 0.3, 0.7")),
+        ("tenths", floats("0.3, 0.3, 0.3")),
+        ("k", Arc::new(Int64Array::from(vec![0, 1 << 62, (1 << 62) + 1]))),
+        ("whole", Arc::new(Float64Array::from(vec![2_f64.powi(62); 3]))),
+    ])
+    .gives(&count("m", "tenths"), "1, 2, 1")
+    .gives(&count("k", "whole"), "1, 2, 2");
+}
+
+#[test]
 fn huge_negative_and_null_offsets() {
     let rows = |start: &str, end: &str| format!("OVER (ORDER BY n ROWS BETWEEN {start} AND {end})");
     let (behind, ahead) = (format!("{MAX} PRECEDING"), format!("{MAX} FOLLOWING"));

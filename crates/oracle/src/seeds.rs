@@ -23,6 +23,8 @@ pub fn for_seeds<T: Debug>(
     let failure = |seed| {
         let case = generate(&mut Unstructured::new(&seeded_bytes(seed, 1 << 13))).expect("a case");
         let panic = catch_unwind(AssertUnwindSafe(|| check(&case))).err()?;
+        // At once, in case a long run is cut short.
+        eprintln!("WINDROW_SEED={seed} failed");
         let message = panic.downcast_ref::<String>().map(String::as_str);
         let message = message.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
         Some(format!("WINDROW_SEED={seed}: {message}\n{case:?}\n"))

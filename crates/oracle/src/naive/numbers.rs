@@ -38,9 +38,11 @@ pub(super) fn non_finite_sum(values: &[&Value]) -> Option<f64> {
     floats(values).filter(|x| !x.is_finite()).reduce(|a, b| a + b)
 }
 
-/// The number that a float's shortest decimal spelling means.
+/// The number that a float's shortest decimal spelling means. A whole float of up to 38 digits
+/// means itself: 2^62, not 4611686018427388000.
 pub(super) fn as_spelled(value: f64) -> BigRational {
-    let text = value.to_string();
+    let is_whole = value.fract() == 0.0 && value < 1e38;
+    let text = if is_whole { format!("{value:.0}") } else { value.to_string() };
     let decimals = text.split_once('.').map_or(0, |(_, decimals)| decimals.len());
     let digits: BigInt = text.replace('.', "").parse().expect("a finite float");
     types::power_of_ten(-(decimals as i32)) * digits
