@@ -25,10 +25,8 @@ pub fn as_keys(array: ArrayRef, options: &Options) -> Result<ArrayRef> {
 /// The key ordinals of an array of numbers, with the bits of `flip` flipped.
 pub fn as_ordinals(array: &ArrayRef, flip: i64, options: &Options) -> Result<ArrayRef> {
     let (data_type, mut values) = (array.data_type(), values_of(array));
-    let is_ordinal = data_type.primitive_width() == Some(8)
-        && !matches!(data_type, DataType::UInt64 | DataType::Float64);
-    if flip != 0 || !is_ordinal {
-        let (numbers, pace) = (Numbers { data_type, bytes: &values }, options.pace());
+    let (numbers, pace) = (Numbers { data_type, bytes: &values }, options.pace());
+    if flip != 0 || !numbers.are_ordinals() {
         let ordinals = memory::collect::<i64>(pace, 0..array.len(), &|rows, sink| {
             let mut scratch = Vec::new();
             for rows in pace.blocks(rows) {
@@ -130,11 +128,15 @@ fn bytes_at(column: &Stored, row: usize) -> &[u8] {
     Bytes::of(&column.chunks()[chunk].1).get(row)
 }
 
+const RECENT_KEYS: usize = 512;
+
 /// Numbers distinct keys from 0, in order of their first appearance.
 #[derive(Default)]
 pub struct Coder {
     short: HashMap<i64, u32>,
     long: HashMap<OwnedKey, u32>,
+    /// Short keys with their codes plus one, by their low bits. It spares most of them the hash.
+    recent: Vec<(i64, u32)>,
     /// The code of each row that it has been given.
     pub codes: Vec<u32>,
     /// A row for each code.
@@ -143,20 +145,34 @@ pub struct Coder {
 
 impl Coder {
     pub fn extend(&mut self, keys: Keys, rows: &[u32]) {
-        self.codes.extend(rows.iter().map(|&row| {
+        self.recent.resize(RECENT_KEYS, (0, 0));
+        let Self { short, long, recent, codes, examples } = self;
+        let mut code_of = |row: u32| {
             let new_code = || {
-                self.examples.push(row);
-                self.examples.len() as u32 - 1
+                examples.push(row);
+                examples.len() as u32 - 1
             };
             match keys.owned(row as usize) {
-                OwnedKey(prefix, None) => *self.short.entry(prefix).or_insert_with(new_code),
-                key => *self.long.entry(key).or_insert_with(new_code),
+                OwnedKey(prefix, None) => *short.entry(prefix).or_insert_with(new_code),
+                key => *long.entry(key).or_insert_with(new_code),
             }
+        };
+        let Keys::Narrow(values) = keys else {
+            return codes.extend(rows.iter().map(|&row| code_of(row)));
+        };
+        let recent = &mut recent[..RECENT_KEYS];
+        codes.extend(rows.iter().map(|&row| {
+            let key = values[row as usize];
+            let entry = &mut recent[key as usize % RECENT_KEYS];
+            if entry.0 != key || entry.1 == 0 {
+                *entry = (key, code_of(row) + 1);
+            }
+            entry.1 - 1
         }));
     }
 
     pub fn bytes(&self) -> usize {
-        16 * self.short.capacity()
+        16 * (self.short.capacity() + self.recent.capacity())
             + 48 * self.long.capacity()
             + 4 * (self.codes.capacity() + self.examples.capacity())
     }

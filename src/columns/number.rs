@@ -63,7 +63,7 @@ pub trait Number: ArrowNativeType {
     fn ordinal(self) -> i64;
     fn from_ordinal(ordinal: i64) -> Self;
     /// The bits in the largest magnitude, leaving out NaN and infinity.
-    fn magnitude_bits(values: &[Self]) -> u32;
+    fn magnitude_bits(values: impl Iterator<Item = Self>) -> u32;
 
     /// Makes all NaNs one, above infinity.
     #[inline(always)]
@@ -117,8 +117,8 @@ macro_rules! integers {
 
             #[inline(always)]
             #[allow(unused_comparisons)]
-            fn magnitude_bits(values: &[Self]) -> u32 {
-                let all = values.iter().fold(0, |all, &value| all | if value < 0 { !value } else { value });
+            fn magnitude_bits(values: impl Iterator<Item = Self>) -> u32 {
+                let all = values.fold(0, |all, value| all | if value < 0 { !value } else { value });
                 Self::BITS - Self::leading_zeros(all)
             }
         }
@@ -159,10 +159,10 @@ macro_rules! floats {
             }
 
             #[inline(always)]
-            fn magnitude_bits(values: &[Self]) -> u32 {
+            fn magnitude_bits(values: impl Iterator<Item = Self>) -> u32 {
                 // Only Float64's largest values can overflow a sum, so only they are told apart.
                 let is_huge = |value: f64| (value.abs() >= HUGE) & (value.abs() < f64::INFINITY);
-                let huge = values.iter().fold(0, |any, value| any | u64::from(is_huge(value.to_f64())));
+                let huge = values.fold(0, |any, value| any | u64::from(is_huge(value.to_f64())));
                 if huge != 0 { f64::MAX_EXP as u32 } else { 0 }
             }
 
@@ -207,10 +207,10 @@ impl Number for i256 {
         Self::from_i128(ordinal.into())
     }
 
-    fn magnitude_bits(values: &[Self]) -> u32 {
+    fn magnitude_bits(values: impl Iterator<Item = Self>) -> u32 {
         let magnitude =
             |value: Self| if value.is_negative() { value ^ Self::MINUS_ONE } else { value };
-        256 - values.iter().fold(Self::ZERO, |all, &value| all | magnitude(value)).leading_zeros()
+        256 - values.fold(Self::ZERO, |all, value| all | magnitude(value)).leading_zeros()
     }
 }
 
@@ -228,6 +228,12 @@ impl<'a> Numbers<'a> {
         crate::kernels::memory::cast(self.bytes)
     }
 
+    /// Whether the values are their own key ordinals.
+    pub fn are_ordinals(self) -> bool {
+        self.data_type.primitive_width() == Some(8)
+            && !matches!(self.data_type, DataType::UInt64 | DataType::Float64)
+    }
+
     /// Writes the key ordinals of the rows from `first` on, with the bits of `flip` flipped.
     pub fn load_keys(self, first: usize, order: FloatOrder, flip: i64, out: &mut [i64]) {
         with_number!(self.data_type, T => {
@@ -236,11 +242,12 @@ impl<'a> Numbers<'a> {
         });
     }
 
-    /// Writes the values of the rows from `first` on, without a decimal's scale.
+    /// Writes the values of the rows from `first` on, without a decimal's scale, and with NaN as
+    /// infinity.
     pub fn load_floats(self, first: usize, out: &mut [f64]) {
         with_number!(self.data_type, T => {
             let pairs = out.iter_mut().zip(&self.typed::<T>()[first..]);
-            vectorized!(pairs.for_each(|(slot, value)| *slot = Number::to_f64(*value)));
+            vectorized!(pairs.for_each(|(slot, value)| *slot = Number::to_f64(*value).min(f64::INFINITY)));
         });
     }
 }

@@ -104,14 +104,12 @@ impl Sortable {
         let parts = pace.map(pace.tasks(0..len), |rows| {
             let (mut bits, mut scratch) = (Bits::default(), Vec::new());
             bits.extend_with(false, usize::from(rows.start == 0));
-            // The first block is one row short, so that all others start on a word.
             for rows in pace.blocks(rows) {
                 self.test_block(test, rows.start.max(1)..rows.end, &mut scratch, &mut bits);
             }
             bits
         });
-        let mut bits = Bits::default();
-        parts.iter().for_each(|part| bits.extend_from(part, 0..part.len()));
+        let bits = Bits::concat(&parts);
         let Some(nulls) = &self.nulls else { return bits };
         let valid = Bits::from(nulls.inner());
         let words = bits.words().iter().enumerate().map(|(index, passes)| {
@@ -141,9 +139,14 @@ impl Sortable {
         };
         match self.view() {
             View::Narrow(numbers) => {
-                let keys = room(scratch, rows.len() + 1, || 0);
                 let flip = if wrong_way == Some(Ordering::Less) { !0 } else { 0 };
-                numbers.load_keys(rows.start - 1, self.float_order, flip, keys);
+                let keys = if flip == 0 && numbers.are_ordinals() {
+                    &numbers.typed()[rows.start - 1..rows.end]
+                } else {
+                    let keys = room(scratch, rows.len() + 1, || 0);
+                    numbers.load_keys(rows.start - 1, self.float_order, flip, keys);
+                    &*keys
+                };
                 vectorized!(match test {
                     Test::Differs => out.extend_pairs(keys, |before, this| before != this),
                     Test::OutOfOrder(_) => out.extend_pairs(keys, |before, this| before > this),

@@ -123,6 +123,10 @@ impl Queue {
         Ok(())
     }
 
+    pub fn has_finished(&self) -> bool {
+        self.finished.available() > 0
+    }
+
     pub fn take(&mut self, most: usize) -> Option<RecordBatch> {
         self.finished.take(most)
     }

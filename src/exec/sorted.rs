@@ -5,15 +5,20 @@ use arrow_array::{ArrayRef, RecordBatch};
 use super::Plan;
 use super::batch::{group_by, reader};
 use super::queue::Queue;
-use crate::columns::decode::Read;
-use crate::frames::{Boundaries, BoundaryFinder, Bounds, Frames, Starts};
+use crate::frames::{Boundaries, BoundaryFinder, Bounds, Frames};
 use crate::functions::Evaluation;
+use crate::kernels::pace::Pace;
 use crate::spec::{CheckedWindow, Options, Result, check_row_limit};
+
+type Job<'a> = Box<dyn FnMut(&RecordBatch) -> Result<()> + Send + 'a>;
 
 pub struct Sorted {
     /// For each set of keys, the positions of the windows that have it.
     finders: Vec<(BoundaryFinder, Vec<usize>)>,
     tails: Vec<Tail>,
+    /// What was pushed since the last evaluation. The queue counts its bytes.
+    new_batches: Vec<RecordBatch>,
+    pub new_rows: usize,
 }
 
 /// The last rows of the input, as far back as one window needs them.
@@ -36,29 +41,81 @@ impl Sorted {
                 (BoundaryFinder::new(&windows[same_keys[0]].keys, with_peers), same_keys)
             });
         let tails = windows.iter().map(|window| Tail::new(window, &plan.options));
-        Ok(Self { finders: finders.collect(), tails: tails.collect::<Result<_>>()? })
+        Ok(Self {
+            finders: finders.collect(),
+            tails: tails.collect::<Result<_>>()?,
+            new_batches: Vec::new(),
+            new_rows: 0,
+        })
     }
 
-    pub fn push(&mut self, plan: &Plan, batch: &RecordBatch, queue: &mut Queue) -> Result<()> {
-        let read = reader(batch.columns(), batch.num_rows(), None);
-        for (finder, same_keys) in &mut self.finders {
-            let starts = finder.next(batch.columns(), batch.num_rows(), &plan.options);
-            let starts =
-                starts.map_err(|error| error.in_window(&plan.windows[same_keys[0]].name))?;
-            for &index in same_keys.iter() {
-                let result = self.tails[index].push(&starts, &read, &plan.options);
-                queue.push_result(
-                    index,
-                    result.map_err(|error| error.in_window(&plan.windows[index].name))?,
-                );
+    pub fn push(&mut self, batch: &RecordBatch) {
+        self.new_rows += batch.num_rows();
+        self.new_batches.push(batch.clone());
+    }
+
+    /// Takes in the new batches. The keys, frames and arguments are apart, so threads share them.
+    fn append(&mut self, plan: &Plan) -> Result<()> {
+        let (batches, rows) =
+            (&std::mem::take(&mut self.new_batches), std::mem::take(&mut self.new_rows));
+        let mut starts = vec![Vec::new(); self.finders.len()];
+        let (options, mut jobs) = (&plan.options, Vec::<(usize, Job)>::new());
+        for ((finder, same_keys), starts) in self.finders.iter_mut().zip(&mut starts) {
+            let find = move |batch: &RecordBatch| {
+                finder
+                    .next(batch.columns(), batch.num_rows(), options)
+                    .map(|more| starts.push(more))
+            };
+            jobs.push((same_keys[0], Box::new(find)));
+        }
+        for (index, Tail { boundaries, bounds, evaluation, .. }) in
+            self.tails.iter_mut().enumerate()
+        {
+            check_row_limit(boundaries.len() + rows)
+                .map_err(|error| error.in_window(&plan.windows[index].name))?;
+            jobs.push((
+                index,
+                Box::new(move |batch| {
+                    evaluation
+                        .append(&reader(batch.columns(), batch.num_rows(), None), batch.num_rows())
+                }),
+            ));
+            jobs.push((
+                index,
+                Box::new(move |batch| {
+                    bounds.append(&reader(batch.columns(), batch.num_rows(), None), options)
+                }),
+            ));
+        }
+        // A large batch is split by rows, inside each job.
+        let pace = Pace {
+            parallel: options.parallel && batches.len() > 1 && rows > options.pace().task_rows(),
+            ..options.pace()
+        };
+        let outcomes = pace.map(jobs, |(index, job)| {
+            batches
+                .iter()
+                .try_for_each(job)
+                .map_err(|error| error.in_window(&plan.windows[index].name))
+        });
+        outcomes.into_iter().collect::<Result<()>>()?;
+        for ((_, same_keys), starts) in self.finders.iter().zip(starts) {
+            for &index in same_keys {
+                starts.iter().for_each(|starts| self.tails[index].boundaries.append(starts));
             }
         }
         Ok(())
     }
 
-    pub fn finish(&mut self, plan: &Plan, queue: &mut Queue) -> Result<()> {
-        for (index, mut tail) in self.tails.drain(..).enumerate() {
-            let result = tail.evaluate_until(tail.boundaries.len());
+    /// Computes the results that the new rows make final or, at the input's end, all that are left.
+    pub fn evaluate(&mut self, plan: &Plan, is_end: bool, queue: &mut Queue) -> Result<()> {
+        if self.new_rows == 0 && !is_end {
+            return Ok(());
+        }
+        self.append(plan)?;
+        for (index, tail) in self.tails.iter_mut().enumerate() {
+            let result =
+                if is_end { tail.evaluate_until(tail.boundaries.len()) } else { tail.advance() };
             queue.push_result(
                 index,
                 result.map_err(|error| error.in_window(&plan.windows[index].name))?,
@@ -81,14 +138,9 @@ impl Tail {
         Ok(Self { boundaries: Boundaries::default(), bounds, evaluation, done: 0, stand_ins: 0 })
     }
 
-    /// Takes in at least one row, and gives the results that are now final.
-    fn push(&mut self, starts: &Starts, read: &Read, options: &Options) -> Result<ArrayRef> {
-        let len = self.boundaries.len() + starts.partitions.len();
-        check_row_limit(len)?;
-        self.boundaries.append(starts);
-        self.bounds.append(read, options)?;
-        self.evaluation.append(read, starts.partitions.len())?;
-
+    /// Gives the results that are now final. It must hold a row.
+    fn advance(&mut self) -> Result<ArrayRef> {
+        let len = self.boundaries.len();
         let open = self.boundaries.partitions.last_one(len - 1).max(self.done);
         let framed = self.bounds.first_incomplete(&self.boundaries, open..len);
         let ready = self

@@ -13,6 +13,9 @@ use super::queue::Queue;
 use super::sorted::Sorted;
 use crate::spec::{Column, Error, ErrorKind, Result, SortKey};
 
+/// Sorted rows are evaluated once this many wait, even if nobody has asked for them.
+const MOST_NEW_ROWS: usize = 1 << 20;
+
 /// What a [`Stream`] may assume about the order of its rows.
 ///
 /// It isn't verified. If it doesn't hold, results are unspecified, or there is an error.
@@ -121,13 +124,16 @@ impl Stream {
         self.queue.schema.clone()
     }
 
-    /// Takes the next rows, and computes all results that they make final.
+    /// Takes the next rows.
+    ///
+    /// Sorted rows may be evaluated only when results are asked for, so an error in them can come
+    /// from a later call. Small batches that are pushed in a row share the threads that way.
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
         self.guarded(|stream| {
             stream.plan.check_batch(&batch)?;
             match &mut stream.state {
                 State::Sorted(_) | State::Grouped(_) if batch.num_rows() == 0 => {}
-                State::Sorted(sorted) => sorted.push(&stream.plan, &batch, &mut stream.queue)?,
+                State::Sorted(sorted) => sorted.push(&batch),
                 State::Grouped(grouped) => grouped.push(&stream.plan, &batch, &mut stream.queue)?,
                 _ => {
                     return Err(Error::invalid_data(
@@ -136,7 +142,11 @@ impl Stream {
                 }
             }
             stream.queue.push_input(batch);
-            stream.queue.assemble()?;
+            let can_wait =
+                |sorted: &Sorted| sorted.new_rows < MOST_NEW_ROWS && stream.memory_limit.is_none();
+            if !matches!(&stream.state, State::Sorted(sorted) if can_wait(sorted)) {
+                stream.catch_up()?;
+            }
             stream.check_memory()
         })
     }
@@ -145,7 +155,9 @@ impl Stream {
     pub fn finish(&mut self) -> Result<()> {
         self.guarded(|stream| {
             match std::mem::replace(&mut stream.state, State::Finished) {
-                State::Sorted(mut sorted) => sorted.finish(&stream.plan, &mut stream.queue)?,
+                State::Sorted(mut sorted) => {
+                    sorted.evaluate(&stream.plan, true, &mut stream.queue)?
+                }
                 State::Grouped(mut grouped) => grouped.finish(&stream.plan, &mut stream.queue)?,
                 _ => {}
             }
@@ -156,7 +168,12 @@ impl Stream {
     /// The next finished rows, or nothing if there are none yet or, after
     /// [`finish`](Self::finish), none left.
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        self.guarded(|stream| Ok(stream.queue.take(stream.max_batch_rows)))
+        self.guarded(|stream| {
+            if !stream.queue.has_finished() {
+                stream.catch_up()?;
+            }
+            Ok(stream.queue.take(stream.max_batch_rows))
+        })
     }
 
     /// The bytes that it holds: rows that wait for results or to be taken, and what its windows
@@ -173,6 +190,13 @@ impl Stream {
             self.state = State::Failed(error.clone());
             self.queue = Queue::new(self.schema(), self.plan.windows.len());
         })
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        if let State::Sorted(sorted) = &mut self.state {
+            sorted.evaluate(&self.plan, false, &mut self.queue)?;
+        }
+        self.queue.assemble()
     }
 
     fn bytes_of_window(&self, index: usize) -> usize {

@@ -10,6 +10,7 @@ use crate::columns::stored::Stored;
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::merge::{count_below, gallop};
 use crate::kernels::pace::room;
+use crate::kernels::run::Edge;
 use crate::kernels::simd::vectorized;
 
 /// The search for one of a frame's two bounds.
@@ -32,6 +33,14 @@ impl Search<'_> {
     ) {
         if let Targets::Stored { targets, .. } = targets {
             return self.gallop_to(targets, rows, out);
+        }
+        let is_current_row = match *targets {
+            Targets::Shifted(by) => by == i64::from(self.is_end),
+            Targets::FloatShifted(by) => by == 0.0,
+            Targets::Stored { .. } => false,
+        };
+        if is_current_row && self.has_no_ties(&rows) {
+            return vectorized!(Edge::Moving(rows.start + usize::from(self.is_end)).list(out));
         }
         let wanted = room(scratch, rows.len(), || 0);
         vectorized!({
@@ -56,6 +65,18 @@ impl Search<'_> {
             };
             self.merge(rows, wanted, most, out);
         });
+    }
+
+    /// Whether each of `rows` differs from both of its neighbors.
+    fn has_no_ties(self, rows: &Range<usize>) -> bool {
+        let around = rows.start.saturating_sub(1)..self.keys.len().min(rows.end + 1);
+        let has_nulls =
+            self.keys.valid.rank(rows.end) - self.keys.valid.rank(rows.start) < rows.len();
+        let keys = &self.keys.typed::<i64>()[around];
+        !has_nulls
+            && vectorized!(
+                keys.iter().zip(&keys[1..]).fold(0, |ties, (a, b)| ties | u64::from(a == b))
+            ) == 0
     }
 
     /// Places targets that rise with the keys. Those of keys above `most` lie past every key.

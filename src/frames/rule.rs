@@ -1,6 +1,5 @@
 //! How one bound of a frame follows from its row.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef, Int64Array};
@@ -154,13 +153,17 @@ impl Count {
                     .for_each(|(position, limits)| step(position, limits, back, forth));
             }
             Self::Column { side, past, offsets, .. } => {
+                let (is_back, past) = (*side == Side::Preceding, *past as u32);
                 for ((position, limits), offset) in
                     positions.iter_mut().zip(limits).zip(&offsets.typed::<i64>()[rows])
                 {
-                    let offset = (*offset).min(UNBOUNDED);
-                    let count =
-                        past + select_unpredictable(*side == Side::Preceding, -offset, offset);
-                    step(position, limits, size(count.min(0)), size(count.max(0)));
+                    let offset = (*offset).min(i64::from(u32::MAX - 1)) as u32;
+                    let (back, forth) = if is_back {
+                        (offset.saturating_sub(past), past.saturating_sub(offset))
+                    } else {
+                        (0, offset + past)
+                    };
+                    step(position, limits, back, forth);
                 }
             }
         }
@@ -203,7 +206,7 @@ impl Count {
             let limits = (0..numbers.len()).map(|_| (0, groups));
             self.advance(rows, numbers, limits);
         });
-        peers.select_each(out, u32::MAX, &mut scratch.positions);
+        peers.select_each(out, &mut scratch.positions);
         vectorized!({
             for (bound, (start, end)) in out.iter_mut().zip(scratch.partition_edges()) {
                 *bound = (*bound).max(start).min(end);

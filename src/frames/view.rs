@@ -70,7 +70,7 @@ impl<'a> Frames<'a> {
     }
 
     pub fn list(self, rows: Range<usize>, pace: Pace) -> Listed {
-        let [mut starts, mut ends] = [(); 2].map(|()| memory::zeroed::<u32>(rows.len()));
+        let [mut starts, mut ends] = [(); 2].map(|()| memory::zeroed::<u32>(rows.len(), pace));
         let parts = starts.chunks_mut(pace.task_rows()).zip(ends.chunks_mut(pace.task_rows()));
         pace.map(
             cut(rows.clone(), pace.task_rows()).zip(parts).collect(),

@@ -10,7 +10,9 @@ use arrow_schema::DataType;
 use crate::columns::number::with_number;
 use crate::columns::output::{self, Writer};
 use crate::columns::stored::{DEFAULT_ROW, NO_ROW, Stored};
-use crate::kernels::pace::Pace;
+use crate::kernels::bitmap::Bitmap;
+use crate::kernels::memory::look_up;
+use crate::kernels::pace::{Pace, room};
 use crate::kernels::simd::vectorized;
 use crate::spec::Result;
 
@@ -69,6 +71,20 @@ impl<'a, A: 'a> Answers<'a, A> {
 impl Answers<'_, u32> {
     /// The values in the answered rows. [`DEFAULT_ROW`] picks the asking row's default.
     pub fn pick(self, values: &Stored, default: Option<&Stored>) -> Result<ArrayRef> {
+        self.pick_among(values, values.valid.bitmap(), default)
+    }
+
+    /// The values in the answered rows, which are known not to be null.
+    pub fn pick_valid(self, values: &Stored) -> Result<ArrayRef> {
+        self.pick_among(values, None, None)
+    }
+
+    fn pick_among(
+        self,
+        values: &Stored,
+        valid: Option<&Bitmap>,
+        default: Option<&Stored>,
+    ) -> Result<ArrayRef> {
         if !values.holds_numbers() {
             let first = self.tasks.first().map_or(0, |task| task.start);
             let parts = self.into_parts(|rows, part: &mut Vec<u32>| {
@@ -78,10 +94,17 @@ impl Answers<'_, u32> {
             return values.pick(&parts.concat(), default.map(|default| (default, first)));
         }
         output::build(self.pace, values.data_type(), &self.tasks, &|task, writer| {
-            let mut first = task.start;
+            let (mut first, mut scratch) = (task.start, Vec::new());
             (self.produce)(task, &mut |rows, _| {
-                with_number!(values.data_type(), T => gather::<T>(values, default, first, rows, writer));
-                gather_validity(values, default, first, rows, writer);
+                let (safe, last) =
+                    (room(&mut scratch, rows.len(), || 0), values.len().saturating_sub(1) as u32);
+                vectorized!(
+                    safe.iter_mut().zip(rows).for_each(|(safe, row)| *safe = last.min(*row))
+                );
+                let (safe, defaults) =
+                    (&scratch[..rows.len()], default.map(|default| (default, first)));
+                with_number!(values.data_type(), T => gather::<T>(values.typed(), defaults, rows, safe, writer));
+                gather_validity(valid, defaults, rows, writer);
                 first += rows.len();
                 Ok(())
             })
@@ -89,49 +112,54 @@ impl Answers<'_, u32> {
     }
 }
 
+/// `safe` is `rows` with some real row in place of each marker. A default comes with the first of
+/// the asking rows.
 fn gather<T: ArrowNativeType>(
-    values: &Stored,
-    default: Option<&Stored>,
-    first: usize,
+    values: &[T],
+    default: Option<(&Stored, usize)>,
     rows: &[u32],
+    safe: &[u32],
     writer: &mut Writer,
 ) {
-    let values = values.typed::<T>();
-    let Some(last) = values.len().checked_sub(1) else { return };
-    let value = move |row: u32| &values[(row as usize).min(last)];
-    match default.map(Stored::typed::<T>) {
-        None => writer.values.extend(rows.iter().map(|&row| *value(row))),
-        Some(defaults) => writer.values.extend(rows.iter().zip(first..).map(|(&row, own)| {
-            *select_unpredictable(
-                row == DEFAULT_ROW,
-                &defaults[own.min(defaults.len() - 1)],
-                value(row),
-            )
-        })),
+    match default.map(|(default, first)| (default.typed::<T>(), first)) {
+        _ if values.is_empty() => {}
+        None => vectorized!(writer.values.extend(look_up(values, 0, safe).copied())),
+        Some((defaults, first)) => {
+            let picks =
+                look_up(values, 0, safe).zip(rows).enumerate().map(|(place, (value, &row))| {
+                    *select_unpredictable(
+                        row == DEFAULT_ROW,
+                        &defaults[(first + place).min(defaults.len() - 1)],
+                        value,
+                    )
+                });
+            writer.values.extend(picks);
+        }
     }
 }
 
 fn gather_validity(
-    values: &Stored,
-    default: Option<&Stored>,
-    first: usize,
+    valid: Option<&Bitmap>,
+    default: Option<(&Stored, usize)>,
     rows: &[u32],
     writer: &mut Writer,
 ) {
     let validity = &mut writer.validity;
-    match (values.valid.bitmap(), default) {
-        (None, None) => vectorized!(validity.extend_where(rows, |&row| row < DEFAULT_ROW)),
-        (None, Some(default)) if default.valid.bitmap().is_none() => {
-            vectorized!(validity.extend_where(rows, |&row| row != NO_ROW));
+    match (valid, default) {
+        (None, _) if default.is_none_or(|(default, _)| default.valid.bitmap().is_none()) => {
+            let first_null = if default.is_some() { NO_ROW } else { DEFAULT_ROW };
+            vectorized!(validity.extend_where(rows, |&row| row < first_null));
         }
         (Some(valid), None) => {
             vectorized!(validity.extend_where(rows, |&row| valid.bits().get(row as usize)))
         }
-        (_, Some(default)) => {
-            for (&row, own) in rows.iter().zip(first..) {
-                let is_valid = match row {
-                    DEFAULT_ROW => default.valid.get(own.min(default.len() - 1)),
-                    _ => values.valid.get(row as usize),
+        _ => {
+            for (place, &row) in rows.iter().enumerate() {
+                let is_valid = match (row, default) {
+                    (DEFAULT_ROW, Some((default, first))) => {
+                        default.valid.get((first + place).min(default.len() - 1))
+                    }
+                    _ => valid.map_or(row < DEFAULT_ROW, |valid| valid.bits().get(row as usize)),
                 };
                 validity.push_word(is_valid.into(), 1);
             }

@@ -21,7 +21,7 @@ pub struct Counter {
 
 #[derive(Default)]
 pub struct CountScratch {
-    ranks: [Vec<u32>; 2],
+    ranks: [Vec<u32>; 3],
     counts: Vec<u64>,
 }
 
@@ -37,10 +37,10 @@ impl Counter {
         let counts = room(&mut scratch.counts, rows.len(), || 0);
         for piece in 0..block.piece_count() {
             block.for_each_run(piece, false, |places, run| {
-                let (out, [starts, ends]) = (&mut counts[places], &mut scratch.ranks);
+                let (out, [starts, ends, table]) = (&mut counts[places], &mut scratch.ranks);
                 let (starts, ends) = (
-                    ranks(&view.inputs.mask, run, run.start, starts),
-                    ranks(&view.inputs.mask, run, run.end, ends),
+                    ranks(&view.inputs.mask, run, run.start, starts, table),
+                    ranks(&view.inputs.mask, run, run.end, ends, table),
                 );
                 let kept = if piece == 0 { 0 } else { u64::MAX };
                 vectorized!({
@@ -57,13 +57,19 @@ impl Counter {
     }
 }
 
-fn ranks<'a>(mask: &Mask, run: Run, edge: Edge<'a>, scratch: &'a mut Vec<u32>) -> &'a [u32] {
+fn ranks<'a>(
+    mask: &Mask,
+    run: Run,
+    edge: Edge<'a>,
+    scratch: &'a mut Vec<u32>,
+    table: &mut Vec<u32>,
+) -> &'a [u32] {
     match (edge, mask.bitmap()) {
         (Edge::Listed(positions), None) => return positions,
         (Edge::Moving(first), Some(bitmap)) => bitmap.ranks(first..first + run.len, scratch),
         (Edge::Listed(positions), Some(_)) => {
             positions.clone_into(scratch);
-            mask.rank_each(scratch);
+            mask.rank_each(scratch, table);
         }
         _ => {
             let edge = if let Edge::Fixed(position) = edge {

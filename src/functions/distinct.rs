@@ -55,9 +55,10 @@ impl<T: Total, const ADDS: bool> Bag for Multiset<T, ADDS> {
     #[inline(always)]
     fn insert(&mut self, item: usize) {
         let code = self.coder.codes[item] as usize;
-        self.counts[code] += 1;
-        self.distinct += u64::from(self.counts[code] == 1);
-        if ADDS && self.counts[code] == 1 {
+        let count = self.counts[code];
+        self.counts[code] = count + 1;
+        self.distinct += u64::from(count == 0);
+        if ADDS && count == 0 {
             self.sums.set(code, self.values[code], T::add);
         }
     }
@@ -65,9 +66,10 @@ impl<T: Total, const ADDS: bool> Bag for Multiset<T, ADDS> {
     #[inline(always)]
     fn remove(&mut self, item: usize) {
         let code = self.coder.codes[item] as usize;
-        self.counts[code] -= 1;
-        self.distinct -= u64::from(self.counts[code] == 0);
-        if ADDS && self.counts[code] == 0 {
+        let count = self.counts[code] - 1;
+        self.counts[code] = count;
+        self.distinct -= u64::from(count == 0);
+        if ADDS && count == 0 {
             self.sums.set(code, T::default(), T::add);
         }
     }

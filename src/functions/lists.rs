@@ -10,7 +10,6 @@ use arrow_schema::Field;
 use super::answers::Answers;
 use super::value::rank_pieces;
 use super::{Evaluator, View};
-use crate::columns::stored::NO_ROW;
 use crate::columns::take::check_offset;
 use crate::frames::Block;
 use crate::kernels::slide::{frame_of, size};
@@ -39,7 +38,10 @@ impl Evaluator for Lists {
         for_each_frame(view, rows, |frame| {
             frame.iter().for_each(|&(start, end)| items.extend(start as u32..end as u32))
         });
-        view.inputs.mask.select_each(&mut items, NO_ROW, &mut Vec::new());
+        let mut scratch = Vec::new();
+        items
+            .chunks_mut(view.pace().block)
+            .for_each(|ranks| view.inputs.mask.select_each(ranks, &mut scratch));
         let (values, pace) = (view.inputs.column(0), view.pace());
         let items = Answers::new(pace, pace.tasks(0..total), |task, emit| emit(&items[task], None));
         let items = items.pick(values, None)?;

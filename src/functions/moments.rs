@@ -8,7 +8,8 @@ use super::folding::{Counting, Folding};
 use super::{Evaluator, View};
 use crate::columns::number::{Number, unit_of};
 use crate::columns::output::Writer;
-use crate::kernels::fold::{Fold, Folded};
+use crate::kernels::fold::{Fold, Folded, Parts, around_core};
+use crate::kernels::run::Run;
 use crate::kernels::simd::vectorized;
 use crate::spec::{Function, Options, Result};
 
@@ -59,6 +60,46 @@ impl<const D: usize, const P: usize> Moments<D, P> {
     }
 }
 
+/// Moments that all have one anchor, and so simply add up.
+struct AtAnchor<const D: usize, const P: usize>([f64; D]);
+
+impl<const D: usize, const P: usize> Fold for AtAnchor<D, P> {
+    type Value = [f64; D];
+    type State = Moments<D, P>;
+
+    #[inline(always)]
+    fn blank(&self) -> [f64; D] {
+        [f64::NAN; D]
+    }
+
+    #[inline(always)]
+    fn lift(&self, value: &[f64; D]) -> Self::State {
+        // One of the two terms is the deviation, and both are 0 for NaN. A test would be a branch.
+        let sums: [f64; D] = std::array::from_fn(|d| {
+            let deviation = value[d] - self.0[d];
+            (if deviation > 0.0 { deviation } else { 0.0 })
+                + if deviation < 0.0 { deviation } else { 0.0 }
+        });
+        let products = std::array::from_fn(|p| sums[PAIRS[p].0] * sums[PAIRS[p].1]);
+        Moments {
+            count: if value[0].is_nan() { 0.0 } else { 1.0 },
+            anchors: self.0,
+            sums,
+            products,
+        }
+    }
+
+    #[inline(always)]
+    fn combine(&self, a: &Self::State, b: &Self::State) -> Self::State {
+        Moments {
+            count: a.count + b.count,
+            anchors: self.0,
+            sums: std::array::from_fn(|d| a.sums[d] + b.sums[d]),
+            products: std::array::from_fn(|p| a.products[p] + b.products[p]),
+        }
+    }
+}
+
 /// A NaN marks a row that doesn't count. A real one is loaded as infinity, and so gives NaN too.
 struct Accumulate<const D: usize, const P: usize>;
 
@@ -73,7 +114,7 @@ impl<const D: usize, const P: usize> Fold for Accumulate<D, P> {
 
     #[inline(always)]
     fn identity(&self) -> Self::State {
-        Moments { count: 0.0, anchors: [0.0; D], sums: [0.0; D], products: [0.0; P] }
+        AtAnchor([0.0; D]).identity()
     }
 
     #[inline(always)]
@@ -83,20 +124,16 @@ impl<const D: usize, const P: usize> Fold for Accumulate<D, P> {
 
     #[inline(always)]
     fn append(&self, state: &Self::State, value: &[f64; D]) -> Self::State {
-        let counts = !value[0].is_nan();
-        let if_counts = |number: f64| if counts { number } else { 0.0 };
-        let anchors: [f64; D] = std::array::from_fn(|d| {
-            if state.count == 0.0 { if_counts(value[d]) } else { state.anchors[d] }
-        });
-        let deviations: [f64; D] = std::array::from_fn(|d| if_counts(value[d] - anchors[d]));
-        Moments {
-            count: state.count + if_counts(1.0),
-            anchors,
-            sums: std::array::from_fn(|d| state.sums[d] + deviations[d]),
-            products: std::array::from_fn(|p| {
-                state.products[p] + deviations[PAIRS[p].0] * deviations[PAIRS[p].1]
-            }),
-        }
+        // The anchor is finite, so that an infinite value has an infinite deviation.
+        let finite = |value: f64| {
+            if value > f64::MIN {
+                if value < f64::MAX { value } else { f64::MAX }
+            } else {
+                f64::MIN
+            }
+        };
+        let first = value.map(|value| if value.is_nan() { 0.0 } else { finite(value) });
+        AtAnchor(if state.count == 0.0 { first } else { state.anchors }).append(state, value)
     }
 
     #[inline(always)]
@@ -110,12 +147,21 @@ impl<const D: usize, const P: usize> Fold for Accumulate<D, P> {
         let anchors = std::array::from_fn(|d| {
             if earlier.count >= later.count { earlier.anchors[d] } else { later.anchors[d] }
         });
-        let (a, b) = (earlier.anchored_at(anchors), later.anchored_at(anchors));
-        Moments {
-            count: a.count + b.count,
-            anchors,
-            sums: std::array::from_fn(|d| a.sums[d] + b.sums[d]),
-            products: std::array::from_fn(|p| a.products[p] + b.products[p]),
+        AtAnchor(anchors).combine(&earlier.anchored_at(anchors), &later.anchored_at(anchors))
+    }
+
+    #[inline(always)]
+    fn around_core(
+        &self,
+        run: Run,
+        parts: Parts<Self>,
+        scratch: &mut [Vec<Self::State>; 2],
+        out: &mut [Self::State],
+    ) {
+        if parts.1.count > 0.0 {
+            around_core(&AtAnchor::<D, P>(parts.1.anchors), run, parts, scratch, out);
+        } else {
+            around_core(self, run, parts, scratch, out);
         }
     }
 
@@ -134,16 +180,16 @@ struct Spread<const D: usize, const P: usize> {
 
 fn loader<const D: usize>(view: View) -> impl Fn(usize, &mut [[f64; D]]) + Sync {
     move |first, out| {
-        let mut floats = [0.0; 128];
-        for (chunk, out) in out.chunks_mut(floats.len()).enumerate() {
-            for column in 0..D {
-                view.inputs
-                    .column(column)
-                    .numbers()
-                    .load_floats(first + chunk * floats.len(), &mut floats[..out.len()]);
-                let pairs = out.iter_mut().zip(&floats);
-                vectorized!(pairs.for_each(|(slot, &value)| slot[column % D] =
-                    if value.is_nan() { f64::INFINITY } else { value }));
+        if D == 1 {
+            view.inputs.column(0).numbers().load_floats(first, out.as_flattened_mut());
+        } else {
+            let mut floats = [0.0; 128];
+            for (chunk, out) in out.chunks_mut(floats.len()).enumerate() {
+                for column in 0..D {
+                    let floats = &mut floats[..out.len()];
+                    view.inputs.column(column).numbers().load_floats(first + chunk * 128, floats);
+                    out.iter_mut().zip(floats).for_each(|(slot, value)| slot[column] = *value);
+                }
             }
         }
         vectorized!(view.inputs.mask.blank(first, out, [f64::NAN; D]));

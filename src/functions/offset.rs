@@ -63,11 +63,11 @@ impl Offset {
             if let Counts::Constant(Some(offset)) = self.offsets { self.ahead(offset) } else { 0 };
         if constant <= 0 {
             partitions.segment_starts(rows.clone(), starts);
-            mask.rank_each(starts);
+            mask.rank_each(starts, scratch);
         }
         if constant >= 0 {
             partitions.segment_ends(rows.clone(), ends);
-            mask.rank_each(ends);
+            mask.rank_each(ends, scratch);
         }
         mask.ranks(rows.start..rows.end + 1, own);
         wanted.resize(rows.len(), 0);
@@ -93,7 +93,7 @@ impl Offset {
                 };
             }),
         });
-        mask.select_each(wanted, DEFAULT_ROW, scratch);
+        mask.select_each(wanted, scratch);
         if constant == 0 {
             // Offset 0 is the row itself, even if it doesn't count.
             wanted

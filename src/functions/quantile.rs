@@ -191,7 +191,10 @@ impl Holistic for Quantile {
             with_number!(values.data_type(), T => {
                 let values = values.typed::<T>();
                 let value = |row: u32| values.get(row as usize).copied().unwrap_or_default();
-                writer.values.extend(answers.iter().map(|it| interpolate(it.rows.map(value), it.rest) / unit));
+                writer.values.extend(answers.iter().map(|it| match it.rest {
+                    0.0 if unit == 1.0 => Number::to_f64(value(it.rows[0])),
+                    rest => interpolate(it.rows.map(value), rest) / unit,
+                }));
             });
             writer.validity.extend_where(answers, |between| between.rows[0] != NO_ROW);
             Ok(())
@@ -199,7 +202,6 @@ impl Holistic for Quantile {
     }
 }
 
-#[inline(always)]
 fn interpolate<T: Number>([low, high]: [T; 2], rest: f64) -> f64 {
     // Integers of opposite signs cancel before they are rounded.
     if !T::IS_FLOAT

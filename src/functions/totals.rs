@@ -44,8 +44,10 @@ pub trait Total: Copy + Default + Send + Sync + 'static {
             } else {
                 let values = &numbers.typed::<T>()[first..first + out.len()];
                 vectorized!({
-                    out.iter_mut().zip(values).for_each(|(slot, &value)| *slot = Self::of(value));
-                    T::magnitude_bits(values)
+                    T::magnitude_bits(out.iter_mut().zip(values).map(|(slot, &value)| {
+                        *slot = Self::of(value);
+                        value
+                    }))
                 })
             }
         })

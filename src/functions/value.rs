@@ -11,6 +11,7 @@ use crate::columns::stored::NO_ROW;
 use crate::frames::Block;
 use crate::kernels::bitmap::Mask;
 use crate::kernels::pace::room;
+use crate::kernels::run::counts_up;
 use crate::kernels::simd::vectorized;
 use crate::spec::{CheckedCall, Function, Result};
 
@@ -35,9 +36,10 @@ struct Nth {
 
 /// Replaces the rows in a block's index vectors by their ranks among the rows that count.
 pub fn rank_pieces(mask: &Mask, block: &mut Block) {
+    let mut scratch = Vec::new();
     for (starts, ends) in &mut block.pieces {
-        mask.rank_each(starts);
-        mask.rank_each(ends);
+        mask.rank_each(starts, &mut scratch);
+        mask.rank_each(ends, &mut scratch);
     }
 }
 
@@ -50,6 +52,26 @@ pub fn rows_with_ranks(mask: &Mask, ranks: Range<usize>) -> Vec<Range<usize>> {
 }
 
 impl Nth {
+    /// Finds the last rows that count without rank and select, if frames end one after another.
+    fn fill_forward(self, mask: &Mask, block: &Block, found: &mut Vec<u32>) -> bool {
+        let wants_last = self.from_last && matches!(self.n, Counts::Constant(Some(1)));
+        let ([(starts, ends)], Some(valid), true) = (&block.pieces[..], mask.bitmap(), wants_last)
+        else {
+            return false;
+        };
+        if ends[0] == 0 || !vectorized!(counts_up(ends)) {
+            return false;
+        }
+        valid.segment_starts(ends[0] as usize - 1..ends[ends.len() - 1] as usize, found);
+        // Before the first row that counts, row 0 is found, which then doesn't count.
+        let least = u32::from(!valid.bits().get(0));
+        vectorized!(
+            found.iter_mut().zip(starts).for_each(|(row, &start)| *row =
+                (*row).max(if *row >= start.max(least) { 0 } else { NO_ROW }))
+        );
+        true
+    }
+
     /// Finds the rank of each frame's nth value. `remaining` starts as n, and ends as scratch.
     fn find(self, block: &Block, remaining: &mut [u32], found: &mut [u32]) {
         found.fill(NO_ROW);
@@ -64,7 +86,7 @@ impl Nth {
                 } else {
                     start.wrapping_add(*n).wrapping_sub(1)
                 };
-                *found = if n.wrapping_sub(1) < end - start { rank } else { *found };
+                *found = (*found).min(if n.wrapping_sub(1) < end - start { rank } else { NO_ROW });
                 *n = n.saturating_sub(end - start);
             }));
         }
@@ -82,6 +104,9 @@ impl Evaluator for Nth {
                 (Block::default(), Default::default());
             pace.blocks(task).try_for_each(|rows| {
                 view.frames.fill(rows.clone(), &mut block);
+                if nth.fill_forward(mask, &block, &mut found) {
+                    return emit(&found, None);
+                }
                 rank_pieces(mask, &mut block);
                 let (remaining, found) =
                     (room(&mut remaining, rows.len(), || 0), room(&mut found, rows.len(), || 0));
@@ -92,11 +117,12 @@ impl Evaluator for Nth {
                     }
                 }
                 nth.find(&block, remaining, found);
-                mask.select_each(found, NO_ROW, &mut scratch);
+                mask.select_each(found, &mut scratch);
                 emit(found, None)
             })
         });
-        answers.pick(view.inputs.column(0), None)
+        let values = view.inputs.column(0);
+        if view.call.ignore_nulls { answers.pick_valid(values) } else { answers.pick(values, None) }
     }
 
     fn first_needed(&self, view: View, row: usize) -> usize {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::bits::{Bits, low_bits};
+use super::merge::gallop;
 use super::run::count_up;
 use super::simd::vectorized;
 
@@ -78,7 +79,9 @@ impl Bitmap {
         if rank >= self.ones() {
             return self.len();
         }
-        let index = self.ranks.partition_point(|&ones| ones as usize <= rank) - 1;
+        // Ones that are evenly spread are found at the first guess.
+        let guess = (rank as u64 * self.ranks.len() as u64 / self.ones() as u64) as usize;
+        let index = gallop(&self.ranks, guess, |&ones| ones as usize <= rank) - 1;
         let (mut word, mut skip) = (self.bits.words()[index], rank as u32 - self.ranks[index]);
         let mut position = index * 64;
         for half in [32, 16, 8, 4, 2, 1] {
@@ -187,16 +190,14 @@ impl Mask {
         }
     }
 
-    /// Replaces each rank by its row. Those from `skip` up stay as they are.
-    pub fn select_each(&self, ranks: &mut [u32], skip: u32, scratch: &mut Vec<u32>) {
-        self.bitmap().inspect(|bitmap| bitmap.select_each(ranks, skip, scratch));
+    /// Replaces each rank by its row. The two largest numbers are markers, and stay.
+    pub fn select_each(&self, ranks: &mut [u32], scratch: &mut Vec<u32>) {
+        self.bitmap().inspect(|bitmap| bitmap.select_each(ranks, scratch));
     }
 
     /// Replaces each row by its rank.
-    pub fn rank_each(&self, rows: &mut [u32]) {
-        if let Some(bitmap) = self.bitmap() {
-            vectorized!(rows.iter_mut().for_each(|row| *row = bitmap.rank(*row as usize) as u32));
-        }
+    pub fn rank_each(&self, rows: &mut [u32], scratch: &mut Vec<u32>) {
+        self.bitmap().inspect(|bitmap| bitmap.rank_each(rows, scratch));
     }
 
     /// Puts `blank` in place of the values of rows that don't count. `values` start at row `first`.
@@ -204,9 +205,10 @@ impl Mask {
     pub fn blank<T: Copy>(&self, first: usize, values: &mut [T], blank: T) {
         let Some(bitmap) = self.bitmap() else { return };
         for (index, chunk) in values.chunks_mut(64).enumerate() {
-            let word = bitmap.bits().word_at(first + 64 * index);
-            for (bit, value) in chunk.iter_mut().enumerate() {
-                *value = std::hint::select_unpredictable(word >> bit & 1 == 1, *value, blank);
+            let mut nulls = !bitmap.bits().word_at(first + 64 * index) & low_bits(chunk.len());
+            while nulls != 0 {
+                chunk[nulls.trailing_zeros() as usize] = blank;
+                nulls &= nulls - 1;
             }
         }
     }

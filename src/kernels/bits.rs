@@ -39,6 +39,12 @@ pub fn pack(flags: impl Iterator<Item = bool>) -> u64 {
 }
 
 impl Bits {
+    pub fn concat(parts: &[Self]) -> Self {
+        let mut bits = Self::default();
+        parts.iter().for_each(|part| bits.extend_from(part, 0..part.len()));
+        bits
+    }
+
     pub fn filled(value: bool, len: usize) -> Self {
         let mut bits = Self::default();
         bits.extend_with(value, len);
@@ -58,26 +64,26 @@ impl Bits {
     /// False past the end.
     #[inline(always)]
     pub fn get(&self, position: usize) -> bool {
-        self.words[(position / 64).min(self.words.len() - 1)] >> (position % 64) & 1 == 1
-            && position < self.len
+        self.words.get(position / 64).unwrap_or(&0) >> (position % 64) & 1 == 1
     }
 
     /// The 64 bits from `position` on.
     #[inline(always)]
     pub fn word_at(&self, position: usize) -> u64 {
-        let word = |index: usize| u128::from(self.words.get(index).copied().unwrap_or(0));
-        ((word(position / 64) | word(position / 64 + 1) << 64) >> (position % 64)) as u64
+        let word = |index: usize| self.words.get(index).copied().unwrap_or(0);
+        word(position / 64) >> (position % 64)
+            | word(position / 64 + 1) << 1 << (63 - position % 64)
     }
 
     /// Appends the lowest `count` bits of `word`.
     #[inline(always)]
     pub fn push_word(&mut self, word: u64, count: usize) {
         let used = self.len % 64;
-        let shifted = u128::from(word & low_bits(count)) << used;
-        self.words[self.len / 64] |= shifted as u64;
+        let word = word & low_bits(count);
+        self.words[self.len / 64] |= word << used;
         self.len += count;
         if used + count >= 64 {
-            self.words.push((shifted >> 64) as u64);
+            self.words.push(word >> 1 >> (63 - used));
         }
     }
 

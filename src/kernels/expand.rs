@@ -1,8 +1,10 @@
 //! Turns a stretch of a bitmap into an index vector, eight rows for each table look-up.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::bitmap::Bitmap;
+use super::run::{Edge, counts_up};
 use super::simd::vectorized;
 
 /// For each byte, a number for each of its bits.
@@ -45,25 +47,36 @@ static TABLES: Tables = {
 
 impl Bitmap {
     /// Sizes `out` for `len` bits from `first`, and calls `fill` with each byte of them, its
-    /// position and its eight slots.
+    /// position, the carry and its eight slots. It gives the next carry. A stretch without ones
+    /// just repeats the carry.
     #[inline(always)]
     fn expand(
         &self,
         (first, len): (usize, usize),
         backwards: bool,
         out: &mut Vec<u32>,
-        mut fill: impl FnMut(usize, u32, &mut [u32; 8]),
+        mut carry: u32,
+        fill: impl Fn(usize, u32, u32, &mut [u32; 8]) -> u32,
     ) {
         let words = len.div_ceil(64);
         out.resize(64 * words, 0);
         for step in 0..words {
             let index = if backwards { words - 1 - step } else { step };
             let position = first + 64 * index;
-            let bytes = self.bits().word_at(position).to_le_bytes();
-            let slots = out[64 * index..][..64].as_chunks_mut::<8>().0;
+            let (word, slots) = (self.bits().word_at(position), &mut out[64 * index..][..64]);
+            if word == 0 {
+                slots.fill(carry);
+                continue;
+            }
             for step in 0..8 {
                 let byte = if backwards { 7 - step } else { step };
-                fill(bytes[byte].into(), (position + 8 * byte) as u32, &mut slots[byte]);
+                let slots = &mut slots.as_chunks_mut::<8>().0[byte];
+                carry = fill(
+                    (word >> (8 * byte) & 255) as usize,
+                    (position + 8 * byte) as u32,
+                    carry,
+                    slots,
+                );
             }
         }
         out.truncate(len);
@@ -71,59 +84,76 @@ impl Bitmap {
 
     /// The rank of each of `positions`.
     pub fn ranks(&self, positions: Range<usize>, out: &mut Vec<u32>) {
+        let (bits, before) =
+            ((positions.start, positions.len()), self.rank(positions.start) as u32);
+        vectorized!(self.expand(
+            bits,
+            false,
+            out,
+            before,
+            #[inline(always)]
+            |byte, _, before, slots| {
+                *slots = TABLES.rank[byte].map(|rank| before + u32::from(rank));
+                before + byte.count_ones()
+            }
+        ));
+    }
+
+    /// Replaces each position by its rank.
+    pub fn rank_each(&self, positions: &mut [u32], scratch: &mut Vec<u32>) {
         vectorized!({
-            let mut before = self.rank(positions.start) as u32;
-            self.expand(
-                (positions.start, positions.len()),
-                false,
-                out,
-                #[inline(always)]
-                |byte, _, slots| {
-                    *slots = TABLES.rank[byte].map(|rank| before + u32::from(rank));
-                    before += byte.count_ones();
-                },
-            );
+            let least =
+                positions.iter().fold(u32::MAX, |least, &position| least.min(position)) as usize;
+            let most = positions.iter().fold(0, |most, &position| most.max(position)) as usize;
+            if least >= most {
+                positions.fill(self.rank(most) as u32);
+            } else if most - least > 4 * positions.len() {
+                positions
+                    .iter_mut()
+                    .for_each(|position| *position = self.rank(*position as usize) as u32);
+            } else {
+                self.ranks(least..most + 1, scratch);
+                if counts_up(positions) {
+                    return positions.copy_from_slice(scratch);
+                }
+                scratch.extend_from_slice(positions);
+                let (ranks, asked) = scratch.split_at(most + 1 - least);
+                Edge::Listed(asked).look_up(ranks, least, positions);
+            }
         });
     }
 
     /// The start of each row's segment.
     pub fn segment_starts(&self, rows: Range<usize>, out: &mut Vec<u32>) {
-        vectorized!({
-            let mut carry = self.last_one(rows.start) as u32;
-            self.expand(
-                (rows.start, rows.len()),
-                false,
-                out,
-                #[inline(always)]
-                |byte, base, slots| {
-                    *slots = places(&TABLES.last[byte], base, carry);
-                    let last = (base + 31).wrapping_sub((byte as u32).leading_zeros());
-                    carry = std::hint::select_unpredictable(byte == 0, carry, last);
-                },
-            );
-        });
+        let (bits, start) = ((rows.start, rows.len()), self.last_one(rows.start) as u32);
+        vectorized!(self.expand(
+            bits,
+            false,
+            out,
+            start,
+            #[inline(always)]
+            |byte, base, start, slots| {
+                *slots = places(&TABLES.last[byte], base, start);
+                select_unpredictable(byte == 0, start, base + u32::from(TABLES.last[byte][7]))
+            }
+        ));
     }
 
     /// The end of each row's segment.
     pub fn segment_ends(&self, rows: Range<usize>, out: &mut Vec<u32>) {
-        vectorized!({
-            let first = rows.start + 1;
-            let mut carry = self.next_one(first + rows.len().next_multiple_of(64)) as u32;
-            self.expand(
-                (first, rows.len()),
-                true,
-                out,
-                #[inline(always)]
-                |byte, base, slots| {
-                    *slots = places(&TABLES.next[byte], base, carry);
-                    carry = std::hint::select_unpredictable(
-                        byte == 0,
-                        carry,
-                        base + byte.trailing_zeros(),
-                    );
-                },
-            );
-        });
+        let bits = (rows.start + 1, rows.len());
+        let end = self.next_one(bits.0 + rows.len().next_multiple_of(64)) as u32;
+        vectorized!(self.expand(
+            bits,
+            true,
+            out,
+            end,
+            #[inline(always)]
+            |byte, base, end, slots| {
+                *slots = places(&TABLES.next[byte], base, end);
+                select_unpredictable(byte == 0, end, base + u32::from(TABLES.next[byte][0]))
+            }
+        ));
     }
 
     /// The positions of the ones with these ranks, and the length for ranks past the last.
@@ -149,25 +179,31 @@ impl Bitmap {
         });
     }
 
-    /// Replaces each rank by the position of its one. Those from `skip` up stay as they are.
-    pub fn select_each(&self, ranks: &mut [u32], skip: u32, scratch: &mut Vec<u32>) {
+    /// Replaces each rank by the position of its one. The two largest numbers are markers, and stay.
+    pub fn select_each(&self, ranks: &mut [u32], scratch: &mut Vec<u32>) {
+        const SKIP: u32 = u32::MAX - 1;
         vectorized!({
-            let wanted = |rank: u32, otherwise| if rank < skip { rank } else { otherwise };
             let least = ranks.iter().fold(u32::MAX, |least, &rank| least.min(rank));
-            let most = ranks.iter().fold(0, |most, &rank| most.max(wanted(rank, 0)));
-            if least >= skip {
+            if least >= SKIP {
                 return;
             }
+            let most = ranks.iter().fold(0, |most, &rank| most.max(rank.wrapping_add(2))) - 2;
             if (most - least) as usize > 16 * ranks.len() {
-                let wanted = ranks.iter_mut().filter(|rank| **rank < skip);
+                let wanted = ranks.iter_mut().filter(|rank| **rank < SKIP);
                 return wanted.for_each(|rank| *rank = self.select(*rank as usize) as u32);
             }
             self.selects(least as usize..most as usize + 1, scratch);
-            let positions = &scratch[..=(most - least) as usize];
-            for rank in ranks {
-                let position = positions[((*rank - least) as usize).min(positions.len() - 1)];
-                *rank = std::hint::select_unpredictable(*rank < skip, position, *rank);
-            }
+            // The ranks, made safe to look up, go after the table, and then the positions found.
+            let entries = scratch.len();
+            scratch.extend(ranks.iter().map(|&rank| rank.min(most)));
+            scratch.resize(entries + 2 * ranks.len(), 0);
+            let (table, rest) = scratch.split_at_mut(entries);
+            let (safe, found) = rest.split_at_mut(ranks.len());
+            Edge::Listed(safe).look_up(table, least as usize, found);
+            // A marker is larger than any position.
+            ranks.iter_mut().zip(found).for_each(|(rank, found)| {
+                *rank = (*found).max(*rank & ((*rank as i32) >> 31) as u32)
+            });
         });
     }
 }

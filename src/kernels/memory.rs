@@ -1,7 +1,7 @@
-//! Large buffers that are allocated once, never zeroed, and written by many tasks.
+//! Raw access to buffers: all of the crate's `unsafe` code, behind safe functions.
 //!
-//! Touching a fresh page costs more than most kernels do, which is why this module holds the
-//! crate's only `unsafe` code.
+//! Touching a fresh page costs more than most kernels do, so large buffers are allocated once,
+//! never zeroed, and written in place by many tasks.
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
@@ -11,25 +11,81 @@ use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer, ScalarBuffer};
 
 use super::pace::Pace;
 
+/// A buffer of this many tasks' 8-byte values (16 MiB) doesn't stay in cache, so it is written past
+/// the cache. That spares reading each line before it is overwritten.
+const UNCACHED_TASKS: usize = 32;
+
 /// One task's part of a buffer, which it writes from front to back.
 pub struct Sink<'a> {
     unwritten: &'a mut [MaybeUninit<u8>],
+    /// For an uncached buffer: where values are put together before they are sent there.
+    stage: Option<Vec<MaybeUninit<u128>>>,
 }
+
+/// The most bytes that are staged; more than that would leave the cache themselves.
+const STAGE_BYTES: usize = 32 << 10;
 
 impl Sink<'_> {
     /// Appends values, as far as there is room.
     #[inline(always)]
-    pub fn extend<T: ArrowNativeType>(&mut self, values: impl Iterator<Item = T>) {
+    pub fn extend<T: ArrowNativeType>(&mut self, values: impl ExactSizeIterator<Item = T>) {
         let bytes = std::mem::take(&mut self.unwritten);
+        let size = bytes.len().min(values.len().saturating_mul(size_of::<T>()));
+        let mut stage = self.stage.as_mut().filter(|_| (512..=STAGE_BYTES).contains(&size));
         // SAFETY: any bytes, also uninitialized ones, are a valid `MaybeUninit<T>`.
-        let (misaligned, slots, _) = unsafe { bytes.align_to_mut::<MaybeUninit<T>>() };
-        assert!(misaligned.is_empty(), "a buffer holds values of one width");
+        let (misaligned, slots) = unsafe {
+            match &mut stage {
+                Some(stage) => (0, stage.align_to_mut::<MaybeUninit<T>>().1),
+                None => (bytes.as_ptr().addr() % align_of::<T>(), bytes.align_to_mut().1),
+            }
+        };
+        assert_eq!(misaligned, 0, "a buffer holds values of one width");
         let mut written = 0;
-        for (slot, value) in slots.iter_mut().zip(values) {
+        for (slot, value) in slots[..size / size_of::<T>()].iter_mut().zip(values) {
             slot.write(value);
             written += 1;
         }
-        self.unwritten = &mut bytes[written * size_of::<T>()..];
+        let (now, later) = bytes.split_at_mut(written * size_of::<T>());
+        if let Some(stage) = stage {
+            // SAFETY: the loop above has just written that many of the stage's bytes.
+            copy_uncached(
+                unsafe { std::slice::from_raw_parts(stage.as_ptr().cast(), now.len()) },
+                now,
+            );
+        }
+        self.unwritten = later;
+    }
+}
+
+/// Copies between slices of one length, with stores that bypass the cache.
+fn copy_uncached(from: &[u8], to: &mut [MaybeUninit<u8>]) {
+    let copy = |from: &[u8], to: &mut [MaybeUninit<u8>]| {
+        to.iter_mut().zip(from).for_each(|(slot, byte)| *slot = MaybeUninit::new(*byte))
+    };
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_stream_si128};
+        // SAFETY: any bytes are a valid `MaybeUninit`.
+        let (head, vectors, tail) = unsafe { to.align_to_mut::<MaybeUninit<__m128i>>() };
+        copy(from, head);
+        copy(&from[from.len() - tail.len()..], tail);
+        for (slot, bytes) in vectors.iter_mut().zip(from[head.len()..].as_chunks::<16>().0) {
+            // SAFETY: both pointers come from references to 16 bytes, and `slot` is aligned.
+            unsafe { _mm_stream_si128(slot.as_mut_ptr(), _mm_loadu_si128(bytes.as_ptr().cast())) };
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    copy(from, to);
+}
+
+impl Drop for Sink<'_> {
+    fn drop(&mut self) {
+        self.unwritten.fill(MaybeUninit::new(0));
+        // SAFETY: every x86-64 CPU has this fence. Uncached stores need it before they are read.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_sfence()
+        };
     }
 }
 
@@ -49,16 +105,18 @@ pub fn build<R: Send>(
     let parts = tasks.iter().map(|rows| {
         let (unwritten, later) = std::mem::take(&mut rest).split_at_mut(width * rows.len());
         rest = later;
-        (rows.clone(), Sink { unwritten })
+        (rows.clone(), unwritten)
     });
-    let results = pace.map(parts.collect(), |(rows, mut sink)| {
-        let result = write(rows, &mut sink);
-        sink.unwritten.fill(MaybeUninit::new(0));
-        result
+    let is_uncached = cfg!(target_arch = "x86_64")
+        && size >= UNCACHED_TASKS * size_of::<u64>() * pace.task_rows();
+    let results = pace.map(parts.collect(), |(rows, unwritten)| {
+        let stage =
+            is_uncached.then(|| vec![MaybeUninit::uninit(); STAGE_BYTES / size_of::<u128>()]);
+        write(rows, &mut Sink { unwritten, stage })
     });
     assert_eq!(results.len(), tasks.len());
     // SAFETY: the parts cover all `size` bytes, and every task ran. Each wrote a prefix of its
-    // part with native values, which have no padding, and the rest was zeroed above.
+    // part with native values, which have no padding, and its sink zeroed the rest.
     unsafe { buffer.set_len(size) };
     (buffer.into(), results)
 }
@@ -81,10 +139,34 @@ pub fn cast<T: ArrowNativeType>(bytes: &[u8]) -> &[T] {
     values
 }
 
-/// Zeros to be overwritten in any order. The allocator hands out large ones untouched.
-pub fn zeroed<T: Copy + Default>(len: usize) -> Vec<T> {
-    let mut values = vec![T::default(); len];
-    advise_huge_pages(&mut values);
+/// The entries at `positions` of a table whose first entry is at `base`. One vector pass checks all
+/// positions, which halves the instructions of the look-ups.
+#[inline(always)]
+pub fn look_up<'a, T>(
+    table: &'a [T],
+    base: usize,
+    positions: &'a [u32],
+) -> impl ExactSizeIterator<Item = &'a T> {
+    let index = move |position: &u32| position.wrapping_sub(base as u32);
+    let most = positions.iter().fold(0, |most, position| most.max(index(position)));
+    assert!(
+        positions.is_empty() || (most as usize) < table.len(),
+        "a position is outside its table"
+    );
+    // SAFETY: no index is above `most`, which was just found to be in bounds.
+    positions.iter().map(move |position| unsafe { table.get_unchecked(index(position) as usize) })
+}
+
+/// Zeros to be overwritten in any order. All threads share the cost of touching them first.
+pub fn zeroed<T: Copy + Default + Send>(len: usize, pace: Pace) -> Vec<T> {
+    let mut values = Vec::with_capacity(len);
+    let slots = &mut values.spare_capacity_mut()[..len];
+    advise_huge_pages(slots);
+    pace.map(slots.chunks_mut(4 * pace.task_rows()).collect(), |part| {
+        part.fill(MaybeUninit::new(T::default()))
+    });
+    // SAFETY: the parts cover the first `len` slots, and each was filled.
+    unsafe { values.set_len(len) };
     values
 }
 

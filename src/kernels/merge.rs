@@ -1,5 +1,9 @@
 //! Finds where targets fall among sorted keys.
 
+use std::ops::Range;
+
+use wide::i64x4;
+
 /// Targets that are placed at once.
 const LANES: usize = 8;
 /// Keys that they are compared with at once.
@@ -29,21 +33,24 @@ pub fn count_below(keys: &[i64], mut from: usize, targets: &[i64], base: usize, 
 
 #[inline(always)]
 fn place(keys: &[i64], mut from: usize, targets: &[i64; LANES]) -> [i64; LANES] {
-    let mut counts = [from as i64; LANES];
-    let mut compare = |key: i64| {
-        for lane in 0..LANES {
-            counts[lane] += i64::from(key < targets[lane]);
-        }
-    };
+    let halves: [i64x4; 2] = wide::bytemuck::cast(*targets);
+    let mut counts = [i64x4::splat(from as i64); 2];
+    // A comparison gives -1 where it holds.
+    let mut compare =
+        |key: i64| (0..2).for_each(|half| counts[half] -= halves[half].simd_gt(i64x4::splat(key)));
     while let Some(stride) = keys[from..].first_chunk::<STRIDE>() {
-        stride.iter().for_each(|&key| compare(key));
+        for &key in stride {
+            compare(key);
+        }
         if stride[STRIDE - 1] >= targets[LANES - 1] {
-            return counts;
+            return wide::bytemuck::cast(counts);
         }
         from += STRIDE;
     }
-    keys[from..].iter().for_each(|&key| compare(key));
-    counts
+    for &key in &keys[from..] {
+        compare(key);
+    }
+    wide::bytemuck::cast(counts)
 }
 
 /// The number of sorted `keys` that are `below`, in O(log distance) steps from a guess.
@@ -62,7 +69,7 @@ pub fn gallop<K>(keys: &[K], guess: usize, below: impl Fn(&K) -> bool) -> usize 
 }
 
 /// The first of `rows` that passes a test which, once passed, all later rows pass too.
-pub fn first_where(mut rows: std::ops::Range<usize>, passes: impl Fn(usize) -> bool) -> usize {
+pub fn first_where(mut rows: Range<usize>, passes: impl Fn(usize) -> bool) -> usize {
     while !rows.is_empty() {
         let middle = rows.start.midpoint(rows.end);
         if passes(middle) { rows.end = middle } else { rows.start = middle + 1 }

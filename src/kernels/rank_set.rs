@@ -1,5 +1,7 @@
 //! A set of ranks that finds its k-th member by stepping from the last one found.
 
+use std::hint::select_unpredictable;
+
 /// A bitset with a tree of summary words above it, so that a step across a gap is O(log gap).
 pub struct RankSet {
     members: Vec<u64>,
@@ -51,6 +53,25 @@ impl RankSet {
     /// The member that has `k` smaller ones. There must be more than `k`.
     #[inline(always)]
     pub fn nth(&mut self, k: usize) -> usize {
+        // Nearly always it is the last one found or its neighbor, which takes no branch to tell.
+        let (word, bit) = (self.cursor / 64, self.cursor % 64);
+        if let Some(&[before, this, after]) = self.members.get(word.wrapping_sub(1)..word + 2) {
+            let (above, below) =
+                (this >> bit | after << 1 << (63 - bit), before >> bit | this << 1 << (63 - bit));
+            let (second, step) =
+                (above & above.wrapping_sub(1), k.wrapping_sub(self.below_cursor) as isize);
+            if (second != 0) & (below != 0) & (step.unsigned_abs() <= 1) {
+                let up = self.cursor
+                    + select_unpredictable(step == 0, above, second).trailing_zeros() as usize;
+                self.cursor = select_unpredictable(
+                    step < 0,
+                    self.cursor - 1 - below.leading_zeros() as usize,
+                    up,
+                );
+                self.below_cursor = k;
+                return self.cursor;
+            }
+        }
         while self.below_cursor > k {
             self.cursor = self.nearest::<false>(self.cursor - 1);
             self.below_cursor -= 1;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::memory::look_up;
 use super::simd::vectorized;
 
 /// Where one end of the frame lies for each row of a run.
@@ -78,9 +79,9 @@ impl Edge<'_> {
             Self::Fixed(position) => out.fill(table[position - base].clone()),
             Self::Moving(first) => out.clone_from_slice(&table[first - base..][..out.len()]),
             Self::Listed(positions) => {
-                for (slot, &position) in out.iter_mut().zip(positions) {
-                    *slot = table[position as usize - base].clone();
-                }
+                out.iter_mut()
+                    .zip(look_up(table, base, positions))
+                    .for_each(|(slot, entry)| *slot = entry.clone());
             }
         }
     }
@@ -120,12 +121,11 @@ impl<'a> Run<'a> {
                     .for_each(|(slot, (left, right))| *slot = join(left, right));
             }
             (Edge::Listed(starts), Edge::Listed(ends)) => {
-                for (slot, (&start, &end)) in out.iter_mut().zip(starts.iter().zip(ends)) {
-                    *slot = join(
-                        &at_start[start as usize - start_base],
-                        &at_end[end as usize - end_base],
-                    );
-                }
+                let pairs =
+                    look_up(at_start, start_base, starts).zip(look_up(at_end, end_base, ends));
+                out.iter_mut()
+                    .zip(pairs)
+                    .for_each(|(slot, (left, right))| *slot = join(left, right));
             }
             (start, end) => {
                 for (row, slot) in out.iter_mut().enumerate() {
@@ -142,19 +142,32 @@ impl<'a> Run<'a> {
 /// How many frames come before the first whose start or end moves back.
 #[inline(always)]
 pub fn forward_prefix(starts: &[u32], ends: &[u32]) -> usize {
-    let rising = |edges: &[u32]| {
-        let pairs = || edges.iter().zip(edges.iter().skip(1));
+    rising_prefix(&ends[..rising_prefix(starts)])
+}
+
+fn rising_prefix(edges: &[u32]) -> usize {
+    vectorized!({
         let mut checked = 0;
         // Whole chunks are tested without a branch, which lets the test be vectorized.
-        while let Some(chunk) = edges.get(checked..checked + 65) {
-            if chunk.iter().zip(&chunk[1..]).fold(false, |falls, (a, b)| falls | (a > b)) {
+        while let Some(chunk) = edges[checked..].first_chunk::<129>() {
+            if (0..128).fold(0, |falls, at| falls | chunk[at].saturating_sub(chunk[at + 1])) != 0 {
                 break;
             }
-            checked += 64;
+            checked += 128;
         }
-        pairs().skip(checked).position(|(a, b)| a > b).map_or(edges.len(), |at| checked + at + 1)
-    };
-    rising(&ends[..rising(starts)])
+        let fall = edges[checked..].windows(2).position(|pair| pair[0] > pair[1]);
+        fall.map_or(edges.len(), |at| checked + at + 1)
+    })
+}
+
+/// Whether each position is one more than the one before it.
+#[inline(always)]
+pub fn counts_up(positions: &[u32]) -> bool {
+    let pairs = positions.iter().zip(positions.get(1..).unwrap_or_default());
+    positions
+        .last()
+        .is_some_and(|last| last.wrapping_sub(positions[0]) == positions.len() as u32 - 1)
+        && pairs.fold(0, |other, (a, b)| other | (b.wrapping_sub(*a) ^ 1)) == 0
 }
 
 /// Replaces the contents of `out` with these numbers.

@@ -24,10 +24,20 @@ impl Slider {
     #[inline(always)]
     pub fn slide<B: Bag>(&mut self, bag: &mut B, pieces: &[Piece], out: &mut Vec<B::Answer>) {
         if let [(starts, ends)] = pieces {
-            for (&start, &end) in starts.iter().zip(ends) {
-                self.move_to(bag, [(start as usize, end as usize)]);
-                out.push(bag.answer((end - start) as usize));
+            let (done, mut held) = (out.len(), self.held[0]);
+            out.resize(done + starts.len(), B::Answer::default());
+            for (slot, (&start, &end)) in out[done..].iter_mut().zip(starts.iter().zip(ends)) {
+                let frame = (start as usize, end as usize);
+                if frame == (held.0 + 1, held.1 + 1) && start < end {
+                    bag.remove(held.0);
+                    bag.insert(held.1);
+                } else {
+                    self.held[0] = held;
+                    self.move_to(bag, [frame]);
+                }
+                (*slot, held) = (bag.answer(frame.1 - frame.0), frame);
             }
+            self.held[0] = held;
         } else {
             for row in 0..pieces[0].0.len() {
                 let frame = frame_of(pieces, row);

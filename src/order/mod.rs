@@ -1,5 +1,6 @@
 //! Puts unsorted rows into a window's order, and results back into the input's.
 
+mod deal;
 mod packing;
 mod permutation;
 mod sort;

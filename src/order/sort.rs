@@ -1,17 +1,15 @@
 //! A stable sort of a batch's rows, which finds their boundaries on the way.
 
-use std::slice::IterMut;
-
-use arrow_buffer::ScalarBuffer;
 use arrow_schema::SortOptions;
 
+use super::deal::{Dealt, deal};
 use super::packing::Packing;
-use super::permutation::Permutation;
+use super::permutation::{Permutation, scatter_u64};
 use crate::columns::sortable::{Sortable, Test};
 use crate::frames::Starts;
 use crate::kernels::bits::{Bits, low_bits};
 use crate::kernels::memory;
-use crate::kernels::pace::{Pace, cut};
+use crate::kernels::pace::Pace;
 use crate::kernels::radix::{self, Keyed};
 use crate::kernels::simd::vectorized;
 
@@ -44,23 +42,25 @@ pub fn sort(
     partition.iter().for_each(|key| packing.push(key));
     let partition_bits = packing.bits();
     order.iter().for_each(|key| packing.push(key));
-    let later_words: Vec<ScalarBuffer<u64>> = (1..packing.bits().div_ceil(64))
-        .map(|word| {
-            memory::collect(pace, 0..rows, &|rows, sink| {
-                packing.for_each_block(word, rows, |_, words| sink.extend(words.iter().copied()));
-            })
-        })
-        .collect();
+    let Dealt { mut items, slot_of_row, bucket_sizes } = deal(&packing, rows, pace);
+    let later_words = (1..packing.bits().div_ceil(64)).map(|word| {
+        let words = memory::collect(pace, 0..rows, &|rows, sink| {
+            packing.for_each_block(word, rows, |_, words| sink.extend(words.iter().copied()));
+        });
+        scatter_u64(&words, &slot_of_row, pace)
+    });
+    let later_words: Vec<_> = later_words.collect();
+    sort_buckets(&mut items, &bucket_sizes, &later_words, pace);
 
-    let items = sort_packed(&packing, &later_words, rows, pace);
     let starts = Starts {
         partitions: changes(&items, &later_words, partition_bits, pace),
         peers: with_peers.then(|| changes(&items, &later_words, packing.bits(), pace)),
     };
-    let order = memory::collect(pace, 0..rows, &|rows, sink| {
-        sink.extend(items[rows].iter().map(|item| item.row))
+    let slot_of_place = memory::collect(pace, 0..rows, &|places, sink| {
+        pace.blocks(places)
+            .for_each(|places| sink.extend(items[places].iter().map(|item| item.row)));
     });
-    (Some(Permutation::new(order, pace)), starts)
+    (Some(Permutation::new(slot_of_row.into(), slot_of_place, pace)), starts)
 }
 
 fn starts_if_sorted(keys: &[Key], rows: usize, with_peers: bool, pace: Pace) -> Option<Starts> {
@@ -90,45 +90,9 @@ fn starts_if_sorted(keys: &[Key], rows: usize, with_peers: bool, pace: Pace) -> 
     })
 }
 
-/// Deals rows into buckets that fit the cache, by their leading bits, and sorts each bucket.
-fn sort_packed(
-    packing: &Packing,
-    later_words: &[ScalarBuffer<u64>],
-    rows: usize,
-    pace: Pace,
-) -> Vec<Keyed> {
-    let bucket_bits = (rows / (2 * pace.block)).max(2).ilog2().min(11);
-    let bucket_of = |word: u64| (word >> (64 - bucket_bits)) as usize;
-    let tasks: Vec<_> = cut(0..rows, (rows / 32).max(pace.task_rows())).collect();
-    let counts = pace.map(tasks.clone(), |rows| {
-        let mut counts = vec![0; 1 << bucket_bits];
-        packing.for_each_block(0, rows, |_, words| {
-            words.iter().for_each(|&word| counts[bucket_of(word)] += 1)
-        });
-        counts
-    });
-
-    let mut items = memory::zeroed::<Keyed>(rows);
-    let mut slots: Vec<Vec<IterMut<Keyed>>> = tasks.iter().map(|_| Vec::new()).collect();
-    let mut rest = &mut items[..];
-    for bucket in 0..1 << bucket_bits {
-        for (slots, counts) in slots.iter_mut().zip(&counts) {
-            slots.push(rest.split_off_mut(..counts[bucket]).unwrap_or_default().iter_mut());
-        }
-    }
-    pace.map(tasks.into_iter().zip(slots).collect(), |(rows, mut slots)| {
-        packing.for_each_block(0, rows, |rows, words| {
-            for (row, &key) in rows.zip(words) {
-                if let Some(slot) = slots[bucket_of(key)].next() {
-                    *slot = Keyed { key, row: row as u32 };
-                }
-            }
-        });
-    });
-
-    let (mut groups, mut group_rows, mut rest) = (vec![Vec::new()], 0, &mut items[..]);
-    for bucket in 0..1 << bucket_bits {
-        let size = counts.iter().map(|counts| counts[bucket]).sum();
+fn sort_buckets(items: &mut [Keyed], sizes: &[usize], later_words: &[Vec<u64>], pace: Pace) {
+    let (mut groups, mut group_rows, mut rest) = (vec![Vec::new()], 0, items);
+    for &size in sizes {
         if group_rows >= pace.task_rows() {
             groups.push(Vec::new());
             group_rows = 0;
@@ -140,13 +104,12 @@ fn sort_packed(
         let mut scratch = Vec::new();
         buckets.into_iter().for_each(|bucket| sort_bucket(bucket, later_words, &mut scratch, pace));
     });
-    items
 }
 
 /// Sorts by the first word, and ties by the later ones. The items keep their first word.
 fn sort_bucket(
     items: &mut [Keyed],
-    later_words: &[ScalarBuffer<u64>],
+    later_words: &[Vec<u64>],
     scratch: &mut Vec<Keyed>,
     pace: Pace,
 ) {
@@ -161,7 +124,7 @@ fn sort_bucket(
 }
 
 /// The first row, and those whose leading `bits` differ from the row before.
-fn changes(items: &[Keyed], later_words: &[ScalarBuffer<u64>], bits: usize, pace: Pace) -> Bits {
+fn changes(items: &[Keyed], later_words: &[Vec<u64>], bits: usize, pace: Pace) -> Bits {
     let mut changes = Bits::filled(true, 1);
     if bits == 0 {
         changes.extend_with(false, items.len() - 1);

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use arrow_buffer::NullBuffer;
 use hashbrown::DefaultHashBuilder;
-use hashbrown::hash_table::{Entry, HashTable};
+use hashbrown::HashTable;
 use rayon::slice::ParallelSliceMut;
 
 use crate::columns::bytes::{Bytes, equal};
@@ -23,18 +23,30 @@ struct Dictionary<'a> {
 impl<'a> Dictionary<'a> {
     #[inline(always)]
     fn code(&mut self, string: &'a [u8]) -> u32 {
-        let hash = |string: &[u8]| self.hasher.hash_one(string);
-        match self.codes.entry(
-            hash(string),
-            |(known, _)| equal(known, string),
-            |(known, _)| hash(known),
-        ) {
-            Entry::Occupied(entry) => entry.get().1,
-            Entry::Vacant(entry) => {
-                self.strings.push(string);
-                entry.insert((string, self.strings.len() as u32 - 1)).get().1
-            }
+        let hash = hash(&self.hasher, string);
+        match self.codes.find(hash, |(known, _)| equal(known, string)) {
+            Some(&(_, code)) => code,
+            None => self.add(hash, string),
         }
+    }
+
+    fn add(&mut self, hash_of_string: u64, string: &'a [u8]) -> u32 {
+        let code = self.strings.len() as u32;
+        self.strings.push(string);
+        self.codes
+            .insert_unique(hash_of_string, (string, code), |(known, _)| hash(&self.hasher, known));
+        code
+    }
+}
+
+#[inline(always)]
+fn hash(hasher: &DefaultHashBuilder, string: &[u8]) -> u64 {
+    match (string.first_chunk(), string.last_chunk()) {
+        // As two overlapping numbers, which takes no loop and no call.
+        (Some(&first), Some(&last)) if string.len() <= 32 => {
+            hasher.hash_one((u128::from_ne_bytes(first), u128::from_ne_bytes(last)))
+        }
+        _ => hasher.hash_one(string),
     }
 }
 
@@ -50,7 +62,7 @@ pub fn text_codes(
     let threads =
         if pace.parallel && len > pace.task_rows() { rayon::current_num_threads() } else { 1 };
     let part_rows = len.div_ceil(threads).max(1);
-    let mut codes = memory::zeroed::<u32>(len);
+    let mut codes = memory::zeroed::<u32>(len, pace);
     let mut parts = pace.map(codes.chunks_mut(part_rows).enumerate().collect(), |(part, codes)| {
         let mut dictionary = Dictionary::default();
         for (row, code) in (part * part_rows..).zip(codes) {

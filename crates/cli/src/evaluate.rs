@@ -10,6 +10,10 @@ use windrow::{InputOrder, Options, Plan, Stream};
 
 use crate::failure::{Failure, Result};
 
+/// Batches are pushed until they come to this much, so that small ones too keep threads busy.
+const ROWS_AT_ONCE: usize = 1 << 20;
+const BYTES_AT_ONCE: usize = 32 << 20;
+
 pub struct Evaluation<'a> {
     pub select: &'a BoundSelect,
     /// That of the batches to come.
@@ -31,7 +35,7 @@ impl Evaluation<'_> {
         plan.and_then(|plan| plan.stream(order)).map_err(|error| self.locate(error))
     }
 
-    /// Hands each finished batch to `emit` as soon as it is ready.
+    /// Hands each finished batch to `emit`.
     pub fn run(
         &self,
         mut stream: Stream,
@@ -45,9 +49,15 @@ impl Evaluation<'_> {
             }
             Ok(())
         };
+        let (mut rows, mut bytes) = (0, 0);
         for batch in batches {
-            stream.push(batch?).map_err(locate)?;
-            drain(&mut stream)?;
+            let batch = batch?;
+            rows += batch.num_rows();
+            stream.push(batch).map_err(locate)?;
+            if rows >= ROWS_AT_ONCE || stream.retained_bytes() >= bytes + BYTES_AT_ONCE {
+                drain(&mut stream)?;
+                (rows, bytes) = (0, stream.retained_bytes());
+            }
         }
         stream.finish().map_err(locate)?;
         drain(&mut stream)

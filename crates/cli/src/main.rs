@@ -1,5 +1,7 @@
 //! The `windrow` command: SQL window functions over Arrow, Parquet and CSV files.
+#![deny(unsafe_code)]
 
+mod allocator;
 mod evaluate;
 mod failure;
 mod flags;
@@ -19,10 +21,8 @@ use failure::{Failure, Result};
 use flags::Flags;
 use shell::{Script, Shell};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
+    allocator::keep_freed_pages();
     let flags = Flags::parse();
     failure::silence_contained_panics();
     output::clean_up_on_interrupt();

@@ -2,14 +2,12 @@
 
 use std::ops::Range;
 
-use super::pivots::{Pivots, around_core, with_many_pivots};
-use super::{Fold, Folded, Summaries, doubling, reduce, scan_forward};
+use super::pivots::{Pivots, with_many_pivots};
+use super::{Fold, Folded, Summaries, reduce, scan_forward, shifts};
 use crate::kernels::pace::room;
 use crate::kernels::run::{Edge, Run};
 use crate::kernels::simd::vectorized;
 
-/// Up to this width, doubling's vector passes beat the two scalar scans around a pivot.
-const WIDEST_DOUBLING: usize = 128;
 /// Fewer rows than this around one pivot don't repay a mispredicted branch.
 const FEWEST_AROUND_CORE: usize = 24;
 
@@ -70,6 +68,12 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
     fn fold_wide(&mut self, run: Run, out: &mut [F::State]) {
         let (column, span) = (self.column, run.span());
         let core = run.start.at(run.len - 1)..run.end.at(0);
+        if F::IDEMPOTENT
+            && let Some(state) =
+                self.summaries.shared_total(column, &core, &span, &mut self.values[0])
+        {
+            return out.fill(state);
+        }
         let total = match self.last_frame.take() {
             Some((last, state)) if last.start == core.start && last.end <= core.end => {
                 let more = self.summaries.total(column, last.end..core.end, &mut self.values[0]);
@@ -81,7 +85,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
         let before = column.values(span.start..core.start, before);
         let after = column.values(core.end..span.end, after);
         let (states, slots) = (&mut self.states, &mut *out);
-        vectorized!(around_core(column.fold, run, (before, total, after), states, slots));
+        vectorized!(column.fold.around_core(run, (before, total, after), states, slots));
         self.last_frame = Some((core.start..span.end, out[run.len - 1].clone()));
     }
 
@@ -89,7 +93,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
         let (fold, base) = (self.column.fold, run.start.at(0));
         let values = self.column.values(run.span(), &mut self.values[0]);
         let (states, pivots) = (&mut self.states, &mut self.pivots);
-        if F::INVERTIBLE {
+        if const { F::INVERTIBLE } {
             return vectorized!({
                 let sums = room(&mut states[0], values.len() + 1, || fold.identity());
                 sums[0] = fold.identity();
@@ -105,15 +109,41 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
         }
         if F::VECTORIZES
             && let (Edge::Moving(start), Edge::Moving(end)) = (run.start, run.end)
-            && (1..=WIDEST_DOUBLING).contains(&(end - start))
+            && shifts::doubling_pays::<F>(end - start)
         {
-            return vectorized!(doubling::slide(fold, values, end - start, states, out));
+            return vectorized!(shifts::by_doubling(fold, values, end - start, states, out));
+        }
+        if F::VECTORIZES
+            && let (Edge::Listed(starts), Edge::Listed(ends)) = (run.start, run.end)
+            && let Some(reach) = vectorized!(shifts::narrow_reach(starts, ends))
+        {
+            return vectorized!(shifts::by_shifts(fold, values, (starts, ends), reach, out));
+        }
+        if const { F::VECTORIZES && F::IDEMPOTENT }
+            && let (Edge::Listed(starts), Edge::Listed(ends)) = (run.start, run.end)
+            && let widest = vectorized!(
+                starts.iter().zip(ends).fold(0, |widest, (start, end)| widest.max(end - start))
+            )
+            && shifts::doubling_pays::<F>(widest as usize)
+        {
+            let (table, places) = (&mut states[0], &mut pivots.places);
+            return vectorized!(shifts::by_sparse_table(
+                fold,
+                values,
+                (starts, ends),
+                widest,
+                (table, places),
+                out
+            ));
         }
         vectorized!({
             let values = |rows: Range<usize>| &values[rows.start - base..rows.end - base];
             let mut short_in_a_row = 0;
             while !out.is_empty() {
-                let count = run.start.rows_up_to(run.end.at(0), run.len);
+                // The core gets a row if it can, for the sake of `Fold::around_core`.
+                let count = run
+                    .start
+                    .rows_up_to(run.end.at(0).saturating_sub(1).max(run.start.at(0)), run.len);
                 // A partition's end cuts one group short; only several show that frames are short.
                 short_in_a_row = if count < FEWEST_AROUND_CORE { short_in_a_row + 1 } else { 0 };
                 if short_in_a_row > 2 {
@@ -123,7 +153,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
                 let (span, core) = (group.span(), group.start.at(count - 1)..group.end.at(0));
                 let total = reduce(fold, values(core.clone()));
                 let parts = (values(span.start..core.start), total, values(core.end..span.end));
-                around_core(fold, group, parts, states, now);
+                fold.around_core(group, parts, states, now);
                 (run, out) = (run.slice(count..run.len), later);
             }
         });

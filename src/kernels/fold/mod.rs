@@ -2,10 +2,10 @@
 //!
 //! Only a frame's own values touch its result, unless the operation has an exact inverse.
 
-mod doubling;
 mod forward;
 mod ops;
 mod pivots;
+mod shifts;
 mod summaries;
 mod table;
 
@@ -13,11 +13,14 @@ use std::ops::Range;
 
 pub use forward::ForwardFolder;
 pub use ops::{Greatest, Lane, Or, Xor};
+pub use pivots::{Parts, around_core};
 pub use summaries::Summaries;
 pub use table::RangeTable;
 
+use super::run::Run;
+
 /// An associative operation with an identity. It needn't be commutative.
-pub trait Fold: Sync {
+pub trait Fold: Sized + Sync {
     /// What one row contributes. A row that doesn't count has a value that changes nothing.
     type Value: Clone;
     type State: Clone + Send + Sync;
@@ -52,6 +55,23 @@ pub trait Fold: Sync {
     #[inline(always)]
     fn remove(&self, _prefix: &Self::State, whole: &Self::State) -> Self::State {
         whole.clone()
+    }
+
+    /// Whether two states are sure to give the same result. Called only if [`Self::IDEMPOTENT`].
+    fn same(&self, _a: &Self::State, _b: &Self::State) -> bool {
+        false
+    }
+
+    /// Lets an operation swap in a cheaper one for frames that all hold the given core.
+    #[inline(always)]
+    fn around_core(
+        &self,
+        run: Run,
+        parts: Parts<Self>,
+        scratch: &mut [Vec<Self::State>; 2],
+        out: &mut [Self::State],
+    ) {
+        around_core(self, run, parts, scratch, out);
     }
 
     /// The same state in a form that loses less precision when it grows. Called about once a block.

@@ -40,6 +40,10 @@ impl<L: Lane> Fold for Greatest<L> {
     fn combine(&self, earlier: &L, later: &L) -> L {
         (*earlier).max(*later)
     }
+
+    fn same(&self, a: &L, b: &L) -> bool {
+        a == b
+    }
 }
 
 pub type Or = Bitwise<false>;

@@ -14,13 +14,16 @@ use super::{Fold, scan_backward, scan_forward};
 use crate::kernels::pace::room;
 use crate::kernels::run::{Edge, Run};
 
-/// Folds frames that all hold the same core. `before` are the values from the first start to the
-/// core, and `after` those from the core to the last end.
+/// The values from the first start to a core, the core's fold, and the values from there to the
+/// last end.
+pub type Parts<'a, F> = (&'a [<F as Fold>::Value], <F as Fold>::State, &'a [<F as Fold>::Value]);
+
+/// Folds frames that all hold the same core.
 #[inline(always)]
 pub fn around_core<F: Fold>(
     fold: &F,
     run: Run,
-    (before, core, after): (&[F::Value], F::State, &[F::Value]),
+    (before, core, after): Parts<F>,
     [suffixes, prefixes]: &mut [Vec<F::State>; 2],
     out: &mut [F::State],
 ) {
@@ -42,12 +45,13 @@ pub fn around_core<F: Fold>(
     // Each scan waits on its own last result, so two in one loop take the time of one.
     let both = before.len().min(after.len());
     let alone = before.len() - both;
-    let backward = suffixes[alone..before.len()].iter_mut().zip(&before[alone..]).rev();
-    let forward = prefixes[1..=both].iter_mut().zip(&after[..both]);
-    for ((suffix_slot, left), (prefix_slot, right)) in backward.zip(forward) {
-        suffix = fold.prepend(left, &suffix);
-        prefix = fold.append(&prefix, right);
-        (*suffix_slot, *prefix_slot) = (suffix.clone(), prefix.clone());
+    let (lefts, suffix_slots) = (&before[alone..][..both], &mut suffixes[alone..][..both]);
+    let (rights, prefix_slots) = (&after[..both], &mut prefixes[1..][..both]);
+    for up in 0..both {
+        let down = both - 1 - up;
+        suffix = fold.prepend(&lefts[down], &suffix);
+        prefix = fold.append(&prefix, &rights[up]);
+        (suffix_slots[down], prefix_slots[up]) = (suffix.clone(), prefix.clone());
     }
     scan_backward(fold, suffix, &before[..alone], &mut suffixes[..alone]);
     scan_forward(fold, prefix, &after[both..], &mut prefixes[both + 1..]);
@@ -64,8 +68,8 @@ pub fn around_core<F: Fold>(
 #[derive(Default)]
 pub struct Pivots {
     is_pivot: Vec<bool>,
-    starts: Vec<u32>,
-    ends: Vec<u32>,
+    /// For each frame, the places of its two parts in their tables.
+    pub places: [Vec<u32>; 2],
 }
 
 /// Folds short frames, which need a new pivot every few rows, without a branch for any of them.
@@ -84,11 +88,31 @@ pub fn with_many_pivots<F: Fold>(
 ) {
     let (base, len) = (run.start.at(0) as u32, values.len());
     let is_pivot = room(&mut pivots.is_pivot, len + 1, || false);
-    let starts = room(&mut pivots.starts, run.len, || 0);
-    let ends = room(&mut pivots.ends, run.len, || 0);
+    let [starts, ends] = pivots.places.each_mut().map(|places| room(places, run.len, || 0));
     is_pivot.fill(false);
     run.start.list(starts);
     run.end.list(ends);
+    let prefixes = room(prefixes, len + 1, || fold.identity());
+    prefixes[0] = fold.identity();
+
+    // If no frame starts inside another, as with running sums, the starts can be the pivots.
+    let neighbors = starts.iter().zip(&starts[1..]).zip(ends.iter());
+    if neighbors
+        .fold(0, |any, ((start, next), end)| any | u32::from((next != start) & (next < end)))
+        == 0
+    {
+        starts.iter().for_each(|&start| is_pivot[(start - base) as usize] = true);
+        for up in 0..len {
+            prefixes[up + 1] =
+                fold.append(&prefixes[select_unpredictable(is_pivot[up], 0, up)], &values[up]);
+        }
+        starts
+            .iter_mut()
+            .zip(ends.iter())
+            .for_each(|(slot, &end)| *slot = if end == *slot { base } else { end });
+        return Edge::Listed(starts).look_up(prefixes, base as usize, out);
+    }
+
     let mut pivot = ends[0] - base;
     for (start_slot, end_slot) in starts.iter_mut().zip(ends.iter_mut()) {
         let (start, end) = (*start_slot - base, *end_slot - base);
@@ -99,8 +123,7 @@ pub fn with_many_pivots<F: Fold>(
     }
 
     let suffixes = room(suffixes, len + 1, || fold.identity());
-    let prefixes = room(prefixes, len + 1, || fold.identity());
-    (suffixes[len], prefixes[0]) = (fold.identity(), fold.identity());
+    suffixes[len] = fold.identity();
     for up in 0..len {
         let down = len - 1 - up;
         let earlier = select_unpredictable(is_pivot[up], 0, up);

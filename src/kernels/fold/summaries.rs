@@ -66,6 +66,28 @@ impl<S: Clone> Summaries<S> {
         fold.settle(fold.combine(&total, &tail))
     }
 
+    /// The total of every range between `inner` and `outer`, if whole leaves show that they all
+    /// have the same. For a maximum that is so until the greatest value leaves or is beaten.
+    pub fn shared_total<F: Fold<State = S>>(
+        &self,
+        column: &Folded<F>,
+        inner: &Range<usize>,
+        outer: &Range<usize>,
+        scratch: &mut Vec<F::Value>,
+    ) -> Option<S> {
+        let (up, down) = (
+            |row: usize| row.next_multiple_of(self.leaf_rows),
+            |row: usize| row - row % self.leaf_rows,
+        );
+        let (inner, outer) =
+            (up(inner.start)..down(inner.end), down(outer.start)..up(outer.end).min(self.rows));
+        if 2 * inner.len() <= outer.len() {
+            return None;
+        }
+        let total = self.total(column, inner, scratch);
+        column.fold.same(&total, &self.total(column, outer, scratch)).then_some(total)
+    }
+
     fn node<F: Fold<State = S>>(
         &self,
         column: &Folded<F>,

@@ -67,18 +67,27 @@ impl<F: Fold> RangeTable<F> {
         let totals: Vec<_> = self.suffixes.iter().step_by(CHUNK).cloned().collect();
         let height = self.chunks.next_power_of_two().ilog2() as usize;
         self.levels = vec![fold.identity(); height * self.chunks];
-        for (height, level) in self.levels.chunks_mut(self.chunks).enumerate() {
+        // Level 0 has nothing between a chunk and the middle.
+        for (height, level) in self.levels.chunks_mut(self.chunks).enumerate().skip(1) {
             let halves = level.chunks_mut(1 << height).zip(totals.chunks(1 << height));
             for (half, (slots, totals)) in halves.enumerate() {
                 let mut state = fold.identity();
-                for step in 0..slots.len() {
-                    let chunk = if half % 2 == 0 { slots.len() - 1 - step } else { step };
-                    slots[chunk] = state.clone();
-                    state = match half % 2 {
-                        0 => fold.combine(&totals[chunk], &state),
-                        _ => fold.combine(&state, &totals[chunk]),
-                    };
-                    if step % 64 == 63 {
+                // Settled once a block of rows.
+                let pieces = slots.chunks_mut(64).zip(totals.chunks(64));
+                if half % 2 == 0 {
+                    for (slots, totals) in pieces.rev() {
+                        for (slot, total) in slots.iter_mut().zip(totals).rev() {
+                            *slot = state.clone();
+                            state = fold.combine(total, &state);
+                        }
+                        state = fold.settle(state);
+                    }
+                } else {
+                    for (slots, totals) in pieces {
+                        for (slot, total) in slots.iter_mut().zip(totals) {
+                            *slot = state.clone();
+                            state = fold.combine(&state, total);
+                        }
                         state = fold.settle(state);
                     }
                 }
