@@ -4,61 +4,35 @@ use arrow_array::timezone::Tz;
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, Offset, TimeZone};
 
 const DAY: i128 = 86_400;
-const HOUR: i128 = 3_600;
+pub const HOUR: i64 = 3_600;
 /// The Gregorian calendar repeats after this many months and days.
 const CYCLE: (i64, i128) = (400 * 12, 146_097);
 
 /// Follows PostgreSQL: months first, then days, each by way of local time.
-#[derive(Clone, Debug)]
 pub struct Calendar {
     zone: Option<Tz>,
-    /// For the month step and the day step: what it did to the last hour that it saw.
-    recent: [Recent; 2],
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Recent {
-    /// The hour, and the months and days that it was moved by.
-    question: (i128, i64, i64),
-    sightings: u32,
-    /// How far every second of that hour moves, if all move alike.
-    seconds: Option<i128>,
 }
 
 impl Calendar {
     pub fn new(zone: Option<Tz>) -> Self {
-        Self { zone, recent: Default::default() }
+        Self { zone }
     }
 
-    /// Moves an instant, given in seconds since 1970.
-    pub fn shift(&mut self, mut instant: i128, months: i64, days: i64) -> i128 {
-        if months != 0 {
-            instant += self.cached_step(0, instant, months, 0);
-        }
-        if days != 0 {
-            instant += self.cached_step(1, instant, 0, days);
-        }
-        instant
+    /// The seconds that an instant moves. It is given in seconds since 1970.
+    pub fn shift(&self, instant: i128, months: i64, days: i64) -> i128 {
+        self.steps(instant, months, days).iter().map(|step| step.0).sum()
     }
 
-    fn cached_step(&mut self, slot: usize, instant: i128, months: i64, days: i64) -> i128 {
-        let mut recent = self.recent[slot];
-        let (hour, last_months, last_days) = recent.question;
-        if !(hour..hour + HOUR).contains(&instant) || (last_months, last_days) != (months, days) {
-            recent = Recent {
-                question: (instant - instant.rem_euclid(HOUR), months, days),
-                ..Recent::default()
-            };
-        }
-        if recent.sightings == 2 {
-            // No offset and no date changes twice in an hour, so equal ends show a uniform hour.
-            let (first, last) =
-                (self.step(hour, months, days), self.step(hour + HOUR - 1, months, days));
-            recent.seconds = (first == last).then_some(first.0);
-        }
-        recent.sightings = recent.sightings.saturating_add(1);
-        self.recent[slot] = recent;
-        recent.seconds.unwrap_or_else(|| self.step(instant, months, days).0)
+    /// Whether all of the hour that starts at an instant moves as that does. No offset and no date
+    /// changes twice in an hour, so its two ends tell.
+    pub fn moves_an_hour_alike(&self, instant: i128, months: i64, days: i64) -> bool {
+        self.steps(instant, months, days)
+            == self.steps(instant + i128::from(HOUR) - 1, months, days)
+    }
+
+    fn steps(&self, instant: i128, months: i64, days: i64) -> [(i128, i128, i128); 2] {
+        let first = if months == 0 { (0, 0, 0) } else { self.step(instant, months, 0) };
+        [first, if days == 0 { (0, 0, 0) } else { self.step(instant + first.0, 0, days) }]
     }
 
     /// The seconds that the instant moves, and the offset and local date that this follows from.

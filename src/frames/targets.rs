@@ -11,12 +11,13 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::i256;
 use arrow_schema::DataType;
 
-use super::calendar::Calendar;
+use super::calendar::{Calendar, HOUR};
 use crate::columns::decode::as_numbers;
 use crate::columns::keys::as_ordinals;
 use crate::columns::number::{Number, values_of, with_number};
 use crate::columns::output::{self, array_of};
 use crate::columns::stored::Stored;
+use crate::kernels::memory::Sink;
 use crate::spec::{
     Distance, Error, FloatOrder, Operand, Options, OrderKey, Result, Side, Steps, Tick,
 };
@@ -129,13 +130,7 @@ impl Axis {
         if value.is_nan() || by == 0.0 { key } else { target }
     }
 
-    fn target(
-        &self,
-        key: i256,
-        distance: Distance,
-        (side, is_end): (Side, bool),
-        calendar: &mut Calendar,
-    ) -> Result<i256> {
+    fn target(&self, key: i256, distance: Distance, (side, is_end): (Side, bool)) -> Result<i256> {
         if self.float_order.is_some() {
             let target = self.float_target(key.ordinal(), self.signed(distance.to_f64(), side));
             return Ok(i256::from_i128(i128::from(target) + i128::from(is_end)));
@@ -147,27 +142,69 @@ impl Axis {
                 ));
             }
             Distance::Interval { months, days, nanos } if self.needs_calendar(distance) => {
-                let local_days = if self.days_follow_zone { days } else { 0 };
-                let (months, local_days_signed) =
-                    (self.signed(months.into(), side), self.signed(local_days.into(), side));
-                let value = key.ordinal() ^ self.flip;
-                let (second, ticks_per_second) =
-                    match i64::try_from(NANOS_PER_SECOND / self.tick.nanos) {
-                        Ok(ticks @ 1..) => (value.div_euclid(ticks).into(), ticks.into()),
-                        _ => (i128::from(value) * 86_400, 0),
-                    };
-                let moved = calendar.shift(second, months, local_days_signed) - second;
-                let ticks =
-                    if ticks_per_second == 0 { moved / 86_400 } else { moved * ticks_per_second };
-                let key = (i128::from(value) + ticks) ^ i128::from(self.flip);
-                (
-                    i256::from_i128(key),
-                    Distance::Interval { months: 0, days: days - local_days, nanos },
-                )
+                let (moved, _) = self.calendar_move(key.ordinal(), (months, days), side, false);
+                let days = if self.days_follow_zone { 0 } else { days };
+                (i256::from_i128(moved), Distance::Interval { months: 0, days, nanos })
             }
             _ => (key, distance),
         };
         Ok(saturating_add(key, shift(distance.steps(self.tick), side, is_end)))
+    }
+
+    /// A stored key moved by the calendar and, if asked, how many keys from it on move as far.
+    fn calendar_move(
+        &self,
+        key: i64,
+        (months, days): (i32, i32),
+        side: Side,
+        with_reach: bool,
+    ) -> (i128, i64) {
+        let (calendar, value) = (Calendar::new(self.zone), key ^ self.flip);
+        let (months, days) = (
+            self.signed(months.into(), side),
+            self.signed(if self.days_follow_zone { days.into() } else { 0 }, side),
+        );
+        let (ticks, reach) = match (NANOS_PER_SECOND / self.tick.nanos) as i64 {
+            0 => (calendar.shift(i128::from(value) * 86_400, months, days) / 86_400, 1),
+            per_second => {
+                let second = i128::from(value.div_euclid(per_second));
+                // Keys rise, so under DESC the hour that follows is the one before.
+                let hour = if self.flip == 0 { second } else { second + 1 - i128::from(HOUR) };
+                let is_even = with_reach && calendar.moves_an_hour_alike(hour, months, days);
+                (
+                    calendar.shift(second, months, days) * i128::from(per_second),
+                    if is_even { (HOUR - 1) * per_second } else { 1 },
+                )
+            }
+        };
+        ((i128::from(value) + ticks) ^ i128::from(self.flip), reach)
+    }
+
+    /// The targets for a constant calendar offset. It asks the calendar once for an hour of keys.
+    fn calendar_targets(
+        &self,
+        keys: &[i64],
+        (months, days, nanos): (i32, i32, i128),
+        (side, is_end): (Side, bool),
+        out: &mut Sink,
+    ) {
+        let elapsed = Distance::Interval {
+            months: 0,
+            days: if self.days_follow_zone { 0 } else { days },
+            nanos,
+        };
+        let elapsed = shift(elapsed.steps(self.tick), side, is_end).as_i128();
+        let an_hour = (i128::from(HOUR) * NANOS_PER_SECOND / self.tick.nanos) as u64;
+        let (mut known, mut by) = (0..0, 0);
+        out.extend(keys.iter().enumerate().map(|(place, &key)| {
+            if !known.contains(&key) {
+                let is_dense =
+                    keys.get(place + 4).is_some_and(|later| later.abs_diff(key) < an_hour);
+                let (moved, reach) = self.calendar_move(key, (months, days), side, is_dense);
+                (known, by) = (key..key.saturating_add(reach), moved - i128::from(key) + elapsed);
+            }
+            i128::from(key) + by
+        }));
     }
 
     /// The targets of a batch's stored `keys`. `offsets` has one value, or one for each row.
@@ -191,7 +228,17 @@ impl Axis {
             if self.is_wide { DataType::Decimal256(76, 0) } else { DataType::Decimal128(38, 0) };
         let pace = options.pace();
         output::build(pace, &data_type, &pace.tasks(0..keys.len()), &|rows, writer| {
-            let mut calendar = Calendar::new(self.zone);
+            if let (Some(Distance::Interval { months, days, nanos }), None, true) =
+                (constant, plain_shift, self.has_months)
+            {
+                self.calendar_targets(
+                    &values.typed_data()[rows],
+                    (months, days, nanos),
+                    bound,
+                    writer.values,
+                );
+                return Ok(());
+            }
             for row in rows {
                 let key = wide.map_or_else(
                     || values.typed_data::<i64>()[row].to_i256(),
@@ -199,12 +246,7 @@ impl Axis {
                 );
                 let target = match plain_shift {
                     Some(shift) => saturating_add(key, shift),
-                    None => self.target(
-                        key,
-                        constant.map_or_else(|| distance(row), Ok)?,
-                        bound,
-                        &mut calendar,
-                    )?,
+                    None => self.target(key, constant.map_or_else(|| distance(row), Ok)?, bound)?,
                 };
                 if self.is_wide {
                     writer.values.extend([target].into_iter());

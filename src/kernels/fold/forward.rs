@@ -140,10 +140,13 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
             let values = |rows: Range<usize>| &values[rows.start - base..rows.end - base];
             let mut short_in_a_row = 0;
             while !out.is_empty() {
-                // The core gets a row if it can, for the sake of `Fold::around_core`.
-                let count = run
-                    .start
-                    .rows_up_to(run.end.at(0).saturating_sub(1).max(run.start.at(0)), run.len);
+                // The core gets a few rows, so that `Fold::around_core` finds one that counts.
+                let margin = if F::VECTORIZES {
+                    0
+                } else {
+                    (run.end.at(0) - run.start.at(0)).div_ceil(8).min(8)
+                };
+                let count = run.start.rows_up_to(run.end.at(0) - margin, run.len);
                 // A partition's end cuts one group short; only several show that frames are short.
                 short_in_a_row = if count < FEWEST_AROUND_CORE { short_in_a_row + 1 } else { 0 };
                 if short_in_a_row > 2 {
