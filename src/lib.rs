@@ -42,3 +42,7 @@ pub use spec::{
     FloatOrder, Frame, Function, NullOrder, Options, Over, Overflow, RankType, Result, Rounding,
     SortKey, Window,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
