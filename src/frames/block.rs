@@ -13,6 +13,8 @@ pub struct Block {
     pub pieces: Vec<Piece>,
     /// In their place, if not empty: the frames as stretches that need only arithmetic.
     pub(super) runs: Vec<Run<'static>>,
+    /// Whether it is sure that no edge moves back.
+    pub moves_forward: bool,
     pub(super) scratch: Scratch,
 }
 

@@ -89,9 +89,12 @@ impl<'a> Frames<'a> {
 
     /// Lists the frames unless the first and the last are sure to show the span of all.
     pub fn list_for_spans(self, rows: Range<usize>, pace: Pace) -> Option<Listed> {
-        let is_sure =
-            self.motion == Motion::Forward && !self.bounds.is_some_and(Bounds::searches_keys);
-        (self.listed.is_none() && !is_sure).then(|| self.list(rows, pace))
+        (self.listed.is_none() && !self.surely_move_forward()).then(|| self.list(rows, pace))
+    }
+
+    /// A search among keys that were wrongly promised to be sorted can go anywhere.
+    fn surely_move_forward(self) -> bool {
+        self.motion == Motion::Forward && !self.bounds.is_some_and(Bounds::searches_keys)
     }
 
     /// The rows that the frames of some rows cover. Needs [`Self::list_for_spans`].
@@ -207,6 +210,7 @@ impl<'a> Frames<'a> {
     /// Writes the frames before EXCLUDE to the block's first piece.
     fn fill_whole(self, rows: Range<usize>, block: &mut Block) {
         block.runs.clear();
+        block.moves_forward = self.surely_move_forward();
         if block.pieces.is_empty() {
             block.pieces.push(Default::default());
         }

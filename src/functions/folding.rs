@@ -130,7 +130,9 @@ impl<S: Clone + Send + Sync> Folding<S> {
     ) {
         match folder {
             Folder::Forward(folder) => {
-                block.for_each_run(piece, true, |places, run| folder.fold(run, &mut out[places]))
+                block.for_each_run(piece, !block.moves_forward, |places, run| {
+                    folder.fold(run, &mut out[places])
+                })
             }
             Folder::Table(table) => {
                 table.fold(column.fold, &block.pieces[piece].0, &block.pieces[piece].1, out)

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
+use wide::f64x2;
 
 use super::folding::{Counting, Folding};
 use super::{Evaluator, View};
@@ -30,6 +31,7 @@ const PAIRS: [(usize, usize); 3] = [(0, 0), (1, 1), (0, 1)];
 /// The anchor is one of the values or their mean, so it is never far from them: data far from zero
 /// loses nothing, equal values give exactly 0, and unlike Welford's update no step divides.
 #[derive(Clone, Copy)]
+#[repr(C)]
 struct Moments<const D: usize, const P: usize> {
     count: f64,
     anchors: [f64; D],
@@ -54,9 +56,11 @@ impl<const D: usize, const P: usize> Moments<D, P> {
     fn scaled_comoment(&self, pair: usize) -> f64 {
         let (a, b) = PAIRS[pair];
         let value = self.count * self.products[pair] - self.sums[a] * self.sums[b];
-        let in_range = if a == b && value < 0.0 { 0.0 } else { value };
-        let overflow = if a == b && value.is_nan() { f64::INFINITY } else { in_range };
-        if self.sums[a].is_finite() & self.sums[b].is_finite() { overflow } else { f64::NAN }
+        // An infinite value or deviation makes a sum infinite, and this term NaN.
+        let poison = self.sums[a] * 0.0 + self.sums[b] * 0.0;
+        let below_infinity = if value < f64::INFINITY { value } else { f64::INFINITY };
+        let not_negative = if below_infinity > 0.0 { below_infinity } else { 0.0 };
+        poison + if a == b { not_negative } else { value }
     }
 }
 
@@ -87,6 +91,28 @@ impl<const D: usize, const P: usize> Fold for AtAnchor<D, P> {
             sums,
             products,
         }
+    }
+
+    /// One column's state is two vectors, which halves the stores of a scan.
+    #[inline(always)]
+    fn append(&self, state: &Self::State, value: &[f64; D]) -> Self::State {
+        if D > 1 {
+            return self.combine(state, &self.lift(value));
+        }
+        let value = f64x2::splat(value[0]);
+        let counts = value.simd_eq(value);
+        let deviation = (value - f64x2::splat(self.0[0])) & counts;
+        let powers = deviation * f64x2::from([1.0, deviation.to_array()[1]]);
+        let [count, anchor] = (f64x2::from([state.count, state.anchors[0]])
+            + (f64x2::from([1.0, 0.0]) & counts))
+            .to_array();
+        let [sum, squares] = (f64x2::from([state.sums[0], state.products[0]]) + powers).to_array();
+        Moments { count, anchors: [anchor; D], sums: [sum; D], products: [squares; P] }
+    }
+
+    #[inline(always)]
+    fn prepend(&self, value: &[f64; D], state: &Self::State) -> Self::State {
+        self.append(state, value)
     }
 
     #[inline(always)]
@@ -133,7 +159,8 @@ impl<const D: usize, const P: usize> Fold for Accumulate<D, P> {
             }
         };
         let first = value.map(|value| if value.is_nan() { 0.0 } else { finite(value) });
-        AtAnchor(if state.count == 0.0 { first } else { state.anchors }).append(state, value)
+        let anchors = if state.count == 0.0 { first } else { state.anchors };
+        AtAnchor(anchors).append(&Moments { anchors, ..*state }, value)
     }
 
     #[inline(always)]

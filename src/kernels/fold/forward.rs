@@ -144,7 +144,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
                 let margin = if F::VECTORIZES {
                     0
                 } else {
-                    (run.end.at(0) - run.start.at(0)).div_ceil(8).min(8)
+                    (run.end.at(0) - run.start.at(0)).div_ceil(8).min(4)
                 };
                 let count = run.start.rows_up_to(run.end.at(0) - margin, run.len);
                 // A partition's end cuts one group short; only several show that frames are short.
