@@ -32,7 +32,7 @@ pub fn as_ordinals(array: &ArrayRef, flip: i64, options: &Options) -> Result<Arr
             for rows in pace.blocks(rows) {
                 let ordinals = room(&mut scratch, rows.len(), || 0);
                 numbers.load_keys(rows.start, options.float_order, flip, ordinals);
-                sink.extend(ordinals.iter().copied());
+                sink.copy(ordinals);
             }
         });
         values = ordinals.into_inner();
@@ -95,11 +95,12 @@ impl<'a> Keys<'a> {
 
     /// The places in `rows`, in the order of their keys.
     pub fn sort(self, rows: &[u32], pace: Pace) -> Vec<Keyed> {
-        let keyed = |(place, &row)| Keyed {
-            key: (self.prefix(row as usize) ^ i64::MIN) as u64,
-            row: place as u32,
+        let keyed = |prefix: i64, place: u32| Keyed { key: (prefix ^ i64::MIN) as u64, row: place };
+        let places = rows.iter().zip(0..rows.len() as u32);
+        let mut items: Vec<Keyed> = match self {
+            Self::Narrow(keys) => places.map(|(&row, at)| keyed(keys[row as usize], at)).collect(),
+            _ => places.map(|(&row, at)| keyed(self.prefix(row as usize), at)).collect(),
         };
-        let mut items: Vec<Keyed> = rows.iter().enumerate().map(keyed).collect();
         radix::sort(&mut items, &mut Vec::new(), pace);
         if !matches!(self, Self::Narrow(_)) {
             let row = |item: &Keyed| rows[item.row as usize] as usize;
@@ -160,15 +161,16 @@ impl Coder {
         let Keys::Narrow(values) = keys else {
             return codes.extend(rows.iter().map(|&row| code_of(row)));
         };
-        let recent = &mut recent[..RECENT_KEYS];
-        codes.extend(rows.iter().map(|&row| {
+        let (recent, done) = (&mut recent[..RECENT_KEYS], codes.len());
+        codes.resize(done + rows.len(), 0);
+        for (code, &row) in codes[done..].iter_mut().zip(rows) {
             let key = values[row as usize];
             let entry = &mut recent[key as usize % RECENT_KEYS];
             if entry.0 != key || entry.1 == 0 {
                 *entry = (key, code_of(row) + 1);
             }
-            entry.1 - 1
-        }));
+            *code = entry.1 - 1;
+        }
     }
 
     pub fn bytes(&self) -> usize {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef};
-use arrow_buffer::{Buffer, NullBuffer, ScalarBuffer};
+use arrow_buffer::{Buffer, NullBuffer, ScalarBuffer, ToByteSlice};
 use arrow_schema::{DataType, SortOptions};
 
 use super::bytes::{Bytes, equal, is_bytes};
@@ -36,8 +36,11 @@ pub enum View<'a> {
 
 /// What to ask of each row and the one before it.
 #[derive(Clone, Copy)]
-pub enum Test {
+pub enum Test<'a> {
     Differs,
+    /// The same, if rows that are equal in all of these keys come together. A block whose two
+    /// ends are equal then needn't be read.
+    DiffersAmongGroups(&'a [Sortable]),
     /// Whether it belongs before that one.
     OutOfOrder(SortOptions),
 }
@@ -87,15 +90,25 @@ impl Sortable {
 
     /// Bytes that are equal for equal keys, also in another batch. Nothing for a null.
     pub fn fingerprint(&self, row: usize) -> Option<Vec<u8>> {
-        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| match self.view() {
+        self.key_bytes(row, &mut [0]).map(<[u8]>::to_vec)
+    }
+
+    pub fn are_equal(&self, a: usize, b: usize) -> bool {
+        self.key_bytes(a, &mut [0]) == self.key_bytes(b, &mut [0])
+    }
+
+    fn key_bytes<'a>(&'a self, row: usize, ordinal: &'a mut [i64; 1]) -> Option<&'a [u8]> {
+        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return None;
+        }
+        Some(match self.view() {
             View::Narrow(numbers) => {
-                let mut ordinal = [0];
-                numbers.load_keys(row, self.float_order, 0, &mut ordinal);
-                ordinal[0].to_le_bytes().to_vec()
+                numbers.load_keys(row, self.float_order, 0, ordinal);
+                ordinal[0].to_byte_slice()
             }
-            View::Wide(values) => values[row].to_le_bytes().to_vec(),
-            View::Bytes(bytes) => bytes.get(row).to_vec(),
-            View::Dictionary(places, bytes, _) => bytes.get(places[row] as usize).to_vec(),
+            View::Wide(values) => values[row].to_byte_slice(),
+            View::Bytes(bytes) => bytes.get(row),
+            View::Dictionary(places, bytes, _) => bytes.get(places[row] as usize),
         })
     }
 
@@ -104,8 +117,14 @@ impl Sortable {
         let parts = pace.map(pace.tasks(0..len), |rows| {
             let (mut bits, mut scratch) = (Bits::default(), Vec::new());
             bits.extend_with(false, usize::from(rows.start == 0));
-            for rows in pace.blocks(rows) {
-                self.test_block(test, rows.start.max(1)..rows.end, &mut scratch, &mut bits);
+            for rows in pace.blocks(rows).map(|rows| rows.start.max(1)..rows.end) {
+                let ends_match = |key: &Self| key.are_equal(rows.start - 1, rows.end - 1);
+                match test {
+                    Test::DiffersAmongGroups(keys) if keys.iter().all(ends_match) => {
+                        bits.extend_with(false, rows.len())
+                    }
+                    _ => self.test_block(test, rows, &mut scratch, &mut bits),
+                }
             }
             bits
         });
@@ -118,7 +137,7 @@ impl Sortable {
                 if index == 0 { this << 1 | this & 1 } else { valid.word_at(64 * index - 1) };
             passes & this & before
                 | match test {
-                    Test::Differs => this ^ before,
+                    Test::Differs | Test::DiffersAmongGroups(_) => this ^ before,
                     Test::OutOfOrder(order) if order.nulls_first => before & !this,
                     Test::OutOfOrder(_) => this & !before,
                 }
@@ -130,7 +149,7 @@ impl Sortable {
 
     fn test_block(&self, test: Test, rows: Range<usize>, scratch: &mut Vec<i64>, out: &mut Bits) {
         let wrong_way = match test {
-            Test::Differs => None,
+            Test::Differs | Test::DiffersAmongGroups(_) => None,
             Test::OutOfOrder(order) if order.descending => Some(Ordering::Less),
             Test::OutOfOrder(_) => Some(Ordering::Greater),
         };
@@ -147,9 +166,9 @@ impl Sortable {
                     numbers.load_keys(rows.start - 1, self.float_order, flip, keys);
                     &*keys
                 };
-                vectorized!(match test {
-                    Test::Differs => out.extend_pairs(keys, |before, this| before != this),
-                    Test::OutOfOrder(_) => out.extend_pairs(keys, |before, this| before > this),
+                vectorized!(match wrong_way {
+                    None => out.extend_pairs(keys, |before, this| before != this),
+                    Some(_) => out.extend_pairs(keys, |before, this| before > this),
                 });
             }
             View::Wide(values) => {
@@ -157,13 +176,11 @@ impl Sortable {
                     before != this && wrong_way.is_none_or(|wrong| before.cmp(this) == wrong)
                 })
             }
+            View::Bytes(bytes) if wrong_way.is_none() => bytes.add_changes(rows, out),
             View::Bytes(bytes) => {
-                let mut before = bytes.get(rows.start - 1);
                 for rows in cut(rows, 64) {
-                    let passes = rows.clone().map(|row| {
-                        let this = bytes.get(row);
-                        test_bytes(std::mem::replace(&mut before, this), this)
-                    });
+                    let passes =
+                        rows.clone().map(|row| test_bytes(bytes.get(row - 1), bytes.get(row)));
                     out.push_word(pack(passes), rows.len());
                 }
             }

@@ -12,6 +12,7 @@ use super::number::{Numbers, is_number, values_of};
 use super::take::{interleave, take, take_nullable};
 use crate::kernels::bitmap::Mask;
 use crate::kernels::bits::Bits;
+use crate::kernels::read_ahead;
 use crate::spec::Result;
 
 /// Stands for a row number where the result is null.
@@ -23,6 +24,8 @@ pub const DEFAULT_ROW: u32 = u32::MAX - 1;
 pub struct Stored {
     data_type: DataType,
     values: Values,
+    /// For a column that may be in parts: the numbers after `values`, each part with its first row.
+    borrowed: Option<Vec<(usize, Buffer)>>,
     pub valid: Mask,
 }
 
@@ -34,11 +37,25 @@ enum Values {
     Chunks(Vec<(usize, ArrayRef)>, usize),
 }
 
+impl Values {
+    fn extend(&mut self, bytes: &[u8]) {
+        if let Self::Shared(shared) = self {
+            let mut owned = MutableBuffer::with_capacity(shared.len() + bytes.len());
+            owned.extend_from_slice(shared);
+            *self = Self::Owned(owned);
+        }
+        if let Self::Owned(owned) = self {
+            owned.extend_from_slice(bytes);
+        }
+    }
+}
+
 impl Default for Stored {
     fn default() -> Self {
         Self {
             data_type: DataType::Null,
             values: Values::Chunks(Vec::new(), 0),
+            borrowed: None,
             valid: Mask::default(),
         }
     }
@@ -65,6 +82,11 @@ impl Stored {
         Self { data_type, ..Self::default() }
     }
 
+    /// A column of numbers that only [`Self::load`] reads. It copies no array that it can drop first.
+    pub fn in_parts() -> Self {
+        Self { borrowed: Some(Vec::new()), ..Self::default() }
+    }
+
     pub fn len(&self) -> usize {
         self.valid.len()
     }
@@ -87,22 +109,30 @@ impl Stored {
                 *bytes += bytes_of(array);
             }
             values if first == 0 => *values = Values::Shared(values_of(array)),
-            Values::Owned(owned) => owned.extend_from_slice(&values_of(array)),
-            Values::Shared(shared) => {
-                let more = values_of(array);
-                let mut owned = MutableBuffer::with_capacity(shared.len() + more.len());
-                owned.extend_from_slice(shared);
-                owned.extend_from_slice(&more);
-                self.values = Values::Owned(owned);
-            }
+            values => match &mut self.borrowed {
+                Some(borrowed) => borrowed.push((first, values_of(array))),
+                None => values.extend(&values_of(array)),
+            },
         }
         self.valid.append(validity(array), array.len());
+    }
+
+    /// Copies the parts that it has borrowed, each of which may hold a far larger buffer.
+    pub fn own(&mut self) {
+        for (_, part) in self.borrowed.iter_mut().flat_map(|borrowed| borrowed.drain(..)) {
+            self.values.extend(&part);
+        }
     }
 
     /// Drops all rows but those of some ascending ranges.
     pub fn keep(&mut self, ranges: &[Range<usize>]) -> Result<()> {
         let width = self.data_type.primitive_width().unwrap_or(0);
-        let in_bytes = || ranges.iter().map(|rows| width * rows.start..width * rows.end);
+        let within = |first: usize, len: usize| {
+            let clip = move |row: usize| (width * row.saturating_sub(first)).min(len);
+            ranges.iter().map(move |rows| clip(rows.start)..clip(rows.end))
+        };
+        let held = self.numbers().bytes.len();
+        let in_bytes = || within(0, held);
         match &mut self.values {
             Values::Shared(shared) => {
                 let mut owned = MutableBuffer::new(0);
@@ -135,6 +165,9 @@ impl Stored {
                 self.values = Values::Chunks(chunks, bytes);
             }
         }
+        for (first, part) in self.borrowed.iter_mut().flat_map(|borrowed| borrowed.drain(..)) {
+            within(first, part.len()).for_each(|bytes| self.values.extend(&part[bytes]));
+        }
         self.valid.keep(ranges);
         Ok(())
     }
@@ -160,6 +193,32 @@ impl Stored {
             Values::Chunks(..) => &[],
         };
         Numbers { data_type: &self.data_type, bytes }
+    }
+
+    /// Fills `out` from row `first` on. `load` gets each part, a row of it, and that part's slots.
+    #[inline(always)]
+    pub fn load<V>(
+        &self,
+        first: usize,
+        out: &mut [V],
+        mut load: impl FnMut(Numbers, usize, &mut [V]),
+    ) {
+        let borrowed = self.borrowed.as_deref().unwrap_or_default();
+        let (mut row, mut out) = (first, out);
+        let mut next = borrowed.partition_point(|(start, _)| *start <= first);
+        while !out.is_empty() {
+            let (start, numbers) = match next.checked_sub(1).map(|index| &borrowed[index]) {
+                Some((start, bytes)) => (*start, Numbers { data_type: &self.data_type, bytes }),
+                None => (0, self.numbers()),
+            };
+            let len = borrowed.get(next).map_or(out.len(), |(end, _)| out.len().min(end - row));
+            let now;
+            (now, out) = out.split_at_mut(len);
+            load(numbers, row - start, now);
+            let width = self.data_type.primitive_width().unwrap_or(0);
+            read_ahead::expect_after(&numbers.bytes[width * (row - start)..][..width * len]);
+            (row, next) = (row + len, next + 1);
+        }
     }
 
     #[inline(always)]

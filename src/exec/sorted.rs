@@ -170,6 +170,7 @@ impl Tail {
         let cut = needed.clamp(partition_start, next);
         let stand_ins = if partition_start == 0 { self.stand_ins } else { 0 };
         if cut < 2 * stand_ins + (len - cut) {
+            self.evaluation.own_rows();
             return Ok(());
         }
         let kept = self.evaluation.retire(frames, partition_start..cut)?;

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::rule::Scratch;
-use crate::kernels::run::{Edge, Run, forward_prefix};
+use crate::kernels::pace::room;
+use crate::kernels::run::{Edge, Run, forward_prefix, rising_prefix};
+use crate::kernels::simd::vectorized;
 use crate::kernels::slide::Piece;
 
 /// Scratch that a task reuses from block to block.
@@ -13,17 +15,70 @@ pub struct Block {
     pub pieces: Vec<Piece>,
     /// In their place, if not empty: the frames as stretches that need only arithmetic.
     pub(super) runs: Vec<Run<'static>>,
+    /// In place of the only piece's ends, if each is one more than the last: the first of them.
+    pub(super) first_end: Option<usize>,
+    /// If not empty, the only piece has one frame for each group of rows that share it. These are
+    /// where the groups start, and where the last one ends.
+    pub(super) groups: Vec<u32>,
+    pub(super) rows: Range<usize>,
     /// Whether it is sure that no edge moves back.
     pub moves_forward: bool,
     pub(super) scratch: Scratch,
 }
 
 impl Block {
+    pub(super) fn start_over(&mut self, rows: Range<usize>) {
+        self.pieces.resize_with(self.pieces.len().max(1), Default::default);
+        self.runs.clear();
+        self.groups.clear();
+        (self.first_end, self.rows) = (None, rows);
+    }
+
+    pub fn runs(&self) -> &[Run<'static>] {
+        &self.runs
+    }
+
     pub fn piece_count(&self) -> usize {
         if self.runs.is_empty() { self.pieces.len() } else { 1 }
     }
 
-    /// Visits one piece as runs, each with its rows' places in the block. If asked, index vectors
+    pub fn frame_count(&self) -> usize {
+        self.groups.len().checked_sub(1).unwrap_or(self.rows.len())
+    }
+
+    /// How many frames its first `rows` have.
+    pub fn frames_of_first(&self, rows: usize) -> usize {
+        match &self.groups[..] {
+            [starts @ .., _] if rows > 0 => {
+                starts.partition_point(|&start| (start as usize) < self.rows.start + rows)
+            }
+            _ => rows,
+        }
+    }
+
+    /// Each row's answer, from each frame's.
+    pub fn spread<'a, T: Clone>(&self, answers: &'a [T], scratch: &'a mut Vec<T>) -> &'a [T] {
+        const SHORT: usize = 16;
+        let Some(ends) = self.groups.get(1..) else { return answers };
+        let (first, len) = (self.rows.start, self.rows.len());
+        let out = room(scratch, len + SHORT, || answers[0].clone());
+        vectorized!({
+            let mut start = 0;
+            for (answer, &end) in answers.iter().zip(ends) {
+                let (answer, end) = (answer.clone(), len.min(end as usize - first));
+                // Short groups all take one branch, and the next group overwrites the excess.
+                if end - start <= SHORT && size_of::<T>() <= 8 {
+                    out[start..][..SHORT].fill(answer);
+                } else {
+                    out[start..end].fill(answer);
+                }
+                start = end;
+            }
+            &out[..len]
+        })
+    }
+
+    /// Visits one piece as runs, each with its frames' places in the block. If asked, index vectors
     /// are cut wherever an edge moves back.
     #[inline(always)]
     pub fn for_each_run(
@@ -37,13 +92,19 @@ impl Block {
             visit(done..done + run.len, run);
             done += run.len;
         }
-        if let Some((starts, ends)) = self.pieces.get(piece).filter(|_| self.runs.is_empty()) {
-            while done < starts.len() {
-                let (starts, ends) = (&starts[done..], &ends[done..]);
-                let len = if forward_only { forward_prefix(starts, ends) } else { starts.len() };
-                visit(done..done + len, Run::listed(&starts[..len], &ends[..len]));
-                done += len;
-            }
+        while done < self.frame_count() {
+            let (starts, ends) = (&self.pieces[piece].0[done..], &self.pieces[piece].1);
+            let len = match self.first_end {
+                _ if !forward_only => starts.len(),
+                Some(_) => rising_prefix(starts),
+                None => forward_prefix(starts, &ends[done..]),
+            };
+            let end = match self.first_end {
+                Some(first) => Edge::Moving(first + done),
+                None => Edge::Listed(&ends[done..done + len]),
+            };
+            visit(done..done + len, Run { len, start: Edge::Listed(&starts[..len]), end });
+            done += len;
         }
     }
 

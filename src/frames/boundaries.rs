@@ -38,6 +38,12 @@ impl Boundaries {
         self.partitions.len()
     }
 
+    /// Whether each of `rows` is a peer group of its own.
+    pub fn has_no_ties(&self, rows: &Range<usize>) -> bool {
+        let end = self.len().min(rows.end + 1);
+        self.peers.rank(end) - self.peers.rank(rows.start) == end - rows.start
+    }
+
     pub fn append(&mut self, starts: &Starts) {
         self.partitions.append(&starts.partitions);
         starts.peers.iter().for_each(|peers| self.peers.append(peers));
@@ -75,11 +81,14 @@ impl BoundaryFinder {
     }
 
     pub fn next(&mut self, columns: &[ArrayRef], rows: usize, options: &Options) -> Result<Starts> {
-        let changes = |keys: &[Operand], last: &mut Option<_>| -> Result<Bits> {
+        let changes = |keys: &[Operand], are_groups: bool, last: &mut Option<_>| -> Result<Bits> {
+            let keys = keys.iter().filter(|_| rows > 0);
+            let keys: Vec<_> =
+                keys.map(|key| Sortable::of(key, columns, options)).collect::<Result<_>>()?;
+            let test = if are_groups { Test::DiffersAmongGroups(&keys) } else { Test::Differs };
             let (mut changes, mut first_row, mut last_row) = (None::<Bits>, Vec::new(), Vec::new());
-            for key in keys.iter().filter(|_| rows > 0) {
-                let column = Sortable::of(key, columns, options)?;
-                let differs = column.test_neighbors(Test::Differs, rows, options.pace());
+            for column in &keys {
+                let differs = column.test_neighbors(test, rows, options.pace());
                 match &mut changes {
                     Some(changes) => changes.union(&differs),
                     None => changes = Some(differs),
@@ -93,9 +102,9 @@ impl BoundaryFinder {
             }
             Ok(changes)
         };
-        let partitions = changes(&self.partition, &mut self.last[0])?;
+        let partitions = changes(&self.partition, true, &mut self.last[0])?;
         let mut peers =
-            self.order.as_ref().map(|keys| changes(keys, &mut self.last[1])).transpose()?;
+            self.order.as_ref().map(|keys| changes(keys, false, &mut self.last[1])).transpose()?;
         peers.iter_mut().for_each(|peers| peers.union(&partitions));
         Ok(Starts { partitions, peers })
     }

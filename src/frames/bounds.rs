@@ -13,13 +13,15 @@ use super::view::Motion;
 use crate::columns::decode::Read;
 use crate::columns::stored::Stored;
 use crate::kernels::merge::first_where;
+use crate::kernels::run::count_up;
 use crate::kernels::simd::vectorized;
+use crate::kernels::slide::Piece;
 use crate::spec::{CheckedBound, CheckedFrame, Distance, Exclude, Operand, Options, Result, Side};
 
 #[derive(Debug)]
 pub struct Bounds {
     /// The start's, then the end's.
-    rules: [Rule; 2],
+    pub(super) rules: [Rule; 2],
     range: Option<RangeKey>,
     pub(super) motion: Motion,
     pub(super) exclude: Exclude,
@@ -90,13 +92,14 @@ impl Bounds {
         for (rule, is_end) in self.rules.iter_mut().zip([false, true]) {
             match (rule, self.range.as_ref().zip(keys.as_ref())) {
                 (
-                    Rule::Rows(Count::Column { operand, offsets, .. })
-                    | Rule::Groups(Count::Column { operand, offsets, .. }),
+                    Rule::Rows(Count::Column { operand, offsets, largest, .. })
+                    | Rule::Groups(Count::Column { operand, offsets, largest, .. }),
                     _,
                 ) => {
-                    let counts =
-                        checked_counts(&read(operand)?).map_err(|error| operand.blame(error))?;
+                    let (counts, most) = checked_counts(&read(operand)?, options.pace())
+                        .map_err(|error| operand.blame(error))?;
                     offsets.append(&(Arc::new(counts) as ArrayRef));
+                    *largest = most.max(*largest);
                 }
                 (Rule::Range(Targets::Stored { offset, side, targets }), Some((range, keys))) => {
                     let offsets = offset
@@ -150,13 +153,11 @@ impl Bounds {
         boundaries: &Boundaries,
         rows: &Range<usize>,
     ) -> Option<(i64, i64)> {
-        let has_no_ties = || {
-            let (peers, end) = (&boundaries.peers, boundaries.len().min(rows.end + 1));
-            peers.rank(end) - peers.rank(rows.start) == end - rows.start
-        };
         let count = |rule: &Rule| match *rule {
             Rule::Rows(Count::Constant(count)) => Some(count),
-            Rule::Groups(Count::Constant(count @ (0 | 1))) if has_no_ties() => Some(count),
+            Rule::Groups(Count::Constant(count @ (0 | 1))) if boundaries.has_no_ties(rows) => {
+                Some(count)
+            }
             _ => None,
         };
         let (start, end) = (count(&self.rules[0])?, count(&self.rules[1])?);
@@ -173,26 +174,73 @@ impl Bounds {
         }
     }
 
-    /// Writes the frames of `rows`, before EXCLUDE.
+    /// How many rows before and after its own a ROWS frame can reach.
+    pub(super) fn reach(&self) -> Option<(usize, usize)> {
+        let [Rule::Rows(start), Rule::Rows(end)] = &self.rules else { return None };
+        let ((back, forth), (_, end_forth)) = (start.extremes(), end.extremes());
+        Some((
+            usize::try_from(-back.min(0)).ok()?,
+            usize::try_from(forth.max(end_forth).max(0)).ok()?,
+        ))
+    }
+
+    /// Writes the frames of `rows`, before EXCLUDE. If each ends just after its row, it may give the
+    /// first end in place of all.
     pub(super) fn fill(
         &self,
         boundaries: &Boundaries,
         rows: Range<usize>,
+        may_omit_ends: bool,
         scratch: &mut Scratch,
-        starts: &mut Vec<u32>,
-        ends: &mut Vec<u32>,
-    ) {
+        (starts, ends): &mut Piece,
+    ) -> Option<usize> {
         self.find_partitions(boundaries, rows.clone(), scratch);
-        self.fill_bound(false, boundaries, rows.clone(), scratch, starts);
-        self.fill_bound(true, boundaries, rows, scratch, ends);
+        if self.is_own_row(false, boundaries, &rows) {
+            count_up(rows.clone(), starts);
+        } else {
+            self.fill_bound(false, boundaries, rows.clone(), scratch, starts);
+        }
+        if !self.is_own_row(true, boundaries, &rows) {
+            self.fill_bound(true, boundaries, rows, scratch, ends);
+        } else if may_omit_ends && self.never_empty {
+            if self.searches_keys() {
+                // Keys that aren't sorted as promised can put a start anywhere.
+                let pairs = starts.iter_mut().zip(rows.start as u32..rows.end as u32);
+                vectorized!(pairs.for_each(|(start, row)| *start = row.min(*start)));
+            }
+            return Some(rows.start + 1);
+        } else {
+            count_up(rows.start + 1..rows.end + 1, ends);
+        }
         vectorized!(
             ends.iter_mut().zip(starts.iter()).for_each(|(end, start)| *end = (*end).max(*start))
         );
+        None
     }
 
+    /// Whether a bound is CURRENT ROW, and none of `rows` has a peer that it would take in.
+    fn is_own_row(&self, is_end: bool, boundaries: &Boundaries, rows: &Range<usize>) -> bool {
+        match &self.rules[usize::from(is_end)] {
+            Rule::Rows(count) => count.is_current(is_end),
+            Rule::Groups(count) => count.is_current(is_end) && boundaries.has_no_ties(rows),
+            Rule::Range(targets) => {
+                self.search(boundaries, is_end).is_some_and(|it| it.finds_own_rows(targets, rows))
+            }
+        }
+    }
+
+    /// Finds those edges of the rows' partitions that a bound could pass.
     fn find_partitions(&self, boundaries: &Boundaries, rows: Range<usize>, scratch: &mut Scratch) {
-        if !matches!(self.rules, [Rule::Range(_), Rule::Range(_)]) {
+        let passes = |side| {
+            self.rules.iter().any(|rule| match rule {
+                Rule::Rows(count) | Rule::Groups(count) => count.heading() == Some(side),
+                Rule::Range(_) => false,
+            })
+        };
+        if passes(Side::Preceding) {
             boundaries.partitions.segment_starts(rows.clone(), &mut scratch.partition_starts);
+        }
+        if passes(Side::Following) {
             boundaries.partitions.segment_ends(rows, &mut scratch.partition_ends);
         }
     }

@@ -3,6 +3,7 @@
 mod block;
 mod boundaries;
 mod bounds;
+mod by_group;
 mod calendar;
 mod range;
 mod rule;

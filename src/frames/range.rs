@@ -10,7 +10,6 @@ use crate::columns::stored::Stored;
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::merge::{count_below, gallop};
 use crate::kernels::pace::room;
-use crate::kernels::run::Edge;
 use crate::kernels::simd::vectorized;
 
 /// The search for one of a frame's two bounds.
@@ -33,14 +32,6 @@ impl Search<'_> {
     ) {
         if let Targets::Stored { targets, .. } = targets {
             return self.gallop_to(targets, rows, out);
-        }
-        let is_current_row = match *targets {
-            Targets::Shifted(by) => by == i64::from(self.is_end),
-            Targets::FloatShifted(by) => by == 0.0,
-            Targets::Stored { .. } => false,
-        };
-        if is_current_row && self.has_no_ties(&rows) {
-            return vectorized!(Edge::Moving(rows.start + usize::from(self.is_end)).list(out));
         }
         let wanted = room(scratch, rows.len(), || 0);
         vectorized!({
@@ -65,6 +56,16 @@ impl Search<'_> {
             };
             self.merge(rows, wanted, most, out);
         });
+    }
+
+    /// Whether the bound is CURRENT ROW, and each of `rows` is its own only peer.
+    pub fn finds_own_rows(self, targets: &Targets, rows: &Range<usize>) -> bool {
+        let is_current_row = match *targets {
+            Targets::Shifted(by) => by == i64::from(self.is_end),
+            Targets::FloatShifted(by) => by == 0.0,
+            Targets::Stored { .. } => false,
+        };
+        is_current_row && self.has_no_ties(rows)
     }
 
     /// Whether each of `rows` differs from both of its neighbors.

@@ -7,6 +7,7 @@ use arrow_array::{Array, ArrayRef, Int64Array};
 use super::boundaries::Boundaries;
 use super::targets::{Axis, Targets};
 use crate::columns::stored::Stored;
+use crate::kernels::pace::Pace;
 use crate::kernels::run::count_up;
 use crate::kernels::simd::vectorized;
 use crate::spec::{CheckedBound, CheckedCall, Distance, Operand, Result, Side, Unit};
@@ -32,7 +33,9 @@ pub enum Count {
         operand: Operand,
         side: Side,
         past: i64,
-        offsets: Stored,
+        offsets: Box<Stored>,
+        /// No offset so far is above this.
+        largest: i64,
     },
 }
 
@@ -75,7 +78,8 @@ impl Rule {
                     operand: operand.clone(),
                     side: *side,
                     past,
-                    offsets: Stored::default(),
+                    offsets: Box::default(),
+                    largest: 0,
                 },
             },
         };
@@ -106,19 +110,23 @@ fn sign(side: Side) -> i64 {
     if side == Side::Preceding { -1 } else { 1 }
 }
 
-/// A column of ROWS or GROUPS offsets as Int64, if all are whole and none is null or negative.
-pub fn checked_counts(array: &ArrayRef) -> Result<Int64Array> {
-    if array.data_type().is_integer() && array.null_count() == 0 {
-        let counts = CheckedCall::counts(array)?;
-        let values = &counts.values()[..];
-        if vectorized!(values.iter().fold(0, |all, count| all | count)) >= 0 {
-            return Ok(counts);
-        }
+/// A column of ROWS or GROUPS offsets as Int64, if all are whole and none is null or negative, and
+/// a number that none is above.
+pub fn checked_counts(array: &ArrayRef, pace: Pace) -> Result<(Int64Array, i64)> {
+    let with_bound = |counts: Int64Array| {
+        let parts = pace.map(counts.values().chunks(pace.task_rows()).collect(), |values| {
+            vectorized!(values.iter().fold(0, |all, count| all | count))
+        });
+        (counts, parts.into_iter().fold(0, |all, bits| all | bits))
+    };
+    if array.data_type().is_integer()
+        && array.null_count() == 0
+        && let checked @ (_, 0..) = with_bound(CheckedCall::counts(array)?)
+    {
+        return Ok(checked);
     }
-    (0..array.len())
-        .map(|row| Distance::read(array, row)?.count())
-        .collect::<Result<Vec<_>>>()
-        .map(Into::into)
+    let counts = (0..array.len()).map(|row| Distance::read(array, row)?.count());
+    Ok(with_bound(counts.collect::<Result<Vec<_>>>()?.into()))
 }
 
 impl Count {
@@ -132,59 +140,77 @@ impl Count {
         }
     }
 
-    /// Moves each position by its row's count, but no further than its two limits.
+    pub fn is_current(&self, is_end: bool) -> bool {
+        matches!(*self, Self::Constant(count) if count == i64::from(is_end))
+    }
+
+    /// The side on which it can pass its partition's edge.
+    pub fn heading(&self) -> Option<Side> {
+        match *self {
+            Self::Constant(..0) => Some(Side::Preceding),
+            Self::Constant(0 | 1) => None,
+            Self::Constant(2..) => Some(Side::Following),
+            Self::Column { side, .. } => Some(side),
+        }
+    }
+
+    /// No row's count is outside these two.
+    pub fn extremes(&self) -> (i64, i64) {
+        match *self {
+            Self::Constant(count) => (count, count),
+            Self::Column { side, past, largest, .. } => {
+                let farthest = past + sign(side) * largest.min(UNBOUNDED);
+                (farthest.min(past), farthest.max(past))
+            }
+        }
+    }
+
+    /// Moves each position by its row's count, but no further than its limit on that side.
     #[inline(always)]
     fn advance(
         &self,
         rows: Range<usize>,
         positions: &mut [u32],
-        limits: impl Iterator<Item = (u32, u32)>,
+        limits: impl Iterator<Item = u32>,
     ) {
-        let size = |count: i64| count.unsigned_abs().min(u32::MAX.into()) as u32;
-        let step = |position: &mut u32, (least, most): (u32, u32), back: u32, forth: u32| {
-            *position = *position - back.min(*position - least) + forth.min(most - *position);
-        };
-        match self {
-            Self::Constant(count) => {
-                let (back, forth) = (size((*count).min(0)), size((*count).max(0)));
-                positions
-                    .iter_mut()
-                    .zip(limits)
-                    .for_each(|(position, limits)| step(position, limits, back, forth));
+        let size = |count: i64| count.min(i64::from(u32::MAX - 1)) as u32;
+        let pairs = positions.iter_mut().zip(limits);
+        match *self {
+            Self::Constant(count @ ..0) => {
+                pairs.for_each(|(at, least)| *at -= size(-count).min(*at - least))
             }
-            Self::Column { side, past, offsets, .. } => {
-                let (is_back, past) = (*side == Side::Preceding, *past as u32);
-                for ((position, limits), offset) in
-                    positions.iter_mut().zip(limits).zip(&offsets.typed::<i64>()[rows])
-                {
-                    let offset = (*offset).min(i64::from(u32::MAX - 1)) as u32;
-                    let (back, forth) = if is_back {
-                        (offset.saturating_sub(past), past.saturating_sub(offset))
-                    } else {
-                        (0, offset + past)
-                    };
-                    step(position, limits, back, forth);
+            Self::Constant(count) => {
+                pairs.for_each(|(at, most)| *at += size(count).min(most - *at))
+            }
+            Self::Column { side, past, ref offsets, .. } => {
+                let past = past as u32;
+                let triples = pairs.zip(offsets.typed::<i64>()[rows].iter().map(|it| size(*it)));
+                match side {
+                    Side::Preceding => triples.for_each(|((at, least), offset)| {
+                        *at = *at + past - offset.min(*at + past - least)
+                    }),
+                    Side::Following => triples
+                        .for_each(|((at, most), offset)| *at += (offset + past).min(most - *at)),
                 }
             }
         }
     }
 
-    /// Writes ROWS bounds. `scratch` holds the rows' partition edges.
+    /// Writes ROWS bounds. `scratch` holds the partition edges on the side of its heading.
     pub fn fill_rows(&self, rows: Range<usize>, scratch: &Scratch, out: &mut Vec<u32>) {
-        match self {
-            Self::Constant(count) if *count == -UNBOUNDED => {
-                return out.clone_from(&scratch.partition_starts);
-            }
-            Self::Constant(UNBOUNDED) => return out.clone_from(&scratch.partition_ends),
-            _ => {}
+        let Some(side) = self.heading() else {
+            let past = usize::from(self.is_current(true));
+            return count_up(rows.start + past..rows.end + past, out);
+        };
+        let limits = scratch.partition_edges(side);
+        if matches!(self, Self::Constant(count) if count.abs() == UNBOUNDED) {
+            return limits.clone_into(out);
         }
         count_up(rows.clone(), out);
-        if !matches!(self, Self::Constant(0)) {
-            vectorized!(self.advance(rows, out, scratch.partition_edges()));
-        }
+        vectorized!(self.advance(rows, out, limits.iter().copied()));
     }
 
-    /// Writes GROUPS bounds, and RANGE's CURRENT ROW. `scratch` holds the rows' partition edges.
+    /// Writes GROUPS bounds, and RANGE's CURRENT ROW. `scratch` is as for ROWS.
     pub fn fill_groups(
         &self,
         boundaries: &Boundaries,
@@ -193,31 +219,31 @@ impl Count {
         out: &mut Vec<u32>,
     ) {
         let peers = &boundaries.peers;
-        match self {
-            Self::Constant(0) => return peers.segment_starts(rows, out),
-            Self::Constant(1) => return peers.segment_ends(rows, out),
-            _ => {}
-        }
+        let side = match self.heading() {
+            None if self.is_current(true) => return peers.segment_ends(rows, out),
+            None => return peers.segment_starts(rows, out),
+            Some(side) => side,
+        };
         // One more than each row's group number, then the number of the group that it reaches.
         peers.ranks(rows.start + 1..rows.end + 1, out);
-        let (numbers, groups) = (&mut out[..], peers.ones() as u32);
+        let limit = if side == Side::Preceding { 0 } else { peers.ones() as u32 };
+        let numbers = &mut out[..];
         vectorized!({
             numbers.iter_mut().for_each(|number| *number -= 1);
-            let limits = (0..numbers.len()).map(|_| (0, groups));
+            let limits = (0..numbers.len()).map(|_| limit);
             self.advance(rows, numbers, limits);
         });
         peers.select_each(out, &mut scratch.positions);
-        vectorized!({
-            for (bound, (start, end)) in out.iter_mut().zip(scratch.partition_edges()) {
-                *bound = (*bound).max(start).min(end);
-            }
+        let pairs = out.iter_mut().zip(scratch.partition_edges(side));
+        vectorized!(match side {
+            Side::Preceding => pairs.for_each(|(bound, start)| *bound = (*bound).max(*start)),
+            Side::Following => pairs.for_each(|(bound, end)| *bound = (*bound).min(*end)),
         });
     }
 }
 
 impl Scratch {
-    #[inline(always)]
-    fn partition_edges(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.partition_starts.iter().copied().zip(self.partition_ends.iter().copied())
+    fn partition_edges(&self, side: Side) -> &[u32] {
+        if side == Side::Preceding { &self.partition_starts } else { &self.partition_ends }
     }
 }

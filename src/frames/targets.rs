@@ -46,7 +46,7 @@ pub enum Targets {
     /// The key plus a constant in Float64, then a step further for an end.
     FloatShifted(f64),
     /// Worked out as rows arrive: i128 for i64 keys, else i256.
-    Stored { offset: Option<Operand>, side: Side, targets: Stored },
+    Stored { offset: Option<Operand>, side: Side, targets: Box<Stored> },
 }
 
 impl Axis {
@@ -97,8 +97,7 @@ impl Axis {
 
     /// No offset stands for CURRENT ROW.
     pub fn targets(&self, offset: Option<&Operand>, side: Side, is_end: bool) -> Result<Targets> {
-        let stored =
-            || Targets::Stored { offset: offset.cloned(), side, targets: Stored::default() };
+        let stored = || Targets::Stored { offset: offset.cloned(), side, targets: Box::default() };
         let distance = match offset.map(Operand::literal) {
             None => Distance::ZERO,
             Some(Some(literal)) => Distance::read(literal, 0)?,

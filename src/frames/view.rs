@@ -113,6 +113,11 @@ impl<'a> Frames<'a> {
         start as usize..block.pieces[0].1[0] as usize
     }
 
+    /// How many rows before and after its own a frame can reach, if that is known without a list.
+    pub fn reach(self) -> Option<(usize, usize)> {
+        self.bounds?.reach()
+    }
+
     /// Cuts rows into tasks that may each build a structure over their span. A task grows until it
     /// has half as many rows as its span, so all spans together are linear in the rows.
     pub fn tasks_for_spans(self, rows: Range<usize>, least_rows: usize) -> Vec<Range<usize>> {
@@ -147,26 +152,35 @@ impl<'a> Frames<'a> {
         self.bounds.is_some_and(|bounds| bounds.exclude != Exclude::NoOthers)
     }
 
-    /// Fills the block with runs if it can, and with index vectors if not.
+    /// Fills the block with the cheapest form that its frames have.
     pub fn fill_runs(self, rows: Range<usize>, block: &mut Block) {
+        if self.fill_arithmetic(rows.clone(), block) {
+            return;
+        }
+        match self.bounds.filter(|_| !self.excludes() && self.listed.is_none()) {
+            Some(bounds) if bounds.fill_by_group(self.boundaries, rows.clone(), block) => {}
+            Some(_) => self.fill_piece(rows, self.motion != Motion::Scattered, block),
+            None => self.fill(rows, block),
+        }
+    }
+
+    /// Fills the block with runs that need no index vector, unless there would be many.
+    pub fn fill_arithmetic(self, rows: Range<usize>, block: &mut Block) -> bool {
         let partitions = &self.boundaries.partitions;
-        let counts = self
-            .bounds
-            .filter(|_| !self.excludes())
-            .and_then(|bounds| bounds.constant_counts(self.boundaries, &rows));
-        let has_long_partitions = || {
-            partitions.rank(rows.end) - partitions.rank(rows.start) <= 1 + rows.len() / SHORTEST_RUN
+        let has_long_partitions = partitions.rank(rows.end) - partitions.rank(rows.start)
+            <= 1 + rows.len() / SHORTEST_RUN;
+        let bounds = self.bounds.filter(|_| has_long_partitions && !self.excludes());
+        let Some(counts) = bounds.and_then(|it| it.constant_counts(self.boundaries, &rows)) else {
+            return false;
         };
-        let Some(counts) = counts.filter(|_| has_long_partitions()) else {
-            return self.fill(rows, block);
-        };
-        block.runs.clear();
+        block.start_over(rows.clone());
         let mut row = rows.start;
         while row < rows.end {
             let partition = partitions.segment(row);
             block.push_runs(row..partition.end.min(rows.end), &partition, counts);
             row = partition.end;
         }
+        true
     }
 
     /// Fills the block with index vectors.
@@ -209,17 +223,19 @@ impl<'a> Frames<'a> {
 
     /// Writes the frames before EXCLUDE to the block's first piece.
     fn fill_whole(self, rows: Range<usize>, block: &mut Block) {
-        block.runs.clear();
+        self.fill_piece(rows, false, block);
+    }
+
+    fn fill_piece(self, rows: Range<usize>, may_omit_ends: bool, block: &mut Block) {
+        block.start_over(rows.clone());
         block.moves_forward = self.surely_move_forward();
-        if block.pieces.is_empty() {
-            block.pieces.push(Default::default());
-        }
-        let (starts, ends) = &mut block.pieces[0];
+        let piece = &mut block.pieces[0];
         if let Some(listed) = self.listed {
-            listed.of(&rows).0.clone_into(starts);
-            listed.of(&rows).1.clone_into(ends);
+            listed.of(&rows).0.clone_into(&mut piece.0);
+            listed.of(&rows).1.clone_into(&mut piece.1);
         } else if let Some(bounds) = self.bounds {
-            bounds.fill(self.boundaries, rows, &mut block.scratch, starts, ends);
+            block.first_end =
+                bounds.fill(self.boundaries, rows, may_omit_ends, &mut block.scratch, piece);
         }
     }
 }

@@ -13,6 +13,8 @@ use crate::columns::stored::{DEFAULT_ROW, NO_ROW, Stored};
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::memory::look_up;
 use crate::kernels::pace::{Pace, room};
+use crate::kernels::read_ahead;
+use crate::kernels::run::counts_up;
 use crate::kernels::simd::vectorized;
 use crate::spec::Result;
 
@@ -39,8 +41,20 @@ impl<'a, A: 'a> Answers<'a, A> {
 
     pub fn into_numbers(self, data_type: &DataType, finish: &Finish<A>) -> Result<ArrayRef> {
         output::build(self.pace, data_type, &self.tasks, &|rows, writer| {
-            (self.produce)(rows, &mut |answers, counts| finish(answers, counts, writer))
+            self.write(rows, finish, writer)
         })
+    }
+
+    pub fn tasks(&self) -> &[Range<usize>] {
+        &self.tasks
+    }
+
+    /// Writes the results of some rows of a task.
+    pub fn write(&self, rows: Range<usize>, finish: &Finish<A>, writer: &mut Writer) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        (self.produce)(rows, &mut |answers, counts| finish(answers, counts, writer))
     }
 
     /// For each task, what `collect` made of its blocks.
@@ -96,15 +110,23 @@ impl Answers<'_, u32> {
         output::build(self.pace, values.data_type(), &self.tasks, &|task, writer| {
             let (mut first, mut scratch) = (task.start, Vec::new());
             (self.produce)(task, &mut |rows, _| {
-                let (safe, last) =
-                    (room(&mut scratch, rows.len(), || 0), values.len().saturating_sub(1) as u32);
-                vectorized!(
-                    safe.iter_mut().zip(rows).for_each(|(safe, row)| *safe = last.min(*row))
-                );
-                let (safe, defaults) =
-                    (&scratch[..rows.len()], default.map(|default| (default, first)));
+                let defaults = default.map(|default| (default, first));
+                let has_markers = vectorized!(rows.iter().fold(0, |all, row| all | row)) >> 31 == 1;
+                let safe = if has_markers {
+                    let last = values.len().saturating_sub(1) as u32;
+                    let pairs = room(&mut scratch, rows.len(), || 0).iter_mut().zip(rows);
+                    vectorized!(pairs.for_each(|(safe, row)| *safe = last.min(*row)));
+                    &scratch[..rows.len()]
+                } else {
+                    rows
+                };
+                let defaults = defaults.filter(|_| has_markers);
                 with_number!(values.data_type(), T => gather::<T>(values.typed(), defaults, rows, safe, writer));
-                gather_validity(valid, defaults, rows, writer);
+                if has_markers || valid.is_some() {
+                    gather_validity(valid, defaults, rows, writer);
+                } else {
+                    writer.validity.extend_with(true, rows.len());
+                }
                 first += rows.len();
                 Ok(())
             })
@@ -121,8 +143,14 @@ fn gather<T: ArrowNativeType>(
     safe: &[u32],
     writer: &mut Writer,
 ) {
+    if let (Some(&first), Some(&last)) = (safe.first(), safe.last()) {
+        read_ahead::expect_after(values.get(first as usize..last as usize).unwrap_or_default());
+    }
     match default.map(|(default, first)| (default.typed::<T>(), first)) {
         _ if values.is_empty() => {}
+        None if vectorized!(counts_up(safe)) => {
+            writer.values.copy(&values[safe[0] as usize..][..safe.len()])
+        }
         None => vectorized!(writer.values.extend(look_up(values, 0, safe).copied())),
         Some((defaults, first)) => {
             let picks =
@@ -171,6 +199,10 @@ fn gather_validity(
 pub fn null_where_empty(counts: Option<&[u64]>, writer: &mut Writer) {
     if let Some(counts) = counts {
         let validity = &mut writer.validity;
-        vectorized!(validity.extend_where(counts, |&count| count != 0));
+        // Only a count of 0 borrows from the top bit.
+        vectorized!(match counts.iter().fold(0, |any, count| any | count.wrapping_sub(1)) >> 63 {
+            0 => validity.extend_with(true, counts.len()),
+            _ => validity.extend_where(counts, |&count| count != 0),
+        });
     }
 }

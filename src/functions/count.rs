@@ -23,6 +23,7 @@ pub struct Counter {
 pub struct CountScratch {
     ranks: [Vec<u32>; 3],
     counts: Vec<u64>,
+    by_row: Vec<u64>,
 }
 
 impl Counter {
@@ -34,13 +35,27 @@ impl Counter {
         block: &Block,
         scratch: &'a mut CountScratch,
     ) -> &'a [u64] {
-        let counts = room(&mut scratch.counts, rows.len(), || 0);
+        let counts = room(&mut scratch.counts, block.frame_count(), || 0);
+        let mask = &view.inputs.mask;
         for piece in 0..block.piece_count() {
             block.for_each_run(piece, false, |places, run| {
                 let (out, [starts, ends, table]) = (&mut counts[places], &mut scratch.ranks);
+                // The two edges of narrow frames pass the same rows, and so share their ranks.
+                if mask.bitmap().is_some()
+                    && piece == 0
+                    && (block.moves_forward || matches!(run.start, Edge::Moving(_)))
+                    && !matches!(run.start, Edge::Fixed(_))
+                    && !matches!(run.end, Edge::Fixed(_))
+                    && let span = run.span()
+                    && span.len() <= 2 * run.len
+                {
+                    mask.ranks(span.start..span.end + 1, table);
+                    let ranks = (&table[..], span.start);
+                    return vectorized!(run.join(ranks, ranks, out, |a, b| u64::from(b - a)));
+                }
                 let (starts, ends) = (
-                    ranks(&view.inputs.mask, run, run.start, starts, table),
-                    ranks(&view.inputs.mask, run, run.end, ends, table),
+                    ranks(mask, run, run.start, starts, table),
+                    ranks(mask, run, run.end, ends, table),
                 );
                 let kept = if piece == 0 { 0 } else { u64::MAX };
                 vectorized!({
@@ -51,9 +66,10 @@ impl Counter {
             });
         }
         if self.carried > 0 {
-            counts[..view.continuing(rows)].iter_mut().for_each(|count| *count += self.carried);
+            let continuing = block.frames_of_first(view.continuing(rows));
+            counts[..continuing].iter_mut().for_each(|count| *count += self.carried);
         }
-        counts
+        block.spread(counts, &mut scratch.by_row)
     }
 }
 
@@ -91,9 +107,7 @@ impl Evaluator for Counter {
             let (mut block, mut scratch) = (Block::default(), CountScratch::default());
             for rows in pace.blocks(task) {
                 view.frames.fill_runs(rows.clone(), &mut block);
-                writer
-                    .values
-                    .extend(counter.count(view, &rows, &block, &mut scratch).iter().copied());
+                writer.values.copy(counter.count(view, &rows, &block, &mut scratch));
             }
             Ok(())
         })

@@ -1,6 +1,7 @@
 //! count, sum and avg with DISTINCT.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
@@ -14,7 +15,8 @@ use super::{Evaluator, View};
 use crate::columns::keys::{Coder, Keys};
 use crate::kernels::point_tree::PointTree;
 use crate::kernels::radix::{self, Keyed};
-use crate::kernels::slide::{Bag, Piece, in_nearby_order};
+use crate::kernels::simd::vectorized;
+use crate::kernels::slide::{Bag, Piece, in_nearby_order, step_by_step};
 use crate::spec::{CheckedCall, Function, Result};
 
 pub fn evaluator(
@@ -49,16 +51,27 @@ struct Multiset<T: Total, const ADDS: bool> {
     sums: PointTree<T>,
 }
 
+/// Whether it is the first.
+#[inline(always)]
+fn add_one(count: &mut u32) -> bool {
+    std::mem::replace(count, *count + 1) == 0
+}
+
+/// Whether it was the last.
+#[inline(always)]
+fn take_one(count: &mut u32) -> bool {
+    std::mem::replace(count, *count - 1) == 1
+}
+
 impl<T: Total, const ADDS: bool> Bag for Multiset<T, ADDS> {
     type Answer = (T, u64);
 
     #[inline(always)]
     fn insert(&mut self, item: usize) {
         let code = self.coder.codes[item] as usize;
-        let count = self.counts[code];
-        self.counts[code] = count + 1;
-        self.distinct += u64::from(count == 0);
-        if ADDS && count == 0 {
+        let is_new = add_one(&mut self.counts[code]);
+        self.distinct += u64::from(is_new);
+        if ADDS && is_new {
             self.sums.set(code, self.values[code], T::add);
         }
     }
@@ -66,12 +79,29 @@ impl<T: Total, const ADDS: bool> Bag for Multiset<T, ADDS> {
     #[inline(always)]
     fn remove(&mut self, item: usize) {
         let code = self.coder.codes[item] as usize;
-        let count = self.counts[code] - 1;
-        self.counts[code] = count;
-        self.distinct -= u64::from(count == 0);
-        if ADDS && count == 0 {
+        let is_gone = take_one(&mut self.counts[code]);
+        self.distinct -= u64::from(is_gone);
+        if ADDS && is_gone {
             self.sums.set(code, T::default(), T::add);
         }
+    }
+
+    /// A count alone can keep its state in registers.
+    #[inline(always)]
+    fn step_on(&mut self, held: Range<usize>, out: &mut [(T, u64)]) {
+        if ADDS {
+            return step_by_step(self, held, out);
+        }
+        let (codes, counts, mut distinct) =
+            (&self.coder.codes, &mut self.counts[..], self.distinct);
+        for (slot, (&old, &new)) in
+            out.iter_mut().zip(codes[held.start..].iter().zip(&codes[held.end..]))
+        {
+            distinct -= u64::from(take_one(&mut counts[old as usize]));
+            distinct += u64::from(add_one(&mut counts[new as usize]));
+            slot.1 = distinct;
+        }
+        self.distinct = distinct;
     }
 
     #[inline(always)]
@@ -149,7 +179,7 @@ impl<T: Total, const ADDS: bool> Holistic for Distinct<T, ADDS> {
                 let (totals, counts): (Vec<T>, Vec<u64>) = answers.iter().copied().unzip();
                 return result.write(&totals, Some(&counts), writer);
             }
-            writer.values.extend(answers.iter().map(|&(_, count)| count));
+            vectorized!(writer.values.extend(answers.iter().map(|&(_, count)| count)));
             Ok(())
         })
     }

@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::answers::{Answers, Emit};
 use super::count::{CountScratch, Counter};
 use super::{Evaluator, View};
-use crate::frames::{Block, Frames, Motion};
+use crate::frames::{Block, Motion};
 use crate::kernels::fold::{Fold, Folded, ForwardFolder, RangeTable, Summaries};
-use crate::kernels::pace::room;
+use crate::kernels::pace::{cut, room};
 use crate::kernels::simd::vectorized;
 use crate::spec::{Options, Result};
 
@@ -57,50 +57,64 @@ impl<S: Clone + Send + Sync> Folding<S> {
         let may_be_empty = view.inputs.mask.bitmap().is_some() || !view.frames.never_empty();
         let counts =
             counting == Counting::Always || (counting == Counting::ForNulls && may_be_empty);
-        let (listed, tasks) = if view.frames.motion == Motion::Scattered {
-            let listed = view.frames.list_for_spans(rows.clone(), pace);
-            let tasks = view.frames.reading(listed.as_ref()).tasks_for_spans(rows, 8 * pace.block);
-            (listed, tasks)
-        } else {
-            (None, pace.tasks(rows))
+        // Scattered frames that stay near their rows need no list to show their span.
+        let reach = view
+            .frames
+            .reach()
+            .filter(|(back, forth)| back.saturating_add(*forth) <= rows.len().min(4 * pace.block));
+        let (listed, tasks) = match (view.frames.motion, reach) {
+            (Motion::Scattered, Some(_)) => (None, cut(rows, 8 * pace.block).collect()),
+            (Motion::Scattered, None) => {
+                let listed = view.frames.list_for_spans(rows.clone(), pace);
+                let frames = view.frames.reading(listed.as_ref());
+                let tasks = frames.tasks_for_spans(rows, 8 * pace.block);
+                (listed, tasks)
+            }
+            _ => (None, pace.tasks(rows)),
         };
         Answers::new(pace, tasks, move |task, emit| {
             let view = View { frames: view.frames.reading(listed.as_ref()), ..view };
-            folding.run(column, view, task, counts, emit)
+            let folder = folding.folder(column, view, &task, reach);
+            folding.run(column, folder, view, (task, counts), emit)
         })
     }
 
     fn folder<'a, F: Fold<State = S>>(
         &'a self,
         column: &'a Folded<F>,
-        frames: Frames,
+        view: View,
         task: &Range<usize>,
-        block: usize,
+        reach: Option<(usize, usize)>,
     ) -> Folder<'a, F> {
-        if frames.motion != Motion::Scattered {
-            return Folder::Forward(ForwardFolder::new(column, &self.summaries, block));
+        if view.frames.motion != Motion::Scattered {
+            return Folder::Forward(ForwardFolder::new(column, &self.summaries, view.pace().block));
         }
-        match frames.span(task.clone()) {
-            span if span.len() > 32 * task.len() => Folder::OneByOne(Vec::new()),
-            span => Folder::Table(RangeTable::new(column, span)),
+        let span = match reach {
+            Some((back, forth)) => {
+                task.start.saturating_sub(back)..view.inputs.mask.len().min(task.end + forth)
+            }
+            None => view.frames.span(task.clone()),
+        };
+        if span.len() > 32 * task.len() {
+            return Folder::OneByOne(Vec::new());
         }
+        Folder::Table(RangeTable::new(column, span))
     }
 
     fn run<F: Fold<State = S>>(
         &self,
         column: &Folded<F>,
+        mut folder: Folder<F>,
         view: View,
-        task: Range<usize>,
-        counts: bool,
+        (task, counts): (Range<usize>, bool),
         emit: &mut Emit<S>,
     ) -> Result<()> {
         let fold = column.fold;
-        let mut folder = self.folder(column, view.frames, &task, view.pace().block);
         let (mut block, mut count_scratch) = (Block::default(), CountScratch::default());
         let (mut states, mut later_states) = (Vec::new(), Vec::new());
         for rows in view.pace().blocks(task) {
             view.frames.fill_runs(rows.clone(), &mut block);
-            let states = room(&mut states, rows.len(), || fold.identity());
+            let states = room(&mut states, block.frame_count(), || fold.identity());
             self.fold_piece(column, &mut folder, &block, 0, states);
             for piece in 1..block.piece_count() {
                 let later = room(&mut later_states, rows.len(), || fold.identity());
@@ -109,11 +123,11 @@ impl<S: Clone + Send + Sync> Folding<S> {
                 vectorized!(pairs.for_each(|(state, later)| *state = fold.combine(state, later)));
             }
             if let Some(carried) = &self.carried {
-                let continuing = states[..view.continuing(&rows)].iter_mut();
+                let continuing = states[..block.frames_of_first(view.continuing(&rows))].iter_mut();
                 vectorized!(continuing.for_each(|state| *state = fold.combine(carried, state)));
             }
             emit(
-                states,
+                block.spread(states, &mut later_states),
                 counts.then(|| self.counter.count(view, &rows, &block, &mut count_scratch)),
             )?;
         }

@@ -19,6 +19,8 @@ pub enum Form {
     /// Nothing but whether it is null.
     Presence,
     Numbers,
+    /// Numbers that are only read a stretch at a time, and so needn't be in one buffer.
+    Stretches,
     /// For [`Keys`](crate::columns::keys::Keys).
     Keys,
     /// To be picked from, as they are.
@@ -62,10 +64,10 @@ impl Inputs {
     }
 
     pub fn add(&mut self, operand: &Operand, form: Form) {
-        let stored = if form == Form::Arrays {
-            Stored::of_arrays(operand.data_type.clone())
-        } else {
-            Stored::default()
+        let stored = match form {
+            Form::Arrays => Stored::of_arrays(operand.data_type.clone()),
+            Form::Stretches => Stored::in_parts(),
+            _ => Stored::default(),
         };
         self.inputs.push(Input {
             operand: operand.clone(),
@@ -153,6 +155,10 @@ impl Inputs {
         Ok(())
     }
 
+    pub fn own(&mut self) {
+        self.inputs.iter_mut().for_each(|input| input.stored.own());
+    }
+
     pub fn keep(&mut self, ranges: &[Range<usize>]) -> Result<()> {
         self.mask.keep(ranges);
         let mut per_row = self
@@ -178,7 +184,7 @@ fn failing(flags: &ArrayRef) -> NullBuffer {
 
 fn convert(array: ArrayRef, form: &Form, options: &Options) -> Result<ArrayRef> {
     match form {
-        Form::Numbers => Ok(as_numbers(array)),
+        Form::Numbers | Form::Stretches => Ok(as_numbers(array)),
         Form::Keys => as_keys(array, options),
         Form::CastTo(wanted) if array.data_type().is_null() => {
             Ok(new_null_array(wanted, array.len()))

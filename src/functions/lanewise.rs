@@ -83,7 +83,9 @@ impl Coded for i128 {
 
 fn loader<L: Coded>(view: View, flip: L, blank: L) -> impl Fn(usize, &mut [L]) + Sync {
     move |first, out| {
-        L::encode(view.inputs.column(0).numbers(), first, view.options.float_order, flip, out);
+        view.inputs.column(0).load(first, out, |numbers, first, out| {
+            L::encode(numbers, first, view.options.float_order, flip, out)
+        });
         vectorized!(view.inputs.mask.blank(first, out, blank));
     }
 }

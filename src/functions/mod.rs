@@ -15,6 +15,7 @@ mod moments;
 mod offset;
 mod quantile;
 mod ranking;
+mod sliding_variance;
 mod sum;
 mod sum_result;
 mod totals;
@@ -147,6 +148,11 @@ impl Evaluation {
         Ok(kept)
     }
 
+    /// Lets go of the arrays that it was given, where it can.
+    pub fn own_rows(&mut self) {
+        self.inputs.own();
+    }
+
     pub fn bytes(&self) -> usize {
         self.inputs.bytes() + self.evaluator.bytes()
     }
@@ -179,7 +185,7 @@ fn built_in(
             Box::new(count::Counter::default())
         }
         Sum | Avg => {
-            inputs.require(&args[0], Form::Numbers);
+            inputs.require(&args[0], Form::Stretches);
             sum::evaluator(first_type, options)
         }
         Min | Max | BitAnd | BitOr | BitXor if !has_lanes => {
@@ -193,12 +199,12 @@ fn built_in(
             extremes::evaluator(function == MinBy, options)
         }
         Min | Max | BoolAnd | BoolOr | BitAnd | BitOr | BitXor => {
-            inputs.require(&args[0], Form::Numbers);
+            inputs.require(&args[0], Form::Stretches);
             lanewise::evaluator(function, first_type, options)
         }
         VarSamp | VarPop | Variance | StddevSamp | StddevPop | Stddev | CovarSamp | CovarPop
         | Corr => {
-            args.iter().for_each(|arg| inputs.require(arg, Form::Numbers));
+            args.iter().for_each(|arg| inputs.require(arg, Form::Stretches));
             moments::evaluator(function, options)
         }
         Median | QuantileCont | QuantileDisc => {

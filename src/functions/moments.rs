@@ -6,11 +6,14 @@ use arrow_array::ArrayRef;
 use wide::f64x2;
 
 use super::folding::{Counting, Folding};
+use super::sliding_variance::SlidingVariance;
 use super::{Evaluator, View};
 use crate::columns::number::{Number, unit_of};
-use crate::columns::output::Writer;
-use crate::kernels::fold::{Fold, Folded, Parts, around_core};
-use crate::kernels::run::Run;
+use crate::columns::output::{self, Writer};
+use crate::frames::Block;
+use crate::kernels::fold::{Fold, Folded, Parts, around_core, rows_in_stripes};
+use crate::kernels::pace::room;
+use crate::kernels::run::{Edge, Run};
 use crate::kernels::simd::vectorized;
 use crate::spec::{Function, Options, Result};
 
@@ -61,6 +64,12 @@ impl<const D: usize, const P: usize> Moments<D, P> {
         let below_infinity = if value < f64::INFINITY { value } else { f64::INFINITY };
         let not_negative = if below_infinity > 0.0 { below_infinity } else { 0.0 };
         poison + if a == b { not_negative } else { value }
+    }
+
+    /// The last pair's covariance, with `lost` degrees of freedom fewer than there are values.
+    #[inline(always)]
+    fn covariance(&self, lost: f64, unit: f64) -> f64 {
+        self.scaled_comoment(P - 1) / (self.count * (self.count - lost) * unit)
     }
 }
 
@@ -208,19 +217,29 @@ struct Spread<const D: usize, const P: usize> {
 fn loader<const D: usize>(view: View) -> impl Fn(usize, &mut [[f64; D]]) + Sync {
     move |first, out| {
         if D == 1 {
-            view.inputs.column(0).numbers().load_floats(first, out.as_flattened_mut());
+            view.inputs.column(0).load(first, out.as_flattened_mut(), |numbers, first, out| {
+                numbers.load_floats(first, out)
+            });
         } else {
             let mut floats = [0.0; 128];
             for (chunk, out) in out.chunks_mut(floats.len()).enumerate() {
                 for column in 0..D {
                     let floats = &mut floats[..out.len()];
-                    view.inputs.column(column).numbers().load_floats(first + chunk * 128, floats);
+                    view.inputs.column(column).load(
+                        first + chunk * 128,
+                        floats,
+                        |numbers, first, out| numbers.load_floats(first, out),
+                    );
                     out.iter_mut().zip(floats).for_each(|(slot, value)| slot[column] = *value);
                 }
             }
         }
         vectorized!(view.inputs.mask.blank(first, out, [f64::NAN; D]));
     }
+}
+
+fn lost_freedom(function: Function) -> f64 {
+    f64::from(matches!(function, Function::VarSamp | Function::StddevSamp | Function::CovarSamp))
 }
 
 /// `unit` is what the product of the two columns' digits is divided by.
@@ -231,7 +250,7 @@ fn write<const D: usize, const P: usize>(
     writer: &mut Writer,
 ) {
     use Function::*;
-    let lost = if matches!(function, VarSamp | StddevSamp | CovarSamp) { 1.0 } else { 0.0 };
+    let lost = lost_freedom(function);
     vectorized!({
         if D == 2 && function == Corr {
             let spreads =
@@ -244,9 +263,7 @@ fn write<const D: usize, const P: usize>(
             }));
             return writer.validity.extend_where(states, |state| !spreads(state).contains(&0.0));
         }
-        let variances = states.iter().map(|state| {
-            state.scaled_comoment(P - 1) / (state.count * (state.count - lost) * unit)
-        });
+        let variances = states.iter().map(|state| state.covariance(lost, unit));
         match function {
             StddevSamp | StddevPop => {
                 writer.values.extend(variances.map(|variance| variance.sqrt().with_one_nan()))
@@ -257,18 +274,85 @@ fn write<const D: usize, const P: usize>(
     });
 }
 
+/// Shorter runs don't repay leaving the general way and coming back to it.
+const FEWEST_SLIDING_ROWS: usize = 128;
+
+/// Writes a task's variances: those of sliding frames in stripes, and the others by `write_rows`.
+fn write_variances(
+    view: View,
+    (function, unit): (Function, f64),
+    task: Range<usize>,
+    writer: &mut Writer,
+    write_rows: impl Fn(Range<usize>, &mut Writer) -> Result<()>,
+) -> Result<()> {
+    let (mut block, mut sliding, mut values) =
+        (Block::default(), SlidingVariance::default(), Vec::new());
+    let (lost, load, mut written) = (lost_freedom(function), loader::<1>(view), task.start);
+    let variance = move |[count, sum, squares]: [f64; 3]| {
+        Moments { count, anchors: [0.0], sums: [sum], products: [squares] }.covariance(lost, unit)
+    };
+    for rows in view.pace().blocks(task.clone()) {
+        if !view.frames.fill_arithmetic(rows.clone(), &mut block) {
+            continue;
+        }
+        let mut next = rows.start;
+        for run in block.runs() {
+            let first = next;
+            next += run.len;
+            let (Edge::Moving(start), Edge::Moving(end)) = (run.start, run.end) else { continue };
+            let (width, count) = (end - start, rows_in_stripes(run.len, end - start));
+            if count < FEWEST_SLIDING_ROWS.min(view.pace().block / 2).max(1) {
+                continue;
+            }
+            let values = room(&mut values, count + width - 1, || [0.0]);
+            load(start, values);
+            let (values, shape) = (values.as_flattened(), (width, lost));
+            let results = match function {
+                Function::StddevSamp | Function::StddevPop => sliding.results(
+                    values,
+                    shape,
+                    #[inline(always)]
+                    |sums| variance(sums).sqrt().with_one_nan(),
+                ),
+                _ => sliding.results(
+                    values,
+                    shape,
+                    #[inline(always)]
+                    |sums| variance(sums).with_one_nan(),
+                ),
+            };
+            if let Some(results) = results {
+                write_rows(written..first, writer)?;
+                writer.values.copy(results);
+                writer.validity.extend_with(true, count);
+                written = first + count;
+            }
+        }
+    }
+    write_rows(written..task.end, writer)
+}
+
 impl<const D: usize, const P: usize> Evaluator for Spread<D, P> {
     fn evaluate(&mut self, view: View, rows: Range<usize>) -> Result<ArrayRef> {
         let (function, args) = (self.function, &view.call.args);
         let unit = unit_of(&args[0].data_type) * unit_of(&args[D - 1].data_type);
         let column = Folded { fold: &Accumulate::<D, P>, load: &loader(view) };
-        self.folding.answers(&column, view, rows, Counting::Never).into_numbers(
-            &view.call.result_type,
-            &|states, _, writer| {
-                write(function, unit, states, writer);
-                Ok(())
-            },
-        )
+        let answers = self.folding.answers(&column, view, rows, Counting::Never);
+        let write_rows = |rows, writer: &mut Writer| {
+            answers.write(
+                rows,
+                &|states, _, writer| {
+                    write(function, unit, states, writer);
+                    Ok(())
+                },
+                writer,
+            )
+        };
+        output::build(view.pace(), &view.call.result_type, answers.tasks(), &|task, writer| match D
+        {
+            1 => write_variances(view, (function, unit), task, writer, write_rows),
+            _ => write_rows(task, writer),
+        })
     }
 
     fn retire(&mut self, view: View, history: Range<usize>) -> Vec<Range<usize>> {

@@ -8,6 +8,7 @@ use super::{Evaluator, View};
 use crate::columns::keys::{Keys, OwnedKey};
 use crate::columns::number::{Number, unit_of, with_number};
 use crate::columns::stored::NO_ROW;
+use crate::kernels::memory::prefetch;
 use crate::kernels::rank_set::RankSet;
 use crate::kernels::simd::vectorized;
 use crate::kernels::slide::{Bag, Piece, frame_of, size};
@@ -147,6 +148,13 @@ impl Holistic for Quantile {
     type Open = ByHeaps;
 
     fn closed(&self, view: View, rows: Vec<u32>) -> ByRank {
+        // The values are picked in no order that the hardware could foresee.
+        let values = view.inputs.column(1);
+        if let ([first, .., last], Some(width)) = (&rows[..], values.data_type().primitive_width())
+        {
+            let bytes = (width * *first as usize..width * *last as usize).step_by(64);
+            bytes.take(4096).for_each(|byte| prefetch(values.numbers().bytes.as_ptr(), byte));
+        }
         let (ranks, rows) = ranked(view, &rows);
         ByRank { quantile: *self, set: RankSet::new(ranks.len()), ranks, rows }
     }

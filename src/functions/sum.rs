@@ -84,7 +84,10 @@ fn loader<'a, T: Total>(
     magnitude: &'a AtomicU32,
 ) -> impl Fn(usize, &mut [T]) + Sync + 'a {
     move |first, out| {
-        let bits = T::load(view.inputs.column(0).numbers(), first, out);
+        let mut bits = 0;
+        view.inputs
+            .column(0)
+            .load(first, out, |numbers, first, out| bits = bits.max(T::load(numbers, first, out)));
         if bits > magnitude.load(Relaxed) {
             magnitude.fetch_max(bits, Relaxed);
         }

@@ -74,10 +74,9 @@ impl<'a> SumResult<'a> {
         vectorized!(match counts {
             Some(counts) if self.is_mean => {
                 values.extend(
-                    totals
-                        .iter()
-                        .zip(counts)
-                        .map(|(total, &count)| total.over(count as f64 * unit).with_one_nan()),
+                    totals.iter().zip(counts).map(|(total, &count)| {
+                        total.over(small_to_f64(count) * unit).with_one_nan()
+                    }),
                 );
             }
             _ if *self.data_type == DataType::Float32 =>
@@ -98,7 +97,12 @@ impl<'a> SumResult<'a> {
         let holds_any_i64 = least <= i64::MIN.to_i256() && most >= i64::MAX.to_i256();
         if !self.is_mean && (self.overflow == Overflow::Wrap || (T::BITS == 64 && holds_any_i64)) {
             let values = &mut *writer.values;
-            vectorized!(values.extend(totals.iter().map(|total| R::from_i256(total.exact().0))));
+            match T::as_i64s(totals).filter(|_| size_of::<R>() == 8) {
+                Some(sums) => values.copy(sums),
+                None => vectorized!(
+                    values.extend(totals.iter().map(|total| R::from_i256(total.exact().0)))
+                ),
+            }
             null_where_empty(counts, writer);
             return Ok(());
         }
@@ -156,4 +160,11 @@ impl<'a> SumResult<'a> {
             is_whole,
         )
     }
+}
+
+/// A number below 2^52 as a float, by way of its mantissa. AVX2 has no such conversion.
+#[inline(always)]
+fn small_to_f64(number: u64) -> f64 {
+    const MANTISSA_UNIT: f64 = (1_u64 << 52) as f64;
+    f64::from_bits(MANTISSA_UNIT.to_bits() | number) - MANTISSA_UNIT
 }

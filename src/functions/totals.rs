@@ -31,6 +31,11 @@ pub trait Total: Copy + Default + Send + Sync + 'static {
         (i256::ZERO, false)
     }
 
+    /// The totals themselves, if they are of this type.
+    fn as_i64s(_totals: &[Self]) -> Option<&[i64]> {
+        None
+    }
+
     /// The quotient, rounded down, and the remainder. Integers only.
     fn floor_div(self, _count: u64) -> (i256, u64) {
         (i256::ZERO, 0)
@@ -118,6 +123,10 @@ macro_rules! wrapping_totals {
             #[inline(always)]
             fn exact(self) -> (i256, bool) {
                 (self.to_i256(), true)
+            }
+
+            fn as_i64s(totals: &[Self]) -> Option<&[i64]> {
+                wide::bytemuck::try_cast_slice(totals).ok().filter(|_| Self::BITS == 64)
             }
 
             #[inline(always)]

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use arrow_array::ArrayRef;
 
-use super::answers::Answers;
+use super::answers::{Answers, Emit};
 use super::inputs::{Counts, Inputs};
 use super::{Evaluator, View};
 use crate::columns::stored::NO_ROW;
 use crate::frames::Block;
-use crate::kernels::bitmap::Mask;
+use crate::kernels::bitmap::{Bitmap, Mask};
 use crate::kernels::pace::room;
-use crate::kernels::run::counts_up;
+use crate::kernels::run::Edge;
 use crate::kernels::simd::vectorized;
 use crate::spec::{CheckedCall, Function, Result};
 
@@ -52,24 +52,10 @@ pub fn rows_with_ranks(mask: &Mask, ranks: Range<usize>) -> Vec<Range<usize>> {
 }
 
 impl Nth {
-    /// Finds the last rows that count without rank and select, if frames end one after another.
-    fn fill_forward(self, mask: &Mask, block: &Block, found: &mut Vec<u32>) -> bool {
+    /// The rows that count, if the last of them is wanted.
+    fn fills_forward(self, view: View<'_>) -> Option<&Bitmap> {
         let wants_last = self.from_last && matches!(self.n, Counts::Constant(Some(1)));
-        let ([(starts, ends)], Some(valid), true) = (&block.pieces[..], mask.bitmap(), wants_last)
-        else {
-            return false;
-        };
-        if ends[0] == 0 || !vectorized!(counts_up(ends)) {
-            return false;
-        }
-        valid.segment_starts(ends[0] as usize - 1..ends[ends.len() - 1] as usize, found);
-        // Before the first row that counts, row 0 is found, which then doesn't count.
-        let least = u32::from(!valid.bits().get(0));
-        vectorized!(
-            found.iter_mut().zip(starts).for_each(|(row, &start)| *row =
-                (*row).max(if *row >= start.max(least) { 0 } else { NO_ROW }))
-        );
-        true
+        view.inputs.mask.bitmap().filter(|_| wants_last && !view.frames.excludes())
     }
 
     /// Finds the rank of each frame's nth value. `remaining` starts as n, and ends as scratch.
@@ -93,6 +79,36 @@ impl Nth {
     }
 }
 
+/// Finds the last rows that count without rank and select, if frames end one after another.
+fn fill_forward(
+    valid: &Bitmap,
+    block: &Block,
+    [found, scratch]: [&mut Vec<u32>; 2],
+    emit: &mut Emit<u32>,
+) -> Option<Result<()>> {
+    let mut can = true;
+    block.for_each_run(0, false, |_, run| {
+        can &= run.end.at(0) > 0
+            && (matches!(run.end, Edge::Moving(_))
+                || (run.len == 1 && matches!(run.end, Edge::Fixed(_))))
+    });
+    let mut outcome = can.then_some(Ok(()))?;
+    block.for_each_run(0, false, |_, run| {
+        valid.segment_starts(run.end.at(0) - 1..run.end.at(run.len - 1), found);
+        // Before the first row that counts, row 0 is found, which then doesn't count.
+        let least = u32::from(!valid.bits().get(0));
+        let pairs = found.iter_mut().zip(run.start.listed(run.len, scratch));
+        vectorized!(pairs.for_each(|(row, &start)| {
+            // The difference is negative, and so all ones, for a row before the frame.
+            *row |= (row.wrapping_sub(start.max(least)) as i32 >> 31) as u32
+        }));
+        if outcome.is_ok() {
+            outcome = emit(found, None);
+        }
+    });
+    Some(outcome)
+}
+
 impl Evaluator for Nth {
     fn evaluate(&mut self, view: View, rows: Range<usize>) -> Result<ArrayRef> {
         let (pace, nth, mask) = (view.pace(), *self, &view.inputs.mask);
@@ -103,10 +119,15 @@ impl Evaluator for Nth {
             let (mut block, [mut remaining, mut found, mut scratch]) =
                 (Block::default(), Default::default());
             pace.blocks(task).try_for_each(|rows| {
-                view.frames.fill(rows.clone(), &mut block);
-                if nth.fill_forward(mask, &block, &mut found) {
-                    return emit(&found, None);
+                if let Some(valid) = nth.fills_forward(view) {
+                    view.frames.fill_runs(rows.clone(), &mut block);
+                    if let Some(done) =
+                        fill_forward(valid, &block, [&mut found, &mut scratch], emit)
+                    {
+                        return done;
+                    }
                 }
+                view.frames.fill(rows.clone(), &mut block);
                 rank_pieces(mask, &mut block);
                 let (remaining, found) =
                     (room(&mut remaining, rows.len(), || 0), room(&mut found, rows.len(), || 0));

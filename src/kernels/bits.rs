@@ -24,6 +24,14 @@ pub fn low_bits(count: usize) -> u64 {
     if count >= 64 { u64::MAX } else { (1 << count) - 1 }
 }
 
+/// The place of the highest bit of a number below 2^31, and 0 for 0. A float's exponent is a
+/// logarithm that vector instructions can take.
+#[inline(always)]
+pub fn log2(number: u32) -> u32 {
+    // With the second highest bit cleared, rounding can't reach the next power of two.
+    (((number & !(number >> 1)) as i32 | 1) as f32).to_bits() / (1 << 23) - 127
+}
+
 /// One bit for each of up to 64 flags.
 #[inline(always)]
 pub fn pack(flags: impl Iterator<Item = bool>) -> u64 {

@@ -7,13 +7,13 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer, ScalarBuffer};
+use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer, ScalarBuffer, ToByteSlice};
 
 use super::pace::Pace;
 
-/// A buffer of this many tasks' 8-byte values (16 MiB) doesn't stay in cache, so it is written past
+/// A buffer of this many tasks' 8-byte values (4 MiB) doesn't stay in cache, so it is written past
 /// the cache. That spares reading each line before it is overwritten.
-const UNCACHED_TASKS: usize = 32;
+const UNCACHED_TASKS: usize = 8;
 
 /// One task's part of a buffer, which it writes from front to back.
 pub struct Sink<'a> {
@@ -24,6 +24,8 @@ pub struct Sink<'a> {
 
 /// The most bytes that are staged; more than that would leave the cache themselves.
 const STAGE_BYTES: usize = 32 << 10;
+/// A shorter piece is mostly parts of cache lines, which can't be written past the cache.
+const FEWEST_UNCACHED_BYTES: usize = 512;
 
 impl Sink<'_> {
     /// Appends values, as far as there is room.
@@ -31,7 +33,8 @@ impl Sink<'_> {
     pub fn extend<T: ArrowNativeType>(&mut self, values: impl ExactSizeIterator<Item = T>) {
         let bytes = std::mem::take(&mut self.unwritten);
         let size = bytes.len().min(values.len().saturating_mul(size_of::<T>()));
-        let mut stage = self.stage.as_mut().filter(|_| (512..=STAGE_BYTES).contains(&size));
+        let mut stage =
+            self.stage.as_mut().filter(|_| (FEWEST_UNCACHED_BYTES..=STAGE_BYTES).contains(&size));
         // SAFETY: any bytes, also uninitialized ones, are a valid `MaybeUninit<T>`.
         let (misaligned, slots) = unsafe {
             match &mut stage {
@@ -55,27 +58,64 @@ impl Sink<'_> {
         }
         self.unwritten = later;
     }
-}
 
-/// Copies between slices of one length, with stores that bypass the cache.
-fn copy_uncached(from: &[u8], to: &mut [MaybeUninit<u8>]) {
-    let copy = |from: &[u8], to: &mut [MaybeUninit<u8>]| {
-        to.iter_mut().zip(from).for_each(|(slot, byte)| *slot = MaybeUninit::new(*byte))
-    };
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_stream_si128};
-        // SAFETY: any bytes are a valid `MaybeUninit`.
-        let (head, vectors, tail) = unsafe { to.align_to_mut::<MaybeUninit<__m128i>>() };
-        copy(from, head);
-        copy(&from[from.len() - tail.len()..], tail);
-        for (slot, bytes) in vectors.iter_mut().zip(from[head.len()..].as_chunks::<16>().0) {
-            // SAFETY: both pointers come from references to 16 bytes, and `slot` is aligned.
-            unsafe { _mm_stream_si128(slot.as_mut_ptr(), _mm_loadu_si128(bytes.as_ptr().cast())) };
+    /// Appends values that need no change, and so no stage.
+    pub fn copy<T: ArrowNativeType>(&mut self, values: &[T]) {
+        match self.unwritten.split_off_mut(..size_of_val(values)) {
+            Some(now) if self.stage.is_some() && now.len() >= FEWEST_UNCACHED_BYTES => {
+                copy_uncached(values.to_byte_slice(), now)
+            }
+            Some(now) => copy_cached(values.to_byte_slice(), now),
+            None => self.extend(values.iter().copied()),
         }
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    copy(from, to);
+}
+
+#[inline(always)]
+fn copy_cached(from: &[u8], to: &mut [MaybeUninit<u8>]) {
+    to.iter_mut().zip(from).for_each(|(slot, byte)| *slot = MaybeUninit::new(*byte));
+}
+
+/// Copies between slices of one length, with stores that bypass the cache if the CPU has them.
+fn copy_uncached(from: &[u8], to: &mut [MaybeUninit<u8>]) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx") {
+        // SAFETY: the CPU was just found to have AVX.
+        return unsafe { stream_lines(from, to) };
+    }
+    copy_cached(from, to);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx")]
+fn stream_lines(from: &[u8], to: &mut [MaybeUninit<u8>]) {
+    use std::arch::x86_64::{__m256i, _mm256_loadu_si256, _mm256_stream_si256};
+    #[repr(C, align(64))]
+    struct Line([MaybeUninit<__m256i>; 2]);
+
+    // SAFETY: any bytes are a valid `MaybeUninit`.
+    let (head, lines, tail) = unsafe { to.align_to_mut::<Line>() };
+    copy_cached(from, head);
+    copy_cached(&from[from.len() - tail.len()..], tail);
+    for (line, bytes) in lines.iter_mut().zip(from[head.len()..].as_chunks::<64>().0) {
+        for (slot, bytes) in line.0.iter_mut().zip(bytes.as_chunks::<32>().0) {
+            // SAFETY: both pointers come from references to 32 bytes, and `slot` is aligned.
+            unsafe {
+                _mm256_stream_si256(slot.as_mut_ptr(), _mm256_loadu_si256(bytes.as_ptr().cast()))
+            };
+        }
+    }
+}
+
+/// Starts to bring a value into the cache. It is only a hint, so the address may be any.
+#[inline(always)]
+pub fn prefetch<T>(first: *const T, index: usize) {
+    let _address = first.wrapping_add(index);
+    // SAFETY: a prefetch reads nothing that a program can see, and can't fault.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
+    };
 }
 
 impl Drop for Sink<'_> {
@@ -147,14 +187,18 @@ pub fn look_up<'a, T>(
     base: usize,
     positions: &'a [u32],
 ) -> impl ExactSizeIterator<Item = &'a T> {
-    let index = move |position: &u32| position.wrapping_sub(base as u32);
-    let most = positions.iter().fold(0, |most, position| most.max(index(position)));
+    let most =
+        positions.iter().fold(0, |most, position| most.max(position.wrapping_sub(base as u32)));
     assert!(
-        positions.is_empty() || (most as usize) < table.len(),
+        positions.is_empty()
+            || ((most as usize) < table.len() && base + table.len() <= u32::MAX as usize),
         "a position is outside its table"
     );
-    // SAFETY: no index is above `most`, which was just found to be in bounds.
-    positions.iter().map(move |position| unsafe { table.get_unchecked(index(position) as usize) })
+    // SAFETY: no position is below `base`, or it would have wrapped to an index past the table's
+    // end. And no index is above `most`, which was just found to be in bounds.
+    positions
+        .iter()
+        .map(move |&at| unsafe { table.get_unchecked((at as usize).wrapping_sub(base)) })
 }
 
 /// Zeros to be overwritten in any order. All threads share the cost of touching them first.

@@ -10,6 +10,7 @@ pub mod pace;
 pub mod point_tree;
 pub mod radix;
 pub mod rank_set;
+pub mod read_ahead;
 pub mod run;
 pub mod simd;
 pub mod slide;

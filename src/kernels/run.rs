@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::memory::look_up;
+use super::pace::room;
 use super::simd::vectorized;
 
 /// Where one end of the frame lies for each row of a run.
@@ -24,7 +25,7 @@ pub struct Run<'a> {
     pub end: Edge<'a>,
 }
 
-impl Edge<'_> {
+impl<'a> Edge<'a> {
     #[inline(always)]
     pub fn at(self, row: usize) -> usize {
         match self {
@@ -70,6 +71,18 @@ impl Edge<'_> {
             }
             Self::Listed(positions) => out.copy_from_slice(positions),
         }
+    }
+
+    /// The edge of `len` rows as an index vector, which it may be already.
+    pub fn listed(self, len: usize, scratch: &'a mut Vec<u32>) -> &'a [u32] {
+        if let Self::Listed(positions) = self {
+            return positions;
+        }
+        let positions = room(scratch, len, || 0);
+        vectorized!({
+            self.list(positions);
+            positions
+        })
     }
 
     /// Copies each row's entry of a table that starts at position `base`.
@@ -127,6 +140,12 @@ impl<'a> Run<'a> {
                     .zip(pairs)
                     .for_each(|(slot, (left, right))| *slot = join(left, right));
             }
+            (Edge::Listed(starts), Edge::Moving(end)) => {
+                let pairs = look_up(at_start, start_base, starts).zip(&at_end[end - end_base..]);
+                out.iter_mut()
+                    .zip(pairs)
+                    .for_each(|(slot, (left, right))| *slot = join(left, right));
+            }
             (start, end) => {
                 for (row, slot) in out.iter_mut().enumerate() {
                     *slot = join(
@@ -145,7 +164,8 @@ pub fn forward_prefix(starts: &[u32], ends: &[u32]) -> usize {
     rising_prefix(&ends[..rising_prefix(starts)])
 }
 
-fn rising_prefix(edges: &[u32]) -> usize {
+/// How many edges come before the first that moves back.
+pub fn rising_prefix(edges: &[u32]) -> usize {
     vectorized!({
         let mut checked = 0;
         // Whole chunks are tested without a branch, which lets the test be vectorized.

@@ -18,6 +18,8 @@ pub(crate) use vectorized;
 
 #[inline(always)]
 pub fn dispatch<R>(work: impl FnOnce() -> R) -> R {
+    // Each step of a block's work starts here, so this spreads the reading over them.
+    super::read_ahead::fetch(128);
     #[cfg(feature = "__testing")]
     if BASELINE_ONLY.get() {
         return work();

@@ -1,5 +1,9 @@
 //! Keeps a collection equal to a moving frame, by inserting and removing the difference.
 
+use std::ops::Range;
+
+use super::run::counts_up;
+
 /// A collection of items, which are numbered in row order.
 pub trait Bag {
     type Answer: Copy + Default;
@@ -8,6 +12,21 @@ pub trait Bag {
     fn remove(&mut self, item: usize);
     /// The result for the `count` items that it holds.
     fn answer(&mut self, count: usize) -> Self::Answer;
+
+    /// Moves the `held` items on by one for each slot, and answers there.
+    #[inline(always)]
+    fn step_on(&mut self, held: Range<usize>, out: &mut [Self::Answer]) {
+        step_by_step(self, held, out);
+    }
+}
+
+#[inline(always)]
+pub fn step_by_step<B: Bag + ?Sized>(bag: &mut B, held: Range<usize>, out: &mut [B::Answer]) {
+    for (step, slot) in out.iter_mut().enumerate() {
+        bag.remove(held.start + step);
+        bag.insert(held.end + step);
+        *slot = bag.answer(held.len());
+    }
 }
 
 /// The starts and ends of one piece of many frames.
@@ -26,6 +45,14 @@ impl Slider {
         if let [(starts, ends)] = pieces {
             let (done, mut held) = (out.len(), self.held[0]);
             out.resize(done + starts.len(), B::Answer::default());
+            if counts_up(starts) && counts_up(ends) && starts[0] < ends[0] {
+                let (start, end, last) = (starts[0] as usize, ends[0] as usize, starts.len() - 1);
+                self.move_to(bag, [(start, end)]);
+                out[done] = bag.answer(end - start);
+                bag.step_on(start..end, &mut out[done + 1..]);
+                self.held[0] = (start + last, end + last);
+                return;
+            }
             for (slot, (&start, &end)) in out[done..].iter_mut().zip(starts.iter().zip(ends)) {
                 let frame = (start as usize, end as usize);
                 if frame == (held.0 + 1, held.1 + 1) && start < end {

@@ -3,6 +3,7 @@
 mod deal;
 mod packing;
 mod permutation;
+mod slots;
 mod sort;
 mod text_codes;
 

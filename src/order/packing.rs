@@ -132,20 +132,23 @@ impl<'a> Packing<'a> {
         }
     }
 
-    /// Calls `visit` with each block of `rows` and one word of each of its rows' strings.
+    /// Calls `visit` with one word of the strings of each block of `rows`: the word that starts
+    /// with the `wanted` bits. Its other bits may be missing.
     pub fn for_each_block(
         &self,
-        word: usize,
+        wanted: Range<usize>,
         rows: Range<usize>,
-        mut visit: impl FnMut(Range<usize>, &[u64]),
+        mut visit: impl FnMut(&[u64]),
     ) {
-        let (start, end) = (64 * word, 64 * word + 64);
+        let (start, end) = (wanted.start, wanted.start + 64);
         let (mut values, mut words) = (Vec::new(), Vec::new());
         for rows in self.pace.blocks(rows) {
             let words = room(&mut words, rows.len(), || 0);
             words.fill(0);
-            for field in
-                self.fields.iter().filter(|field| field.bits.start < end && field.bits.end > start)
+            for field in self
+                .fields
+                .iter()
+                .filter(|field| field.bits.start < wanted.end && field.bits.end > start)
             {
                 let values = room(&mut values, rows.len(), || 0);
                 (field.load)(rows.start, values);
@@ -159,7 +162,7 @@ impl<'a> Packing<'a> {
                     |(word, value)| *word |= (value.wrapping_sub(least) as u64) << up >> down
                 ));
             }
-            visit(rows, words);
+            visit(words);
         }
     }
 }

@@ -1,10 +1,13 @@
 //! A stable sort of a batch's rows, which finds their boundaries on the way.
 
+use std::ops::Range;
+
 use arrow_schema::SortOptions;
 
 use super::deal::{Dealt, deal};
 use super::packing::Packing;
-use super::permutation::{Permutation, scatter_u64};
+use super::permutation::Permutation;
+use super::slots::{Way, scatter};
 use crate::columns::sortable::{Sortable, Test};
 use crate::frames::Starts;
 use crate::kernels::bits::{Bits, low_bits};
@@ -42,25 +45,46 @@ pub fn sort(
     partition.iter().for_each(|key| packing.push(key));
     let partition_bits = packing.bits();
     order.iter().for_each(|key| packing.push(key));
-    let Dealt { mut items, slot_of_row, bucket_sizes } = deal(&packing, rows, pace);
-    let later_words = (1..packing.bits().div_ceil(64)).map(|word| {
+    let Dealt { words, slot_of_row, buckets } = deal(&packing, rows, pace);
+    let later_words = (64..packing.bits()).step_by(64).map(|bit| {
         let words = memory::collect(pace, 0..rows, &|rows, sink| {
-            packing.for_each_block(word, rows, |_, words| sink.extend(words.iter().copied()));
+            packing.for_each_block(bit..bit + 64, rows, |words| sink.copy(words));
         });
-        scatter_u64(&words, &slot_of_row, pace)
+        scatter(&words, (&slot_of_row, Way::AcrossBuckets), memory::zeroed(rows, pace), pace)
     });
     let later_words: Vec<_> = later_words.collect();
-    sort_buckets(&mut items, &bucket_sizes, &later_words, pace);
 
-    let starts = Starts {
-        partitions: changes(&items, &later_words, partition_bits, pace),
-        peers: with_peers.then(|| changes(&items, &later_words, packing.bits(), pace)),
-    };
-    let slot_of_place = memory::collect(pace, 0..rows, &|places, sink| {
-        pace.blocks(places)
-            .for_each(|places| sink.extend(items[places].iter().map(|item| item.row)));
+    let tasks = whole_buckets(&buckets, pace);
+    let (slot_of_place, parts) = memory::build(pace, size_of::<u32>(), &tasks, |task, sink| {
+        let (mut items, mut scratch) = (Vec::new(), Vec::new());
+        let (mut partitions, mut peers) = (Bits::default(), Bits::default());
+        let first = buckets.partition_point(|bucket| bucket.start < task.start);
+        for bucket in buckets[first..].iter().take_while(|bucket| bucket.start < task.end) {
+            // Any row of the bucket before shows whether this one starts with a change.
+            let before = bucket.start.saturating_sub(1);
+            items.clear();
+            items.push(Keyed { key: words[before], row: before as u32 });
+            let slots = words[bucket.clone()].iter().zip(bucket.start as u32..bucket.end as u32);
+            items.extend(slots.map(|(&key, row)| Keyed { key, row }));
+            sort_bucket(&mut items[1..], &later_words, &mut scratch, pace);
+            add_changes(&items, &later_words, partition_bits, &mut partitions);
+            if with_peers {
+                add_changes(&items, &later_words, packing.bits(), &mut peers);
+            }
+            for items in items[1..].chunks(pace.block) {
+                sink.extend(items.iter().map(|item| item.row));
+            }
+        }
+        (partitions, peers)
     });
-    (Some(Permutation::new(slot_of_row.into(), slot_of_place, pace)), starts)
+    let (partitions, peers): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+    let join = |parts: &[Bits]| {
+        let mut starts = Bits::concat(parts);
+        starts.set(0);
+        starts
+    };
+    let starts = Starts { partitions: join(&partitions), peers: with_peers.then(|| join(&peers)) };
+    (Some(Permutation::new(slot_of_row, slot_of_place.into(), words, pace)), starts)
 }
 
 fn starts_if_sorted(keys: &[Key], rows: usize, with_peers: bool, pace: Pace) -> Option<Starts> {
@@ -90,20 +114,16 @@ fn starts_if_sorted(keys: &[Key], rows: usize, with_peers: bool, pace: Pace) -> 
     })
 }
 
-fn sort_buckets(items: &mut [Keyed], sizes: &[usize], later_words: &[Vec<u64>], pace: Pace) {
-    let (mut groups, mut group_rows, mut rest) = (vec![Vec::new()], 0, items);
-    for &size in sizes {
-        if group_rows >= pace.task_rows() {
-            groups.push(Vec::new());
-            group_rows = 0;
+/// Joins neighboring buckets into tasks.
+fn whole_buckets(buckets: &[Range<usize>], pace: Pace) -> Vec<Range<usize>> {
+    let mut tasks: Vec<Range<usize>> = Vec::new();
+    for bucket in buckets {
+        match tasks.last_mut().filter(|task| task.len() < pace.task_rows()) {
+            Some(task) => task.end = bucket.end,
+            None => tasks.push(bucket.clone()),
         }
-        groups.last_mut().into_iter().for_each(|group| group.extend(rest.split_off_mut(..size)));
-        group_rows += size;
     }
-    pace.map(groups, |buckets: Vec<&mut [Keyed]>| {
-        let mut scratch = Vec::new();
-        buckets.into_iter().for_each(|bucket| sort_bucket(bucket, later_words, &mut scratch, pace));
-    });
+    tasks
 }
 
 /// Sorts by the first word, and ties by the later ones. The items keep their first word.
@@ -123,33 +143,21 @@ fn sort_bucket(
     }
 }
 
-/// The first row, and those whose leading `bits` differ from the row before.
-fn changes(items: &[Keyed], later_words: &[Vec<u64>], bits: usize, pace: Pace) -> Bits {
-    let mut changes = Bits::filled(true, 1);
+/// Appends, for each item but the first, whether its leading `bits` differ from the one before.
+fn add_changes(items: &[Keyed], later_words: &[Vec<u64>], bits: usize, out: &mut Bits) {
     if bits == 0 {
-        changes.extend_with(false, items.len() - 1);
-        return changes;
+        return out.extend_with(false, items.len() - 1);
     }
     let mask = |word: usize| !low_bits(64 - bits.saturating_sub(64 * word).min(64));
-    let later_words = &later_words[..bits.div_ceil(64) - 1];
+    let (later_words, first_mask) = (&later_words[..bits.div_ceil(64) - 1], mask(0));
     let differ_later = |a: &Keyed, b: &Keyed| {
         later_words
             .iter()
             .zip(1..)
             .any(|(words, word)| (words[a.row as usize] ^ words[b.row as usize]) & mask(word) != 0)
     };
-    let parts = pace.map(pace.tasks(1..items.len()), |rows| {
-        let (items, first_mask) = (&items[rows.start - 1..rows.end], mask(0));
-        vectorized!({
-            let mut part = Bits::default();
-            if later_words.is_empty() {
-                part.extend_pairs(items, |a, b| (a.key ^ b.key) & first_mask != 0);
-            } else {
-                part.extend_pairs(items, |a, b| a.key != b.key || differ_later(a, b));
-            }
-            part
-        })
+    vectorized!(match later_words {
+        [] => out.extend_pairs(items, |a, b| (a.key ^ b.key) & first_mask != 0),
+        _ => out.extend_pairs(items, |a, b| a.key != b.key || differ_later(a, b)),
     });
-    parts.iter().for_each(|part| changes.extend_from(part, 0..part.len()));
-    changes
 }

@@ -7,7 +7,7 @@ use hashbrown::DefaultHashBuilder;
 use hashbrown::HashTable;
 use rayon::slice::ParallelSliceMut;
 
-use crate::columns::bytes::{Bytes, equal};
+use crate::columns::bytes::Bytes;
 use crate::columns::keys::byte_prefix;
 use crate::kernels::memory;
 use crate::kernels::pace::Pace;
@@ -16,38 +16,79 @@ use crate::kernels::pace::Pace;
 #[derive(Default)]
 struct Dictionary<'a> {
     hasher: DefaultHashBuilder,
-    codes: HashTable<(&'a [u8], u32)>,
+    /// Each string's ends and length settle nearly every comparison without a look at its bytes.
+    codes: HashTable<(Ends, u32)>,
     strings: Vec<&'a [u8]>,
+}
+
+/// A string's first and last bytes, which are all of a string up to [`Ends::WHOLE`] long.
+#[derive(Clone, Copy)]
+struct Ends {
+    words: [u64; 4],
+    len: usize,
+}
+
+impl Ends {
+    const WHOLE: usize = 32;
+
+    #[inline(always)]
+    fn of(string: &[u8]) -> Self {
+        #[inline(always)]
+        fn ends<const N: usize>(string: &[u8]) -> Option<[[u8; N]; 2]> {
+            Some([*string.first_chunk()?, *string.last_chunk()?])
+        }
+        let words = if let Some(ends) = ends::<16>(string) {
+            wide::bytemuck::cast(ends)
+        } else if let Some([first, last]) = ends(string) {
+            [u64::from_ne_bytes(first), u64::from_ne_bytes(last), 0, 0]
+        } else if let Some(ends) = ends::<4>(string) {
+            [wide::bytemuck::cast(ends), 0, 0, 0]
+        } else {
+            [byte_prefix(string), 0, 0, 0]
+        };
+        Self { words, len: string.len() }
+    }
+
+    #[inline(always)]
+    fn matches(&self, other: &Self) -> bool {
+        let pairs = self.words.iter().zip(&other.words);
+        pairs.fold((self.len ^ other.len) as u64, |differ, (a, b)| differ | (a ^ b)) == 0
+    }
 }
 
 impl<'a> Dictionary<'a> {
     #[inline(always)]
     fn code(&mut self, string: &'a [u8]) -> u32 {
-        let hash = hash(&self.hasher, string);
-        match self.codes.find(hash, |(known, _)| equal(known, string)) {
+        let ends = Ends::of(string);
+        let hash = hash(&self.hasher, &ends, string);
+        let is_it = |(known, code): &(Ends, u32)| {
+            known.matches(&ends)
+                && (ends.len <= Ends::WHOLE || self.strings[*code as usize] == string)
+        };
+        match self.codes.find(hash, is_it) {
             Some(&(_, code)) => code,
             None => self.add(hash, string),
         }
     }
 
+    #[cold]
     fn add(&mut self, hash_of_string: u64, string: &'a [u8]) -> u32 {
         let code = self.strings.len() as u32;
         self.strings.push(string);
-        self.codes
-            .insert_unique(hash_of_string, (string, code), |(known, _)| hash(&self.hasher, known));
+        self.codes.insert_unique(hash_of_string, (Ends::of(string), code), |(ends, code)| {
+            hash(&self.hasher, ends, self.strings[*code as usize])
+        });
         code
     }
 }
 
 #[inline(always)]
-fn hash(hasher: &DefaultHashBuilder, string: &[u8]) -> u64 {
-    match (string.first_chunk(), string.last_chunk()) {
-        // As two overlapping numbers, which takes no loop and no call.
-        (Some(&first), Some(&last)) if string.len() <= 32 => {
-            hasher.hash_one((u128::from_ne_bytes(first), u128::from_ne_bytes(last)))
-        }
-        _ => hasher.hash_one(string),
+fn hash(hasher: &DefaultHashBuilder, ends: &Ends, string: &[u8]) -> u64 {
+    if ends.len > Ends::WHOLE {
+        return hasher.hash_one(string);
     }
+    let [a, b, c, d] = ends.words.map(u128::from);
+    hasher.hash_one((a << 64 | b, c << 64 | d))
 }
 
 /// A code for each row that is equal for equal strings and, if `ordered`, rises with them.

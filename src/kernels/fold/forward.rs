@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::pivots::{Pivots, with_many_pivots};
-use super::{Fold, Folded, Summaries, reduce, scan_forward, shifts};
+use super::{Fold, Folded, Summaries, reduce, scan_forward, shifts, stripes};
 use crate::kernels::pace::room;
+use crate::kernels::read_ahead;
 use crate::kernels::run::{Edge, Run};
 use crate::kernels::simd::vectorized;
 
@@ -20,6 +21,7 @@ pub struct ForwardFolder<'a, F: Fold> {
     values: [Vec<F::Value>; 2],
     states: [Vec<F::State>; 2],
     pivots: Pivots,
+    edges: [Vec<u32>; 2],
     /// The last frame of the last wide run, which a running frame's next run extends.
     last_frame: Option<(Range<usize>, F::State)>,
 }
@@ -37,6 +39,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
             values: Default::default(),
             states: Default::default(),
             pivots: Pivots::default(),
+            edges: Default::default(),
             last_frame: None,
         }
     }
@@ -91,7 +94,8 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
 
     fn fold_narrow(&mut self, mut run: Run, mut out: &mut [F::State]) {
         let (fold, base) = (self.column.fold, run.start.at(0));
-        let values = self.column.values(run.span(), &mut self.values[0]);
+        let [values, striped] = &mut self.values;
+        let values = self.column.values(run.span(), values);
         let (states, pivots) = (&mut self.states, &mut self.pivots);
         if const { F::INVERTIBLE } {
             return vectorized!({
@@ -107,34 +111,50 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
                 );
             });
         }
-        if F::VECTORIZES
-            && let (Edge::Moving(start), Edge::Moving(end)) = (run.start, run.end)
-            && shifts::doubling_pays::<F>(end - start)
+        let first_width = run.end.at(0) - base;
+        if let (Edge::Moving(_), Edge::Moving(_)) = (run.start, run.end)
+            && const { F::VECTORIZES }
+            && let count @ 1.. = stripes::rows_in_stripes(run.len, first_width)
         {
-            return vectorized!(shifts::by_doubling(fold, values, end - start, states, out));
-        }
-        if F::VECTORIZES
-            && let (Edge::Listed(starts), Edge::Listed(ends)) = (run.start, run.end)
-            && let Some(reach) = vectorized!(shifts::narrow_reach(starts, ends))
+            let striped = vectorized!(stripes::stripe(values, (count, first_width), striped));
+            let (scratch, now);
+            (scratch, (now, out)) = (&mut *states, out.split_at_mut(count));
+            vectorized!(stripes::in_stripes(fold, (striped, first_width), scratch, now));
+            if out.is_empty() {
+                return;
+            }
+            run = run.slice(count..run.len);
+        } else if let (Edge::Listed(starts), Edge::Listed(ends)) = (run.start, run.end)
+            && starts[1..] == ends[..run.len - 1]
         {
-            return vectorized!(shifts::by_shifts(fold, values, (starts, ends), reach, out));
-        }
-        if const { F::VECTORIZES && F::IDEMPOTENT }
-            && let (Edge::Listed(starts), Edge::Listed(ends)) = (run.start, run.end)
-            && let widest = vectorized!(
-                starts.iter().zip(ends).fold(0, |widest, (start, end)| widest.max(end - start))
-            )
-            && shifts::doubling_pays::<F>(widest as usize)
+            // Frames that lie end to end have nothing to share.
+            return vectorized!(for (slot, (&start, &end)) in
+                out.iter_mut().zip(starts.iter().zip(ends))
+            {
+                read_ahead::fetch(8);
+                *slot = reduce(fold, &values[start as usize - base..end as usize - base]);
+            });
+        } else if F::VECTORIZES
+            && matches!(run.start, Edge::Listed(_))
+            && first_width <= shifts::WIDEST_BY_SPARSE_TABLE / 2
         {
-            let (table, places) = (&mut states[0], &mut pivots.places);
-            return vectorized!(shifts::by_sparse_table(
-                fold,
-                values,
-                (starts, ends),
-                widest,
-                (table, places),
-                out
-            ));
+            let [starts, ends] = &mut self.edges;
+            let edges = (run.start.listed(run.len, starts), run.end.listed(run.len, ends));
+            if first_width <= shifts::WIDEST_BY_SHIFTS
+                && let Some(reach) = vectorized!(shifts::narrow_reach(edges.0, edges.1))
+            {
+                return vectorized!(shifts::by_shifts(fold, values, edges, reach, out));
+            }
+            let widths = edges.0.iter().zip(edges.1).map(|(start, end)| end - start);
+            if const { F::IDEMPOTENT }
+                && let widest = vectorized!(widths.fold(0, u32::max))
+                && (1..=shifts::WIDEST_BY_SPARSE_TABLE).contains(&(widest as usize))
+            {
+                let scratch = (&mut states[0], &mut pivots.places);
+                return vectorized!(shifts::by_sparse_table(
+                    fold, values, edges, widest, scratch, out
+                ));
+            }
         }
         vectorized!({
             let values = |rows: Range<usize>| &values[rows.start - base..rows.end - base];

@@ -6,6 +6,7 @@ mod forward;
 mod ops;
 mod pivots;
 mod shifts;
+mod stripes;
 mod summaries;
 mod table;
 
@@ -14,10 +15,15 @@ use std::ops::Range;
 pub use forward::ForwardFolder;
 pub use ops::{Greatest, Lane, Or, Xor};
 pub use pivots::{Parts, around_core};
+pub use stripes::{Four, rows_in_stripes, slide, stripe, unstripe};
 pub use summaries::Summaries;
 pub use table::RangeTable;
 
+use super::read_ahead;
 use super::run::Run;
+
+/// The values that a scan takes at a time.
+const STRETCH: usize = 128;
 
 /// An associative operation with an identity. It needn't be commutative.
 pub trait Fold: Sized + Sync {
@@ -123,12 +129,35 @@ fn reduce<F: Fold>(fold: &F, values: &[F::Value]) -> F::State {
     state
 }
 
+/// Whether a scan of so many values should look for stretches that leave its state as it is, as
+/// most do once a maximum is high.
+#[inline(always)]
+fn scan_skips<F: Fold>(values: usize) -> bool {
+    F::IDEMPOTENT && F::VECTORIZES && values >= 2 * STRETCH
+}
+
+/// Fills `out` with `state`, if `values` don't change that.
+#[inline(always)]
+fn skip<F: Fold>(fold: &F, state: &F::State, values: &[F::Value], out: &mut [F::State]) -> bool {
+    let is_same = fold.same(state, &fold.combine(state, &reduce(fold, values)));
+    if is_same {
+        out.fill(state.clone());
+    }
+    is_same
+}
+
 /// `out[i]` = `state`, then `values[..=i]`.
 #[inline(always)]
 fn scan_forward<F: Fold>(fold: &F, mut state: F::State, values: &[F::Value], out: &mut [F::State]) {
-    for (slot, value) in out.iter_mut().zip(values) {
-        state = fold.append(&state, value);
-        *slot = state.clone();
+    let may_skip = scan_skips::<F>(values.len());
+    for (values, out) in values.chunks(STRETCH).zip(out.chunks_mut(STRETCH)) {
+        read_ahead::fetch(values.len());
+        if !(may_skip && skip(fold, &state, values, out)) {
+            for (slot, value) in out.iter_mut().zip(values) {
+                state = fold.append(&state, value);
+                *slot = state.clone();
+            }
+        }
     }
 }
 
@@ -140,8 +169,13 @@ fn scan_backward<F: Fold>(
     values: &[F::Value],
     out: &mut [F::State],
 ) {
-    for (slot, value) in out.iter_mut().zip(values).rev() {
-        state = fold.prepend(value, &state);
-        *slot = state.clone();
+    let may_skip = scan_skips::<F>(values.len());
+    for (values, out) in values.chunks(STRETCH).zip(out.chunks_mut(STRETCH)).rev() {
+        if !(may_skip && skip(fold, &state, values, out)) {
+            for (slot, value) in out.iter_mut().zip(values).rev() {
+                state = fold.prepend(value, &state);
+                *slot = state.clone();
+            }
+        }
     }
 }

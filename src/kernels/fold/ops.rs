@@ -78,4 +78,8 @@ impl<const EXCLUSIVE: bool> Fold for Bitwise<EXCLUSIVE> {
     fn remove(&self, prefix: &i64, whole: &i64) -> i64 {
         prefix ^ whole
     }
+
+    fn same(&self, a: &i64, b: &i64) -> bool {
+        a == b
+    }
 }

@@ -10,8 +10,9 @@
 
 use std::hint::select_unpredictable;
 
-use super::{Fold, scan_backward, scan_forward};
+use super::{Fold, scan_backward, scan_forward, scan_skips};
 use crate::kernels::pace::room;
+use crate::kernels::read_ahead;
 use crate::kernels::run::{Edge, Run};
 
 /// The values from the first start to a core, the core's fold, and the values from there to the
@@ -39,14 +40,17 @@ pub fn around_core<F: Fold>(
         return run.end.look_up(prefixes, first_end, out);
     }
     let suffixes = room(suffixes, before.len() + 1, || fold.identity());
-    let (mut suffix, mut prefix) = (core, fold.identity());
+    let skips = scan_skips::<F>(before.len());
+    let mut prefix = if skips { core.clone() } else { fold.identity() };
+    let mut suffix = core;
     (suffixes[before.len()], prefixes[0]) = (suffix.clone(), prefix.clone());
 
     // Each scan waits on its own last result, so two in one loop take the time of one.
-    let both = before.len().min(after.len());
+    let both = if skips { 0 } else { before.len().min(after.len()) };
     let alone = before.len() - both;
     let (lefts, suffix_slots) = (&before[alone..][..both], &mut suffixes[alone..][..both]);
     let (rights, prefix_slots) = (&after[..both], &mut prefixes[1..][..both]);
+    read_ahead::fetch(both);
     for up in 0..both {
         let down = both - 1 - up;
         suffix = fold.prepend(&lefts[down], &suffix);

@@ -4,55 +4,13 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::Fold;
+use crate::kernels::bits::log2;
 use crate::kernels::pace::room;
 use crate::kernels::run::Run;
 
-const WIDEST_BY_SHIFTS: i32 = 16;
-
-/// Whether doubling's vector passes beat the two scalar scans around a pivot.
-pub fn doubling_pays<F: Fold>(width: usize) -> bool {
-    let joins = if F::IDEMPOTENT { 0 } else { width.count_ones() };
-    width.checked_ilog2().is_some_and(|levels| levels + joins <= 7)
-}
-
-/// `out[i]` = `values[i..i + width]`, in O(log width) passes that are all vector instructions.
-///
-/// Level k holds the fold of 2^k values from each position. A frame is the levels of its width's
-/// binary digits laid end to end or, if overlap is harmless, the top level twice.
-#[inline(always)]
-pub fn by_doubling<F: Fold>(
-    fold: &F,
-    values: &[F::Value],
-    width: usize,
-    [level, next]: &mut [Vec<F::State>; 2],
-    out: &mut [F::State],
-) {
-    let mut level = room(level, values.len(), || fold.identity());
-    let mut next = room(next, values.len(), || fold.identity());
-    level.iter_mut().zip(values).for_each(|(slot, value)| *slot = fold.lift(value));
-    let (mut size, mut covered) = (1, 0);
-    loop {
-        if !F::IDEMPOTENT && width & size != 0 {
-            if covered == 0 {
-                out.clone_from_slice(&level[..out.len()]);
-            } else {
-                for (slot, part) in out.iter_mut().zip(&level[covered..]) {
-                    *slot = fold.combine(slot, part);
-                }
-            }
-            covered += size;
-        }
-        if 2 * size > width || (F::IDEMPOTENT && 2 * size == width) {
-            break;
-        }
-        join_shifted(fold, level, size, &mut next[..values.len() + 1 - 2 * size]);
-        std::mem::swap(&mut level, &mut next);
-        size *= 2;
-    }
-    if F::IDEMPOTENT {
-        join_shifted(fold, level, width - size, out);
-    }
-}
+pub const WIDEST_BY_SHIFTS: usize = 16;
+/// Wider frames need more levels than two scans around a pivot cost.
+pub const WIDEST_BY_SPARSE_TABLE: usize = 127;
 
 /// Frames of any widths up to `widest`, each as two overlapping entries of one sparse-table level.
 #[inline(always)]
@@ -78,8 +36,7 @@ pub fn by_sparse_table<F: Fold>(
     for ((left, right), (&start, &end)) in
         lefts.iter_mut().zip(rights.iter_mut()).zip(starts.iter().zip(ends))
     {
-        // A float's exponent is a logarithm that vector instructions can take.
-        let level = (((end - start) as i32 | 1) as f32).to_bits() / (1 << 23) - 127;
+        let level = log2(end - start);
         let (first, keep) = (1 + level * len as u32, u32::from(start != end).wrapping_neg());
         *left = (first + (start - base)) & keep;
         *right = (first + (end - base)).wrapping_sub(1_u32.wrapping_shl(level)) & keep;
@@ -106,7 +63,7 @@ pub fn narrow_reach(starts: &[u32], ends: &[u32]) -> Option<Range<i32>> {
     let from_own = |(row, edge): (usize, &u32)| (edge - starts[0]) as i32 - row as i32;
     let least = starts.iter().enumerate().map(from_own).fold(0, i32::min);
     let most = ends.iter().enumerate().map(from_own).fold(least, i32::max);
-    (most - least <= WIDEST_BY_SHIFTS).then_some(least..most)
+    (most - least <= WIDEST_BY_SHIFTS as i32).then_some(least..most)
 }
 
 /// Folds frames within a [`narrow_reach`], as those of a few rows are however partitions clip

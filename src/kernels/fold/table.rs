@@ -3,6 +3,9 @@
 use std::ops::Range;
 
 use super::{Fold, Folded, reduce, scan_backward, scan_forward};
+use crate::kernels::bits::{log2, pack};
+use crate::kernels::memory::look_up;
+use crate::kernels::pace::room;
 use crate::kernels::run::Run;
 use crate::kernels::simd::vectorized;
 
@@ -23,6 +26,8 @@ pub struct RangeTable<F: Fold> {
     /// Level after level. An entry leaves out its own chunk, which the two scans above cover.
     levels: Vec<F::State>,
     chunks: usize,
+    /// Scratch: each frame's two places in `levels`.
+    places: [Vec<u32>; 2],
 }
 
 impl<F: Fold> RangeTable<F> {
@@ -33,8 +38,15 @@ impl<F: Fold> RangeTable<F> {
         let chunks = values.len() / CHUNK + 1;
         values.resize(chunks * CHUNK, fold.blank());
         let prefixes = vec![fold.identity(); values.len()];
-        let mut table =
-            Self { base, values, prefixes, suffixes: Vec::new(), levels: Vec::new(), chunks };
+        let mut table = Self {
+            base,
+            values,
+            prefixes,
+            suffixes: Vec::new(),
+            levels: Vec::new(),
+            chunks,
+            places: Default::default(),
+        };
         let building = &mut table;
         vectorized!({
             if F::INVERTIBLE {
@@ -57,7 +69,7 @@ impl<F: Fold> RangeTable<F> {
             .iter_mut()
             .zip(self.suffixes.as_chunks_mut::<CHUNK>().0);
         for (values, (prefixes, suffixes)) in self.values.as_chunks::<CHUNK>().0.iter().zip(scans) {
-            scan_forward(fold, fold.identity(), values, &mut prefixes[1..]);
+            scan_forward(fold, fold.identity(), &values[..CHUNK - 1], &mut prefixes[1..]);
             scan_backward(fold, fold.identity(), values, suffixes);
         }
     }
@@ -65,54 +77,63 @@ impl<F: Fold> RangeTable<F> {
     #[inline(always)]
     fn stack_levels(&mut self, fold: &F) {
         let totals: Vec<_> = self.suffixes.iter().step_by(CHUNK).cloned().collect();
-        let height = self.chunks.next_power_of_two().ilog2() as usize;
+        let height = log2(self.chunks as u32 - 1) as usize + 1;
         self.levels = vec![fold.identity(); height * self.chunks];
+        // About once a block of rows.
+        let settled =
+            |edge: usize, state| if edge.is_multiple_of(64) { fold.settle(state) } else { state };
         // Level 0 has nothing between a chunk and the middle.
         for (height, level) in self.levels.chunks_mut(self.chunks).enumerate().skip(1) {
-            let halves = level.chunks_mut(1 << height).zip(totals.chunks(1 << height));
-            for (half, (slots, totals)) in halves.enumerate() {
-                let mut state = fold.identity();
-                // Settled once a block of rows.
-                let pieces = slots.chunks_mut(64).zip(totals.chunks(64));
-                if half % 2 == 0 {
-                    for (slots, totals) in pieces.rev() {
-                        for (slot, total) in slots.iter_mut().zip(totals).rev() {
-                            *slot = state.clone();
-                            state = fold.combine(total, &state);
-                        }
-                        state = fold.settle(state);
-                    }
-                } else {
-                    for (slots, totals) in pieces {
-                        for (slot, total) in slots.iter_mut().zip(totals) {
-                            *slot = state.clone();
-                            state = fold.combine(&state, total);
-                        }
-                        state = fold.settle(state);
-                    }
+            // Right of a middle the scan goes forward, and left of it backward.
+            let (half, mut state) = (1 << height, fold.identity());
+            for middle in (half..self.chunks).step_by(2 * half) {
+                for chunk in middle..self.chunks.min(middle + half) {
+                    level[chunk] = state.clone();
+                    state = settled(chunk + 1, fold.combine(&state, &totals[chunk]));
                 }
+                state = fold.identity();
+                for chunk in (middle - half..middle).rev() {
+                    level[chunk] = state.clone();
+                    state = settled(chunk, fold.combine(&totals[chunk], &state));
+                }
+                state = fold.identity();
             }
         }
     }
 
-    pub fn fold(&self, fold: &F, starts: &[u32], ends: &[u32], out: &mut [F::State]) {
+    pub fn fold(&mut self, fold: &F, starts: &[u32], ends: &[u32], out: &mut [F::State]) {
+        let (base, chunks) = (self.base as u32, self.chunks as u32);
+        let chunk_of = move |position: u32| (position - base) / CHUNK as u32;
         vectorized!({
+            let (frames, prefixes) = (starts.iter().zip(ends), (&self.prefixes[..], self.base));
             if F::INVERTIBLE {
-                let sums = (&self.prefixes[..], self.base);
                 return Run::listed(starts, ends)
-                    .join(sums, sums, out, |prefix, whole| fold.remove(prefix, whole));
+                    .join(prefixes, prefixes, out, |prefix, whole| fold.remove(prefix, whole));
             }
-            for (slot, (&start, &end)) in out.iter_mut().zip(starts.iter().zip(ends)) {
-                let (start, end) = (start as usize - self.base, end as usize - self.base);
-                let (first, last) = (start / CHUNK, end / CHUNK);
-                *slot = if first == last {
-                    reduce(fold, &self.values[start..end])
-                } else {
-                    let level = (first ^ last).ilog2() as usize * self.chunks;
-                    let left = fold.combine(&self.suffixes[start], &self.levels[level + first]);
-                    let right = fold.combine(&self.levels[level + last], &self.prefixes[end]);
-                    fold.combine(&left, &right)
-                };
+            let [lefts, rights] = &mut self.places;
+            let (lefts, rights) = (room(lefts, out.len(), || 0), room(rights, out.len(), || 0));
+            for ((left, right), (&start, &end)) in
+                lefts.iter_mut().zip(rights.iter_mut()).zip(frames)
+            {
+                let (first, last) = (chunk_of(start), chunk_of(end));
+                let level = log2(first ^ last) * chunks;
+                (*left, *right) = (level + first, level + last);
+            }
+            let fronts =
+                look_up(&self.suffixes, self.base, starts).zip(look_up(&self.levels, 0, lefts));
+            let backs = look_up(&self.levels, 0, rights).zip(look_up(prefixes.0, self.base, ends));
+            for (slot, ((a, b), (c, d))) in out.iter_mut().zip(fronts.zip(backs)) {
+                *slot = fold.combine(&fold.combine(a, b), &fold.combine(c, d));
+            }
+            // That was wrong for frames within one chunk.
+            for (group, (lefts, rights)) in lefts.chunks(64).zip(rights.chunks(64)).enumerate() {
+                let mut within = pack(lefts.iter().zip(rights).map(|(left, right)| left == right));
+                while within != 0 {
+                    let row = 64 * group + within.trailing_zeros() as usize;
+                    let rows = (starts[row] - base) as usize..(ends[row] - base) as usize;
+                    out[row] = reduce(fold, &self.values[rows]);
+                    within &= within - 1;
+                }
             }
         });
     }

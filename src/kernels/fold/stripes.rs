@@ -1,0 +1,129 @@
+//! Sliding frames of one width, with a quarter of the rows in each lane of a vector.
+//!
+//! A scan can't be vectorized along its rows, but four scans can be side by side:
+//!
+//! ```text
+//! values   a b c d e f g h i       frames of 2: ab bc | cd de | ef fg | gh hi
+//! striped  [a c e g] [b d f h] [c e g i]
+//! ```
+
+use std::array::from_fn;
+
+use super::Fold;
+use crate::kernels::pace::room;
+use crate::kernels::read_ahead;
+
+/// One value for each stripe.
+pub type Four<T> = [T; 4];
+
+/// The same operation in each stripe.
+struct Each<'a, F>(&'a F);
+
+impl<F: Fold> Fold for Each<'_, F> {
+    type Value = Four<F::Value>;
+    type State = Four<F::State>;
+
+    #[inline(always)]
+    fn blank(&self) -> Self::Value {
+        from_fn(|_| self.0.blank())
+    }
+
+    #[inline(always)]
+    fn lift(&self, values: &Self::Value) -> Self::State {
+        from_fn(|stripe| self.0.lift(&values[stripe]))
+    }
+
+    #[inline(always)]
+    fn combine(&self, earlier: &Self::State, later: &Self::State) -> Self::State {
+        from_fn(|stripe| self.0.combine(&earlier[stripe], &later[stripe]))
+    }
+}
+
+/// How many of the first frames to fold in stripes. Each stripe reads a frame's width more values
+/// than it has rows, so short ones don't pay.
+pub fn rows_in_stripes(rows: usize, width: usize) -> usize {
+    if (1..=rows / 2).contains(&width) { rows - rows % 4 } else { 0 }
+}
+
+/// The values of `rows` frames of `width`, as stripes.
+#[inline(always)]
+pub fn stripe<'a, V: Clone>(
+    values: &[V],
+    (rows, width): (usize, usize),
+    scratch: &'a mut Vec<V>,
+) -> &'a [Four<V>] {
+    let len = rows / 4 + width - 1;
+    let striped = room(scratch, 4 * len, || values[0].clone()).as_chunks_mut().0;
+    let part = |stripe: usize| &values[stripe * (rows / 4)..][..len];
+    interleave(part(0), part(1), part(2), part(3), striped);
+    striped
+}
+
+#[inline(always)]
+fn interleave<V: Clone>(a: &[V], b: &[V], c: &[V], d: &[V], out: &mut [Four<V>]) {
+    for (slot, ((a, b), (c, d))) in out.iter_mut().zip(a.iter().zip(b).zip(c.iter().zip(d))) {
+        *slot = [a.clone(), b.clone(), c.clone(), d.clone()];
+    }
+}
+
+/// Puts the stripes' results back in the order of their rows.
+#[inline(always)]
+pub fn unstripe<T: Clone>(striped: &[Four<T>], out: &mut [T]) {
+    let (front, back) = out.split_at_mut(2 * striped.len());
+    let ((a, b), (c, d)) = (front.split_at_mut(striped.len()), back.split_at_mut(striped.len()));
+    for (results, ((a, b), (c, d))) in
+        striped.iter().zip(a.iter_mut().zip(b).zip(c.iter_mut().zip(d)))
+    {
+        [*a, *b, *c, *d] = results.clone();
+    }
+}
+
+/// `out[i]` = `finish` of `values[i..i + width]`, which is a suffix and a prefix around a pivot.
+///
+/// Each group of frames shares a core of at least `core_rows` values, from which `fold_around`
+/// makes the group's operation. If it can't, nothing more is done. `suffixes` is `width` long.
+#[inline(always)]
+pub fn slide<F: Fold, R>(
+    (mut values, width, core_rows): (&[F::Value], usize, usize),
+    fold_around: impl Fn(&[F::Value]) -> Option<F>,
+    suffixes: &mut [F::State],
+    out: &mut [R],
+    mut finish: impl FnMut(F::State) -> R,
+) -> Option<()> {
+    for group in out.chunks_mut(width + 1 - core_rows) {
+        let last = group.len() - 1;
+        let (core, after) = (&values[last..width], &values[width..][..last]);
+        let fold = fold_around(core)?;
+        let mut suffix = fold.lift(&core[0]);
+        for value in &core[1..] {
+            suffix = fold.append(&suffix, value);
+        }
+        read_ahead::fetch(2 * group.len());
+        for (slot, value) in suffixes[..last].iter_mut().zip(&values[..last]).rev() {
+            *slot = suffix.clone();
+            suffix = fold.prepend(value, &suffix);
+        }
+        group[0] = finish(suffix);
+        let mut prefix = fold.identity();
+        for ((slot, suffix), value) in group[1..].iter_mut().zip(&suffixes[..last]).zip(after) {
+            prefix = fold.append(&prefix, value);
+            *slot = finish(fold.combine(suffix, &prefix));
+        }
+        values = &values[last + 1..];
+    }
+    Some(())
+}
+
+/// [`slide`] for an operation that is the same everywhere. `out` holds a multiple of four frames.
+#[inline(always)]
+pub fn in_stripes<F: Fold>(
+    fold: &F,
+    (striped, width): (&[Four<F::Value>], usize),
+    [suffixes, states]: &mut [Vec<F::State>; 2],
+    out: &mut [F::State],
+) {
+    let suffixes = room(suffixes, 4 * width, || fold.identity()).as_chunks_mut().0;
+    let states = room(states, out.len(), || fold.identity()).as_chunks_mut().0;
+    slide((striped, width, 1), |_| Some(Each(fold)), suffixes, states, |state| state);
+    unstripe(states, out);
+}
