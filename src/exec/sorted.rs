@@ -10,7 +10,7 @@ use crate::functions::Evaluation;
 use crate::kernels::pace::Pace;
 use crate::spec::{CheckedWindow, Options, Result, check_row_limit};
 
-type Job<'a> = Box<dyn FnMut(&RecordBatch) -> Result<()> + Send + 'a>;
+type Job<'a> = Box<dyn FnOnce() -> Result<()> + Send + 'a>;
 
 pub struct Sorted {
     /// For each set of keys, the positions of the windows that have it.
@@ -54,38 +54,40 @@ impl Sorted {
         self.new_batches.push(batch.clone());
     }
 
-    /// Takes in the new batches. The keys, frames and arguments are apart, so threads share them.
+    /// Takes in the new batches. Threads share the frames, the arguments and parts of the keys.
     fn append(&mut self, plan: &Plan) -> Result<()> {
         let (batches, rows) =
             (&std::mem::take(&mut self.new_batches), std::mem::take(&mut self.new_rows));
-        let mut starts = vec![Vec::new(); self.finders.len()];
+        let mut found: Vec<Vec<_>> =
+            self.finders.iter().map(|_| batches.iter().map(|_| None).collect()).collect();
         let (options, mut jobs) = (&plan.options, Vec::<(usize, Job)>::new());
-        for ((finder, same_keys), starts) in self.finders.iter_mut().zip(&mut starts) {
-            let find = move |batch: &RecordBatch| {
-                finder
-                    .next(batch.columns(), batch.num_rows(), options)
-                    .map(|more| starts.push(more))
-            };
-            jobs.push((same_keys[0], Box::new(find)));
-        }
+        let read = |batch| reader(RecordBatch::columns(batch), batch.num_rows(), None);
         for (index, Tail { boundaries, bounds, evaluation, .. }) in
             self.tails.iter_mut().enumerate()
         {
             check_row_limit(boundaries.len() + rows)
                 .map_err(|error| error.in_window(&plan.windows[index].name))?;
-            jobs.push((
-                index,
-                Box::new(move |batch| {
-                    evaluation
-                        .append(&reader(batch.columns(), batch.num_rows(), None), batch.num_rows())
-                }),
-            ));
-            jobs.push((
-                index,
-                Box::new(move |batch| {
-                    bounds.append(&reader(batch.columns(), batch.num_rows(), None), options)
-                }),
-            ));
+            let arguments = move || {
+                batches
+                    .iter()
+                    .try_for_each(|batch| evaluation.append(&read(batch), batch.num_rows()))
+            };
+            let frames =
+                move || batches.iter().try_for_each(|batch| bounds.append(&read(batch), options));
+            jobs.extend([(index, Box::new(arguments) as Job), (index, Box::new(frames))]);
+        }
+        let part_len =
+            batches.len().div_ceil(rows.div_ceil(options.pace().task_rows()).max(1)).max(1);
+        for ((finder, same_keys), found) in self.finders.iter().zip(&mut found) {
+            for (batches, found) in batches.chunks(part_len).zip(found.chunks_mut(part_len)) {
+                let search = move || {
+                    for (batch, found) in batches.iter().zip(found) {
+                        *found = Some(finder.search(batch.columns(), batch.num_rows(), options)?);
+                    }
+                    Ok(())
+                };
+                jobs.push((same_keys[0], Box::new(search)));
+            }
         }
         // A large batch is split by rows, inside each job.
         let pace = Pace {
@@ -93,15 +95,12 @@ impl Sorted {
             ..options.pace()
         };
         let outcomes = pace.map(jobs, |(index, job)| {
-            batches
-                .iter()
-                .try_for_each(job)
-                .map_err(|error| error.in_window(&plan.windows[index].name))
+            job().map_err(|error| error.in_window(&plan.windows[index].name))
         });
         outcomes.into_iter().collect::<Result<()>>()?;
-        for ((_, same_keys), starts) in self.finders.iter().zip(starts) {
-            for &index in same_keys {
-                starts.iter().for_each(|starts| self.tails[index].boundaries.append(starts));
+        for ((finder, same_keys), found) in self.finders.iter_mut().zip(found) {
+            for starts in found.into_iter().flatten().map(|inner| finder.follow(inner)) {
+                same_keys.iter().for_each(|&index| self.tails[index].boundaries.append(&starts));
             }
         }
         Ok(())

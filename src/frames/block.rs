@@ -20,7 +20,9 @@ pub struct Block {
     /// If not empty, the only piece has one frame for each group of rows that share it. These are
     /// where the groups start, and where the last one ends.
     pub(super) groups: Vec<u32>,
-    pub(super) rows: Range<usize>,
+    rows: Range<usize>,
+    /// The last partition that had runs, which the next block is likely to start in.
+    pub(super) partition: Range<usize>,
     /// Whether it is sure that no edge moves back.
     pub moves_forward: bool,
     pub(super) scratch: Scratch,
@@ -108,13 +110,9 @@ impl Block {
         }
     }
 
-    /// Adds the runs of some rows of a partition, whose bounds are `counts` of rows away.
-    pub(super) fn push_runs(
-        &mut self,
-        rows: Range<usize>,
-        partition: &Range<usize>,
-        counts: (i64, i64),
-    ) {
+    /// Adds the runs of some rows of its `partition`, whose bounds are `counts` of rows away.
+    pub(super) fn push_runs(&mut self, rows: Range<usize>, counts: (i64, i64)) {
+        let partition = self.partition.clone();
         // An edge, and the row at which it starts or stops being clipped.
         let edge = |row: usize, count: i64| match row as i64 + count {
             at if at < partition.start as i64 => {

@@ -65,13 +65,28 @@ impl Boundaries {
     }
 }
 
+/// One row's keys, as bytes that are equal for equal keys.
+type Fingerprints = Vec<Option<Vec<u8>>>;
+
+/// Where some keys change within one batch, and what they are in its first and last rows.
+struct Changes {
+    bits: Bits,
+    ends: Option<[Fingerprints; 2]>,
+}
+
+/// A batch's starts, but for whether its first row is one.
+pub struct InnerStarts {
+    partitions: Changes,
+    order: Option<Changes>,
+}
+
 /// Finds the starts in one sorted batch after another.
 #[derive(Debug)]
 pub struct BoundaryFinder {
     partition: Vec<Operand>,
     order: Option<Vec<Operand>>,
     /// The last row's keys: those of its partition, and those of its order.
-    last: [Option<Vec<Option<Vec<u8>>>>; 2],
+    last: [Option<Fingerprints>; 2],
 }
 
 impl BoundaryFinder {
@@ -81,31 +96,49 @@ impl BoundaryFinder {
     }
 
     pub fn next(&mut self, columns: &[ArrayRef], rows: usize, options: &Options) -> Result<Starts> {
-        let changes = |keys: &[Operand], are_groups: bool, last: &mut Option<_>| -> Result<Bits> {
-            let keys = keys.iter().filter(|_| rows > 0);
-            let keys: Vec<_> =
-                keys.map(|key| Sortable::of(key, columns, options)).collect::<Result<_>>()?;
+        self.search(columns, rows, options).map(|inner| self.follow(inner))
+    }
+
+    /// The part of the work that needs no earlier batch.
+    pub fn search(
+        &self,
+        columns: &[ArrayRef],
+        rows: usize,
+        options: &Options,
+    ) -> Result<InnerStarts> {
+        let changes = |keys: &[Operand], are_groups: bool| -> Result<Changes> {
+            let Some(last) = rows.checked_sub(1) else {
+                return Ok(Changes { bits: Bits::default(), ends: None });
+            };
+            let keys: Vec<_> = keys
+                .iter()
+                .map(|key| Sortable::of(key, columns, options))
+                .collect::<Result<_>>()?;
             let test = if are_groups { Test::DiffersAmongGroups(&keys) } else { Test::Differs };
-            let (mut changes, mut first_row, mut last_row) = (None::<Bits>, Vec::new(), Vec::new());
-            for column in &keys {
-                let differs = column.test_neighbors(test, rows, options.pace());
-                match &mut changes {
-                    Some(changes) => changes.union(&differs),
-                    None => changes = Some(differs),
-                }
-                first_row.push(column.fingerprint(0));
-                last_row.push(column.fingerprint(rows - 1));
-            }
-            let mut changes = changes.unwrap_or_else(|| Bits::filled(false, rows));
-            if rows > 0 && last.replace(last_row) != Some(first_row) {
-                changes.set(0);
-            }
-            Ok(changes)
+            let each = keys.iter().map(|key| key.test_neighbors(test, rows, options.pace()));
+            let any = each.reduce(|mut any, more| {
+                any.union(&more);
+                any
+            });
+            let ends = [0, last].map(|row| keys.iter().map(|key| key.fingerprint(row)).collect());
+            Ok(Changes { bits: any.unwrap_or_else(|| Bits::filled(false, rows)), ends: Some(ends) })
         };
-        let partitions = changes(&self.partition, true, &mut self.last[0])?;
-        let mut peers =
-            self.order.as_ref().map(|keys| changes(keys, false, &mut self.last[1])).transpose()?;
+        let partitions = changes(&self.partition, true)?;
+        let order = self.order.as_ref().map(|keys| changes(keys, false)).transpose()?;
+        Ok(InnerStarts { partitions, order })
+    }
+
+    /// Takes a batch as the one that follows the last.
+    pub fn follow(&mut self, inner: InnerStarts) -> Starts {
+        let join = |Changes { mut bits, ends }, before: &mut Option<Fingerprints>| {
+            if ends.is_some_and(|[first, last]| before.replace(last) != Some(first)) {
+                bits.set(0);
+            }
+            bits
+        };
+        let partitions = join(inner.partitions, &mut self.last[0]);
+        let mut peers = inner.order.map(|order| join(order, &mut self.last[1]));
         peers.iter_mut().for_each(|peers| peers.union(&partitions));
-        Ok(Starts { partitions, peers })
+        Starts { partitions, peers }
     }
 }

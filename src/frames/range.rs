@@ -10,6 +10,7 @@ use crate::columns::stored::Stored;
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::merge::{count_below, gallop};
 use crate::kernels::pace::room;
+use crate::kernels::read_ahead;
 use crate::kernels::simd::vectorized;
 
 /// The search for one of a frame's two bounds.
@@ -27,7 +28,7 @@ impl Search<'_> {
         self,
         targets: &Targets,
         rows: Range<usize>,
-        scratch: &mut Vec<i64>,
+        (scratch, narrow): &mut (Vec<i64>, Vec<i32>),
         out: &mut [u32],
     ) {
         if let Targets::Stored { targets, .. } = targets {
@@ -54,7 +55,8 @@ impl Search<'_> {
                 }
                 Targets::Stored { .. } => return,
             };
-            self.merge(rows, wanted, most, out);
+            read_ahead::expect_after(keys);
+            self.merge(rows, (wanted, most), narrow, out);
         });
     }
 
@@ -82,7 +84,13 @@ impl Search<'_> {
 
     /// Places targets that rise with the keys. Those of keys above `most` lie past every key.
     #[inline(always)]
-    fn merge(self, block: Range<usize>, targets: &[i64], most: i64, out: &mut [u32]) {
+    fn merge(
+        self,
+        block: Range<usize>,
+        (targets, most): (&[i64], i64),
+        scratch: &mut Vec<i32>,
+        out: &mut [u32],
+    ) {
         let (first, keys) = (block.start, self.keys.typed::<i64>());
         self.for_each_stretch(
             block,
@@ -95,7 +103,7 @@ impl Search<'_> {
                     0 => 0,
                     guess => gallop(candidates, guess, |key| *key < targets[0]),
                 };
-                count_below(candidates, from, targets, searched.start, out);
+                count_below((candidates, from), targets, searched.start, scratch, out);
                 let beyond = keys[rows].iter().rev().take_while(|key| **key > most).count();
                 out.iter_mut().rev().take(beyond).for_each(|slot| *slot = searched.end as u32);
             },

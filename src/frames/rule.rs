@@ -8,6 +8,7 @@ use super::boundaries::Boundaries;
 use super::targets::{Axis, Targets};
 use crate::columns::stored::Stored;
 use crate::kernels::pace::Pace;
+use crate::kernels::read_ahead;
 use crate::kernels::run::count_up;
 use crate::kernels::simd::vectorized;
 use crate::spec::{CheckedBound, CheckedCall, Distance, Operand, Result, Side, Unit};
@@ -44,7 +45,7 @@ pub struct Scratch {
     pub partition_starts: Vec<u32>,
     pub partition_ends: Vec<u32>,
     pub positions: Vec<u32>,
-    pub targets: Vec<i64>,
+    pub targets: (Vec<i64>, Vec<i32>),
 }
 
 impl Rule {
@@ -183,8 +184,9 @@ impl Count {
                 pairs.for_each(|(at, most)| *at += size(count).min(most - *at))
             }
             Self::Column { side, past, ref offsets, .. } => {
-                let past = past as u32;
-                let triples = pairs.zip(offsets.typed::<i64>()[rows].iter().map(|it| size(*it)));
+                let (past, offsets) = (past as u32, &offsets.typed::<i64>()[rows]);
+                read_ahead::expect_after(offsets);
+                let triples = pairs.zip(offsets.iter().map(|it| size(*it)));
                 match side {
                     Side::Preceding => triples.for_each(|((at, least), offset)| {
                         *at = *at + past - offset.min(*at + past - least)

@@ -167,8 +167,10 @@ impl<'a> Frames<'a> {
     /// Fills the block with runs that need no index vector, unless there would be many.
     pub fn fill_arithmetic(self, rows: Range<usize>, block: &mut Block) -> bool {
         let partitions = &self.boundaries.partitions;
-        let has_long_partitions = partitions.rank(rows.end) - partitions.rank(rows.start)
-            <= 1 + rows.len() / SHORTEST_RUN;
+        let has_long_partitions = (block.partition.start <= rows.start
+            && rows.end <= block.partition.end)
+            || partitions.rank(rows.end) - partitions.rank(rows.start)
+                <= 1 + rows.len() / SHORTEST_RUN;
         let bounds = self.bounds.filter(|_| has_long_partitions && !self.excludes());
         let Some(counts) = bounds.and_then(|it| it.constant_counts(self.boundaries, &rows)) else {
             return false;
@@ -176,9 +178,11 @@ impl<'a> Frames<'a> {
         block.start_over(rows.clone());
         let mut row = rows.start;
         while row < rows.end {
-            let partition = partitions.segment(row);
-            block.push_runs(row..partition.end.min(rows.end), &partition, counts);
-            row = partition.end;
+            if !block.partition.contains(&row) {
+                block.partition = partitions.segment(row);
+            }
+            block.push_runs(row..block.partition.end.min(rows.end), counts);
+            row = block.partition.end;
         }
         true
     }

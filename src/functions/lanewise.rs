@@ -86,7 +86,7 @@ fn loader<L: Coded>(view: View, flip: L, blank: L) -> impl Fn(usize, &mut [L]) +
         view.inputs.column(0).load(first, out, |numbers, first, out| {
             L::encode(numbers, first, view.options.float_order, flip, out)
         });
-        vectorized!(view.inputs.mask.blank(first, out, blank));
+        vectorized!(view.inputs.mask.blank_numbers(first, out, blank));
     }
 }
 

@@ -216,25 +216,22 @@ struct Spread<const D: usize, const P: usize> {
 
 fn loader<const D: usize>(view: View) -> impl Fn(usize, &mut [[f64; D]]) + Sync {
     move |first, out| {
+        let load = |column: usize, first, out: &mut [f64]| {
+            let values = view.inputs.column(column);
+            values.load(first, out, |numbers, first, out| numbers.load_floats(first, out));
+            vectorized!(view.inputs.mask.blank_numbers(first, out, f64::NAN));
+        };
         if D == 1 {
-            view.inputs.column(0).load(first, out.as_flattened_mut(), |numbers, first, out| {
-                numbers.load_floats(first, out)
-            });
-        } else {
-            let mut floats = [0.0; 128];
-            for (chunk, out) in out.chunks_mut(floats.len()).enumerate() {
-                for column in 0..D {
-                    let floats = &mut floats[..out.len()];
-                    view.inputs.column(column).load(
-                        first + chunk * 128,
-                        floats,
-                        |numbers, first, out| numbers.load_floats(first, out),
-                    );
-                    out.iter_mut().zip(floats).for_each(|(slot, value)| slot[column] = *value);
-                }
+            return load(0, first, out.as_flattened_mut());
+        }
+        let mut floats = [0.0; 128];
+        for (chunk, out) in out.chunks_mut(floats.len()).enumerate() {
+            for column in 0..D {
+                let floats = &mut floats[..out.len()];
+                load(column, first + chunk * 128, floats);
+                out.iter_mut().zip(floats).for_each(|(slot, value)| slot[column] = *value);
             }
         }
-        vectorized!(view.inputs.mask.blank(first, out, [f64::NAN; D]));
     }
 }
 

@@ -91,7 +91,7 @@ fn loader<'a, T: Total>(
         if bits > magnitude.load(Relaxed) {
             magnitude.fetch_max(bits, Relaxed);
         }
-        vectorized!(view.inputs.mask.blank(first, out, T::default()));
+        vectorized!(T::blank(&view.inputs.mask, first, out));
     }
 }
 

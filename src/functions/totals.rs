@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use arrow_buffer::i256;
 
 use crate::columns::number::{HUGE, Number, Numbers, with_number};
+use crate::kernels::bitmap::Mask;
 use crate::kernels::fold::Fold;
 use crate::kernels::simd::vectorized;
 
@@ -29,6 +30,12 @@ pub trait Total: Copy + Default + Send + Sync + 'static {
     /// The low 256 bits, and whether they are all. Integers only.
     fn exact(self) -> (i256, bool) {
         (i256::ZERO, false)
+    }
+
+    /// Zeroes the values of rows that don't count, from row `first` on.
+    #[inline(always)]
+    fn blank(mask: &Mask, first: usize, values: &mut [Self]) {
+        mask.blank(first, values, Self::default());
     }
 
     /// The totals themselves, if they are of this type.
@@ -125,6 +132,11 @@ macro_rules! wrapping_totals {
                 (self.to_i256(), true)
             }
 
+            #[inline(always)]
+            fn blank(mask: &Mask, first: usize, values: &mut [Self]) {
+                mask.blank_numbers(first, values, Self::default());
+            }
+
             fn as_i64s(totals: &[Self]) -> Option<&[i64]> {
                 wide::bytemuck::try_cast_slice(totals).ok().filter(|_| Self::BITS == 64)
             }
@@ -208,6 +220,11 @@ impl Total for f64 {
     #[inline(always)]
     fn of<N: Number>(value: N) -> Self {
         Number::to_f64(value)
+    }
+
+    #[inline(always)]
+    fn blank(mask: &Mask, first: usize, values: &mut [Self]) {
+        mask.blank_numbers(first, values, Self::default());
     }
 
     fn widen(self) -> TwoScales {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use wide::bytemuck::{Pod, cast_slice_mut, try_cast};
+
 use super::bits::{Bits, low_bits};
 use super::merge::gallop;
 use super::run::count_up;
@@ -122,6 +124,16 @@ impl Bitmap {
     }
 }
 
+/// For each four bits, each of them as a whole word.
+static NIBBLE_MASKS: [[u64; 4]; 16] = {
+    let (mut masks, mut cell) = ([[0; 4]; 16], 0);
+    while cell < 64 {
+        masks[cell / 4][cell % 4] = (((cell / 4) >> (cell % 4) & 1) as u64).wrapping_neg();
+        cell += 1;
+    }
+    masks
+};
+
 /// The rows that count. While all do, it holds no bitmap and a row is its own rank.
 #[derive(Clone, Debug, Default)]
 pub struct Mask {
@@ -211,6 +223,26 @@ impl Mask {
                 nulls &= nulls - 1;
             }
         }
+    }
+
+    /// The same for plain numbers. Those of 8 bytes are masked, at one cost for any share of nulls.
+    #[inline(always)]
+    pub fn blank_numbers<T: Pod>(&self, first: usize, values: &mut [T], blank: T) {
+        let (Some(bitmap), Ok(word)) = (self.bitmap(), try_cast::<T, u64>(blank)) else {
+            return self.blank(first, values, blank);
+        };
+        let (whole, rest) = values.as_chunks_mut::<64>();
+        for (index, chunk) in whole.iter_mut().enumerate() {
+            let kept = bitmap.bits().word_at(first + 64 * index);
+            if kept != u64::MAX {
+                let fours = cast_slice_mut::<T, u64>(chunk).as_chunks_mut::<4>().0;
+                for (nibble, four) in fours.iter_mut().enumerate() {
+                    let masks = &NIBBLE_MASKS[(kept >> (4 * nibble) & 15) as usize];
+                    *four = std::array::from_fn(|at| ((four[at] ^ word) & masks[at]) ^ word);
+                }
+            }
+        }
+        self.blank(first + 64 * whole.len(), rest, blank);
     }
 
     pub fn bytes(&self) -> usize {

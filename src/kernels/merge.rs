@@ -4,8 +4,12 @@ use std::ops::Range;
 
 use wide::i64x4;
 
+use super::pace::room;
+use super::read_ahead;
+
 /// Targets that are placed at once.
 const LANES: usize = 8;
+const NARROW_LANES: usize = 16;
 /// Keys that they are compared with at once.
 const STRIDE: usize = 12;
 
@@ -15,7 +19,21 @@ const STRIDE: usize = 12;
 /// with the next twelve keys and adds up the outcomes, and looks further only if the last target
 /// is past them all. No key before `from` may reach the first target. O(targets + keys).
 #[inline(always)]
-pub fn count_below(keys: &[i64], mut from: usize, targets: &[i64], base: usize, out: &mut [u32]) {
+pub fn count_below(
+    (keys, mut from): (&[i64], usize),
+    targets: &[i64],
+    base: usize,
+    scratch: &mut Vec<i32>,
+    out: &mut [u32],
+) {
+    if let (&[least, .., most], NARROW_LANES..) = (targets, targets.len())
+        && most.abs_diff(least) < i32::MAX as u64
+        && let passed = &keys[from..]
+        && let passed = &passed[..gallop(passed, targets.len(), |key| *key < most)]
+        && passed.len() <= 4 * targets.len()
+    {
+        return count_narrow_below(passed, targets, base + from, scratch, out);
+    }
     let (groups, rest) = targets.as_chunks::<LANES>();
     let (slots, rest_slots) = out.as_chunks_mut::<LANES>();
     for (targets, slots) in groups.iter().zip(slots) {
@@ -29,6 +47,47 @@ pub fn count_below(keys: &[i64], mut from: usize, targets: &[i64], base: usize, 
             *slot = (base as i64 + count) as u32;
         }
     }
+}
+
+/// The same for keys that lie among targets that span less than 2^31, with twice the lanes.
+#[inline(always)]
+fn count_narrow_below(
+    keys: &[i64],
+    targets: &[i64],
+    base: usize,
+    scratch: &mut Vec<i32>,
+    out: &mut [u32],
+) {
+    // The compiler must not see this number, or it vectorizes across the keys, at half the speed.
+    let stride = std::hint::black_box(NARROW_LANES * 3 / 2);
+    let narrow = |value: &i64| value.wrapping_sub(targets[0]) as i32;
+    let padded = targets.len().next_multiple_of(NARROW_LANES);
+    let scratch = room(scratch, 2 * padded + keys.len() + stride, || 0);
+    let (narrow_targets, rest) = scratch.split_at_mut(padded);
+    let (all_counts, narrow_keys) = rest.split_at_mut(padded);
+    for (values, slots) in [(targets, &mut *narrow_targets), (keys, &mut *narrow_keys)] {
+        slots.iter_mut().zip(values).for_each(|(slot, value)| *slot = narrow(value));
+        slots[values.len()..].fill(i32::MAX);
+    }
+    let (mut from, groups) = (0, narrow_targets.as_chunks::<NARROW_LANES>().0);
+    for (&targets, slots) in groups.iter().zip(all_counts.as_chunks_mut().0) {
+        read_ahead::fetch(NARROW_LANES);
+        let (mut counts, surely) = ([from as i32; NARROW_LANES], from + stride);
+        for four in narrow_keys[from..].as_chunks::<4>().0 {
+            for &key in four {
+                for lane in 0..NARROW_LANES {
+                    counts[lane] += i32::from(key < targets[lane]);
+                }
+            }
+            from += 4;
+            if from >= surely && four[3] >= targets[NARROW_LANES - 1] {
+                break;
+            }
+        }
+        *slots = counts;
+        from = counts[NARROW_LANES - 1] as usize;
+    }
+    out.iter_mut().zip(all_counts).for_each(|(slot, count)| *slot = base as u32 + *count as u32);
 }
 
 #[inline(always)]

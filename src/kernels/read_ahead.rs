@@ -9,26 +9,55 @@ use std::cell::Cell;
 use super::memory::prefetch;
 
 const LINE_BYTES: usize = 64;
+const AHEAD_BYTES: usize = 8 << 10;
+/// A read this close behind what was asked for is in the same column.
+const SAME_COLUMN_BYTES: usize = 256 << 10;
+
+/// The addresses in one column that are still to be asked for.
+#[derive(Clone, Copy)]
+struct Upcoming {
+    next: usize,
+    end: usize,
+}
 
 thread_local! {
-    /// The addresses that are still to be asked for.
-    static UPCOMING: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    /// The two columns that were read last, the later one first.
+    static COLUMNS: [Cell<Upcoming>; 2] =
+        const { [const { Cell::new(Upcoming { next: 0, end: 0 }) }; 2] };
 }
 
-/// Says that this thread has read `values`, and will next read as many of those that follow.
-#[inline(always)]
+/// Says that this thread has read `values`, and will read on from there.
+#[inline]
 pub fn expect_after<T>(values: &[T]) {
-    let end = values.as_ptr_range().end.addr();
-    UPCOMING.set((end, end + size_of_val(values)));
+    let read = values.as_ptr_range().end.addr();
+    let end = read + AHEAD_BYTES.min(4 * size_of_val(values));
+    let is_near = |column: Upcoming| column.end.abs_diff(read) < SAME_COLUMN_BYTES;
+    COLUMNS.with(|[latest, other]| {
+        if !is_near(latest.get()) {
+            latest.swap(other);
+        }
+        latest.set(match latest.get() {
+            it if is_near(it) => Upcoming { next: it.next.max(read), end: it.end.max(end) },
+            _ => Upcoming { next: read, end },
+        });
+    });
 }
 
-/// Asks for as much of what is expected as this many 8-byte values take.
+/// Asks for as much of each column as this many 8-byte values take.
 #[inline(always)]
 pub fn fetch(values: usize) {
-    let (next, end) = UPCOMING.get();
-    if next < end {
-        let lines = values.div_ceil(8);
-        (0..lines).for_each(|line| prefetch::<u8>(std::ptr::null(), next + line * LINE_BYTES));
-        UPCOMING.set((next + lines * LINE_BYTES, end));
-    }
+    COLUMNS.with(
+        #[inline(always)]
+        |columns| {
+            for column in columns {
+                let Upcoming { mut next, end } = column.get();
+                let until = end.min(next + size_of::<u64>() * values);
+                while next < until {
+                    prefetch::<u8>(std::ptr::null(), next);
+                    next += LINE_BYTES;
+                }
+                column.set(Upcoming { next, end });
+            }
+        },
+    );
 }

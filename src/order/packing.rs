@@ -112,7 +112,7 @@ impl<'a> Packing<'a> {
             load = Box::new(move |first, out| {
                 raw(first, out);
                 let valid = &valid;
-                vectorized!(valid.blank(first, out, blank[0]));
+                vectorized!(valid.blank_numbers(first, out, blank[0]));
             });
         }
         let widen =

@@ -5,7 +5,9 @@ use std::ops::BitXor;
 
 use super::Fold;
 
-pub trait Lane: Copy + Ord + Send + Sync + BitXor<Output = Self> + From<i64> + 'static {
+pub trait Lane:
+    wide::bytemuck::Pod + Ord + Send + Sync + BitXor<Output = Self> + From<i64> + 'static
+{
     const LEAST: Self;
 }
 

@@ -54,13 +54,12 @@ impl<S: Clone> Summaries<S> {
         let fold = column.fold;
         let mut total = read_total(column, rows.start..leaf * self.leaf_rows, scratch);
         while leaf < last_leaf {
-            let (mut level, mut leaves) = (0, 1);
-            while leaf.is_multiple_of(leaves * FANOUT) && leaf + leaves * FANOUT <= last_leaf {
-                (level, leaves) = (level + 1, leaves * FANOUT);
-            }
-            let node = self.node(column, (level, leaf / leaves), last_leaf, scratch);
+            // The largest node that starts here and fits.
+            let level = leaf.trailing_zeros().min((last_leaf - leaf).ilog2()) / FANOUT.ilog2();
+            let shift = level * FANOUT.ilog2();
+            let node = self.node(column, (level as usize, leaf >> shift), last_leaf, scratch);
             total = fold.combine(&total, &node);
-            leaf += leaves;
+            leaf += 1 << shift;
         }
         let tail = read_total(column, last_leaf * self.leaf_rows..rows.end, scratch);
         fold.settle(fold.combine(&total, &tail))
@@ -138,5 +137,8 @@ fn read_total<F: Fold>(
     rows: Range<usize>,
     scratch: &mut Vec<F::Value>,
 ) -> F::State {
+    if rows.is_empty() {
+        return column.fold.identity();
+    }
     vectorized!(column.fold.settle(reduce(column.fold, column.values(rows, scratch))))
 }
