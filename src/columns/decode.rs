@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float16Type, Float32Type, Float64Type};
+use arrow_array::types::{ArrowDictionaryKeyType, Float16Type, Float32Type, Float64Type};
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, LargeBinaryArray, UInt8Array, make_array, new_null_array,
+    Array, ArrayRef, ArrowPrimitiveType, DictionaryArray, LargeBinaryArray, UInt8Array,
+    downcast_dictionary_array, make_array, new_null_array,
 };
 use arrow_buffer::OffsetBuffer;
 use arrow_row::{RowConverter, SortField};
@@ -51,6 +52,9 @@ pub fn decode(array: &ArrayRef) -> Result<ArrayRef> {
             }
             decode(&take(&values, runs)?)
         }
+        nested if nested.is_nested() => {
+            Ok(rewrite(array, &without_stray_keys)?.unwrap_or_else(|| array.clone()))
+        }
         _ => Ok(array.clone()),
     }
 }
@@ -79,7 +83,7 @@ pub fn as_comparable(array: ArrayRef, options: &Options) -> Result<ArrayRef> {
         SortOptions { descending: false, nulls_first: options.null_order.nulls_first(false) };
     let converter = RowConverter::new(vec![SortField::new_with_options(data_type.clone(), inner)])?;
     let canonical = match options.float_order {
-        FloatOrder::Sql => with_equal_floats_merged(&array)?,
+        FloatOrder::Sql => rewrite(&array, &|array| Ok(with_equal_floats_merged(array)))?,
         FloatOrder::Total => None,
     };
     let rows = converter.convert_columns(&[canonical.unwrap_or_else(|| array.clone())])?;
@@ -89,27 +93,55 @@ pub fn as_comparable(array: ArrayRef, options: &Options) -> Result<ArrayRef> {
     Ok(Arc::new(LargeBinaryArray::try_new(offsets, bytes.into(), array.logical_nulls())?))
 }
 
-/// The array with one zero and one NaN at every depth, or nothing if it has no floats.
-fn with_equal_floats_merged(array: &ArrayRef) -> Result<Option<ArrayRef>> {
+/// An array of floats with one zero and one NaN.
+fn with_equal_floats_merged(array: &ArrayRef) -> Option<ArrayRef> {
     fn merged<T: ArrowPrimitiveType<Native: Number>>(array: &ArrayRef) -> Option<ArrayRef> {
         Some(Arc::new(
             array.as_primitive::<T>().unary::<_, T>(|value| value.with_one_zero().with_one_nan()),
         ))
     }
-    Ok(match array.data_type() {
+    match array.data_type() {
         DataType::Float16 => merged::<Float16Type>(array),
         DataType::Float32 => merged::<Float32Type>(array),
         DataType::Float64 => merged::<Float64Type>(array),
-        _ => {
-            let data = array.to_data();
-            let (mut children, mut changed) = (data.child_data().to_vec(), false);
-            for child in &mut children {
-                if let Some(merged) = with_equal_floats_merged(&make_array(child.clone()))? {
-                    (*child, changed) = (merged.to_data(), true);
-                }
+        _ => None,
+    }
+}
+
+/// A dictionary with 0 under its null keys. When Arrow joins nested dictionaries it adds to every
+/// key, and a large one under a null would overflow.
+fn without_stray_keys(array: &ArrayRef) -> Result<Option<ArrayRef>> {
+    fn zeroed<K: ArrowDictionaryKeyType>(array: &DictionaryArray<K>) -> Result<ArrayRef> {
+        let keys = array.keys().unary_opt(Some);
+        Ok(Arc::new(DictionaryArray::<K>::try_new(keys, array.values().clone())?))
+    }
+    let array = array.as_ref();
+    downcast_dictionary_array!(
+        array => {
+            if array.null_count() == 0 {
+                return Ok(None);
             }
-            let rebuilt = changed.then(|| data.into_builder().child_data(children).build());
-            rebuilt.transpose()?.map(make_array)
+            zeroed(array).map(Some)
         }
-    })
+        _ => Ok(None)
+    )
+}
+
+/// The array with `replace` applied at every depth, or nothing if that replaced nothing.
+fn rewrite(
+    array: &ArrayRef,
+    replace: &dyn Fn(&ArrayRef) -> Result<Option<ArrayRef>>,
+) -> Result<Option<ArrayRef>> {
+    let data = array.to_data();
+    let (mut children, mut changed) = (data.child_data().to_vec(), false);
+    for child in &mut children {
+        if let Some(rewritten) = rewrite(&make_array(child.clone()), replace)? {
+            (*child, changed) = (rewritten.to_data(), true);
+        }
+    }
+    if !changed {
+        return replace(array);
+    }
+    let rebuilt = make_array(data.into_builder().child_data(children).build()?);
+    Ok(Some(replace(&rebuilt)?.unwrap_or(rebuilt)))
 }

@@ -60,23 +60,15 @@ impl Block {
 
     /// Each row's answer, from each frame's.
     pub fn spread<'a, T: Clone>(&self, answers: &'a [T], scratch: &'a mut Vec<T>) -> &'a [T] {
-        const SHORT: usize = 16;
         let Some(ends) = self.groups.get(1..) else { return answers };
-        let (first, len) = (self.rows.start, self.rows.len());
-        let out = room(scratch, len + SHORT, || answers[0].clone());
+        let (rows, out) = (&self.rows, room(scratch, self.rows.len() + 16, || answers[0].clone()));
         vectorized!({
-            let mut start = 0;
-            for (answer, &end) in answers.iter().zip(ends) {
-                let (answer, end) = (answer.clone(), len.min(end as usize - first));
-                // Short groups all take one branch, and the next group overwrites the excess.
-                if end - start <= SHORT && size_of::<T>() <= 8 {
-                    out[start..][..SHORT].fill(answer);
-                } else {
-                    out[start..end].fill(answer);
-                }
-                start = end;
+            match rows.len() / answers.len() {
+                _ if size_of::<T>() > 8 => repeat::<T, 1>(answers, ends, rows, out),
+                ..5 => repeat::<T, 8>(answers, ends, rows, out),
+                _ => repeat::<T, 16>(answers, ends, rows, out),
             }
-            &out[..len]
+            &out[..rows.len()]
         })
     }
 
@@ -131,5 +123,26 @@ impl Block {
             self.runs.push(Run { len: until - row, start, end });
             row = until;
         }
+    }
+}
+
+/// Repeats each value up to its end. Up to `SHORT` copies all take one branch, and the next value
+/// overwrites the excess.
+#[inline(always)]
+fn repeat<T: Clone, const SHORT: usize>(
+    values: &[T],
+    ends: &[u32],
+    rows: &Range<usize>,
+    out: &mut [T],
+) {
+    let (mut start, first, len) = (0, rows.start, rows.len());
+    for (value, &end) in values.iter().zip(ends) {
+        let end = len.min(end as usize - first);
+        if end - start <= SHORT {
+            out[start..][..SHORT].fill(value.clone());
+        } else {
+            out[start..end].fill(value.clone());
+        }
+        start = end;
     }
 }

@@ -32,7 +32,7 @@ impl Search<'_> {
         out: &mut [u32],
     ) {
         if let Targets::Stored { targets, .. } = targets {
-            return self.gallop_to(targets, rows, out);
+            return self.find_stored(targets, rows, (scratch, narrow), out);
         }
         let wanted = room(scratch, rows.len(), || 0);
         vectorized!({
@@ -97,20 +97,39 @@ impl Search<'_> {
             out,
             #[inline(always)]
             |rows, searched, out| {
-                let (candidates, targets) =
-                    (&keys[searched.clone()], &targets[rows.start - first..rows.end - first]);
-                let from = match rows.start - searched.start {
-                    0 => 0,
-                    guess => gallop(candidates, guess, |key| *key < targets[0]),
-                };
-                count_below((candidates, from), targets, searched.start, scratch, out);
+                let targets = &targets[rows.start - first..rows.end - first];
+                self.place_rising(targets, (rows.start, searched.clone()), scratch, out);
                 let beyond = keys[rows].iter().rev().take_while(|key| **key > most).count();
                 out.iter_mut().rev().take(beyond).for_each(|slot| *slot = searched.end as u32);
             },
         );
     }
 
-    fn gallop_to(self, targets: &Stored, block: Range<usize>, out: &mut [u32]) {
+    /// Places the rising targets of the rows from `first` on among the keys of `searched`.
+    #[inline(always)]
+    fn place_rising(
+        self,
+        targets: &[i64],
+        (first, searched): (usize, Range<usize>),
+        scratch: &mut Vec<i32>,
+        out: &mut [u32],
+    ) {
+        let keys = &self.keys.typed::<i64>()[searched.clone()];
+        let from = match first - searched.start {
+            0 => 0,
+            guess => gallop(keys, guess, |key| *key < targets[0]),
+        };
+        count_below((keys, from), targets, searched.start, scratch, out);
+    }
+
+    /// Places targets that may move back, or lie outside the keys' type.
+    fn find_stored(
+        self,
+        targets: &Stored,
+        block: Range<usize>,
+        (rising, scratch): (&mut Vec<i64>, &mut Vec<i32>),
+        out: &mut [u32],
+    ) {
         fn place<K: Copy, T: Ord + From<K>>(
             keys: &[K],
             guess: usize,
@@ -134,6 +153,9 @@ impl Search<'_> {
                     base,
                     out,
                 );
+            } else if as_rising(&targets.typed()[rows.clone()], rising) {
+                let (targets, scratch) = (&rising[..], &mut *scratch);
+                vectorized!(self.place_rising(targets, (rows.start, searched), scratch, out));
             } else {
                 place::<i64, i128>(
                     &self.keys.typed()[searched],
@@ -203,4 +225,17 @@ impl Search<'_> {
             partition.start = partition.end;
         }
     }
+}
+
+/// Copies targets to `out` if they never fall and all fit, as a calendar's nearly always do.
+fn as_rising(targets: &[i128], out: &mut Vec<i64>) -> bool {
+    let fits = |target: &i128| i64::try_from(*target).is_ok();
+    let can = targets.is_sorted()
+        && targets.first().is_some_and(fits)
+        && targets.last().is_some_and(fits);
+    if can {
+        out.clear();
+        out.extend(targets.iter().map(|&target| target as i64));
+    }
+    can
 }

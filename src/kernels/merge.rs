@@ -28,6 +28,7 @@ pub fn count_below(
 ) {
     if let (&[least, .., most], NARROW_LANES..) = (targets, targets.len())
         && most.abs_diff(least) < i32::MAX as u64
+        && let from = gallop(keys, from, |key| *key < least)
         && let passed = &keys[from..]
         && let passed = &passed[..gallop(passed, targets.len(), |key| *key < most)]
         && passed.len() <= 4 * targets.len()

@@ -9,4 +9,5 @@ mod example;
 mod limits;
 mod properties;
 mod refusals;
+mod sorting;
 mod streaming;

@@ -44,6 +44,16 @@ fn float_error_stays_within_its_bounds() {
 }
 
 #[test]
+fn common_shapes_are_right_in_batches_and_streams() {
+    for_seeds(300, Case::common_shape, check::sorted_stream);
+}
+
+#[test]
+fn common_shapes_give_the_same_bits() {
+    for_seeds(100, Case::common_shape, check::same_bits);
+}
+
+#[test]
 fn misuse_never_panics() {
     for_arbitrary(600, check::misuse);
 }

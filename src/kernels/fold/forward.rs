@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::pivots::{Pivots, with_many_pivots};
+use super::pivots::{Pivots, with_many_pivots, with_moving_end};
 use super::{Fold, Folded, Summaries, reduce, scan_forward, shifts, stripes};
 use crate::kernels::pace::room;
 use crate::kernels::read_ahead;
@@ -124,6 +124,12 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
                 return;
             }
             run = run.slice(count..run.len);
+        } else if let (Edge::Listed(starts), Edge::Moving(end)) = (run.start, run.end)
+            && const { F::VECTORIZES }
+            && first_width.max(run.end.at(run.len - 1) - run.start.at(run.len - 1))
+                >= FEWEST_AROUND_CORE
+        {
+            return vectorized!(with_moving_end(fold, values, (starts, end), &mut states[0], out));
         } else if let (Edge::Listed(starts), Edge::Listed(ends)) = (run.start, run.end)
             && starts[1..] == ends[..run.len - 1]
         {

@@ -40,7 +40,7 @@ impl<L: Lane> Fold for Greatest<L> {
 
     #[inline(always)]
     fn combine(&self, earlier: &L, later: &L) -> L {
-        (*earlier).max(*later)
+        std::hint::select_unpredictable(later > earlier, *later, *earlier)
     }
 
     fn same(&self, a: &L, b: &L) -> bool {

@@ -68,6 +68,40 @@ pub fn around_core<F: Fold>(
     );
 }
 
+/// Folds frames that each end a row after the one before, from `first_end` on. `values` start with
+/// the first frame.
+///
+/// The prefix stays in a register, and the end of the frame that outruns the suffixes is the next
+/// pivot. That is two mispredicted branches for each frame's width of rows.
+#[inline(always)]
+pub fn with_moving_end<F: Fold>(
+    fold: &F,
+    values: &[F::Value],
+    (starts, first_end): (&[u32], usize),
+    suffixes: &mut Vec<F::State>,
+    out: &mut [F::State],
+) {
+    let (base, mut row) = (starts[0] as usize, 0);
+    let suffixes = room(suffixes, values.len() + 1, || fold.identity());
+    while row < out.len() {
+        let first = starts[row] as usize;
+        let (before, after) = values[first - base..].split_at(first_end + row - first);
+        let suffixes = &mut suffixes[..=before.len()];
+        suffixes[before.len()] = fold.identity();
+        scan_backward(fold, fold.identity(), before, &mut suffixes[..before.len()]);
+        read_ahead::fetch(before.len());
+        out[row] = suffixes[0].clone();
+        row += 1;
+        let mut prefix = fold.identity();
+        for ((slot, &start), value) in out[row..].iter_mut().zip(&starts[row..]).zip(after) {
+            let Some(suffix) = suffixes.get(start as usize - first) else { break };
+            prefix = fold.append(&prefix, value);
+            *slot = fold.combine(suffix, &prefix);
+            row += 1;
+        }
+    }
+}
+
 /// Scratch for [`with_many_pivots`].
 #[derive(Default)]
 pub struct Pivots {

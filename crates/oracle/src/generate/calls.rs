@@ -140,5 +140,6 @@ impl Draft<'_, '_> {
 }
 
 pub(super) fn is_ordered(data_type: &DataType) -> bool {
-    !matches!(data_type, DataType::Map(..) | DataType::ListView(_))
+    use DataType::*;
+    !matches!(data_type, Map(..) | ListView(_) | LargeListView(_) | Union(..))
 }

@@ -61,8 +61,11 @@ impl Case {
 
 impl<'a> Arbitrary<'a> for Case {
     fn arbitrary(input: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        let is_medium = Dice(input).percent(4);
-        Self::generate(input, if is_medium { Size::Medium } else { Size::Small })
+        match Dice(input).up_to(19) {
+            19 => Self::common_shape(input),
+            18 => Self::generate(input, Size::Medium),
+            _ => Self::generate(input, Size::Small),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType::{self, *};
-use arrow_schema::{Field, IntervalUnit, TimeUnit};
+use arrow_schema::{Field, IntervalUnit, TimeUnit, UnionMode};
 
 use super::Dice;
 
@@ -73,8 +73,18 @@ impl Dice<'_, '_> {
     }
 
     pub fn any_type(&mut self) -> DataType {
-        match self.up_to(24) {
+        match self.up_to(26) {
             23 => ListView(list_item(self.type_of_depth(0))),
+            25 => LargeListView(list_item(self.type_of_depth(0))),
+            26 => {
+                let variant =
+                    |id, name, data_type| (id, Arc::new(Field::new(name, data_type, true)));
+                let variants = [variant(1, "a", self.number_type()), variant(5, "b", Utf8)];
+                Union(
+                    variants.into_iter().collect(),
+                    self.pick(&[UnionMode::Dense, UnionMode::Sparse]),
+                )
+            }
             24 => {
                 let value = Field::new("value", self.type_of_depth(0), true);
                 let entry = Struct(vec![Field::new("key", Utf8, false), value].into());
@@ -94,7 +104,7 @@ impl Dice<'_, '_> {
             16 => self.interval_type(),
             _ => {
                 let mut child = self.type_of_depth(depth - 1);
-                if self.percent(10) && !child.is_nested() && !child.is_null() {
+                if self.percent(25) && !child.is_nested() && !child.is_null() {
                     child = Dictionary(Box::new(Int32), Box::new(child));
                 }
                 match self.up_to(4) {

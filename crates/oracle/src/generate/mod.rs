@@ -3,6 +3,7 @@
 mod calls;
 mod case;
 mod columns;
+mod common_shapes;
 mod data_types;
 mod dice;
 mod frames;

@@ -98,7 +98,13 @@ impl Dice<'_, '_> {
             Null => Value::Null,
             Boolean => Value::Bool(step % 2 != 0),
             Dictionary(_, values) => self.value_at(step, values, style),
-            List(item) | LargeList(item) | ListView(item) => items(item.data_type(), length),
+            List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
+                items(item.data_type(), length)
+            }
+            Union(fields, _) => {
+                let (id, field) = fields.iter().nth(length % 2).expect("two variants");
+                Value::List(vec![Value::int(id), self.value(field.data_type(), style)])
+            }
             FixedSizeList(item, size) => items(item.data_type(), *size as usize),
             Map(entry, _) => {
                 let Struct(fields) = entry.data_type() else { panic!("entries are structs") };

@@ -29,6 +29,11 @@ pub(crate) fn decode(array: &dyn Array) -> Vec<Value> {
         List(_) => each(&|row| list(&array.as_list::<i32>().value(row))),
         LargeList(_) => each(&|row| list(&array.as_list::<i64>().value(row))),
         ListView(_) => each(&|row| list(&array.as_list_view::<i32>().value(row))),
+        LargeListView(_) => each(&|row| list(&array.as_list_view::<i64>().value(row))),
+        Union(..) => each(&|row| match decode(&array.as_union().value(row)).remove(0) {
+            Value::Null => Value::Null,
+            value => Value::List(vec![Value::int(array.as_union().type_id(row)), value]),
+        }),
         FixedSizeList(..) => each(&|row| list(&array.as_fixed_size_list().value(row))),
         Map(..) => each(&|row| list(&array.as_map().value(row))),
         Struct(_) => {

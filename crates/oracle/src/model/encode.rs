@@ -6,6 +6,7 @@ use arrow_array::*;
 use arrow_buffer::{Buffer, MutableBuffer, NullBuffer};
 use arrow_data::{ArrayData, ArrayDataBuilder};
 use arrow_schema::DataType::{self, *};
+use arrow_schema::{UnionFields, UnionMode};
 use fastrand::Rng;
 
 use super::{Value, types};
@@ -29,6 +30,7 @@ fn whole(values: &[Value], data_type: &DataType, rng: &mut Rng) -> ArrayRef {
         Null => return Arc::new(NullArray::new(values.len())),
         Dictionary(keys, entries) => dictionary(values, keys, entries, rng),
         RunEndEncoded(ends, runs) => run_ends(values, ends.data_type(), runs.data_type(), rng),
+        Union(fields, mode) => union(values, fields, *mode, rng),
         _ => with_nulls(values, &junk(data_type), data_type, rng),
     };
     let data = builder.data_type(data_type.clone()).len(values.len()).build();
@@ -104,6 +106,10 @@ fn without_nulls(values: &[&Value], data_type: &DataType, rng: &mut Rng) -> Arra
             .add_buffer(ends().zip(lengths()).map(|(end, length)| (end - length) as i32).collect())
             .add_buffer(lengths().map(|length| length as i32).collect())
             .add_child_data(items(item.data_type())),
+        LargeListView(item) => builder
+            .add_buffer(ends().zip(lengths()).map(|(end, length)| (end - length) as i64).collect())
+            .add_buffer(lengths().map(|length| length as i64).collect())
+            .add_child_data(items(item.data_type())),
         FixedSizeList(item, _) => builder.add_child_data(items(item.data_type())),
         Struct(fields) => fields.iter().enumerate().fold(builder, |builder, (index, field)| {
             let child: Vec<Value> = values.iter().map(|it| it.as_list()[index].clone()).collect();
@@ -156,10 +162,7 @@ fn dictionary(
             }
         });
     }
-    // Out of range, but not at the limit: Arrow's `concat` adds to the keys under nulls too, and
-    // in a debug build that would overflow.
-    let junk = Value::Int(types::limits(key_type).1 / 2);
-    with_nulls(&keys, &junk, key_type, rng)
+    with_nulls(&keys, &junk(key_type), key_type, rng)
         .add_child_data(encode(&entries, entry_type, rng).to_data())
 }
 
@@ -177,4 +180,38 @@ fn run_ends(
     ArrayData::builder(Null)
         .add_child_data(whole(&ends, end_type, rng).to_data())
         .add_child_data(encode(&runs, value_type, rng).to_data())
+}
+
+/// A union's value is its variant's id and that variant's value. A null is in any variant.
+fn union(
+    values: &[Value],
+    fields: &UnionFields,
+    mode: UnionMode,
+    rng: &mut Rng,
+) -> ArrayDataBuilder {
+    let ids: Vec<i8> = fields.iter().map(|(id, _)| id).collect();
+    let (mut variants, mut offsets) = (Vec::new(), Vec::new());
+    let mut children = vec![Vec::new(); ids.len()];
+    for value in values {
+        let (variant, value) = match value {
+            Value::List(parts) => {
+                let variant = ids.iter().position(|&id| Value::int(id) == parts[0]);
+                (variant.expect("a variant"), &parts[1])
+            }
+            null => (rng.usize(..ids.len()), null),
+        };
+        variants.push(ids[variant]);
+        offsets.push(children[variant].len() as i32);
+        for (index, child) in children.iter_mut().enumerate() {
+            if index == variant || mode == UnionMode::Sparse {
+                child.push(if index == variant { value.clone() } else { Value::Null });
+            }
+        }
+    }
+    let mut buffers = vec![Buffer::from_vec(variants)];
+    buffers.extend((mode == UnionMode::Dense).then(|| Buffer::from_vec(offsets)));
+    let children = children.iter().zip(fields.iter());
+    let children =
+        children.map(|(values, (_, field))| encode(values, field.data_type(), rng).to_data());
+    ArrayData::builder(Null).buffers(buffers).child_data(children.collect())
 }
