@@ -93,8 +93,11 @@ impl Sortable {
         self.key_bytes(row, &mut [0]).map(<[u8]>::to_vec)
     }
 
-    pub fn are_equal(&self, a: usize, b: usize) -> bool {
-        self.key_bytes(a, &mut [0]) == self.key_bytes(b, &mut [0])
+    /// Whether two rows are equal, and so those between them. Never for floats, since an engine
+    /// that sorts by their bits has NaNs at both ends.
+    fn surely_encloses_equals(&self, a: usize, b: usize) -> bool {
+        !self.values.data_type().is_floating()
+            && self.key_bytes(a, &mut [0]) == self.key_bytes(b, &mut [0])
     }
 
     fn key_bytes<'a>(&'a self, row: usize, ordinal: &'a mut [i64; 1]) -> Option<&'a [u8]> {
@@ -118,7 +121,8 @@ impl Sortable {
             let (mut bits, mut scratch) = (Bits::default(), Vec::new());
             bits.extend_with(false, usize::from(rows.start == 0));
             for rows in pace.blocks(rows).map(|rows| rows.start.max(1)..rows.end) {
-                let ends_match = |key: &Self| key.are_equal(rows.start - 1, rows.end - 1);
+                let ends_match =
+                    |key: &Self| key.surely_encloses_equals(rows.start - 1, rows.end - 1);
                 match test {
                     Test::DiffersAmongGroups(keys) if keys.iter().all(ends_match) => {
                         bits.extend_with(false, rows.len())

@@ -90,6 +90,7 @@ pub fn slide<F: Fold, R>(
     out: &mut [R],
     mut finish: impl FnMut(F::State) -> R,
 ) -> Option<()> {
+    let mut unfetched = 0;
     for group in out.chunks_mut(width + 1 - core_rows) {
         let last = group.len() - 1;
         let (core, after) = (&values[last..width], &values[width..][..last]);
@@ -98,7 +99,10 @@ pub fn slide<F: Fold, R>(
         for value in &core[1..] {
             suffix = fold.append(&suffix, value);
         }
-        read_ahead::fetch(2 * group.len());
+        unfetched += 2 * group.len();
+        if unfetched >= 64 {
+            read_ahead::fetch(std::mem::take(&mut unfetched));
+        }
         for (slot, value) in suffixes[..last].iter_mut().zip(&values[..last]).rev() {
             *slot = suffix.clone();
             suffix = fold.prepend(value, &suffix);
