@@ -10,7 +10,7 @@ use arrow_schema::DataType;
 
 use super::answers::null_where_empty;
 use super::folding::{Counting, Folding};
-use super::{Evaluator, View};
+use super::{Evaluator, View, float_lanes};
 use crate::columns::number::{Number, Numbers, with_number};
 use crate::kernels::fold::{Fold, Folded, Greatest, Lane, Or, Xor};
 use crate::kernels::memory::Sink;
@@ -37,7 +37,9 @@ pub fn evaluator(function: Function, input: &DataType, options: &Options) -> Box
         _ if matches!(input, DataType::Decimal128(..)) => {
             boxed::<i128, Greatest<i128>>(flip, options)
         }
-        _ => boxed::<i64, Greatest<i64>>(flip, options),
+        _ => {
+            float_lanes::before(boxed::<i64, Greatest<i64>>(flip, options), (input, flip), options)
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod count;
 mod custom;
 mod distinct;
 mod extremes;
+mod float_lanes;
 mod folding;
 mod holistic;
 mod inputs;

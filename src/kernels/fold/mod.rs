@@ -13,7 +13,7 @@ mod table;
 use std::ops::Range;
 
 pub use forward::ForwardFolder;
-pub use ops::{Greatest, Lane, Or, Xor};
+pub use ops::{Greatest, GreatestFloat, Lane, Or, Xor};
 pub use pivots::{Parts, around_core};
 pub use stripes::{Four, rows_in_stripes, slide, stripe, unstripe};
 pub use summaries::Summaries;

@@ -1,4 +1,4 @@
-//! Operations on plain integers. Flipping every bit turns greatest into least, and or into and.
+//! Operations on plain numbers. Flipping every bit turns greatest into least, and or into and.
 
 use std::marker::PhantomData;
 use std::ops::BitXor;
@@ -44,6 +44,35 @@ impl<L: Lane> Fold for Greatest<L> {
     }
 
     fn same(&self, a: &L, b: &L) -> bool {
+        a == b
+    }
+}
+
+/// For floats that aren't NaN.
+pub struct GreatestFloat;
+
+impl Fold for GreatestFloat {
+    type Value = f64;
+    type State = f64;
+    const VECTORIZES: bool = true;
+    const IDEMPOTENT: bool = true;
+
+    #[inline(always)]
+    fn blank(&self) -> f64 {
+        f64::NEG_INFINITY
+    }
+
+    #[inline(always)]
+    fn lift(&self, value: &f64) -> f64 {
+        *value
+    }
+
+    #[inline(always)]
+    fn combine(&self, earlier: &f64, later: &f64) -> f64 {
+        if earlier > later { *earlier } else { *later }
+    }
+
+    fn same(&self, a: &f64, b: &f64) -> bool {
         a == b
     }
 }
