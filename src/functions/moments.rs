@@ -6,14 +6,12 @@ use arrow_array::ArrayRef;
 use wide::f64x2;
 
 use super::folding::{Counting, Folding};
-use super::sliding_variance::SlidingVariance;
+use super::sliding_variance::write_sliding;
 use super::{Evaluator, View};
 use crate::columns::number::{Number, unit_of};
 use crate::columns::output::{self, Writer};
-use crate::frames::Block;
-use crate::kernels::fold::{Fold, Folded, Parts, around_core, rows_in_stripes};
-use crate::kernels::pace::room;
-use crate::kernels::run::{Edge, Run};
+use crate::kernels::fold::{Fold, Folded, Parts, around_core};
+use crate::kernels::run::Run;
 use crate::kernels::simd::vectorized;
 use crate::spec::{Function, Options, Result};
 
@@ -271,64 +269,6 @@ fn write<const D: usize, const P: usize>(
     });
 }
 
-/// Shorter runs don't repay leaving the general way and coming back to it.
-const FEWEST_SLIDING_ROWS: usize = 128;
-
-/// Writes a task's variances: those of sliding frames in stripes, and the others by `write_rows`.
-fn write_variances(
-    view: View,
-    (function, unit): (Function, f64),
-    task: Range<usize>,
-    writer: &mut Writer,
-    write_rows: impl Fn(Range<usize>, &mut Writer) -> Result<()>,
-) -> Result<()> {
-    let (mut block, mut sliding, mut values) =
-        (Block::default(), SlidingVariance::default(), Vec::new());
-    let (lost, load, mut written) = (lost_freedom(function), loader::<1>(view), task.start);
-    let variance = move |[count, sum, squares]: [f64; 3]| {
-        Moments { count, anchors: [0.0], sums: [sum], products: [squares] }.covariance(lost, unit)
-    };
-    for rows in view.pace().blocks(task.clone()) {
-        if !view.frames.fill_arithmetic(rows.clone(), &mut block) {
-            continue;
-        }
-        let mut next = rows.start;
-        for run in block.runs() {
-            let first = next;
-            next += run.len;
-            let (Edge::Moving(start), Edge::Moving(end)) = (run.start, run.end) else { continue };
-            let (width, count) = (end - start, rows_in_stripes(run.len, end - start));
-            if count < FEWEST_SLIDING_ROWS.min(view.pace().block / 2).max(1) {
-                continue;
-            }
-            let values = room(&mut values, count + width - 1, || [0.0]);
-            load(start, values);
-            let (values, shape) = (values.as_flattened(), (width, lost));
-            let results = match function {
-                Function::StddevSamp | Function::StddevPop => sliding.results(
-                    values,
-                    shape,
-                    #[inline(always)]
-                    |sums| variance(sums).sqrt().with_one_nan(),
-                ),
-                _ => sliding.results(
-                    values,
-                    shape,
-                    #[inline(always)]
-                    |sums| variance(sums).with_one_nan(),
-                ),
-            };
-            if let Some(results) = results {
-                write_rows(written..first, writer)?;
-                writer.values.copy(results);
-                writer.validity.extend_with(true, count);
-                written = first + count;
-            }
-        }
-    }
-    write_rows(written..task.end, writer)
-}
-
 impl<const D: usize, const P: usize> Evaluator for Spread<D, P> {
     fn evaluate(&mut self, view: View, rows: Range<usize>) -> Result<ArrayRef> {
         let (function, args) = (self.function, &view.call.args);
@@ -345,10 +285,28 @@ impl<const D: usize, const P: usize> Evaluator for Spread<D, P> {
                 writer,
             )
         };
-        output::build(view.pace(), &view.call.result_type, answers.tasks(), &|task, writer| match D
-        {
-            1 => write_variances(view, (function, unit), task, writer, write_rows),
-            _ => write_rows(task, writer),
+        let (lost, load) = (lost_freedom(function), &loader(view));
+        let variance = move |[count, sum, squares]: [f64; 3]| {
+            Moments { count, anchors: [0.0], sums: [sum], products: [squares] }
+                .covariance(lost, unit)
+        };
+        output::build(view.pace(), &view.call.result_type, answers.tasks(), &|task, writer| {
+            let task = (task, writer, &write_rows as _);
+            match function {
+                _ if D > 1 => write_rows(task.0, task.1),
+                Function::StddevSamp | Function::StddevPop => write_sliding(
+                    (view, load, lost),
+                    task,
+                    #[inline(always)]
+                    move |sums| variance(sums).sqrt().with_one_nan(),
+                ),
+                _ => write_sliding(
+                    (view, load, lost),
+                    task,
+                    #[inline(always)]
+                    move |sums| variance(sums).with_one_nan(),
+                ),
+            }
         })
     }
 

@@ -4,10 +4,63 @@
 //! beside the additions.
 
 use std::array::from_fn;
+use std::ops::Range;
 
-use crate::kernels::fold::{Fold, Four, slide, stripe, unstripe};
-use crate::kernels::pace::room;
+use super::View;
+use crate::columns::output::Writer;
+use crate::frames::Block;
+use crate::kernels::fold::{Fold, Four, Load, rows_in_stripes, slide, stripe, unstripe};
+use crate::kernels::pace::{cut, room};
+use crate::kernels::run::Edge;
 use crate::kernels::simd::vectorized;
+use crate::spec::Result;
+
+/// Shorter runs don't repay leaving the general way and coming back to it.
+const FEWEST_ROWS: usize = 128;
+
+type WriteRows<'a> = dyn Fn(Range<usize>, &mut Writer) -> Result<()> + 'a;
+
+/// Writes a task's results: for sliding frames of more than `fewest` values, what `finish` makes of
+/// their sums, and for all other rows what `write_rows` does.
+pub fn write_sliding(
+    (view, load, fewest): (View, &Load<[f64; 1]>, f64),
+    (task, writer, write_rows): (Range<usize>, &mut Writer, &WriteRows),
+    finish: impl Fn([f64; 3]) -> f64 + Copy,
+) -> Result<()> {
+    let (mut block, mut stripes, mut values) = (Block::default(), Stripes::default(), Vec::new());
+    let (block_rows, mut written) = (view.pace().block, task.start);
+    let candidates = if view.inputs.mask.bitmap().is_some() { 16 } else { 1 };
+    // Stripes need several frames' width of rows. The error bound allows one anchor for 4 blocks.
+    let at_once = match view.frames.widest() {
+        width if width <= 4 * block_rows => (4 * width).clamp(block_rows, 8 * block_rows),
+        _ => block_rows,
+    };
+    for rows in cut(task.clone(), at_once) {
+        if !view.frames.fill_arithmetic(rows.clone(), &mut block) {
+            continue;
+        }
+        let mut next = rows.start;
+        for run in block.runs() {
+            let first = next;
+            next += run.len;
+            let (Edge::Moving(start), Edge::Moving(end)) = (run.start, run.end) else { continue };
+            let (width, count) = (end - start, rows_in_stripes(run.len, end - start));
+            if count <= FEWEST_ROWS.min(block_rows / 4) {
+                continue;
+            }
+            let values = room(&mut values, count + width - 1, || [0.0]);
+            load(start, values);
+            let shape = (width, width.div_ceil(8).min(candidates));
+            if let Some(results) = stripes.results(values.as_flattened(), shape, fewest, finish) {
+                write_rows(written..first, writer)?;
+                writer.values.copy(results);
+                writer.validity.extend_with(true, count);
+                written = first + count;
+            }
+        }
+    }
+    write_rows(written..task.end, writer)
+}
 
 /// The count, the sum of deviations and the sum of their squares, each for all stripes.
 type Sums = [Four<f64>; 3];
@@ -45,23 +98,24 @@ impl Fold for AtAnchors {
 }
 
 #[derive(Default)]
-pub struct SlidingVariance {
+struct Stripes {
     striped: Vec<f64>,
     suffixes: Vec<Sums>,
     results: [Vec<f64>; 2],
 }
 
-impl SlidingVariance {
+impl Stripes {
     /// What `finish` makes of the sums of each frame of `width` values. The frames must be a
-    /// multiple of four. It gives up if one has no more than `fewest` values, or if those that a
-    /// group shares have no anchor among them.
-    pub fn results(
+    /// multiple of four. It gives up if one has no more than `fewest` values, or if the `core_rows`
+    /// that a group shares are all null, and so give no anchor.
+    fn results(
         &mut self,
         values: &[f64],
-        (width, fewest): (usize, f64),
+        (width, core_rows): (usize, usize),
+        fewest: f64,
         finish: impl Fn([f64; 3]) -> f64,
     ) -> Option<&[f64]> {
-        let (rows, core_rows) = (values.len() + 1 - width, width.div_ceil(8).min(4));
+        let rows = values.len() + 1 - width;
         let Self { striped, suffixes, results: [by_stripe, by_row] } = self;
         let (by_stripe, by_row) = (room(by_stripe, rows, || 0.0), room(by_row, rows, || 0.0));
         let striped = vectorized!(stripe(values, (rows, width), striped));

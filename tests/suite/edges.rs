@@ -233,3 +233,22 @@ fn no_rows() {
         .gives("sum(v) OVER (PARTITION BY v ORDER BY n)", "")
         .gives("lag(v) OVER (ORDER BY n)", "");
 }
+
+#[test]
+fn extremes_are_exact_on_both_sides_of_what_a_float_lane_holds() {
+    for edge in [1_i64 << 61, -1 << 61, 1 << 62, -1 << 62, MAX - 1, -MAX] {
+        for (low, high) in [(edge - 1, edge), (edge, edge + 1)] {
+            Example::new([("v", ints(&format!("{low}, {high}, null, {low}, {low}")))])
+                .gives(&format!("max(v) {PAIR}"), &format!("{low}, {high}, {high}, {low}, {low}"))
+                .gives(&format!("min(v) {PAIR}"), &format!("{low}, {low}, {high}, {low}, {low}"));
+        }
+    }
+}
+
+#[test]
+fn range_targets_far_above_their_partitions_first_keys_are_placed() {
+    let dense = Arc::new(Int64Array::from_iter_values((0..40).map(|row| row << 20)));
+    let all = format!("RANGE BETWEEN UNBOUNDED PRECEDING AND {} FOLLOWING", 3_i64 << 30);
+    Example::new([("k", dense as ArrayRef)])
+        .gives(&format!("count(*) OVER (ORDER BY k {all})"), &["40"; 40].join(", "));
+}

@@ -168,3 +168,26 @@ fn the_memory_limit_names_the_window_that_holds_the_rows() {
         stream.push(batch(64)).is_err() && stream.finish().is_err() && stream.next_batch().is_err()
     );
 }
+
+#[test]
+fn nested_dictionaries_join_whatever_lies_under_their_null_keys() {
+    let batch = |text: &str| {
+        let keys = Int32Array::new(vec![0, i32::MAX].into(), Some(vec![true, false].into()));
+        let items = DictionaryArray::new(keys, Arc::new(StringArray::from(vec![text])));
+        let field = arrow_schema::Field::new_list_field(items.data_type().clone(), true);
+        let pairs = FixedSizeListArray::new(Arc::new(field), 2, Arc::new(items), None);
+        Example::new([("v", Arc::new(pairs) as ArrayRef)])
+    };
+    for order in [InputOrder::any(), InputOrder::sorted()] {
+        let (first, second) = (batch("a"), batch("b"));
+        let plan = first.plan(first.window("lead(v, 1, v) OVER ()")).unwrap();
+        let mut stream = plan.stream(order).unwrap();
+        stream.push(first.batch).unwrap();
+        stream.push(second.batch).unwrap();
+        stream.finish().unwrap();
+        let results = std::iter::from_fn(|| stream.next_batch().unwrap());
+        let got: Vec<_> =
+            results.flat_map(|batch| crate::example::texts(batch.column(2))).collect();
+        assert_eq!(got, ["[b, null]", "[b, null]"]);
+    }
+}

@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
-use super::pivots::{Pivots, with_many_pivots, with_moving_end};
-use super::{Fold, Folded, Summaries, reduce, scan_forward, shifts, stripes};
+use super::lanes::Lanes;
+use super::pivots::{FEWEST_AROUND_CORE, Pivots, with_many_pivots};
+use super::{Fold, Folded, Summaries, reduce, scan_forward};
 use crate::kernels::pace::room;
 use crate::kernels::read_ahead;
 use crate::kernels::run::{Edge, Run};
 use crate::kernels::simd::vectorized;
-
-/// Fewer rows than this around one pivot don't repay a mispredicted branch.
-const FEWEST_AROUND_CORE: usize = 24;
 
 /// One task's scratch. It takes O(rows) time, and memory for a few blocks, at any frame width.
 pub struct ForwardFolder<'a, F: Fold> {
@@ -21,7 +19,7 @@ pub struct ForwardFolder<'a, F: Fold> {
     values: [Vec<F::Value>; 2],
     states: [Vec<F::State>; 2],
     pivots: Pivots,
-    edges: [Vec<u32>; 2],
+    lanes: Lanes<F::Value>,
     /// The last frame of the last wide run, which a running frame's next run extends.
     last_frame: Option<(Range<usize>, F::State)>,
 }
@@ -39,7 +37,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
             values: Default::default(),
             states: Default::default(),
             pivots: Pivots::default(),
-            edges: Default::default(),
+            lanes: Lanes::new(),
             last_frame: None,
         }
     }
@@ -94,8 +92,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
 
     fn fold_narrow(&mut self, mut run: Run, mut out: &mut [F::State]) {
         let (fold, base) = (self.column.fold, run.start.at(0));
-        let [values, striped] = &mut self.values;
-        let values = self.column.values(run.span(), values);
+        let values = self.column.values(run.span(), &mut self.values[0]);
         let (states, pivots) = (&mut self.states, &mut self.pivots);
         if const { F::INVERTIBLE } {
             return vectorized!({
@@ -111,56 +108,22 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
                 );
             });
         }
-        let first_width = run.end.at(0) - base;
-        if let (Edge::Moving(_), Edge::Moving(_)) = (run.start, run.end)
-            && const { F::VECTORIZES }
-            && let count @ 1.. = stripes::rows_in_stripes(run.len, first_width)
-        {
-            let striped = vectorized!(stripes::stripe(values, (count, first_width), striped));
-            let (scratch, now);
-            (scratch, (now, out)) = (&mut *states, out.split_at_mut(count));
-            vectorized!(stripes::in_stripes(fold, (striped, first_width), scratch, now));
-            if out.is_empty() {
-                return;
-            }
-            run = run.slice(count..run.len);
-        } else if let (Edge::Listed(starts), Edge::Moving(end)) = (run.start, run.end)
-            && const { F::VECTORIZES }
-            && first_width.max(run.end.at(run.len - 1) - run.start.at(run.len - 1))
-                >= FEWEST_AROUND_CORE
-        {
-            return vectorized!(with_moving_end(fold, values, (starts, end), &mut states[0], out));
-        } else if let (Edge::Listed(starts), Edge::Listed(ends)) = (run.start, run.end)
+        if let (Edge::Listed(starts), Edge::Listed(ends)) = (run.start, run.end)
             && starts[1..] == ends[..run.len - 1]
         {
             // Frames that lie end to end have nothing to share.
-            return vectorized!(for (slot, (&start, &end)) in
-                out.iter_mut().zip(starts.iter().zip(ends))
-            {
+            let frames = starts.iter().zip(ends);
+            return vectorized!(for (slot, (&start, &end)) in out.iter_mut().zip(frames) {
                 read_ahead::fetch(8);
                 *slot = reduce(fold, &values[start as usize - base..end as usize - base]);
             });
-        } else if F::VECTORIZES
-            && matches!(run.start, Edge::Listed(_))
-            && first_width <= shifts::WIDEST_BY_SPARSE_TABLE / 2
-        {
-            let [starts, ends] = &mut self.edges;
-            let edges = (run.start.listed(run.len, starts), run.end.listed(run.len, ends));
-            if first_width <= shifts::WIDEST_BY_SHIFTS
-                && let Some(reach) = vectorized!(shifts::narrow_reach(edges.0, edges.1))
-            {
-                return vectorized!(shifts::by_shifts(fold, values, edges, reach, out));
+        }
+        if const { F::VECTORIZES } {
+            let done = self.lanes.fold(fold, run, values, states, out);
+            if done == run.len {
+                return;
             }
-            let widths = edges.0.iter().zip(edges.1).map(|(start, end)| end - start);
-            if const { F::IDEMPOTENT }
-                && let widest = vectorized!(widths.fold(0, u32::max))
-                && (1..=shifts::WIDEST_BY_SPARSE_TABLE).contains(&(widest as usize))
-            {
-                let scratch = (&mut states[0], &mut pivots.places);
-                return vectorized!(shifts::by_sparse_table(
-                    fold, values, edges, widest, scratch, out
-                ));
-            }
+            (run, out) = (run.slice(done..run.len), &mut out[done..]);
         }
         vectorized!({
             let values = |rows: Range<usize>| &values[rows.start - base..rows.end - base];

@@ -3,6 +3,7 @@
 //! Only a frame's own values touch its result, unless the operation has an exact inverse.
 
 mod forward;
+mod lanes;
 mod ops;
 mod pivots;
 mod shifts;

@@ -15,6 +15,9 @@ use crate::kernels::pace::room;
 use crate::kernels::read_ahead;
 use crate::kernels::run::{Edge, Run};
 
+/// Fewer rows than this around one pivot don't repay a mispredicted branch.
+pub const FEWEST_AROUND_CORE: usize = 24;
+
 /// The values from the first start to a core, the core's fold, and the values from there to the
 /// last end.
 pub type Parts<'a, F> = (&'a [<F as Fold>::Value], <F as Fold>::State, &'a [<F as Fold>::Value]);
@@ -107,7 +110,7 @@ pub fn with_moving_end<F: Fold>(
 pub struct Pivots {
     is_pivot: Vec<bool>,
     /// For each frame, the places of its two parts in their tables.
-    pub places: [Vec<u32>; 2],
+    places: [Vec<u32>; 2],
 }
 
 /// Folds short frames, which need a new pivot every few rows, without a branch for any of them.
