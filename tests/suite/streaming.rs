@@ -191,3 +191,11 @@ fn nested_dictionaries_join_whatever_lies_under_their_null_keys() {
         assert_eq!(got, ["[b, null]", "[b, null]"]);
     }
 }
+
+#[test]
+fn offsets_from_a_column_hold_no_history_if_they_look_ahead() {
+    for unit in ["ROWS", "GROUPS", "RANGE"] {
+        let frame = format!("{unit} BETWEEN same FOLLOWING AND 3 FOLLOWING");
+        assert_bounded(&format!("sum(x) OVER (ORDER BY t {frame})"), InputOrder::sorted());
+    }
+}
