@@ -238,10 +238,10 @@ impl<'a> Numbers<'a> {
     /// Writes the key ordinals of the rows from `first` on, with the bits of `flip` flipped.
     pub fn load_keys(self, first: usize, order: FloatOrder, flip: i64, out: &mut [i64]) {
         with_number!(self.data_type, T => {
-                    let pairs = out.iter_mut().zip(&self.typed::<T>()[first..]);
-                    vectorized!(pairs.for_each(|(slot, value)| *slot = value.key(order) ^ flip));
-        read_ahead::expect_after(&self.typed::<T>()[first..][..out.len()]);
-                });
+            let pairs = out.iter_mut().zip(&self.typed::<T>()[first..]);
+            vectorized!(pairs.for_each(|(slot, value)| *slot = value.key(order) ^ flip));
+            read_ahead::expect_after(&self.typed::<T>()[first..][..out.len()]);
+        });
     }
 
     /// Writes the values of the rows from `first` on, without a decimal's scale, and with NaN as
