@@ -10,16 +10,32 @@ use std::ops::Range;
 use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer, ScalarBuffer, ToByteSlice};
 
 use super::pace::Pace;
+use super::read_ahead;
 
-/// A buffer of this many tasks' 8-byte values (4 MiB) doesn't stay in cache, so it is written past
-/// the cache. That spares reading each line before it is overwritten.
-const UNCACHED_TASKS: usize = 8;
+/// A buffer of this many tasks' 8-byte values (4 MiB) doesn't stay in cache. It is written past
+/// the cache, which spares reading each line first, or else its lines are read ahead.
+const LARGE_TASKS: usize = 8;
+
+/// Skylake and Cascade Lake servers, known by AVX-512 without VBMI, store no faster past the cache.
+/// There reading ahead wins, since it runs beside other work.
+fn uncached_stores_pay() -> bool {
+    // The baseline has no AVX-512, so tests on those servers take both ways.
+    #[cfg(feature = "__testing")]
+    if super::simd::BASELINE_ONLY.get() {
+        return true;
+    }
+    #[cfg(target_arch = "x86_64")]
+    return !is_x86_feature_detected!("avx512f") || is_x86_feature_detected!("avx512vbmi");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
 
 /// One task's part of a buffer, which it writes from front to back.
 pub struct Sink<'a> {
     unwritten: &'a mut [MaybeUninit<u8>],
     /// For an uncached buffer: where values are put together before they are sent there.
     stage: Option<Vec<MaybeUninit<u128>>>,
+    reads_ahead: bool,
 }
 
 /// The most bytes that are staged; more than that would leave the cache themselves.
@@ -57,6 +73,7 @@ impl Sink<'_> {
             );
         }
         self.unwritten = later;
+        self.expect_more();
     }
 
     /// Appends values that need no change, and so no stage.
@@ -67,6 +84,14 @@ impl Sink<'_> {
             }
             Some(now) => copy_cached(values.to_byte_slice(), now),
             None => self.extend(values.iter().copied()),
+        }
+        self.expect_more();
+    }
+
+    #[inline(always)]
+    fn expect_more(&self) {
+        if self.reads_ahead {
+            read_ahead::expect_to_write(self.unwritten);
         }
     }
 }
@@ -147,12 +172,12 @@ pub fn build<R: Send>(
         rest = later;
         (rows.clone(), unwritten)
     });
-    let is_uncached = cfg!(target_arch = "x86_64")
-        && size >= UNCACHED_TASKS * size_of::<u64>() * pace.task_rows();
+    let is_large = size >= LARGE_TASKS * size_of::<u64>() * pace.task_rows();
+    let is_uncached = is_large && uncached_stores_pay();
     let results = pace.map(parts.collect(), |(rows, unwritten)| {
         let stage =
             is_uncached.then(|| vec![MaybeUninit::uninit(); STAGE_BYTES / size_of::<u128>()]);
-        write(rows, &mut Sink { unwritten, stage })
+        write(rows, &mut Sink { unwritten, stage, reads_ahead: is_large && !is_uncached })
     });
     assert_eq!(results.len(), tasks.len());
     // SAFETY: the parts cover all `size` bytes, and every task ran. Each wrote a prefix of its

@@ -1,4 +1,4 @@
-//! Brings a column's next block into the cache while this one is worked on.
+//! Brings a column's next block into the cache while this one is worked on, be it input or output.
 //!
 //! A block is read in one pass and worked on in several, during which memory would idle. A CPU
 //! tracks few misses at once, so the block is asked for in small parts, by whichever loop runs.
@@ -10,6 +10,7 @@ use super::memory::prefetch;
 
 const LINE_BYTES: usize = 64;
 const AHEAD_BYTES: usize = 8 << 10;
+const OUTPUT_AHEAD_BYTES: usize = 32 << 10;
 /// A read this close behind what was asked for is in the same column.
 const SAME_COLUMN_BYTES: usize = 256 << 10;
 
@@ -21,9 +22,9 @@ struct Upcoming {
 }
 
 thread_local! {
-    /// The two columns that were read last, the later one first.
-    static COLUMNS: [Cell<Upcoming>; 2] =
-        const { [const { Cell::new(Upcoming { next: 0, end: 0 }) }; 2] };
+    /// The two columns that were read last, the later one first, and the one that is written.
+    static COLUMNS: [Cell<Upcoming>; 3] =
+        const { [const { Cell::new(Upcoming { next: 0, end: 0 }) }; 3] };
 }
 
 /// Says that this thread has read `values`, and will read on from there.
@@ -32,7 +33,7 @@ pub fn expect_after<T>(values: &[T]) {
     let read = values.as_ptr_range().end.addr();
     let end = read + AHEAD_BYTES.min(4 * size_of_val(values));
     let is_near = |column: Upcoming| column.end.abs_diff(read) < SAME_COLUMN_BYTES;
-    COLUMNS.with(|[latest, other]| {
+    COLUMNS.with(|[latest, other, _]| {
         if !is_near(latest.get()) {
             latest.swap(other);
         }
@@ -40,6 +41,17 @@ pub fn expect_after<T>(values: &[T]) {
             it if is_near(it) => Upcoming { next: it.next.max(read), end: it.end.max(end) },
             _ => Upcoming { next: read, end },
         });
+    });
+}
+
+/// Says that this thread will fill `room` from its front.
+#[inline]
+pub fn expect_to_write<T>(room: &[T]) {
+    let start = room.as_ptr().addr();
+    let end = start + OUTPUT_AHEAD_BYTES.min(size_of_val(room));
+    COLUMNS.with(|[.., output]| {
+        let asked = output.get().next;
+        output.set(Upcoming { next: if asked <= end { asked.max(start) } else { start }, end });
     });
 }
 
