@@ -2,6 +2,7 @@
 
 use super::bits::low_bits;
 use super::pace::{Pace, room};
+use super::simd::vectorized;
 
 /// Packed, since sorting is bound by the bytes that it moves.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,12 +45,14 @@ pub fn sort(items: &mut [Keyed], scratch: &mut Vec<Keyed>, pace: Pace) {
     let mut shifts = [0; 3];
     shifts.iter_mut().zip(digits(width)).for_each(|(slot, shift)| *slot = shift);
     let (copy, [high, middle, low]) = (room(scratch, items.len(), Keyed::default), shifts);
-    let passes = match needed {
-        0 => return,
-        _ if needed == 1 || items.len() > CACHED => by_digits(items, copy, base, [high], width),
-        3 => by_digits(items, copy, base, [low, middle, high], width),
-        _ => by_digits(items, copy, base, [middle, high], width),
-    };
+    let unsorted = &mut *items;
+    // Not for vectors, but for BMI2: the baseline's shifts by a variable are slow on Intel.
+    let passes = vectorized!(match needed {
+        0 => 0,
+        _ if needed == 1 || copy.len() > CACHED => by_digits(unsorted, copy, base, [high], width),
+        3 => by_digits(unsorted, copy, base, [low, middle, high], width),
+        _ => by_digits(unsorted, copy, base, [middle, high], width),
+    });
     if passes < needed {
         sort_ties(items, |item| (item.key - base) >> shifts[passes - 1], scratch, pace);
     }
@@ -69,6 +72,7 @@ fn varying_bits(items: &[Keyed]) -> (u64, u64) {
 }
 
 /// One counting sort for each digit, the least significant first. Gives the number of digits.
+#[inline(always)]
 fn by_digits<const N: usize>(
     items: &mut [Keyed],
     copy: &mut [Keyed],

@@ -8,6 +8,7 @@ use super::packing::Packing;
 use super::slots::{Slots, Way};
 use crate::kernels::memory;
 use crate::kernels::pace::{Pace, cut, room};
+use crate::kernels::simd::vectorized;
 
 /// With more buckets than this, the lines that are being written no longer fit in cache.
 const MOST_BUCKET_BITS: u32 = 11;
@@ -28,7 +29,8 @@ pub fn deal(packing: &Packing, rows: usize, pace: Pace) -> Dealt {
     let mut next_slots = pace.map(tasks.clone(), |rows| {
         let mut counts = vec![0_u32; 1 << bucket_bits];
         packing.for_each_block(0..bucket_bits as usize, rows, |words| {
-            words.iter().for_each(|&word| counts[bucket_of(word)] += 1)
+            let counts = &mut counts[..];
+            vectorized!(words.iter().for_each(|&word| counts[bucket_of(word)] += 1))
         });
         counts
     });
@@ -48,10 +50,11 @@ pub fn deal(packing: &Packing, rows: usize, pace: Pace) -> Dealt {
         let (mut next, mut slots) = (next_slots[task.start / task_rows].clone(), Vec::new());
         packing.for_each_block(0..64, task, |words| {
             let (next, slots) = (&mut next[..], room(&mut slots, words.len(), || 0));
-            for (slot, &word) in slots.iter_mut().zip(words) {
+            let pairs = slots.iter_mut().zip(words);
+            vectorized!(for (slot, &word) in pairs {
                 *slot = next[bucket_of(word)];
                 next[bucket_of(word)] = *slot + 1;
-            }
+            });
             dealt.put(words, slots, Way::AcrossBuckets);
             sink.copy(slots);
         });
