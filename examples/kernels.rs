@@ -11,7 +11,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ("day", Int32, [1, 1, 4, 1, 2]),
         ("sales", Int64, [10, 20, 30, 5, 15])
     )?;
-    let (options, total) = (Options::default(), Call::new(Function::Sum).arg("sales"));
+    let options = Options::default();
+    let total = Call::new(Function::Sum).arg("sales");
     let since_yesterday = Frame::range(Bound::preceding(1), Bound::CurrentRow);
     let over = Over::new().partition_by("shop").order_by("day").frame(since_yesterday);
 

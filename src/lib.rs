@@ -9,8 +9,9 @@
 //! | Stream | [`Stream`] | Sorted or pre-grouped batches | Finished batches, with bounded memory |
 //! | Kernels | [`SortedRows`], [`FrameRanges`] | Sorted rows, or ranges of your own | Index vectors, and one function over them |
 //!
-//! [`Options`] holds the rules on which engines differ, with presets for Presto, Spark and Hive.
-//! [`Aggregate`] adds a function of your own.
+//! [`Options`] holds the rules on which engines differ, with presets for DuckDB, Presto, Spark and Hive.
+//! [`Aggregate`] adds a function of your own. Methods named `get_*` read a window back, and the
+//! `serde` feature serializes [`Window`] and [`Options`].
 #![deny(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks)]
 
 // Each module uses only those listed after it.
@@ -21,7 +22,11 @@ mod exec;
 
 mod functions;
 
-mod order;
+mod eval;
+
+mod spill;
+
+mod arrange;
 
 mod frames;
 
@@ -35,13 +40,17 @@ mod spec;
 #[doc(hidden)]
 pub mod testing;
 
-pub use exec::{FrameRanges, InputOrder, Plan, SortedRows, Stream};
+pub use exec::{
+    Budget, Cancellation, FrameRanges, InputOrder, MemoryPool, Plan, SortedRows, Steps, Stream,
+    TopN,
+};
 pub use functions::Aggregate;
 pub use spec::{
     Arg, Bound, Call, Column, DecimalAvg, DecimalSum, Dialect, Error, ErrorKind, Exclude,
-    FloatOrder, Frame, Function, NullOrder, Options, Over, Overflow, RankType, Result, Rounding,
-    SortKey, Window,
+    FloatOrder, Frame, FrameUnit, Function, IntervalOrder, NullOrder, Options, Over, Overflow,
+    RankTies, RankType, Result, Rounding, SortKey, Window,
 };
+pub use spill::{SpillFile, SpillStore};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -13,7 +13,8 @@ const BATCH_ROWS: i64 = 1 << 22;
 /// Streams one partition of ones, whose last batch is a new peer group, and gives the last results.
 fn last_row(calls: &[Call], batches: i64, options: &Options) -> windrow::Result<Vec<i64>> {
     let column = |value| Arc::new(Int64Array::from(vec![value; BATCH_ROWS as usize])) as ArrayRef;
-    let (ones, keys) = (column(1), [column(0), column(1)]);
+    let ones = column(1);
+    let keys = [column(0), column(1)];
     let batch =
         |key: &ArrayRef| RecordBatch::try_from_iter([("key", key.clone()), ("one", ones.clone())]);
     let running = Over::new()
@@ -46,7 +47,8 @@ fn ranks_counts_and_sums_pass_2_to_the_32() {
 
 #[test]
 fn an_int32_rank_overflows_with_an_error() {
-    let (calls, spark) = ([Call::new(Function::RowNumber)], Options::new(Dialect::Spark));
+    let calls = [Call::new(Function::RowNumber)];
+    let spark = Options::new(Dialect::Spark);
     assert!(last_row(&calls, 511, &spark).is_ok());
     assert_eq!(last_row(&calls, 512, &spark).unwrap_err().kind(), ErrorKind::Overflow);
 }

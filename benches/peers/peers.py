@@ -6,6 +6,7 @@ they can use it, and no duty to keep the result or to return rows in input order
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -89,7 +90,7 @@ def clickhouse(w: Workload, path: Path) -> Run:
     db.query("SET query_plan_reuse_storage_ordering_for_window_functions = 1")
     db.query(
         "CREATE TABLE data (g Int64, s String, t Int64, k Int64, i Int64, x Float64, "
-        f"xn Nullable(Float64), c Int64, o Int64) ENGINE = {engine}"
+        f"xn Nullable(Float64), c Int64, o Int64, y Float64) ENGINE = {engine}"
     )
     db.query(f"INSERT INTO data SELECT * FROM file('{path}', Arrow)")
     if w.table.is_sorted:
@@ -150,7 +151,49 @@ def bottleneck(w: Workload, path: Path) -> Run:
     return run
 
 
+def talib(w: Workload, path: Path) -> Run:
+    """It leaves out the first, shorter frames, which Polars fills in for the checksum."""
+    import numpy as np
+    import polars as pl
+    import talib as ta
+
+    move = w.talib
+    if move is None or w.polars is None or w.partition or not w.table.is_sorted:
+        raise Unsupported
+    table = read(path)
+    columns = {name: table[name].to_numpy().copy() for name in ("x", "y")}
+    head = pl.DataFrame(table.slice(0, 20_000)).select(w.polars(pl)).to_series().to_numpy()
+
+    def checksum(out: np.ndarray) -> Checksum:
+        out[: len(head)] = head
+        return int(np.count_nonzero(~np.isnan(out))), float(np.nansum(out))
+
+    return lambda: partial(checksum, move(ta, columns))
+
+
+def pandas(w: Workload, path: Path) -> Run:
+    compute = w.pandas
+    if compute is None or not w.table.is_sorted:
+        raise Unsupported
+    frame = read(path).drop_columns("s").to_pandas()
+
+    def run() -> Callable[[], Checksum]:
+        out = compute(frame.groupby(w.partition, sort=False) if w.partition else frame)
+        return lambda: (int(out.count()), float(out.sum()))
+
+    return run
+
+
 PEERS: dict[str, Callable[[Workload, Path], Run]] = {
     peer.__name__: peer
-    for peer in (duckdb, datafusion, clickhouse, polars, polars_streaming, bottleneck)
+    for peer in (
+        duckdb,
+        datafusion,
+        clickhouse,
+        polars,
+        polars_streaming,
+        bottleneck,
+        talib,
+        pandas,
+    )
 }

@@ -3,7 +3,7 @@
 
 Prints a Markdown table of milliseconds (the median of the repeats), and can draw it. By default a
 workload meets only the peers that `rivals.json` names for it: those within three times the fastest
-in a run with `--all-peers --save-rivals`.
+in a run with `--all-peers --save-rivals`. The race of `series.py` is run by `--only series/`.
 """
 
 import argparse
@@ -26,16 +26,19 @@ import pyarrow.compute as pc
 
 from peers import PEERS, Checksum, Unsupported, read
 from report import Outcome, draw, print_row, print_summary, print_table_head
+from series import SERIES
 from workloads import WORKLOADS, Workload
 
 RIVALS = Path(__file__).with_name("rivals.json")
 PEER_LIMIT_S = 30
+ALL_WORKLOADS = WORKLOADS + SERIES
+DATA_FRAMES = ["pandas", "polars", "polars_streaming"]
 Result = tuple[float, Checksum]
 
 
 def time_peer(name: str, index: int, path: Path, repeats: int, reply: Connection) -> None:
     try:
-        run = PEERS[name](WORKLOADS[index], path)
+        run = PEERS[name](ALL_WORKLOADS[index], path)
         times: list[float] = []
         while len(times) < repeats and sum(times) < 3:
             start = time.perf_counter()
@@ -45,7 +48,7 @@ def time_peer(name: str, index: int, path: Path, repeats: int, reply: Connection
     except Unsupported:
         reply.send(None)
     except Exception as error:  # noqa: BLE001 - a peer's refusal is a result, whatever its type
-        print(f"{name}: {WORKLOADS[index].name}: {str(error)[:120]!r}", file=sys.stderr)
+        print(f"{name}: {ALL_WORKLOADS[index].name}: {str(error)[:120]!r}", file=sys.stderr)
         reply.send(None)
 
 
@@ -53,7 +56,7 @@ def run_peer(name: str, workload: Workload, path: Path, repeats: int) -> Result 
     """Runs in a process of its own, so that a quadratic peer can be cut off."""
     context = multiprocessing.get_context("spawn")
     receive, send = context.Pipe(duplex=False)
-    args = (name, WORKLOADS.index(workload), path, repeats, send)
+    args = (name, ALL_WORKLOADS.index(workload), path, repeats, send)
     process = context.Process(target=time_peer, args=args)
     process.start()
     send.close()
@@ -71,7 +74,7 @@ def run_windrow(binary: str, workload: Workload, path: Path, repeats: int) -> Re
         out = Path(folder) / "out.arrow"
         query = f"SELECT {workload.sql} AS w FROM '{path}'"
         command = [binary, "-e", query, "-o", str(out), "--bench", str(repeats)]
-        command += ["--sorted"] * workload.table.is_sorted
+        command += ["--sorted", "--unchecked"] * workload.table.is_sorted
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         seconds = re.search(r"^window: (\S+) s$", done.stderr, re.MULTILINE)
         if done.returncode or not seconds:
@@ -112,7 +115,9 @@ def main() -> None:
     folder = Path(tempfile.gettempdir()) / "windrow-race"
     folder.mkdir(exist_ok=True)
     rivals = json.loads(RIVALS.read_text())
-    workloads = [w for w in WORKLOADS if re.search(args.only, w.name)]
+    workloads = (
+        [w for w in ALL_WORKLOADS if re.search(args.only, w.name)] if args.only else WORKLOADS
+    )
     if not workloads:
         sys.exit(f"no workload matches {args.only}")
     copy = time_copy(args.rows, 3 * args.repeats)
@@ -120,14 +125,16 @@ def main() -> None:
     print_table_head()
     for workload in workloads:
         path = workload.table.file(folder, args.rows, args.seed)
-        names = PEERS if args.all_peers else rivals.get(workload.name, PEERS)
+        entrants = DATA_FRAMES if workload in SERIES else list(PEERS)
+        names = entrants if args.all_peers else rivals.get(workload.name, entrants)
         results = {n: r for n in names if (r := run_peer(n, workload, path, args.repeats))}
         fastest = min(results, key=results.__getitem__)
-        best, checksum = results[fastest]
+        best = results[fastest][0]
         rivals[workload.name] = [n for n, r in results.items() if r[0] < 3 * best]
         seconds, ours = run_windrow(args.windrow, workload, path, args.repeats)
-        if not agree(ours, checksum):
-            sys.exit(f"{workload.name}: windrow gives {ours}, but {fastest} gives {checksum}")
+        for name in results if workload in SERIES else [fastest]:
+            if not agree(ours, theirs := results[name][1]):
+                sys.exit(f"{workload.name}: windrow gives {ours}, but {name} gives {theirs}")
         outcomes.append(Outcome(workload.name, fastest, best, seconds, copy))
         print_row(outcomes[-1])
 

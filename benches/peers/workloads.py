@@ -1,7 +1,7 @@
 """What is raced: one window expression over one table, and each peer's best spelling of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tables import Table
@@ -26,6 +26,8 @@ class Workload:
     key: str = "g"
     polars: Callable[[Any], Any] | None = None  # takes the polars module
     bottleneck: Callable[[Any, Any], Any] | None = None  # takes the module and the columns
+    talib: Callable[[Any, Any], Any] | None = None  # the same
+    pandas: Callable[[Any], Any] | None = None  # takes a data frame, or its groups
 
     @property
     def partition(self) -> str | None:
@@ -57,14 +59,14 @@ def running_sum(name: str, table: Table) -> Workload:
     return Workload(name, table, "sum(i)", RUNNING, polars=lambda pl: pl.col("i").cum_sum())
 
 
-def moving_avg(name: str, table: Table, n: int) -> Workload:
+def moving_avg(name: str, table: Table, n: int, column: str = "xn") -> Workload:
     return Workload(
         name,
         table,
-        "avg(xn)",
+        f"avg({column})",
         rows(n),
-        polars=lambda pl: pl.col("xn").rolling_mean(n, min_samples=1),
-        bottleneck=lambda bn, c: bn.move_mean(c["xn"], n, min_count=1),
+        polars=lambda pl: pl.col(column).rolling_mean(n, min_samples=1),
+        bottleneck=lambda bn, c: bn.move_mean(c[column], n, min_count=1),
     )
 
 
@@ -76,6 +78,18 @@ def moving_max(name: str, table: Table, n: int) -> Workload:
         rows(n),
         polars=lambda pl: pl.col("x").rolling_max(n, min_samples=1),
         bottleneck=lambda bn, c: bn.move_max(c["x"], n, min_count=1),
+        talib=lambda ta, c: ta.MAX(c["x"], n),
+    )
+
+
+def moving_median(name: str, n: int) -> Workload:
+    return Workload(
+        name,
+        ONE,
+        "median(x)",
+        rows(n),
+        polars=lambda pl: pl.col("x").rolling_median(n, min_samples=1),
+        bottleneck=lambda bn, c: bn.move_median(c["x"], n, min_count=1),
     )
 
 
@@ -110,6 +124,17 @@ WORKLOADS = [
         rows(100),
         polars=lambda pl: pl.col("x").rolling_std(100, min_samples=2),
         bottleneck=lambda bn, c: bn.move_std(c["x"], 100, min_count=2, ddof=1),
+        talib=lambda ta, c: ta.STDDEV(c["x"], 100, (100 / 99) ** 0.5),
+    ),
+    # TA-Lib can't skip missing values, so it races only this average.
+    replace(moving_avg("one/avg_100", ONE, 100, "x"), talib=lambda ta, c: ta.SMA(c["x"], 100)),
+    Workload(
+        "one/corr_100",
+        ONE,
+        "corr(x, y)",
+        rows(100),
+        polars=lambda pl: pl.rolling_corr("x", "y", window_size=100, min_samples=2),
+        talib=lambda ta, c: ta.CORREL(c["x"], c["y"], 100),
     ),
     range_sum("one/range_sum", ONE),
     Workload(
@@ -120,14 +145,8 @@ WORKLOADS = [
         polars=lambda pl: pl.col("x").rolling_max_by("t", "1000i", closed="both"),
     ),
     Workload("one/per_row_max", ONE, "max(x)", "ROWS BETWEEN o PRECEDING AND CURRENT ROW"),
-    Workload(
-        "one/median_1001",
-        ONE,
-        "median(x)",
-        rows(1001),
-        polars=lambda pl: pl.col("x").rolling_median(1001, min_samples=1),
-        bottleneck=lambda bn, c: bn.move_median(c["x"], 1001, min_count=1),
-    ),
+    moving_median("one/median_21", 21),
+    moving_median("one/median_1001", 1001),
     Workload("one/distinct_100", ONE, "count(DISTINCT c)", rows(100)),
     # Partitions of about 5,000 rows, already sorted.
     Workload("mid/rank", MID, "rank()", order="k", polars=lambda pl: pl.col("k").rank("min")),

@@ -13,11 +13,14 @@ use crate::table::Table;
 
 /// The running-sum difference, with `first_row` giving each frame's start.
 fn sliding_sum(values: &Int64Array, first_row: impl Fn(usize) -> usize) -> Int64Array {
-    let (mut out, mut sum, mut start) = (Int64Builder::with_capacity(values.len()), 0_i64, 0);
+    let mut out = Int64Builder::with_capacity(values.len());
+    let mut sum = 0_i64;
+    let mut start = 0;
     for row in 0..values.len() {
         sum = sum.checked_add(values.value(row)).unwrap();
         while start < first_row(row) {
-            (sum, start) = (sum - values.value(start), start + 1);
+            sum -= values.value(start);
+            start += 1;
         }
         out.append_value(sum);
     }
@@ -30,15 +33,19 @@ fn sliding_float(
     is_mean: bool,
     has_left: impl Fn(usize, usize) -> bool,
 ) -> Float64Array {
-    let (mut out, mut sum, mut count, mut start) =
-        (Float64Builder::with_capacity(values.len()), 0.0, 0, 0);
+    let mut out = Float64Builder::with_capacity(values.len());
+    let mut sum = 0.0;
+    let mut count = 0;
+    let mut start = 0;
     for row in 0..values.len() {
         if values.is_valid(row) {
-            (sum, count) = (sum + values.value(row), count + 1);
+            sum += values.value(row);
+            count += 1;
         }
         while has_left(start, row) {
             if values.is_valid(start) {
-                (sum, count) = (sum - values.value(start), count - 1);
+                sum -= values.value(start);
+                count -= 1;
             }
             start += 1;
         }
@@ -49,7 +56,8 @@ fn sliding_float(
 
 /// The monotonic deque.
 fn sliding_max(values: &Float64Array, width: usize) -> Float64Array {
-    let (mut out, mut candidates) = (Float64Builder::with_capacity(values.len()), VecDeque::new());
+    let mut out = Float64Builder::with_capacity(values.len());
+    let mut candidates = VecDeque::new();
     for row in 0..values.len() {
         while candidates.back().is_some_and(|&last| values.value(last) <= values.value(row)) {
             candidates.pop_back();

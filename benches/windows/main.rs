@@ -5,11 +5,13 @@
 mod baselines;
 mod cases;
 mod table;
+mod unsorted;
 
 use std::hint::black_box;
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
+use cases::{changes, moments, order};
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use table::Table;
 use windrow::{InputOrder, Options, Plan};
@@ -63,7 +65,8 @@ fn bench(c: &mut Criterion, (group, name): (&str, &str), table: &Table, sql: &st
 fn functions(c: &mut Criterion) {
     let table = Table::sorted(rows());
     baselines::bench(c, &table);
-    for (group, cases) in [("functions", cases::FUNCTIONS), ("shapes", cases::SHAPES)] {
+    let functions = [cases::FUNCTIONS, changes::FUNCTIONS, moments::FUNCTIONS, order::FUNCTIONS];
+    for (group, cases) in [("functions", &functions.concat()[..]), ("shapes", cases::SHAPES)] {
         for (name, sql) in cases {
             bench(c, (group, name), &table, sql, Feed::Sorted);
         }
@@ -73,7 +76,8 @@ fn functions(c: &mut Criterion) {
             bench(c, (group, name), &table, sql, feed);
         }
     }
-    let (shuffled, ten) = (Table::shuffled(rows()), cases::ten_windows());
+    let shuffled = Table::shuffled(rows());
+    let ten = cases::ten_windows();
     for (name, sql) in cases::SHUFFLED.iter().chain([&("ten_windows", ten.as_str())]) {
         bench(c, ("shuffled", name), &shuffled, sql, Feed::AnyOrder);
     }
@@ -87,12 +91,18 @@ fn functions(c: &mut Criterion) {
 /// No family may cost rows times width.
 fn widths(c: &mut Criterion) {
     let table = Table::sorted(1_000_000);
-    for (name, sql) in cases::FAMILIES {
+    for (name, sql) in
+        [cases::FAMILIES, changes::FAMILIES, moments::FAMILIES, order::FAMILIES].concat()
+    {
         for width in [10, 1_000, 100_000] {
             let sql = sql.replace("{width}", &width.to_string());
             bench(c, ("widths", &format!("{name}/{width}")), &table, &sql, Feed::Sorted);
         }
     }
+}
+
+fn unsorted(c: &mut Criterion) {
+    unsorted::bench(c, rows());
 }
 
 criterion_group! {
@@ -102,6 +112,6 @@ criterion_group! {
         .nresamples(1_001)
         .warm_up_time(Duration::from_millis(100))
         .measurement_time(Duration::from_millis(300));
-    targets = functions, widths
+    targets = functions, widths, unsorted
 }
 criterion_main!(benches);

@@ -1,4 +1,4 @@
-//! Streams, thread counts and instruction sets change no answer.
+//! Streams, budgets, thread counts and instruction sets change no answer.
 
 #![no_main]
 

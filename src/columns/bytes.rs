@@ -9,12 +9,14 @@ use arrow_schema::DataType;
 use wide::u8x16;
 
 use crate::kernels::bits::{Bits, pack};
-use crate::kernels::pace::cut;
+use crate::kernels::schedule::chunk_ranges;
 use crate::kernels::simd::vectorized;
 
 #[derive(Clone, Copy)]
 pub enum Bytes<'a> {
+    /// 32-bit offsets, and the data that they point into.
     Short(&'a [i32], &'a [u8]),
+    /// The same with 64-bit offsets.
     Long(&'a [i64], &'a [u8]),
     TextViews(&'a StringViewArray),
     BinaryViews(&'a BinaryViewArray),
@@ -40,7 +42,8 @@ impl<'a> Bytes<'a> {
             DataType::LargeUtf8 => offsets!(Long, array.as_string::<i64>()),
             DataType::Utf8View => Self::TextViews(array.as_string_view()),
             DataType::BinaryView => Self::BinaryViews(array.as_binary_view()),
-            _ => offsets!(Long, array.as_binary::<i64>()),
+            DataType::LargeBinary => offsets!(Long, array.as_binary::<i64>()),
+            other => unreachable!("{other} doesn't hold byte strings"),
         }
     }
 
@@ -54,14 +57,37 @@ impl<'a> Bytes<'a> {
         }
     }
 
-    /// Appends whether each of `rows` differs from the row before it.
+    /// Writes what `convert` makes of each string from row `first` on.
+    #[inline(always)]
+    pub fn for_each<T>(self, first: usize, out: &mut [T], convert: impl Fn(&'a [u8]) -> T) {
+        #[inline(always)]
+        fn by_offsets<'a, O: ArrowNativeType, T>(
+            offsets: &[O],
+            data: &'a [u8],
+            out: &mut [T],
+            convert: impl Fn(&'a [u8]) -> T,
+        ) {
+            for (slot, (start, end)) in out.iter_mut().zip(offsets.iter().zip(&offsets[1..])) {
+                *slot = convert(&data[start.as_usize()..end.as_usize()]);
+            }
+        }
+        match self {
+            Self::Short(offsets, data) => by_offsets(&offsets[first..], data, out, convert),
+            Self::Long(offsets, data) => by_offsets(&offsets[first..], data, out, convert),
+            Self::TextViews(_) | Self::BinaryViews(_) => {
+                out.iter_mut().zip(first..).for_each(|(slot, row)| *slot = convert(self.get(row)));
+            }
+        }
+    }
+
+    /// Appends whether each of `rows` differs from the row before it. They can't include row 0.
     pub fn add_changes(self, rows: Range<usize>, out: &mut Bits) {
-        vectorized!(for rows in cut(rows, 64) {
+        vectorized!(for rows in chunk_ranges(rows, 64) {
             let around = rows.start - 1..=rows.end;
             let quickly = match self {
                 Self::Short(offsets, data) => short_changes(&offsets[around], data),
                 Self::Long(offsets, data) => short_changes(&offsets[around], data),
-                _ => None,
+                Self::TextViews(_) | Self::BinaryViews(_) => None,
             };
             let changes = rows.clone().map(|row| !equal(self.get(row - 1), self.get(row)));
             out.push_word(quickly.unwrap_or_else(|| pack(changes)), rows.len());
@@ -69,31 +95,39 @@ impl<'a> Bytes<'a> {
     }
 }
 
-/// A bit for each of up to 65 strings but the first: whether it differs from the one before.
+/// Compares each of 2 to 65 strings with the one before. Bit `i` is set if string `i + 1` differs.
 ///
-/// It compares 32 bytes whatever the lengths, and so has no branch to mispredict. It gives up if a
-/// string is longer, or starts less than that from the data's end.
+/// It compares 32 bytes whatever the lengths, and then asks whether the first difference is inside
+/// the string, so it has no branch to mispredict. It gives `None` if a string has 32 bytes or more,
+/// or starts fewer than 32 bytes before the end of the data.
 #[inline(always)]
 fn short_changes<O: ArrowNativeType>(offsets: &[O], data: &[u8]) -> Option<u64> {
+    debug_assert!((3..=66).contains(&offsets.len()));
     let head = |start: O| {
         let bytes: &[u8; 32] =
             data.get(start.as_usize()..start.as_usize() + 32)?.try_into().ok()?;
         Some(wide::bytemuck::cast::<_, [u8x16; 2]>(*bytes))
     };
-    let (mut changes, mut all_lengths) = (0, 0);
-    let (mut before, mut before_len) =
-        (head(offsets[0])?, offsets[1].as_usize() - offsets[0].as_usize());
+    let mut changes = 0;
+    let mut all_lengths = 0;
+    let mut before = head(offsets[0])?;
+    let mut before_len = offsets[1].as_usize() - offsets[0].as_usize();
     for ends in offsets[1..].windows(2) {
-        let (this, len) = (head(ends[0])?, ends[1].as_usize() - ends[0].as_usize());
+        let this = head(ends[0])?;
+        let len = ends[1].as_usize() - ends[0].as_usize();
         let same = |half: usize| this[half].simd_eq(before[half]).to_bitmask();
         let shared = (same(0) | same(1) << 16).trailing_ones() as usize;
         changes = 2 * changes + u64::from((shared < len) | (len != before_len));
-        (before, before_len, all_lengths) = (this, len, all_lengths | len);
+        before = this;
+        before_len = len;
+        all_lengths |= len;
     }
+    // Bits were shifted in from the low end, so the first string's is the highest.
     (all_lengths < 32).then(|| changes.reverse_bits() >> (66 - offsets.len()))
 }
 
-/// `a == b`, but keys of common lengths are compared in place, with no call and no early exit.
+/// `a == b`, without a call to `memcmp` for lengths from 4 to 32. The first and the last `N` bytes
+/// together cover any string of `N` to `2N` bytes.
 #[inline(always)]
 pub fn equal(a: &[u8], b: &[u8]) -> bool {
     #[inline(always)]
@@ -106,6 +140,60 @@ pub fn equal(a: &[u8], b: &[u8]) -> bool {
             4..8 => by_ends::<4>(a, b),
             8..16 => by_ends::<8>(a, b),
             16..=32 => by_ends::<16>(a, b),
+            33..=64 => by_ends::<32>(a, b),
             _ => a == b,
         }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::StringArray;
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::kernels::bits::samples::to_flags;
+
+    #[test]
+    fn equal_sees_a_difference_at_any_place() {
+        for len in 0..40 {
+            let text = vec![b'a'; len];
+            assert!(equal(&text, &text.clone()));
+            assert!(!equal(&text, &vec![b'a'; len + 1]));
+            for place in 0..len {
+                let mut other = text.clone();
+                other[place] = b'b';
+                assert!(!equal(&text, &other), "byte {place} of {len}");
+            }
+        }
+    }
+
+    #[test]
+    fn changes_match_comparing_neighbors_in_every_type() {
+        use DataType::*;
+        let mut rng = StdRng::seed_from_u64(15);
+        for longest in [0, 3, 31, 32, 40] {
+            // Neighbors are equal, or differ only in their length or in one byte.
+            let mut text = Vec::new();
+            let mut texts = Vec::new();
+            for _ in 0..400 {
+                match rng.random_range(0..3) {
+                    0 => text.resize(rng.random_range(0..=longest), b'a'),
+                    1 if !text.is_empty() => *text.choose_mut(&mut rng).unwrap() ^= 2,
+                    _ => {}
+                }
+                texts.push(String::from_utf8(text.clone()).unwrap());
+            }
+            let strings = StringArray::from(texts.clone());
+            for data_type in [Utf8, LargeUtf8, Utf8View, Binary, LargeBinary, BinaryView] {
+                assert!(is_bytes(&data_type));
+                let array = arrow_cast::cast(&strings, &data_type).unwrap();
+                for rows in [1..400, 1..2, 30..95, 399..400] {
+                    let mut changes = Bits::default();
+                    Bytes::of(&array).add_changes(rows.clone(), &mut changes);
+                    let expected = Vec::from_iter(rows.map(|row| texts[row - 1] != texts[row]));
+                    assert_eq!(to_flags(&changes), expected, "{data_type}");
+                }
+            }
+        }
+    }
 }

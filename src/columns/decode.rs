@@ -8,14 +8,18 @@ use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, DictionaryArray, LargeBinaryArray, UInt8Array,
     downcast_dictionary_array, make_array, new_null_array,
 };
-use arrow_buffer::OffsetBuffer;
+use arrow_buffer::{OffsetBuffer, ScalarBuffer};
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::{DataType, SortOptions};
 
 use super::bytes::is_bytes;
-use super::number::{Number, is_narrow};
+use super::footprint::own_bytes;
+
+use super::interval::{as_lengths, with_lengths_in_fields};
+use super::number::{Number, is_narrow, values_of};
+use super::size::{Sizes, check_bytes, widest_row};
 use super::take::take;
-use crate::spec::{FloatOrder, Operand, Options, Result, Source};
+use crate::spec::{FloatOrder, IntervalOrder, Operand, Options, Result, Source};
 
 /// Gives an operand's values, decoded and in the window's order.
 pub type Read<'a> = dyn Fn(&Operand) -> Result<ArrayRef> + 'a;
@@ -24,13 +28,49 @@ pub type Read<'a> = dyn Fn(&Operand) -> Result<ArrayRef> + 'a;
 pub fn read(operand: &Operand, columns: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
     match &operand.source {
         Source::Column { index, .. } => {
-            decode(&columns[*index]).map_err(|error| operand.blame(error))
+            decode(&columns[*index]).map_err(|error| operand.with_column(error))
         }
-        Source::Literal(value) => take(value, vec![0; rows]),
+        Source::Literal(value) => repeat(value, rows),
     }
 }
 
-/// The values that a dictionary or run-end array stands for.
+/// About the bytes that an array takes once it is decoded, and never far fewer.
+pub fn decoded_bytes(array: &ArrayRef) -> usize {
+    let mut sizes = Sizes::default();
+    match array.data_type() {
+        DataType::Dictionary(..) => {
+            let values = array.as_any_dictionary().values();
+            let keys = dictionary_keys(array).unwrap_or_else(|_| Vec::new().into());
+            let rows = keys.iter().map(|&key| key as usize).filter(|&key| key < values.len());
+            sizes.add(values, &|visit| rows.clone().for_each(|row| visit(row..row + 1)));
+            sizes.written_bytes() + size_of::<u32>() * array.len()
+        }
+        DataType::RunEndEncoded(..) => {
+            let values = make_array(array.to_data().child_data()[1].clone());
+            let widest =
+                widest_row(&values).unwrap_or_else(|| own_bytes(&values) / values.len().max(1));
+            (widest + size_of::<u32>()).saturating_mul(array.len())
+        }
+        _ => own_bytes(array),
+    }
+}
+
+/// A dictionary array's keys. Those under nulls may be any.
+pub fn dictionary_keys(array: &ArrayRef) -> Result<ScalarBuffer<u32>> {
+    let keys = array.as_any_dictionary().keys();
+    let keys = match keys.data_type() {
+        DataType::Int32 | DataType::UInt32 => values_of(keys),
+        _ => values_of(&arrow_cast::cast(keys, &DataType::UInt32)?),
+    };
+    Ok(keys.into())
+}
+
+/// A literal's one value, for each of so many rows.
+pub fn repeat(literal: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    take(literal, vec![0; rows])
+}
+
+/// Expands a dictionary or run-end array into a plain array of its values.
 pub fn decode(array: &ArrayRef) -> Result<ArrayRef> {
     match array.data_type() {
         DataType::Dictionary(..) => {
@@ -44,6 +84,8 @@ pub fn decode(array: &ArrayRef) -> Result<ArrayRef> {
                 [0, 1].map(|child| make_array(data.child_data()[child].clone()));
             let run_ends = arrow_cast::cast(&run_ends, &DataType::Int64)?;
             let run_ends = run_ends.as_primitive::<arrow_array::types::Int64Type>().values();
+            // Find each row's run. Run ends count from before the array was sliced.
+            check_bytes(size_of::<u32>() * data.len(), usize::MAX)?;
             let mut runs = Vec::with_capacity(data.len());
             let mut run = run_ends.partition_point(|&end| end as usize <= data.offset());
             while runs.len() < data.len() {
@@ -59,7 +101,7 @@ pub fn decode(array: &ArrayRef) -> Result<ArrayRef> {
     }
 }
 
-/// Booleans and the null type as UInt8, and any other array as it is.
+/// Converts Booleans and the null type to UInt8, and leaves any other array as it is.
 pub fn as_numbers(array: ArrayRef) -> ArrayRef {
     match array.data_type() {
         DataType::Null => new_null_array(&DataType::UInt8, array.len()),
@@ -71,8 +113,13 @@ pub fn as_numbers(array: ArrayRef) -> ArrayRef {
     }
 }
 
-/// An array that orders as a decoded one does: numbers of up to 128 bits, or byte strings.
+/// Converts a decoded array to numbers of up to 128 bits or to byte strings, with the same order.
+/// Types that are neither go through Arrow's row format.
 pub fn as_comparable(array: ArrayRef, options: &Options) -> Result<ArrayRef> {
+    let by_length = options.interval_order == IntervalOrder::Length;
+    if by_length && let Some(lengths) = as_lengths(&array) {
+        return Ok(lengths);
+    }
     let array = as_numbers(array);
     let data_type = array.data_type();
     if is_narrow(data_type) || is_bytes(data_type) || matches!(data_type, DataType::Decimal128(..))
@@ -82,10 +129,13 @@ pub fn as_comparable(array: ArrayRef, options: &Options) -> Result<ArrayRef> {
     let inner =
         SortOptions { descending: false, nulls_first: options.null_order.nulls_first(false) };
     let converter = RowConverter::new(vec![SortField::new_with_options(data_type.clone(), inner)])?;
-    let canonical = match options.float_order {
-        FloatOrder::Sql => rewrite(&array, &|array| Ok(with_equal_floats_merged(array)))?,
-        FloatOrder::Total => None,
-    };
+    let canonical = rewrite(&array, &|array| {
+        Ok(match array.data_type() {
+            DataType::Interval(_) if by_length => with_lengths_in_fields(array),
+            _ if options.float_order == FloatOrder::Sql => with_equal_floats_merged(array),
+            _ => None,
+        })
+    })?;
     let rows = converter.convert_columns(&[canonical.unwrap_or_else(|| array.clone())])?;
     let offsets = OffsetBuffer::from_lengths(rows.iter().map(|row| row.data().len()));
     let mut bytes = Vec::new();
@@ -93,7 +143,7 @@ pub fn as_comparable(array: ArrayRef, options: &Options) -> Result<ArrayRef> {
     Ok(Arc::new(LargeBinaryArray::try_new(offsets, bytes.into(), array.logical_nulls())?))
 }
 
-/// An array of floats with one zero and one NaN.
+/// Replaces -0.0 by 0.0 and all NaNs by one, since SQL takes them as equal. `None` unless floats.
 fn with_equal_floats_merged(array: &ArrayRef) -> Option<ArrayRef> {
     fn merged<T: ArrowPrimitiveType<Native: Number>>(array: &ArrayRef) -> Option<ArrayRef> {
         Some(Arc::new(
@@ -108,8 +158,8 @@ fn with_equal_floats_merged(array: &ArrayRef) -> Option<ArrayRef> {
     }
 }
 
-/// A dictionary with 0 under its null keys. When Arrow joins nested dictionaries it adds to every
-/// key, and a large one under a null would overflow.
+/// Sets a dictionary's keys to 0 in its null slots. When Arrow concatenates nested dictionaries it
+/// adds an offset to every key, and a large key in a null slot would overflow.
 fn without_stray_keys(array: &ArrayRef) -> Result<Option<ArrayRef>> {
     fn zeroed<K: ArrowDictionaryKeyType>(array: &DictionaryArray<K>) -> Result<ArrayRef> {
         let keys = array.keys().unary_opt(Some);
@@ -127,16 +177,22 @@ fn without_stray_keys(array: &ArrayRef) -> Result<Option<ArrayRef>> {
     )
 }
 
-/// The array with `replace` applied at every depth, or nothing if that replaced nothing.
-fn rewrite(
+/// Applies `replace` to an array and to its children at every depth. `None` if nothing was replaced.
+pub fn rewrite(
     array: &ArrayRef,
     replace: &dyn Fn(&ArrayRef) -> Result<Option<ArrayRef>>,
 ) -> Result<Option<ArrayRef>> {
+    // `to_data` copies a list of buffers, and a short slice of views has the whole array's.
+    if matches!(array.data_type(), DataType::Utf8View | DataType::BinaryView) {
+        return replace(array);
+    }
     let data = array.to_data();
-    let (mut children, mut changed) = (data.child_data().to_vec(), false);
+    let mut children = data.child_data().to_vec();
+    let mut changed = false;
     for child in &mut children {
         if let Some(rewritten) = rewrite(&make_array(child.clone()), replace)? {
-            (*child, changed) = (rewritten.to_data(), true);
+            *child = rewritten.to_data();
+            changed = true;
         }
     }
     if !changed {
@@ -144,4 +200,40 @@ fn rewrite(
     }
     let rebuilt = make_array(data.into_builder().child_data(children).build()?);
     Ok(Some(replace(&rebuilt)?.unwrap_or(rebuilt)))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::types::Int16Type;
+    use arrow_array::{RunArray, StringArray, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn rewriting_views_does_not_copy_their_list_of_buffers() {
+        let views: ArrayRef = Arc::new(StringViewArray::from(vec!["longer than a view itself"]));
+        let holders = |array: &ArrayRef| array.as_string_view().data_buffers()[0].strong_count();
+        let before = holders(&views);
+        let replace = |array: &ArrayRef| {
+            assert_eq!(holders(array), before);
+            Ok(Some(array.clone()))
+        };
+        assert!(rewrite(&views, &replace).unwrap().is_some());
+    }
+
+    #[test]
+    fn every_slice_decodes_to_its_plain_values() {
+        let values = [Some("a"), Some("a"), None, None, None, Some("b"), Some("a"), Some("a")];
+        let plain: ArrayRef = Arc::new(StringArray::from(values.to_vec()));
+        let runs: ArrayRef = Arc::new(RunArray::<Int16Type>::from_iter(values));
+        let dictionary: ArrayRef = Arc::new(DictionaryArray::<Int16Type>::from_iter(values));
+        for encoded in [runs, dictionary] {
+            for start in 0..=values.len() {
+                for len in 0..=values.len() - start {
+                    let decoded = decode(&encoded.slice(start, len)).unwrap();
+                    assert_eq!(&decoded, &plain.slice(start, len));
+                }
+            }
+        }
+    }
 }

@@ -9,6 +9,8 @@ use crate::kernels::simd::vectorized;
 use crate::spec::{FloatOrder, decimal_parts};
 
 /// Evaluates `$body` with `$T` as the native type of a data type that [`is_number`].
+///
+/// Any other type is a bug in the caller. Booleans and the null type go through `as_numbers` first.
 macro_rules! with_number {
     ($data_type:expr, $T:ident => $body:expr) => {{
         use arrow_schema::DataType as D;
@@ -22,6 +24,12 @@ macro_rules! with_number {
             D::Int8 => using!(i8),
             D::Int16 => using!(i16),
             D::Int32 | D::Date32 | D::Time32(_) | D::Decimal32(..) => using!(i32),
+            D::Int64
+            | D::Date64
+            | D::Time64(_)
+            | D::Timestamp(..)
+            | D::Duration(_)
+            | D::Decimal64(..) => using!(i64),
             D::UInt8 => using!(u8),
             D::UInt16 => using!(u16),
             D::UInt32 => using!(u32),
@@ -31,7 +39,7 @@ macro_rules! with_number {
             D::Float64 => using!(f64),
             D::Decimal128(..) => using!(i128),
             D::Decimal256(..) => using!(arrow_buffer::i256),
-            _ => using!(i64),
+            other => unreachable!("{other} is not stored as numbers"),
         }
     }};
 }
@@ -41,38 +49,41 @@ pub fn is_number(data_type: &DataType) -> bool {
     data_type.is_primitive() && !matches!(data_type, DataType::Interval(_))
 }
 
-/// Whether its values have 64-bit ordinals.
+/// Whether the type holds numbers of at most 64 bits, which have a [`Number::ordinal`].
 pub fn is_narrow(data_type: &DataType) -> bool {
     is_number(data_type) && data_type.primitive_width() <= Some(8)
 }
 
 /// The bytes of an array of numbers.
 pub fn values_of(array: &dyn Array) -> Buffer {
-    let (data, width) = (array.to_data(), array.data_type().primitive_width().unwrap_or(0));
+    let data = array.to_data();
+    let width = array.data_type().primitive_width().unwrap_or(0);
     data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width)
 }
 
+/// A native number type, with conversions to the few types that kernels compute in.
 pub trait Number: ArrowNativeType {
     const IS_FLOAT: bool = false;
 
     fn to_f64(self) -> f64;
-    /// An integer's value. A float's has no use.
+    /// An integer's value. Floats give zero.
     fn to_i256(self) -> i256;
-    /// The low bits, as an integer.
+    /// Truncates to an integer type's width. Floats give zero.
     fn from_i256(value: i256) -> Self;
     /// An i64 that orders as the value does in IEEE total order, for types up to 64 bits wide.
     fn ordinal(self) -> i64;
     fn from_ordinal(ordinal: i64) -> Self;
-    /// The bits in the largest magnitude, leaving out NaN and infinity.
+    /// The number of bits in the largest magnitude, which tells whether a sum can overflow. For
+    /// floats it is 0, unless a finite value reaches [`HUGE`].
     fn magnitude_bits(values: impl Iterator<Item = Self>) -> u32;
 
-    /// Makes all NaNs one, above infinity.
+    /// Replaces any NaN by the one that sorts above infinity.
     #[inline(always)]
     fn with_one_nan(self) -> Self {
         self
     }
 
-    /// Makes -0.0 into 0.0.
+    /// Replaces -0.0 by 0.0.
     #[inline(always)]
     fn with_one_zero(self) -> Self {
         self
@@ -88,6 +99,7 @@ pub trait Number: ArrowNativeType {
     }
 }
 
+// The bias is XORed into ordinals. Flipping the top bit makes a u64 order as an i64.
 macro_rules! integers {
     ($($native:ty: $bias:expr),*) => {$(
         impl Number for $native {
@@ -149,6 +161,7 @@ macro_rules! floats {
 
             #[inline(always)]
             fn ordinal(self) -> i64 {
+                // Negative floats order in reverse of their bits, so flip all but their sign.
                 let bits = self.to_bits() as $signed;
                 (if bits < 0 { bits ^ <$signed>::MAX } else { bits }).into()
             }
@@ -161,7 +174,7 @@ macro_rules! floats {
 
             #[inline(always)]
             fn magnitude_bits(values: impl Iterator<Item = Self>) -> u32 {
-                // Only Float64's largest values can overflow a sum, so only they are told apart.
+                // Only values near Float64's limit can overflow a sum, so smaller ones count as 0.
                 let is_huge = |value: f64| (value.abs() >= HUGE) & (value.abs() < f64::INFINITY);
                 let huge = values.fold(0, |any, value| any | u64::from(is_huge(value.to_f64())));
                 if huge != 0 { f64::MAX_EXP as u32 } else { 0 }
@@ -229,13 +242,13 @@ impl<'a> Numbers<'a> {
         crate::kernels::memory::cast(self.bytes)
     }
 
-    /// Whether the values are their own key ordinals.
+    /// Whether the values are stored as i64, so that each is its own [`Number::key`].
     pub fn are_ordinals(self) -> bool {
         self.data_type.primitive_width() == Some(8)
             && !matches!(self.data_type, DataType::UInt64 | DataType::Float64)
     }
 
-    /// Writes the key ordinals of the rows from `first` on, with the bits of `flip` flipped.
+    /// Writes the [`Number::key`] of each row from `first` on, XORed with `flip`.
     pub fn load_keys(self, first: usize, order: FloatOrder, flip: i64, out: &mut [i64]) {
         with_number!(self.data_type, T => {
             let pairs = out.iter_mut().zip(&self.typed::<T>()[first..]);
@@ -244,17 +257,67 @@ impl<'a> Numbers<'a> {
         });
     }
 
-    /// Writes the values of the rows from `first` on, without a decimal's scale, and with NaN as
-    /// infinity.
+    /// Writes the values of the rows from `first` on, without a decimal's scale.
     pub fn load_floats(self, first: usize, out: &mut [f64]) {
         with_number!(self.data_type, T => {
             let pairs = out.iter_mut().zip(&self.typed::<T>()[first..]);
-            vectorized!(pairs.for_each(|(slot, value)| *slot = Number::to_f64(*value).min(f64::INFINITY)));
+            vectorized!(pairs.for_each(|(slot, value)| *slot = Number::to_f64(*value)));
         });
     }
 }
 
-/// What a decimal's digits are to be divided by, and 1 for any other type.
+/// 10^scale for a decimal, which divides its stored integer to give its value. 1 for other types.
 pub fn unit_of(data_type: &DataType) -> f64 {
     decimal_parts(data_type).and_then(|(_, scale)| format!("1e{scale}").parse().ok()).unwrap_or(1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check_ordinals<T: Number>(ascending: &[T]) {
+        assert!(ascending.is_sorted_by(|a, b| a.ordinal() < b.ordinal()));
+        for &value in ascending {
+            assert_eq!(T::from_ordinal(value.ordinal()).ordinal(), value.ordinal());
+        }
+    }
+
+    #[test]
+    fn ordinals_keep_the_order_and_convert_back() {
+        check_ordinals(&[i8::MIN, -1, 0, i8::MAX]);
+        check_ordinals(&[i64::MIN, -1, 0, i64::MAX]);
+        check_ordinals(&[0, 1 << 31, u32::MAX]);
+        check_ordinals(&[0, (1 << 63) - 1, 1 << 63, u64::MAX]);
+        let floats =
+            [-f32::NAN, f32::NEG_INFINITY, -2.0, -1.0, -0.0, 0.0, 1.0, f32::INFINITY, f32::NAN];
+        check_ordinals(&floats);
+        check_ordinals(&floats.map(half::f16::from_f32));
+        check_ordinals(&[-f64::NAN, f64::MIN, -1.0, -0.0, 0.0, 5e-324, f64::INFINITY, f64::NAN]);
+    }
+
+    #[test]
+    fn sql_keys_merge_zeros_and_nans() {
+        for value in [0.0, f64::NAN] {
+            assert_eq!((-value).key(FloatOrder::Sql), value.ordinal());
+            assert!((-value).key(FloatOrder::Total) < value.key(FloatOrder::Total));
+        }
+    }
+
+    #[test]
+    fn magnitude_bits_are_exact_at_each_power_of_two() {
+        for bits in 1..63 {
+            let limit = 1_i64 << bits;
+            for (value, expected) in
+                [(limit - 1, bits), (-limit, bits), (limit, bits + 1), (-limit - 1, bits + 1)]
+            {
+                assert_eq!(i64::magnitude_bits([1, value, 1].into_iter()), expected);
+                assert_eq!(
+                    i256::magnitude_bits([i256::ONE, value.to_i256()].into_iter()),
+                    expected
+                );
+            }
+        }
+        assert_eq!(f64::magnitude_bits([HUGE / 2.0, f64::INFINITY, f64::NAN].into_iter()), 0);
+        assert_eq!(f64::magnitude_bits([1.0, -HUGE].into_iter()), 1024);
+    }
 }

@@ -9,43 +9,102 @@ use arrow_schema::DataType;
 
 use crate::kernels::bits::Bits;
 use crate::kernels::memory::{self, Sink};
-use crate::kernels::pace::Pace;
+use crate::kernels::schedule::Schedule;
+use crate::kernels::simd::vectorized;
 use crate::spec::Result;
 
 /// One task's part of a result. It says of all of its rows whether they are valid, or of none.
 pub struct Writer<'a, 'b> {
     pub values: &'a mut Sink<'b>,
     pub validity: Bits,
+    /// For results that are made as whole arrays, and not as values of one width.
+    pub arrays: Vec<ArrayRef>,
 }
 
-pub type Write<'a> = dyn Fn(Range<usize>, &mut Writer) -> Result<()> + Sync + 'a;
+impl Writer<'_, '_> {
+    /// Makes null the results of frames without values. Without counts, none is null.
+    pub fn null_where_empty(&mut self, counts: Option<&[u64]>) {
+        let Some(counts) = counts else { return };
+        let validity = &mut self.validity;
+        // Subtracting 1 sets the top bit only of a count of 0, which vectors test faster than `==`.
+        vectorized!(match counts.iter().fold(0, |any, count| any | count.wrapping_sub(1)) >> 63 {
+            0 => validity.extend_with(true, counts.len()),
+            _ => validity.extend_where(counts, |&count| count != 0),
+        });
+    }
+}
+
+/// What all tasks have written.
+pub struct Written {
+    pub first_row: usize,
+    /// The most bytes that a result of a varying size may take, which is made from these.
+    pub most_bytes: usize,
+    pub values: Buffer,
+    pub nulls: Option<NullBuffer>,
+    pub arrays: Vec<ArrayRef>,
+}
+
+impl Written {
+    pub fn into_array(self, data_type: &DataType) -> Result<ArrayRef> {
+        array_of(data_type, self.values, self.nulls)
+    }
+}
+
+type Write<'a> = dyn Fn(Range<usize>, &mut Writer) -> Result<()> + Sync + 'a;
+type WriteSeveral<'a> = dyn Fn(Range<usize>, &mut [Writer]) -> Vec<Result<()>> + Sync + 'a;
 
 /// Builds an array of a fixed-width type. If tasks fail, the first one's error is the result.
 pub fn build(
-    pace: Pace,
+    schedule: Schedule,
     data_type: &DataType,
     tasks: &[Range<usize>],
     write: &Write,
 ) -> Result<ArrayRef> {
     let width = data_type.primitive_width().unwrap_or(1);
-    let (values, parts) = memory::build(pace, width, tasks, |rows, values| {
-        let mut writer = Writer { values, validity: Bits::default() };
-        write(rows, &mut writer).map(|()| writer.validity)
+    let mut written = build_several(schedule, &[width], tasks, &|task, writers| {
+        vec![write(task, &mut writers[0])]
     });
-    let mut parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
-    let validity = if parts.iter().all(|part| part.len() == 0) {
-        None
-    } else if parts.len() == 1 {
-        parts.pop()
-    } else {
-        let mut validity = Bits::default();
-        for (part, rows) in parts.iter().zip(tasks) {
-            validity.extend_from(part, 0..part.len());
-            validity.extend_with(true, rows.len() - part.len());
-        }
-        Some(validity)
+    written.remove(0)?.into_array(data_type)
+}
+
+/// Builds a column for each of `widths`. `write` gives an outcome for each.
+pub fn build_several(
+    schedule: Schedule,
+    widths: &[usize],
+    tasks: &[Range<usize>],
+    write: &WriteSeveral,
+) -> Vec<Result<Written>> {
+    let (buffers, by_task) = memory::build_several(schedule, widths, tasks, |task, sinks| {
+        let writer = |values| Writer { values, validity: Bits::default(), arrays: Vec::new() };
+        let mut writers: Vec<_> = sinks.iter_mut().map(writer).collect();
+        let outcomes = write(task, &mut writers).into_iter().zip(writers);
+        let parts = outcomes.map(|(outcome, it)| outcome.map(|()| (it.validity, it.arrays)));
+        parts.collect::<Vec<_>>()
+    });
+    let mut by_task: Vec<_> = by_task.into_iter().map(Vec::into_iter).collect();
+    let first_row = tasks.first().map_or(0, |task| task.start);
+    let join = |values: Buffer| {
+        let parts: Vec<_> = by_task.iter_mut().filter_map(Iterator::next).collect();
+        let (validity, arrays): (Vec<_>, Vec<_>) = parts.into_iter().collect::<Result<_>>()?;
+        let nulls = join_validity(validity, tasks).map(|bits| NullBuffer::new(bits.into()));
+        Ok(Written { first_row, most_bytes: usize::MAX, values, nulls, arrays: arrays.concat() })
     };
-    array_of(data_type, values, validity.map(|bits| NullBuffer::new(bits.into())))
+    buffers.into_iter().map(join).collect()
+}
+
+fn join_validity(mut parts: Vec<Bits>, tasks: &[Range<usize>]) -> Option<Bits> {
+    if parts.iter().all(|part| part.len() == 0) {
+        return None;
+    }
+    if parts.len() == 1 {
+        return parts.pop();
+    }
+    let mut validity = Bits::default();
+    for (part, rows) in parts.iter().zip(tasks) {
+        validity.extend_from(part, 0..part.len());
+        validity.extend_with(true, rows.len() - part.len());
+    }
+    Some(validity)
 }
 
 pub fn array_of(

@@ -4,22 +4,24 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
+
 use arrow_array::{Array, ArrayRef};
-use arrow_buffer::{Buffer, NullBuffer, ScalarBuffer, ToByteSlice};
+use arrow_buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, SortOptions};
 
 use super::bytes::{Bytes, equal, is_bytes};
-use super::decode::{as_comparable, decode};
-use super::number::{Numbers, is_number, values_of};
+use super::compact::compact_views;
+use super::decode::{as_comparable, decode, dictionary_keys};
+use super::number::{Number, Numbers, is_number, values_of, with_number};
+use super::take::take;
 use crate::kernels::bits::{Bits, pack};
-use crate::kernels::pace::{Pace, cut, room};
+use crate::kernels::schedule::{Schedule, chunk_ranges, scratch_slice};
 use crate::kernels::simd::vectorized;
 use crate::spec::{FloatOrder, Operand, Options, Result};
 
 pub struct Sortable {
     /// Numbers or byte strings: the rows' own, or a dictionary's.
-    values: ArrayRef,
+    pub values: ArrayRef,
     numbers: Buffer,
     /// Each row's place in a dictionary of byte strings, which would be slow to decode.
     places: Option<ScalarBuffer<u32>>,
@@ -27,11 +29,18 @@ pub struct Sortable {
     pub float_order: FloatOrder,
 }
 
-pub enum View<'a> {
+pub enum KeyValues<'a> {
     Narrow(Numbers<'a>),
     Wide(&'a [i128]),
     Bytes(Bytes<'a>),
     Dictionary(&'a [u32], Bytes<'a>, usize),
+}
+
+/// One row's key, which orders as the key does.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum KeyValue<'a> {
+    Number(i128),
+    Bytes(&'a [u8]),
 }
 
 /// What to ask of each row and the one before it.
@@ -45,9 +54,41 @@ pub enum Test<'a> {
     OutOfOrder(SortOptions),
 }
 
+impl Test<'_> {
+    /// Whether a row passes, given the key before it and its own. A null is absent.
+    pub fn passes(self, before: Option<KeyValue>, this: Option<KeyValue>) -> bool {
+        match self {
+            Self::Differs | Self::DiffersAmongGroups(_) => before != this,
+            Self::OutOfOrder(order) => compare(before, this, order).is_gt(),
+        }
+    }
+}
+
+pub fn compare(a: Option<KeyValue>, b: Option<KeyValue>, order: SortOptions) -> Ordering {
+    match (a, b) {
+        (Some(a), Some(b)) if order.descending => b.cmp(&a),
+        (Some(a), Some(b)) => a.cmp(&b),
+        _ if order.nulls_first => a.is_some().cmp(&b.is_some()),
+        _ => b.is_some().cmp(&a.is_some()),
+    }
+}
+
 impl Sortable {
     pub fn of(key: &Operand, columns: &[ArrayRef], options: &Options) -> Result<Self> {
-        Self::new(&columns[key.index().unwrap_or(0)], options).map_err(|error| key.blame(error))
+        Self::new(&columns[key.index().unwrap_or(0)], options)
+            .map_err(|error| key.with_column(error))
+    }
+
+    /// A copy of some rows' keys, which keeps nothing of the batch alive.
+    pub fn of_rows(
+        key: &Operand,
+        columns: &[ArrayRef],
+        rows: &[u32],
+        options: &Options,
+    ) -> Result<Self> {
+        let picked = take(&columns[key.index().unwrap_or(0)], rows.to_vec());
+        let copy = picked.and_then(|picked| compact_views(decode(&picked)?));
+        copy.and_then(|copy| Self::new(&copy, options)).map_err(|error| key.with_column(error))
     }
 
     pub fn new(array: &ArrayRef, options: &Options) -> Result<Self> {
@@ -56,14 +97,7 @@ impl Sortable {
             .filter(|it| is_bytes(it.values().data_type()) && !it.values().is_empty())
         {
             Some(dictionary) => {
-                let places = match dictionary.keys().data_type() {
-                    DataType::Int32 => values_of(dictionary.keys()).into(),
-                    _ => arrow_cast::cast(dictionary.keys(), &DataType::UInt32)?
-                        .as_primitive::<UInt32Type>()
-                        .values()
-                        .clone(),
-                };
-                (dictionary.values().clone(), Some(places), array.logical_nulls())
+                (dictionary.values().clone(), Some(dictionary_keys(array)?), array.logical_nulls())
             }
             None => {
                 let values = as_comparable(decode(array)?, options)?;
@@ -76,51 +110,71 @@ impl Sortable {
         Ok(Self { values, numbers, places, nulls, float_order: options.float_order })
     }
 
-    pub fn view(&self) -> View<'_> {
-        let numbers = Numbers { data_type: self.values.data_type(), bytes: &self.numbers };
+    pub fn len(&self) -> usize {
+        self.places.as_ref().map_or(self.values.len(), |places| places.len())
+    }
+
+    /// What it takes, if its values are its own.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.values.get_array_memory_size()
+    }
+
+    /// Empty unless its values are numbers.
+    pub fn numbers(&self) -> Numbers<'_> {
+        Numbers { data_type: self.values.data_type(), bytes: &self.numbers }
+    }
+
+    pub fn view(&self) -> KeyValues<'_> {
+        let numbers = self.numbers();
         match (&self.places, numbers.data_type) {
             (Some(places), _) => {
-                View::Dictionary(places, Bytes::of(&self.values), self.values.len())
+                KeyValues::Dictionary(places, Bytes::of(&self.values), self.values.len())
             }
-            (None, DataType::Decimal128(..)) => View::Wide(numbers.typed()),
-            (None, other) if is_number(other) => View::Narrow(numbers),
-            _ => View::Bytes(Bytes::of(&self.values)),
+            (None, DataType::Decimal128(..)) => KeyValues::Wide(numbers.typed()),
+            (None, other) if is_number(other) => KeyValues::Narrow(numbers),
+            _ => KeyValues::Bytes(Bytes::of(&self.values)),
         }
     }
 
     /// Bytes that are equal for equal keys, also in another batch. Nothing for a null.
     pub fn fingerprint(&self, row: usize) -> Option<Vec<u8>> {
-        self.key_bytes(row, &mut [0]).map(<[u8]>::to_vec)
+        self.value(row).map(|value| match value {
+            KeyValue::Number(number) => number.to_le_bytes().to_vec(),
+            KeyValue::Bytes(bytes) => bytes.to_vec(),
+        })
     }
 
     /// Whether two rows are equal, and so those between them. Never for floats, since an engine
     /// that sorts by their bits has NaNs at both ends.
     fn surely_encloses_equals(&self, a: usize, b: usize) -> bool {
-        !self.values.data_type().is_floating()
-            && self.key_bytes(a, &mut [0]) == self.key_bytes(b, &mut [0])
+        !self.values.data_type().is_floating() && self.value(a) == self.value(b)
     }
 
-    fn key_bytes<'a>(&'a self, row: usize, ordinal: &'a mut [i64; 1]) -> Option<&'a [u8]> {
+    /// Nothing for a null.
+    pub fn value(&self, row: usize) -> Option<KeyValue<'_>> {
         if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             return None;
         }
         Some(match self.view() {
-            View::Narrow(numbers) => {
-                numbers.load_keys(row, self.float_order, 0, ordinal);
-                ordinal[0].to_byte_slice()
+            KeyValues::Narrow(numbers) => {
+                let ordinal = with_number!(numbers.data_type, T => numbers.typed::<T>()[row].key(self.float_order));
+                KeyValue::Number(ordinal.into())
             }
-            View::Wide(values) => values[row].to_byte_slice(),
-            View::Bytes(bytes) => bytes.get(row),
-            View::Dictionary(places, bytes, _) => bytes.get(places[row] as usize),
+            KeyValues::Wide(values) => KeyValue::Number(values[row]),
+            KeyValues::Bytes(bytes) => KeyValue::Bytes(bytes.get(row)),
+            KeyValues::Dictionary(places, bytes, _) => {
+                KeyValue::Bytes(bytes.get(places[row] as usize))
+            }
         })
     }
 
     /// For each of the first `len` rows, whether it passes the test. The first row doesn't.
-    pub fn test_neighbors(&self, test: Test, len: usize, pace: Pace) -> Bits {
-        let parts = pace.map(pace.tasks(0..len), |rows| {
-            let (mut bits, mut scratch) = (Bits::default(), Vec::new());
+    pub fn test_neighbors(&self, test: Test, len: usize, schedule: Schedule) -> Bits {
+        let parts = schedule.map(schedule.tasks(0..len), |rows| {
+            let mut bits = Bits::default();
+            let mut scratch = Vec::new();
             bits.extend_with(false, usize::from(rows.start == 0));
-            for rows in pace.blocks(rows).map(|rows| rows.start.max(1)..rows.end) {
+            for rows in schedule.blocks(rows).map(|rows| rows.start.max(1)..rows.end) {
                 let ends_match =
                     |key: &Self| key.surely_encloses_equals(rows.start - 1, rows.end - 1);
                 match test {
@@ -161,12 +215,12 @@ impl Sortable {
             !equal(before, this) && wrong_way.is_none_or(|wrong| before.cmp(this) == wrong)
         };
         match self.view() {
-            View::Narrow(numbers) => {
+            KeyValues::Narrow(numbers) => {
                 let flip = if wrong_way == Some(Ordering::Less) { !0 } else { 0 };
                 let keys = if flip == 0 && numbers.are_ordinals() {
                     &numbers.typed()[rows.start - 1..rows.end]
                 } else {
-                    let keys = room(scratch, rows.len() + 1, || 0);
+                    let keys = scratch_slice(scratch, rows.len() + 1, || 0);
                     numbers.load_keys(rows.start - 1, self.float_order, flip, keys);
                     &*keys
                 };
@@ -175,25 +229,25 @@ impl Sortable {
                     Some(_) => out.extend_pairs(keys, |before, this| before > this),
                 });
             }
-            View::Wide(values) => {
+            KeyValues::Wide(values) => {
                 out.extend_pairs(&values[rows.start - 1..rows.end], |before, this| {
                     before != this && wrong_way.is_none_or(|wrong| before.cmp(this) == wrong)
                 })
             }
-            View::Bytes(bytes) if wrong_way.is_none() => bytes.add_changes(rows, out),
-            View::Bytes(bytes) => {
-                for rows in cut(rows, 64) {
+            KeyValues::Bytes(bytes) if wrong_way.is_none() => bytes.add_changes(rows, out),
+            KeyValues::Bytes(bytes) => {
+                for rows in chunk_ranges(rows, 64) {
                     let passes =
                         rows.clone().map(|row| test_bytes(bytes.get(row - 1), bytes.get(row)));
                     out.push_word(pack(passes), rows.len());
                 }
             }
-            View::Dictionary(places, bytes, count) => vectorized!({
+            KeyValues::Dictionary(places, bytes, count) => vectorized!({
                 let text = |row: usize| bytes.get((places[row] as usize).min(count - 1));
-                for rows in cut(rows, 64) {
+                for rows in chunk_ranges(rows, 64) {
                     let pairs = places[rows.start - 1..].iter().zip(&places[rows.clone()]);
-                    let (mut moved, mut passes) =
-                        (pack(pairs.map(|(before, this)| before != this)), 0);
+                    let mut moved = pack(pairs.map(|(before, this)| before != this));
+                    let mut passes = 0;
                     while moved != 0 {
                         let bit = moved.trailing_zeros() as usize;
                         passes |= u64::from(test_bytes(

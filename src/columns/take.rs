@@ -1,47 +1,64 @@
-//! Picks rows of any type, and refuses a result that would overflow its offsets.
+//! Picks rows of any type, and refuses a result that would be too large.
 
-use std::ops::Range;
-
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, UInt32Array};
-use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
 
-use crate::spec::{Error, ErrorKind, Result};
+use super::size::Sizes;
+use crate::spec::Result;
+
+/// What is known of a result's size before it is made.
+#[derive(Clone, Copy)]
+pub enum Room {
+    /// It must be worked out, and may be at most so many bytes.
+    AtMost(usize),
+    /// The caller has found that it fits.
+    Enough,
+}
+
+impl Room {
+    pub const ANY: Self = Self::AtMost(usize::MAX);
+}
 
 pub fn take(array: &ArrayRef, rows: Vec<u32>) -> Result<ArrayRef> {
     take_nullable(array, &UInt32Array::from(rows))
 }
 
 pub fn take_nullable(array: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
-    // Arrow's `take` knows no null for a union, and needs a row to read even for a null index.
+    take_within(array, rows, Room::ANY)
+}
+
+pub fn take_within(array: &ArrayRef, rows: &UInt32Array, room: Room) -> Result<ArrayRef> {
+    // Arrow's `take` can't give a null for a union, and reads a row even for a null index. So those
+    // cases pick their nulls from a second array.
     if rows.null_count() > 0 && (array.is_empty() || array.data_type().is_nested()) {
         let nulls = arrow_array::new_null_array(array.data_type(), 1);
         let picks = rows.iter().map(|row| row.map_or((1, 0), |row| (0, row as usize)));
-        return interleave(&[array.as_ref(), &nulls], &picks.collect::<Vec<_>>());
+        return interleave(&[array.as_ref(), &nulls], &picks.collect::<Vec<_>>(), room);
     }
-    let mut sizes = Sizes::default();
-    sizes.add(
-        array,
-        &|visit| rows.iter().flatten().for_each(|row| visit(row as usize..row as usize + 1)),
-        rows.len(),
-    );
-    sizes.check()?;
+    if let Room::AtMost(most_bytes) = room {
+        let mut sizes = Sizes::default();
+        match array.data_type().primitive_width() {
+            Some(width) => sizes.bytes = width * rows.len(),
+            None => sizes.add(array, &|visit| {
+                rows.iter().flatten().for_each(|row| visit(row as usize..row as usize + 1))
+            }),
+        }
+        sizes.check(most_bytes)?;
+    }
     Ok(arrow_select::take::take(array, rows, None)?)
 }
 
 /// Picks rows by array and row number.
-pub fn interleave(arrays: &[&dyn Array], picks: &[(usize, usize)]) -> Result<ArrayRef> {
-    let mut by_array = Vec::new();
-    if arrays.iter().any(|array| may_overflow(*array, picks.len())) {
-        by_array.resize(arrays.len(), Vec::new());
+pub fn interleave(arrays: &[&dyn Array], picks: &[(usize, usize)], room: Room) -> Result<ArrayRef> {
+    if let Room::AtMost(most_bytes) = room {
+        let mut by_array = vec![Vec::new(); arrays.len()];
         picks.iter().for_each(|&(array, row)| by_array[array].push(row));
+        let mut sizes = Sizes::default();
+        for (array, rows) in arrays.iter().zip(&by_array) {
+            sizes.add(*array, &|visit| rows.iter().for_each(|&row| visit(row..row + 1)));
+        }
+        sizes.check(most_bytes)?;
     }
-    let mut sizes = Sizes::default();
-    for (array, rows) in arrays.iter().zip(&by_array) {
-        sizes.add(*array, &|visit| rows.iter().for_each(|&row| visit(row..row + 1)), picks.len());
-    }
-    sizes.check()?;
     Ok(arrow_select::interleave::interleave(arrays, picks)?)
 }
 
@@ -50,99 +67,49 @@ pub fn concat(arrays: &[ArrayRef]) -> Result<ArrayRef> {
         return Ok(array.clone());
     }
     let mut sizes = Sizes::default();
-    arrays.iter().for_each(|array| sizes.add(array, &|visit| visit(0..array.len()), usize::MAX));
-    sizes.check()?;
+    arrays.iter().for_each(|array| sizes.add(array, &|visit| visit(0..array.len())));
+    sizes.check(usize::MAX)?;
     Ok(arrow_select::concat::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
 }
 
-pub fn check_offset(items: usize) -> Result<()> {
-    if items > i32::MAX as usize {
-        let cause = format!(
-            "the result would hold {items} bytes or list items, but its offsets end at {}",
-            i32::MAX
-        );
-        return Err(Error::new(ErrorKind::Limit, cause));
-    }
-    Ok(())
-}
-
-/// A quick bound: false if the picks can't overflow even if each were the whole array.
-fn may_overflow(array: &dyn Array, picks: usize) -> bool {
-    match array.data_type() {
-        DataType::Utf8 | DataType::Binary => {
-            array.get_buffer_memory_size().saturating_mul(picks) > i32::MAX as usize
-        }
-        other => other.is_nested(),
+/// Whether a type has a dictionary or runs, at any depth.
+pub fn has_dictionary(data_type: &DataType) -> bool {
+    use DataType::*;
+    match data_type {
+        Dictionary(..) | RunEndEncoded(..) => true,
+        List(item)
+        | LargeList(item)
+        | ListView(item)
+        | LargeListView(item)
+        | FixedSizeList(item, _)
+        | Map(item, _) => has_dictionary(item.data_type()),
+        Struct(fields) => fields.iter().any(|field| has_dictionary(field.data_type())),
+        Union(fields, _) => fields.iter().any(|(_, field)| has_dictionary(field.data_type())),
+        _ => false,
     }
 }
 
-/// Calls its argument with each range of rows that is picked.
-type Picks<'a> = dyn Fn(&mut dyn FnMut(Range<usize>)) + 'a;
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
 
-/// The last offset that each 32-bit offset buffer of a result will have, at every depth.
-#[derive(Default)]
-struct Sizes {
-    totals: Vec<usize>,
-    next: usize,
-}
+    use arrow_array::StringArray;
 
-impl Sizes {
-    fn add(&mut self, array: &dyn Array, picks: &Picks, count: usize) {
-        if may_overflow(array, count) {
-            self.next = 0;
-            self.visit(array, picks);
+    use super::*;
+    use crate::columns::size::check_offset;
+    use crate::spec::ErrorKind;
+
+    #[test]
+    fn refuses_a_result_beyond_its_offsets_before_building_it() {
+        assert!(check_offset(i32::MAX as usize).is_ok());
+        let megabyte: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(1 << 20)]));
+        let results = [
+            take(&megabyte, vec![0; 2048]),
+            interleave(&[&megabyte, &megabyte], &[(0, 0), (1, 0)].repeat(1024), Room::ANY),
+            concat(&vec![megabyte.clone(); 2048]),
+        ];
+        for result in results {
+            assert_eq!(result.unwrap_err().kind(), ErrorKind::Limit);
         }
-    }
-
-    fn visit(&mut self, array: &dyn Array, picks: &Picks) {
-        match array.data_type() {
-            DataType::Utf8 => self.descend(array.as_string::<i32>().value_offsets(), None, picks),
-            DataType::Binary => self.descend(array.as_binary::<i32>().value_offsets(), None, picks),
-            DataType::List(_) => {
-                let list = array.as_list::<i32>();
-                self.descend(list.value_offsets(), Some(list.values()), picks);
-            }
-            DataType::LargeList(_) => {
-                let list = array.as_list::<i64>();
-                self.descend(list.value_offsets(), Some(list.values()), picks);
-            }
-            DataType::Map(..) => {
-                self.descend(array.as_map().value_offsets(), Some(array.as_map().entries()), picks);
-            }
-            DataType::FixedSizeList(_, size) => {
-                let size = *size as usize;
-                let items: &Picks =
-                    &|visit| picks(&mut |rows| visit(rows.start * size..rows.end * size));
-                self.visit(array.as_fixed_size_list().values(), items);
-            }
-            DataType::Struct(_) => {
-                array.as_struct().columns().iter().for_each(|field| self.visit(field, picks))
-            }
-            _ => {}
-        }
-    }
-
-    fn descend<O: ArrowNativeType>(
-        &mut self,
-        offsets: &[O],
-        child: Option<&dyn Array>,
-        picks: &Picks,
-    ) {
-        let items: &Picks = &|visit| {
-            picks(&mut |rows| visit(offsets[rows.start].as_usize()..offsets[rows.end].as_usize()))
-        };
-        if size_of::<O>() == 4 {
-            self.totals.resize(self.totals.len().max(self.next + 1), 0);
-            let total = &mut self.totals[self.next];
-            items(&mut |items| *total = total.saturating_add(items.len()));
-            self.next += 1;
-        }
-        if let Some(child) = child {
-            self.visit(child, items);
-        }
-    }
-
-    fn check(&self) -> Result<()> {
-        self.totals.iter().try_for_each(|&total| check_offset(total))
     }
 }

@@ -2,8 +2,9 @@
 
 use arrow_array::{ArrayRef, RecordBatch};
 
-use super::batch::{evaluate_call, reader};
+use super::one_batch::evaluate_call;
 use crate::frames::{Boundaries, Frames, Listed};
+use crate::kernels::interrupt::interruptible;
 use crate::spec::{Call, CheckedCall, Error, Options, Result, check_row_limit};
 
 /// Half-open ranges of rows, from [`SortedRows`](crate::SortedRows) or of your own making.
@@ -58,18 +59,19 @@ impl FrameRanges {
         batch: &RecordBatch,
         options: &Options,
     ) -> Result<ArrayRef> {
-        let (rows, count) = (batch.num_rows(), self.starts().len());
+        let rows = batch.num_rows();
+        let count = self.starts().len();
         let evaluate = || {
             check_row_limit(rows)?;
-            let checked = CheckedCall::new(call, batch.schema_ref(), options)?;
+            let checked = CheckedCall::new(call, batch.schema_ref(), options)?.along(&[])?;
             if !checked.uses_frame() {
                 return Err(Error::invalid_window(
                     "this function ignores frames, so it can't be given ranges",
                 ));
             }
-            if checked.has_count_for_each_row() && count != rows {
+            if checked.reads_current_row() && count != rows {
                 return Err(Error::invalid_data(format!(
-                    "an n from a column needs one range for each of the {rows} rows, not {count}"
+                    "a call that reads the current row needs one range for each of the {rows} rows, not {count}"
                 )));
             }
             if let Some(end) = self.ends().iter().find(|&&end| end as usize > rows) {
@@ -79,14 +81,8 @@ impl FrameRanges {
             }
             let no_boundaries = Boundaries::default();
             let frames = Frames::of_ranges(&no_boundaries, &self.0);
-            evaluate_call(
-                &checked,
-                frames,
-                &reader(batch.columns(), rows, None),
-                (rows, count),
-                options,
-            )
+            evaluate_call(&checked, batch, frames, count, options)
         };
-        evaluate().map_err(|error| error.in_window(&call.to_string()))
+        interruptible(evaluate).map_err(|error| error.in_window(&call.to_string()))
     }
 }

@@ -1,83 +1,182 @@
-//! Streams sorted input: each window holds only the rows that later ones can reach.
+//! Evaluates sorted input: each window holds only the rows that later ones can reach.
+
+use std::collections::VecDeque;
 
 use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::DataType;
 
-use super::Plan;
-use super::batch::{group_by, reader};
-use super::queue::Queue;
-use crate::frames::{Boundaries, BoundaryFinder, Bounds, Frames};
-use crate::functions::Evaluation;
-use crate::kernels::pace::Pace;
-use crate::spec::{CheckedWindow, Options, Result, check_row_limit};
+use super::account::split;
+use super::cost::work_of;
+use super::one_batch::reader;
+use super::window_buffer::{WindowBuffer, can_share};
+use crate::columns::decode::decoded_bytes;
+use crate::eval::group_by;
+use crate::frames::BoundaryFinder;
+use crate::functions::Work;
+use crate::kernels::schedule::Schedule;
+use crate::spec::{CheckedWindow, Operand, Options, Result, check_row_limit};
 
 type Job<'a> = Box<dyn FnOnce() -> Result<()> + Send + 'a>;
 
 pub struct Sorted {
-    /// For each set of keys, the positions of the windows that have it.
+    /// For each set of keys, the positions of the buffers whose windows have it.
     finders: Vec<(BoundaryFinder, Vec<usize>)>,
-    tails: Vec<Tail>,
-    /// What was pushed since the last evaluation. The queue counts its bytes.
-    new_batches: Vec<RecordBatch>,
-    pub new_rows: usize,
-}
-
-/// The last rows of the input, as far back as one window needs them.
-struct Tail {
-    boundaries: Boundaries,
-    bounds: Bounds,
-    evaluation: Evaluation,
-    /// The held rows that have their results.
-    done: usize,
-    /// The leading rows that stand in for retired ones.
-    stand_ins: usize,
+    pub buffers: Vec<WindowBuffer>,
+    names: Vec<String>,
+    works: Vec<Work>,
+    /// The columns that windows read.
+    columns: Vec<usize>,
+    options: Options,
+    /// What was pushed, but not yet taken in. The caller counts its bytes.
+    pending: VecDeque<RecordBatch>,
+    pub pending_rows: usize,
 }
 
 impl Sorted {
-    pub fn new(plan: &Plan) -> Result<Self> {
-        let windows = &plan.windows;
-        let finders =
-            group_by(0..windows.len(), |index| &windows[index].keys).into_iter().map(|same_keys| {
-                let with_peers = same_keys.iter().any(|&index| windows[index].uses_peers());
-                (BoundaryFinder::new(&windows[same_keys[0]].keys, with_peers), same_keys)
-            });
-        let tails = windows.iter().map(|window| Tail::new(window, &plan.options));
+    pub fn new(windows: &[CheckedWindow], options: &Options) -> Result<Self> {
+        let mut finders = Vec::new();
+        let mut buffers = Vec::new();
+        for same_keys in group_by(0..windows.len(), |index| &windows[index].keys) {
+            let with_peers = same_keys.iter().any(|&index| windows[index].uses_peers());
+            let finder = BoundaryFinder::new(&windows[same_keys[0]].keys, with_peers);
+            let first_buffer = buffers.len();
+            let sharing = |index: usize| {
+                (&windows[index].frame, (!can_share(&windows[index])).then_some(index))
+            };
+            for members in group_by(same_keys, sharing) {
+                buffers.push(WindowBuffer::new(windows, members, options)?);
+            }
+            finders.push((finder, Vec::from_iter(first_buffer..buffers.len())));
+        }
+        let mut columns: Vec<_> =
+            windows.iter().flat_map(CheckedWindow::operands).filter_map(Operand::index).collect();
+        columns.sort_unstable();
+        columns.dedup();
         Ok(Self {
-            finders: finders.collect(),
-            tails: tails.collect::<Result<_>>()?,
-            new_batches: Vec::new(),
-            new_rows: 0,
+            finders,
+            buffers,
+            names: windows.iter().map(|window| window.name.clone()).collect(),
+            works: windows.iter().map(|window| work_of(window, options)).collect(),
+            columns,
+            options: options.clone(),
+            pending: VecDeque::new(),
+            pending_rows: 0,
         })
     }
 
-    pub fn push(&mut self, batch: &RecordBatch) {
-        self.new_rows += batch.num_rows();
-        self.new_batches.push(batch.clone());
+    pub fn push(&mut self, batch: RecordBatch) {
+        self.pending_rows += batch.num_rows();
+        self.pending.push_back(batch);
     }
 
-    /// Takes in the new batches. Threads share the frames, the arguments and parts of the keys.
-    fn append(&mut self, plan: &Plan) -> Result<()> {
-        let (batches, rows) =
-            (&std::mem::take(&mut self.new_batches), std::mem::take(&mut self.new_rows));
+    /// Takes the pending rows from copies of them, which are the last rows of `batches`.
+    pub fn replace_pending(&mut self, batches: &[RecordBatch]) {
+        self.pending.clear();
+        let mut left = self.pending_rows;
+        for batch in batches.iter().rev() {
+            let rows = left.min(batch.num_rows());
+            if rows == 0 {
+                break;
+            }
+            self.pending.push_front(batch.slice(batch.num_rows() - rows, rows));
+            left -= rows;
+        }
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        self.buffers.iter().any(WindowBuffer::has_backlog)
+    }
+
+    /// What it may allocate, besides what it holds, to take in so many rows and evaluate them.
+    pub fn work_bytes(&self, new_rows: usize) -> usize {
+        let of_buffer = |buffer: &WindowBuffer| {
+            let of_call = |(call, &window): (usize, &usize)| {
+                let Work { for_each_result, for_each_held } = self.works[window];
+                // A buffer that grows is there twice for a moment.
+                buffer.bytes_of_call(call, &|_| true)
+                    + for_each_result * (new_rows + buffer.waiting_rows())
+                    + for_each_held * (new_rows + buffer.boundaries.len())
+            };
+            buffer.windows.iter().enumerate().map(of_call).sum::<usize>()
+        };
+        self.buffers.iter().map(of_buffer).sum()
+    }
+
+    /// The next pending rows: up to `most_rows`, and no more than decode to `most_bytes`, or one.
+    fn take_pending(&mut self, most_rows: usize, most_bytes: usize) -> Vec<RecordBatch> {
+        let decoded = |batch: &RecordBatch| {
+            let columns = self.columns.iter().map(|&index| batch.column(index));
+            let encoded = columns.filter(|it| {
+                matches!(it.data_type(), DataType::Dictionary(..) | DataType::RunEndEncoded(..))
+            });
+            encoded.map(decoded_bytes).fold(0, usize::saturating_add)
+        };
+        let mut batches = Vec::new();
+        let mut rows = 0;
+        let mut bytes = 0;
+        while rows < most_rows
+            && bytes < most_bytes.max(1)
+            && let Some(batch) = self.pending.pop_front()
+        {
+            let mut count = batch.num_rows().min(most_rows - rows);
+            let mut size = decoded(&split(batch.clone(), count).0);
+            while size > most_bytes && count > 1 {
+                count = (count / size.div_ceil(most_bytes.max(1)).max(2)).max(1);
+                size = decoded(&batch.slice(0, count));
+            }
+            let (taken, rest) = split(batch, count);
+            rows += count;
+            bytes += size;
+            batches.push(taken);
+            if let Some(rest) = rest {
+                self.pending.push_front(rest);
+                break;
+            }
+        }
+        self.pending_rows -= rows;
+        batches
+    }
+
+    /// Takes in pending rows, and finds those that are then ready. `is_end` says that no more will
+    /// be pushed. There must be no backlog.
+    pub fn advance(&mut self, most_rows: usize, most_bytes: usize, is_end: bool) -> Result<()> {
+        let batches = self.take_pending(most_rows, most_bytes);
+        self.append(&batches)?;
+        self.buffers
+            .iter_mut()
+            .for_each(|buffer| buffer.find_ready(is_end && self.pending.is_empty()));
+        Ok(())
+    }
+
+    /// Threads share the frames, the arguments and parts of the keys.
+    fn append(&mut self, batches: &[RecordBatch]) -> Result<()> {
+        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+        let names = &self.names;
         let mut found: Vec<Vec<_>> =
             self.finders.iter().map(|_| batches.iter().map(|_| None).collect()).collect();
-        let (options, mut jobs) = (&plan.options, Vec::<(usize, Job)>::new());
-        let read = |batch| reader(RecordBatch::columns(batch), batch.num_rows(), None);
-        for (index, Tail { boundaries, bounds, evaluation, .. }) in
-            self.tails.iter_mut().enumerate()
-        {
+        let options = &self.options;
+        let mut jobs = Vec::<(usize, Job)>::new();
+
+        let first_windows: Vec<usize> =
+            self.buffers.iter().map(|buffer| buffer.windows[0]).collect();
+        for WindowBuffer { windows, boundaries, resolver, calls, .. } in &mut self.buffers {
             check_row_limit(boundaries.len() + rows)
-                .map_err(|error| error.in_window(&plan.windows[index].name))?;
-            let arguments = move || {
-                batches
-                    .iter()
-                    .try_for_each(|batch| evaluation.append(&read(batch), batch.num_rows()))
+                .map_err(|error| error.in_window(&names[windows[0]]))?;
+            for (&index, call) in windows.iter().zip(calls) {
+                let arguments = move || {
+                    batches
+                        .iter()
+                        .try_for_each(|batch| call.append(&reader(batch), batch.num_rows()))
+                };
+                jobs.push((index, Box::new(arguments)));
+            }
+            let frames = move || {
+                batches.iter().try_for_each(|batch| resolver.append(&reader(batch), options))
             };
-            let frames =
-                move || batches.iter().try_for_each(|batch| bounds.append(&read(batch), options));
-            jobs.extend([(index, Box::new(arguments) as Job), (index, Box::new(frames))]);
+            jobs.push((windows[0], Box::new(frames)));
         }
         let part_len =
-            batches.len().div_ceil(rows.div_ceil(options.pace().task_rows()).max(1)).max(1);
+            batches.len().div_ceil(rows.div_ceil(options.schedule().task_rows()).max(1)).max(1);
         for ((finder, same_keys), found) in self.finders.iter().zip(&mut found) {
             for (batches, found) in batches.chunks(part_len).zip(found.chunks_mut(part_len)) {
                 let search = move || {
@@ -86,97 +185,59 @@ impl Sorted {
                     }
                     Ok(())
                 };
-                jobs.push((same_keys[0], Box::new(search)));
+                jobs.push((first_windows[same_keys[0]], Box::new(search)));
             }
         }
         // A large batch is split by rows, inside each job.
-        let pace = Pace {
-            parallel: options.parallel && batches.len() > 1 && rows > options.pace().task_rows(),
-            ..options.pace()
+        let schedule = Schedule {
+            parallel: options.parallel
+                && batches.len() > 1
+                && rows > options.schedule().task_rows(),
+            ..options.schedule()
         };
-        let outcomes = pace.map(jobs, |(index, job)| {
-            job().map_err(|error| error.in_window(&plan.windows[index].name))
-        });
+        let outcomes = schedule
+            .map(jobs, |(index, job)| job().map_err(|error| error.in_window(&names[index])));
         outcomes.into_iter().collect::<Result<()>>()?;
         for ((finder, same_keys), found) in self.finders.iter_mut().zip(found) {
             for starts in found.into_iter().flatten().map(|inner| finder.follow(inner)) {
-                same_keys.iter().for_each(|&index| self.tails[index].boundaries.append(&starts));
+                same_keys.iter().for_each(|&index| self.buffers[index].boundaries.append(&starts));
             }
         }
         Ok(())
     }
 
-    /// Computes the results that the new rows make final or, at the input's end, all that are left.
-    pub fn evaluate(&mut self, plan: &Plan, is_end: bool, queue: &mut Queue) -> Result<()> {
-        if self.new_rows == 0 && !is_end {
-            return Ok(());
-        }
-        self.append(plan)?;
-        for (index, tail) in self.tails.iter_mut().enumerate() {
-            let result =
-                if is_end { tail.evaluate_until(tail.boundaries.len()) } else { tail.advance() };
-            queue.push_result(
-                index,
-                result.map_err(|error| error.in_window(&plan.windows[index].name))?,
-            );
+    /// One buffer's next results, each with its window's position.
+    pub fn evaluate(&mut self, buffer: usize, most_bytes: usize) -> Result<Vec<(usize, ArrayRef)>> {
+        let buffer = &mut self.buffers[buffer];
+        let results = buffer.evaluate(most_bytes).into_iter().zip(&buffer.windows);
+        results
+            .map(|(result, &window)| {
+                Ok((window, result.map_err(|error| error.in_window(&self.names[window]))?))
+            })
+            .collect()
+    }
+
+    /// Lets each buffer that has no backlog drop the rows that nothing can reach.
+    pub fn evict(&mut self) -> Result<()> {
+        for buffer in
+            self.buffers.iter_mut().filter(|it| !it.has_backlog() && it.boundaries.len() > 0)
+        {
+            buffer.evict().map_err(|error| error.in_window(&self.names[buffer.windows[0]]))?;
         }
         Ok(())
     }
 
-    pub fn bytes_of_window(&self, index: usize) -> usize {
-        self.tails.get(index).map_or(0, |tail| {
-            tail.boundaries.bytes() + tail.bounds.bytes() + tail.evaluation.bytes()
+    /// Each window's position, with the bytes that it holds.
+    pub fn bytes_by_window<'a>(
+        &'a self,
+        is_held_elsewhere: &'a dyn Fn(&Operand) -> bool,
+    ) -> impl Iterator<Item = (usize, usize)> + 'a {
+        self.buffers.iter().flat_map(move |buffer| {
+            buffer
+                .windows
+                .iter()
+                .enumerate()
+                .map(move |(call, &window)| (window, buffer.bytes_of_call(call, is_held_elsewhere)))
         })
-    }
-}
-
-impl Tail {
-    fn new(window: &CheckedWindow, options: &Options) -> Result<Self> {
-        let (bounds, evaluation) =
-            (Bounds::new(&window.frame, options)?, Evaluation::new(&window.call, options)?);
-        Ok(Self { boundaries: Boundaries::default(), bounds, evaluation, done: 0, stand_ins: 0 })
-    }
-
-    /// Gives the results that are now final. It must hold a row.
-    fn advance(&mut self) -> Result<ArrayRef> {
-        let len = self.boundaries.len();
-        let open = self.boundaries.partitions.last_one(len - 1).max(self.done);
-        let framed = self.bounds.first_incomplete(&self.boundaries, open..len);
-        let ready = self
-            .evaluation
-            .first_incomplete(Frames::new(&self.boundaries, &self.bounds), open..framed);
-        let result = self.evaluate_until(ready)?;
-        self.retire()?;
-        Ok(result)
-    }
-
-    fn evaluate_until(&mut self, end: usize) -> Result<ArrayRef> {
-        let rows = std::mem::replace(&mut self.done, end)..end;
-        self.evaluation.evaluate(Frames::new(&self.boundaries, &self.bounds), rows)
-    }
-
-    /// Drops the rows that nothing can reach, once they are as many as those that must stay.
-    /// Between two such moves, row numbers and all that kernels built on them stay valid, and so
-    /// copying and rebuilding cost O(1) a row at any frame width.
-    fn retire(&mut self) -> Result<()> {
-        let (len, frames) = (self.boundaries.len(), Frames::new(&self.boundaries, &self.bounds));
-        let next = self.done.min(len - 1);
-        let partition_start = self.boundaries.partitions.last_one(next);
-        let needed = self
-            .bounds
-            .first_needed(&self.boundaries, next)
-            .min(self.evaluation.first_needed(frames, next));
-        let cut = needed.clamp(partition_start, next);
-        let stand_ins = if partition_start == 0 { self.stand_ins } else { 0 };
-        if cut < 2 * stand_ins + (len - cut) {
-            self.evaluation.own_rows();
-            return Ok(());
-        }
-        let kept = self.evaluation.retire(frames, partition_start..cut)?;
-        self.bounds.keep(&kept)?;
-        self.boundaries.keep(&kept);
-        self.stand_ins = self.boundaries.len() - (len - cut);
-        self.done = self.done - cut + self.stand_ins;
-        Ok(())
     }
 }

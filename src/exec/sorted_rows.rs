@@ -3,10 +3,13 @@
 use arrow_array::{ArrayRef, RecordBatch};
 
 use super::FrameRanges;
-use super::batch::{evaluate_call, reader};
-use crate::frames::{Boundaries, BoundaryFinder, Bounds, Frames};
+use super::one_batch::{evaluate_call, reader};
+use crate::frames::{Boundaries, BoundaryFinder, FrameResolver, Frames};
 use crate::kernels::bitmap::Bitmap;
-use crate::spec::{Call, CheckedCall, CheckedFrame, Keys, Options, Over, Result, check_row_limit};
+use crate::kernels::interrupt::interruptible;
+use crate::spec::{
+    Call, CheckedCall, CheckedFrame, Options, Over, Result, WindowKeys, check_row_limit,
+};
 
 /// A batch that is already in a window's order, with its partitions, peer groups and frames.
 ///
@@ -32,6 +35,7 @@ use crate::spec::{Call, CheckedCall, CheckedFrame, Keys, Options, Over, Result, 
 pub struct SortedRows {
     batch: RecordBatch,
     boundaries: Boundaries,
+    keys: WindowKeys,
     frame: CheckedFrame,
     options: Options,
 }
@@ -40,13 +44,15 @@ impl SortedRows {
     /// Checks the clause against the batch's schema, and finds the boundaries.
     pub fn new(batch: &RecordBatch, over: &Over, options: &Options) -> Result<Self> {
         check_row_limit(batch.num_rows())?;
-        let keys = Keys::new(over, batch.schema_ref(), options)?;
+        let keys = WindowKeys::new(over, batch.schema_ref(), options)?;
         let frame = CheckedFrame::new(over, &keys, batch.schema_ref())?;
-        let starts =
-            BoundaryFinder::new(&keys, true).next(batch.columns(), batch.num_rows(), options)?;
+        let starts = interruptible(|| {
+            BoundaryFinder::new(&keys, true).next(batch.columns(), batch.num_rows(), options)
+        })?;
         Ok(Self {
             batch: batch.clone(),
             boundaries: starts.into(),
+            keys,
             frame,
             options: options.clone(),
         })
@@ -64,29 +70,34 @@ impl SortedRows {
 
     /// Each row's frame, before any EXCLUDE.
     pub fn frame_ranges(&self) -> Result<FrameRanges> {
-        let rows = self.batch.num_rows();
-        let bounds =
-            Bounds::over(&self.frame, &reader(self.batch.columns(), rows, None), &self.options)?;
-        Ok(FrameRanges(Frames::new(&self.boundaries, &bounds).list(0..rows, self.options.pace())))
+        interruptible(|| {
+            let rows = self.batch.num_rows();
+            let bounds = FrameResolver::over(&self.frame, &reader(&self.batch), &self.options)?;
+            Ok(FrameRanges(
+                Frames::new(&self.boundaries, &bounds).list(0..rows, self.options.schedule()),
+            ))
+        })
     }
 
     /// One function's value for each row.
     pub fn evaluate(&self, call: &Call) -> Result<ArrayRef> {
-        let (rows, options) = (self.batch.num_rows(), &self.options);
+        let rows = self.batch.num_rows();
+        let options = &self.options;
         let evaluate = || {
             let checked = CheckedCall::new(call, self.batch.schema_ref(), options)?;
-            let read = reader(self.batch.columns(), rows, None);
-            let frame = if checked.uses_frame() { &self.frame } else { &CheckedFrame::CURRENT_ROW };
-            let bounds = Bounds::over(frame, &read, options)?;
+            let checked = checked.along(&self.keys.order)?;
+            let read = reader(&self.batch);
+            let frame = self.frame.as_read_by(&checked);
+            let bounds = FrameResolver::over(&frame, &read, options)?;
             evaluate_call(
                 &checked,
+                &self.batch,
                 Frames::new(&self.boundaries, &bounds),
-                &read,
-                (rows, rows),
+                rows,
                 options,
             )
         };
-        evaluate().map_err(|error| error.in_window(&call.to_string()))
+        interruptible(evaluate).map_err(|error| error.in_window(&call.to_string()))
     }
 }
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::rule::Scratch;
-use crate::kernels::pace::room;
 use crate::kernels::run::{Edge, Run, forward_prefix, rising_prefix};
+use crate::kernels::schedule::scratch_slice;
 use crate::kernels::simd::vectorized;
 use crate::kernels::slide::Piece;
 
@@ -33,7 +33,8 @@ impl Block {
         self.pieces.resize_with(self.pieces.len().max(1), Default::default);
         self.runs.clear();
         self.groups.clear();
-        (self.first_end, self.rows) = (None, rows);
+        self.first_end = None;
+        self.rows = rows;
     }
 
     pub fn runs(&self) -> &[Run<'static>] {
@@ -61,7 +62,8 @@ impl Block {
     /// Each row's answer, from each frame's.
     pub fn spread<'a, T: Clone>(&self, answers: &'a [T], scratch: &'a mut Vec<T>) -> &'a [T] {
         let Some(ends) = self.groups.get(1..) else { return answers };
-        let (rows, out) = (&self.rows, room(scratch, self.rows.len() + 16, || answers[0].clone()));
+        let rows = &self.rows;
+        let out = scratch_slice(scratch, self.rows.len() + 16, || answers[0].clone());
         vectorized!({
             match rows.len() / answers.len() {
                 _ if size_of::<T>() > 8 => repeat::<T, 1>(answers, ends, rows, out),
@@ -87,7 +89,8 @@ impl Block {
             done += run.len;
         }
         while done < self.frame_count() {
-            let (starts, ends) = (&self.pieces[piece].0[done..], &self.pieces[piece].1);
+            let starts = &self.pieces[piece].0[done..];
+            let ends = &self.pieces[piece].1;
             let len = match self.first_end {
                 _ if !forward_only => starts.len(),
                 Some(_) => rising_prefix(starts),
@@ -102,8 +105,8 @@ impl Block {
         }
     }
 
-    /// Adds the runs of some rows of its `partition`, whose bounds are `counts` of rows away.
-    pub(super) fn push_runs(&mut self, rows: Range<usize>, counts: (i64, i64)) {
+    /// Adds the runs of some rows of its `partition`, whose bounds are so many rows away.
+    pub(super) fn push_runs(&mut self, rows: Range<usize>, start_count: i64, end_count: i64) {
         let partition = self.partition.clone();
         // An edge, and the row at which it starts or stops being clipped.
         let edge = |row: usize, count: i64| match row as i64 + count {
@@ -117,8 +120,8 @@ impl Block {
         };
         let mut row = rows.start;
         while row < rows.end {
-            let ((start, start_until), (end, end_until)) =
-                (edge(row, counts.0), edge(row, counts.1));
+            let (start, start_until) = edge(row, start_count);
+            let (end, end_until) = edge(row, end_count);
             let until = start_until.min(end_until).min(rows.end as i64) as usize;
             self.runs.push(Run { len: until - row, start, end });
             row = until;
@@ -135,7 +138,9 @@ fn repeat<T: Clone, const SHORT: usize>(
     rows: &Range<usize>,
     out: &mut [T],
 ) {
-    let (mut start, first, len) = (0, rows.start, rows.len());
+    let mut start = 0;
+    let first = rows.start;
+    let len = rows.len();
     for (value, &end) in values.iter().zip(ends) {
         let end = len.min(end as usize - first);
         if end - start <= SHORT {

@@ -7,7 +7,7 @@ use arrow_array::ArrayRef;
 use crate::columns::sortable::{Sortable, Test};
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::bits::Bits;
-use crate::spec::{Keys, Operand, Options, Result};
+use crate::spec::{Operand, Options, Result, WindowKeys};
 
 /// The rows of one batch that start a partition and, if any window asks, a peer group.
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ pub struct Starts {
 #[derive(Clone, Debug, Default)]
 pub struct Boundaries {
     pub partitions: Bitmap,
-    /// Empty unless asked for. A partition's start is a peer group's too.
+    /// Empty unless a window needs peers. Invariant: every partition's start is marked here too.
     pub peers: Bitmap,
 }
 
@@ -44,12 +44,23 @@ impl Boundaries {
         self.peers.rank(end) - self.peers.rank(rows.start) == end - rows.start
     }
 
-    pub fn append(&mut self, starts: &Starts) {
-        self.partitions.append(&starts.partitions);
-        starts.peers.iter().for_each(|peers| self.peers.append(peers));
+    pub fn of_rows(&self, rows: Range<usize>) -> Starts {
+        let rows = std::slice::from_ref(&rows);
+        Starts {
+            partitions: self.partitions.pick(rows),
+            peers: (self.peers.len() > 0).then(|| self.peers.pick(rows)),
+        }
     }
 
-    /// Drops all rows but those of some ranges, of which the first starts a partition from now on.
+    pub fn append(&mut self, starts: &Starts) {
+        self.partitions.append(&starts.partitions);
+        if let Some(peers) = &starts.peers {
+            debug_assert_eq!(peers.len(), starts.partitions.len());
+            self.peers.append(peers);
+        }
+    }
+
+    /// Drops all rows but those in `ranges`. The first row that remains becomes the start of a partition.
     pub fn keep(&mut self, ranges: &[Range<usize>]) {
         for bitmap in [&mut self.partitions, &mut self.peers] {
             if bitmap.len() > 0 {
@@ -68,13 +79,30 @@ impl Boundaries {
 /// One row's keys, as bytes that are equal for equal keys.
 type Fingerprints = Vec<Option<Vec<u8>>>;
 
-/// Where some keys change within one batch, and what they are in its first and last rows.
+/// Where some keys change within one batch.
 struct Changes {
+    /// Whether each row differs from the one before. The first row's bit is not set yet.
     bits: Bits,
+    /// The keys of the first and the last row, unless the batch is empty.
     ends: Option<[Fingerprints; 2]>,
 }
 
-/// A batch's starts, but for whether its first row is one.
+impl Changes {
+    /// Sets the first row's bit if it differs from the `previous` row, and then stores the batch's
+    /// last row there.
+    fn follow(mut self, previous: &mut Option<Fingerprints>) -> Bits {
+        if let Some([first, last]) = self.ends {
+            if previous.as_ref() != Some(&first) {
+                self.bits.set(0);
+            }
+            *previous = Some(last);
+        }
+        self.bits
+    }
+}
+
+/// The starts in a batch after its first row. Whether the first row is a start depends on the
+/// batch before, and [`BoundaryFinder::follow`] decides it.
 pub struct InnerStarts {
     partitions: Changes,
     order: Option<Changes>,
@@ -85,21 +113,24 @@ pub struct InnerStarts {
 pub struct BoundaryFinder {
     partition: Vec<Operand>,
     order: Option<Vec<Operand>>,
-    /// The last row's keys: those of its partition, and those of its order.
-    last: [Option<Fingerprints>; 2],
+    /// The partition keys of the last row so far.
+    last_partition: Option<Fingerprints>,
+    /// The order keys of the last row so far.
+    last_order: Option<Fingerprints>,
 }
 
 impl BoundaryFinder {
-    pub fn new(keys: &Keys, with_peers: bool) -> Self {
+    pub fn new(keys: &WindowKeys, with_peers: bool) -> Self {
         let order = with_peers.then(|| keys.order.iter().map(|key| key.operand.clone()).collect());
-        Self { partition: keys.partition.clone(), order, last: [None, None] }
+        Self { partition: keys.partition.clone(), order, last_partition: None, last_order: None }
     }
 
+    /// The starts in the next batch.
     pub fn next(&mut self, columns: &[ArrayRef], rows: usize, options: &Options) -> Result<Starts> {
         self.search(columns, rows, options).map(|inner| self.follow(inner))
     }
 
-    /// The part of the work that needs no earlier batch.
+    /// Compares neighboring rows within a batch. It needs no other batch, so batches can run in parallel.
     pub fn search(
         &self,
         columns: &[ArrayRef],
@@ -115,7 +146,7 @@ impl BoundaryFinder {
                 .map(|key| Sortable::of(key, columns, options))
                 .collect::<Result<_>>()?;
             let test = if are_groups { Test::DiffersAmongGroups(&keys) } else { Test::Differs };
-            let each = keys.iter().map(|key| key.test_neighbors(test, rows, options.pace()));
+            let each = keys.iter().map(|key| key.test_neighbors(test, rows, options.schedule()));
             let any = each.reduce(|mut any, more| {
                 any.union(&more);
                 any
@@ -128,17 +159,69 @@ impl BoundaryFinder {
         Ok(InnerStarts { partitions, order })
     }
 
-    /// Takes a batch as the one that follows the last.
+    /// Completes the starts of the next batch, by comparing its first row with the row before.
     pub fn follow(&mut self, inner: InnerStarts) -> Starts {
-        let join = |Changes { mut bits, ends }, before: &mut Option<Fingerprints>| {
-            if ends.is_some_and(|[first, last]| before.replace(last) != Some(first)) {
-                bits.set(0);
-            }
-            bits
-        };
-        let partitions = join(inner.partitions, &mut self.last[0]);
-        let mut peers = inner.order.map(|order| join(order, &mut self.last[1]));
-        peers.iter_mut().for_each(|peers| peers.union(&partitions));
+        let partitions = inner.partitions.follow(&mut self.last_partition);
+        let mut peers = inner.order.map(|order| order.follow(&mut self.last_order));
+        if let Some(peers) = &mut peers {
+            peers.union(&partitions);
+        }
         Starts { partitions, peers }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::Int32Array;
+    use arrow_schema::DataType;
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::kernels::bits::samples::{self, to_flags};
+    use crate::spec::{OrderKey, Source};
+
+    #[test]
+    fn starts_match_comparing_neighbors_however_batches_are_cut() {
+        let mut rng = StdRng::seed_from_u64(14);
+        let column = |index| Operand {
+            source: Source::Column { index, name: "c".into() },
+            data_type: DataType::Int32,
+        };
+        let order = vec![OrderKey { operand: column(2), descending: false, nulls_first: false }];
+        let keys = WindowKeys { partition: vec![column(0), column(1)], order };
+        let mut rows: Vec<[Option<i32>; 3]> = (0..300)
+            .map(|_| [3, 3, 30].map(|most| Some(rng.random_range(0..most)).filter(|&key| key > 0)))
+            .collect();
+        rows.sort();
+        let starts = |width: usize| -> Vec<bool> {
+            (0..300).map(|row| row == 0 || rows[row - 1][..width] != rows[row][..width]).collect()
+        };
+        let peers = starts(3);
+        for batch_rows in [1, 7, 65, 300] {
+            let mut finder = BoundaryFinder::new(&keys, true);
+            let mut boundaries = Boundaries::default();
+            for batch in rows.chunks(batch_rows).flat_map(|batch| [&[], batch]) {
+                let columns = [0, 1, 2].map(|key| {
+                    Arc::new(Int32Array::from_iter(batch.iter().map(|row| row[key]))) as ArrayRef
+                });
+                boundaries
+                    .append(&finder.next(&columns, batch.len(), &Options::default()).unwrap());
+            }
+            assert_eq!(to_flags(boundaries.partitions.bits()), starts(2));
+            assert_eq!(to_flags(boundaries.peers.bits()), peers);
+            let is_alone = |row: usize| peers[row] && peers.get(row + 1) != Some(&false);
+            for range in (0..299).map(|row| row..row + 2).chain(samples::ranges(300)) {
+                if !range.is_empty() {
+                    assert_eq!(boundaries.has_no_ties(&range), range.clone().all(is_alone));
+                }
+            }
+            boundaries.keep(std::slice::from_ref(&(100..300)));
+            assert_eq!(
+                to_flags(boundaries.partitions.bits()),
+                [&[true], &starts(2)[101..]].concat()
+            );
+        }
     }
 }

@@ -5,12 +5,25 @@ use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, Offset, TimeZ
 
 const DAY: i128 = 86_400;
 pub const HOUR: i64 = 3_600;
-/// The Gregorian calendar repeats after this many months and days.
-const CYCLE: (i64, i128) = (400 * 12, 146_097);
+/// The Gregorian calendar repeats every 400 years, which are this many months and days.
+const CYCLE_MONTHS: i64 = 400 * 12;
+const CYCLE_DAYS: i128 = 146_097;
 
-/// Follows PostgreSQL: months first, then days, each by way of local time.
+/// Adds intervals as PostgreSQL does: first the months and then the days, each to the local time.
+/// Instants are in seconds since 1970.
 pub struct Calendar {
     zone: Option<Tz>,
+}
+
+/// One addition of months or of days to an instant.
+#[derive(Default, PartialEq)]
+struct Step {
+    /// How far the instant moves.
+    seconds: i128,
+    /// The zone's offset from UTC before the move.
+    offset: i128,
+    /// The local date before the move, in days since 1970.
+    date: i128,
 }
 
 impl Calendar {
@@ -18,29 +31,32 @@ impl Calendar {
         Self { zone }
     }
 
-    /// The seconds that an instant moves. It is given in seconds since 1970.
+    /// The number of seconds by which adding `months` and `days` moves an instant.
     pub fn shift(&self, instant: i128, months: i64, days: i64) -> i128 {
-        self.steps(instant, months, days).iter().map(|step| step.0).sum()
+        self.steps(instant, months, days).iter().map(|step| step.seconds).sum()
     }
 
-    /// Whether all of the hour that starts at an instant moves as that does. No offset and no date
-    /// changes twice in an hour, so its two ends tell.
+    /// Whether every instant of the hour that starts at `instant` moves by the same amount.
+    ///
+    /// Neither a zone's offset nor the date changes twice within an hour, so it is enough to compare
+    /// the hour's first and last seconds.
     pub fn moves_an_hour_alike(&self, instant: i128, months: i64, days: i64) -> bool {
         self.steps(instant, months, days)
             == self.steps(instant + i128::from(HOUR) - 1, months, days)
     }
 
-    fn steps(&self, instant: i128, months: i64, days: i64) -> [(i128, i128, i128); 2] {
-        let first = if months == 0 { (0, 0, 0) } else { self.step(instant, months, 0) };
-        [first, if days == 0 { (0, 0, 0) } else { self.step(instant + first.0, 0, days) }]
+    fn steps(&self, instant: i128, months: i64, days: i64) -> [Step; 2] {
+        let by_months = if months == 0 { Step::default() } else { self.step(instant, months, 0) };
+        let instant = instant + by_months.seconds;
+        let by_days = if days == 0 { Step::default() } else { self.step(instant, 0, days) };
+        [by_months, by_days]
     }
 
-    /// The seconds that the instant moves, and the offset and local date that this follows from.
-    fn step(&self, instant: i128, months: i64, days: i64) -> (i128, i128, i128) {
+    fn step(&self, instant: i128, months: i64, days: i64) -> Step {
         let offset = self.offset_at(instant);
         let date = (instant + offset).div_euclid(DAY);
         let local = instant + offset + (add_months(date, months) - date + i128::from(days)) * DAY;
-        (local - self.offset_of_local(local) - instant, offset, date)
+        Step { seconds: local - self.offset_of_local(local) - instant, offset, date }
     }
 
     fn offset_at(&self, instant: i128) -> i128 {
@@ -49,7 +65,8 @@ impl Calendar {
         })
     }
 
-    /// A repeated local time is its later instant. A skipped one takes the offset before the gap.
+    /// The offset from UTC at a local time. A time that occurs twice is read as the later one. A time
+    /// that the clocks skip takes the offset from before the gap.
     fn offset_of_local(&self, local: i128) -> i128 {
         let Some(zone) = self.zone else { return 0 };
         match zone.offset_from_local_datetime(&clock(local)).latest() {
@@ -59,19 +76,84 @@ impl Calendar {
     }
 }
 
-/// No zone changes its offset anywhere near the years that this cuts off.
+/// Converts to chrono's type, clamped to about 139,000 years from 1970 so that it fits. No zone
+/// changes its offset that far out, so clamping doesn't change the offset.
 fn clock(seconds: i128) -> NaiveDateTime {
     let seconds = seconds.clamp(-1 << 42, 1 << 42) as i64;
     DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc()
 }
 
-/// Moves a date, in days since 1970, and clamps it to the end of its new month.
+/// Adds months to a date in days since 1970. A day that the new month lacks becomes its last day.
+///
+/// Whole 400-year cycles are counted apart, which keeps the rest within chrono's range of years.
 fn add_months(date: i128, months: i64) -> i128 {
     if months == 0 {
         return date;
     }
-    let from = NaiveDate::default() + chrono::Days::new(date.rem_euclid(CYCLE.1) as u64);
-    let to = from + Months::new(months.rem_euclid(CYCLE.0) as u32);
+    let from = NaiveDate::default() + chrono::Days::new(date.rem_euclid(CYCLE_DAYS) as u64);
+    let to = from + Months::new(months.rem_euclid(CYCLE_MONTHS) as u32);
     date + i128::from(to.num_days_from_ce() - from.num_days_from_ce())
-        + i128::from(months.div_euclid(CYCLE.0)) * CYCLE.1
+        + i128::from(months.div_euclid(CYCLE_MONTHS)) * CYCLE_DAYS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn instant(text: &str) -> i128 {
+        DateTime::parse_from_rfc3339(text).unwrap().timestamp().into()
+    }
+
+    fn new_york() -> Calendar {
+        Calendar::new(Some("America/New_York".parse().unwrap()))
+    }
+
+    #[test]
+    fn add_months_matches_chrono_in_any_cycle() {
+        let epoch = NaiveDate::default();
+        for day in -400..800 {
+            let date = epoch + chrono::TimeDelta::days(day);
+            for months in [0, 1, 13, 4801] {
+                let later = (date + Months::new(months) - epoch).num_days();
+                let earlier = (date - Months::new(months) - epoch).num_days();
+                for far in [0, CYCLE_DAYS << 40, -CYCLE_DAYS << 40] {
+                    let from = far + i128::from(day);
+                    assert_eq!(add_months(from, months.into()), far + i128::from(later));
+                    assert_eq!(add_months(from, -i64::from(months)), far + i128::from(earlier));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn keeps_the_local_time_across_changes_of_offset() {
+        for (from, months, days, to) in [
+            ("2024-03-09T12:00:00-05:00", 0, 1, "2024-03-10T12:00:00-04:00"),
+            ("2024-03-09T02:30:00-05:00", 0, 1, "2024-03-10T03:30:00-04:00"),
+            ("2024-11-02T01:30:00-04:00", 0, 1, "2024-11-03T01:30:00-05:00"),
+            ("2024-03-31T23:00:00-04:00", -1, -1, "2024-02-28T23:00:00-05:00"),
+            ("2024-02-09T12:00:00-05:00", 1, 1, "2024-03-10T12:00:00-04:00"),
+        ] {
+            let shift = new_york().shift(instant(from), months, days);
+            assert_eq!(instant(from) + shift, instant(to), "{from}");
+        }
+    }
+
+    #[test]
+    fn an_hour_moves_alike_only_if_each_minute_does() {
+        let calendar = new_york();
+        let mut alike = 0;
+        for (first, months, days) in
+            [("2024-03-09T00:00:00Z", 0, 1), ("2024-01-29T00:00:00Z", 1, 0)]
+        {
+            for start in (0..150).map(|step| instant(first) + 1201 * step) {
+                if calendar.moves_an_hour_alike(start, months, days) {
+                    alike += 1;
+                    let shift = |second| calendar.shift(start + second, months, days);
+                    assert!((59..3600).step_by(60).all(|second| shift(second) == shift(0)));
+                }
+            }
+        }
+        assert!(alike > 250);
+    }
 }

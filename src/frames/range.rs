@@ -1,45 +1,62 @@
-//! Where the targets of a RANGE frame fall among its partition's keys.
+//! Finds RANGE bounds: for each row, the first key of its partition that isn't below its target.
 
 use std::ops::Range;
 
 use arrow_buffer::i256;
 
+use super::bound_kind::BoundKind;
 use super::targets::{Axis, Targets, saturating_add};
+use crate::columns::buffer::ColumnBuffer;
 use crate::columns::number::{Number, with_number};
-use crate::columns::stored::Stored;
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::merge::{count_below, gallop};
-use crate::kernels::pace::room;
 use crate::kernels::read_ahead;
+use crate::kernels::schedule::scratch_slice;
 use crate::kernels::simd::vectorized;
 
 /// The search for one of a frame's two bounds.
+///
+/// Invariant: a bound lies within its row's partition, even if the keys aren't sorted as promised.
 #[derive(Clone, Copy)]
 pub struct Search<'a> {
     pub axis: &'a Axis,
-    pub keys: &'a Stored,
+    pub keys: &'a ColumnBuffer,
     pub partitions: &'a Bitmap,
-    pub is_end: bool,
+    pub kind: BoundKind,
+}
+
+/// Buffers that searches reuse from block to block.
+#[derive(Default)]
+pub struct SearchScratch {
+    targets: Vec<i64>,
+    /// For [`count_below`].
+    narrow: Vec<i32>,
 }
 
 impl Search<'_> {
-    /// Writes the bounds of `rows`.
+    /// Writes the bounds of `rows`. Ascending targets are merged with the keys, in O(rows + keys
+    /// passed). Any others are each searched for from the bound before.
     pub fn fill(
         self,
         targets: &Targets,
+        role: BoundKind,
         rows: Range<usize>,
-        (scratch, narrow): &mut (Vec<i64>, Vec<i32>),
+        scratch: &mut SearchScratch,
         out: &mut [u32],
     ) {
+        debug_assert_eq!(out.len(), rows.len());
         if let Targets::Stored { targets, .. } = targets {
-            return self.find_stored(targets, rows, (scratch, narrow), out);
+            return self.find_stored(targets, rows, scratch, out);
         }
-        let wanted = room(scratch, rows.len(), || 0);
+        let wanted = scratch_slice(&mut scratch.targets, rows.len(), || 0);
+        let narrow = &mut scratch.narrow;
         vectorized!({
             let keys = &self.keys.typed::<i64>()[rows.clone()];
+            // Targets saturate. `most` is the greatest key whose target doesn't overflow upward.
             let most = match *targets {
                 Targets::Shifted(by) => {
-                    let (least, most) = (i64::MIN - by.min(0), i64::MAX - by.max(0));
+                    let least = i64::MIN - by.min(0);
+                    let most = i64::MAX - by.max(0);
                     wanted
                         .iter_mut()
                         .zip(keys)
@@ -47,23 +64,23 @@ impl Search<'_> {
                     most
                 }
                 Targets::FloatShifted(by) => {
-                    let past = i64::from(self.is_end);
+                    let past = self.kind.past();
                     for (target, &key) in wanted.iter_mut().zip(keys) {
-                        *target = self.axis.float_target(key, by).min(i64::MAX - past) + past;
+                        *target = self.axis.float_target(key, by, role).min(i64::MAX - past) + past;
                     }
                     i64::MAX - past
                 }
                 Targets::Stored { .. } => return,
             };
             read_ahead::expect_after(keys);
-            self.merge(rows, (wanted, most), narrow, out);
+            self.merge(rows, wanted, most, narrow, out);
         });
     }
 
-    /// Whether the bound is CURRENT ROW, and each of `rows` is its own only peer.
+    /// Whether the bound is CURRENT ROW and none of `rows` has a peer, so that no search is needed.
     pub fn finds_own_rows(self, targets: &Targets, rows: &Range<usize>) -> bool {
         let is_current_row = match *targets {
-            Targets::Shifted(by) => by == i64::from(self.is_end),
+            Targets::Shifted(by) => by == self.kind.past(),
             Targets::FloatShifted(by) => by == 0.0,
             Targets::Stored { .. } => false,
         };
@@ -82,35 +99,39 @@ impl Search<'_> {
             ) == 0
     }
 
-    /// Places targets that rise with the keys. Those of keys above `most` lie past every key.
+    /// Writes the bounds for ascending targets. A key above `most` has a target that overflowed, so
+    /// its bound is after the partition's last non-null key.
     #[inline(always)]
     fn merge(
         self,
         block: Range<usize>,
-        (targets, most): (&[i64], i64),
+        targets: &[i64],
+        most: i64,
         scratch: &mut Vec<i32>,
         out: &mut [u32],
     ) {
-        let (first, keys) = (block.start, self.keys.typed::<i64>());
+        let first = block.start;
+        let keys = self.keys.typed::<i64>();
         self.for_each_stretch(
             block,
             out,
             #[inline(always)]
             |rows, searched, out| {
                 let targets = &targets[rows.start - first..rows.end - first];
-                self.place_rising(targets, (rows.start, searched.clone()), scratch, out);
+                self.place_rising(targets, rows.start, searched.clone(), scratch, out);
                 let beyond = keys[rows].iter().rev().take_while(|key| **key > most).count();
                 out.iter_mut().rev().take(beyond).for_each(|slot| *slot = searched.end as u32);
             },
         );
     }
 
-    /// Places the rising targets of the rows from `first` on among the keys of `searched`.
+    /// Writes the bounds of the rows from `first` on, whose targets ascend, among the rows `searched`.
     #[inline(always)]
     fn place_rising(
         self,
         targets: &[i64],
-        (first, searched): (usize, Range<usize>),
+        first: usize,
+        searched: Range<usize>,
         scratch: &mut Vec<i32>,
         out: &mut [u32],
     ) {
@@ -119,15 +140,15 @@ impl Search<'_> {
             0 => 0,
             guess => gallop(keys, guess, |key| *key < targets[0]),
         };
-        count_below((keys, from), targets, searched.start, scratch, out);
+        count_below(keys, from, targets, searched.start, scratch, out);
     }
 
-    /// Places targets that may move back, or lie outside the keys' type.
+    /// Writes the bounds for stored targets, which may step back, or lie outside the keys' type.
     fn find_stored(
         self,
-        targets: &Stored,
+        targets: &ColumnBuffer,
         block: Range<usize>,
-        (rising, scratch): (&mut Vec<i64>, &mut Vec<i32>),
+        scratch: &mut SearchScratch,
         out: &mut [u32],
     ) {
         fn place<K: Copy, T: Ord + From<K>>(
@@ -143,8 +164,10 @@ impl Search<'_> {
                 *slot = (base + found) as u32;
             }
         }
+        let SearchScratch { targets: rising, narrow } = scratch;
         self.for_each_stretch(block, out, |rows, searched, out| {
-            let (base, guess) = (searched.start, rows.start - searched.start);
+            let base = searched.start;
+            let guess = rows.start - searched.start;
             if self.axis.is_wide {
                 place::<i256, i256>(
                     &self.keys.typed()[searched],
@@ -154,8 +177,9 @@ impl Search<'_> {
                     out,
                 );
             } else if as_rising(&targets.typed()[rows.clone()], rising) {
-                let (targets, scratch) = (&rising[..], &mut *scratch);
-                vectorized!(self.place_rising(targets, (rows.start, searched), scratch, out));
+                let targets = &rising[..];
+                let scratch = &mut *narrow;
+                vectorized!(self.place_rising(targets, rows.start, searched, scratch, out));
             } else {
                 place::<i64, i128>(
                     &self.keys.typed()[searched],
@@ -169,9 +193,10 @@ impl Search<'_> {
     }
 
     /// The bound that `row` would have with a target `slack` below its entry in `targets`.
-    pub fn with_slack(self, targets: &Stored, row: usize, slack: i128) -> usize {
+    pub fn with_slack(self, targets: &ColumnBuffer, row: usize, slack: i128) -> usize {
         let target = with_number!(targets.data_type(), T => targets.typed::<T>()[row].to_i256());
-        let (target, mut bound) = (saturating_add(target, i256::from_i128(-slack)), [0]);
+        let target = saturating_add(target, i256::from_i128(-slack));
+        let mut bound = [0];
         self.for_each_stretch(row..row + 1, &mut bound, |_, searched, out| {
             let below = with_number!(self.keys.data_type(), T => {
                 self.keys.typed::<T>()[searched.clone()].partition_point(|key| key.to_i256() < target)
@@ -181,8 +206,10 @@ impl Search<'_> {
         bound[0] as usize
     }
 
-    /// Cuts a block at the edges of partitions and of their null keys. Rows with a null key get the
-    /// edge of their peer group. The others go to `place`, with the non-null rows of their partition.
+    /// Calls `place(rows, searched, slots)` once for each partition that the block touches. `searched`
+    /// is the partition's rows with non-null keys, and `rows` is those of them in the block.
+    ///
+    /// A row with a null key needs no search: its bound is the edge of the partition's nulls.
     #[inline(always)]
     fn for_each_stretch(
         self,
@@ -190,13 +217,13 @@ impl Search<'_> {
         out: &mut [u32],
         mut place: impl FnMut(Range<usize>, Range<usize>, &mut [u32]),
     ) {
-        let Self { keys, partitions, is_end, .. } = self;
+        let Self { keys, partitions, kind, .. } = self;
         let mut partition = partitions.last_one(block.start)..0;
         while partition.start < block.end {
             partition.end = partitions.next_one(partition.start.max(block.start) + 1);
             let mut searched = partition.clone();
             if let Some(valid) = keys.valid.bitmap() {
-                // Nulls come first or last, so the rest are together.
+                // Nulls sort first or last, so the other keys are contiguous.
                 let count = valid.rank(partition.end) - valid.rank(partition.start);
                 let start = if valid.bits().get(partition.start) {
                     partition.start
@@ -205,6 +232,7 @@ impl Search<'_> {
                 };
                 searched = start..start + count;
             }
+            debug_assert!(partition.start <= searched.start && searched.end <= partition.end);
             let clip = |rows: &Range<usize>| {
                 rows.start.clamp(block.start, block.end)..rows.end.clamp(block.start, block.end)
             };
@@ -215,7 +243,11 @@ impl Search<'_> {
                 } else {
                     partition.start..searched.start
                 };
-                out[slots(&clip(&nulls))].fill(if is_end { nulls.end } else { nulls.start } as u32);
+                let edge = match kind {
+                    BoundKind::Start => nulls.start,
+                    BoundKind::End => nulls.end,
+                };
+                out[slots(&clip(&nulls))].fill(edge as u32);
             }
             let rows = clip(&searched);
             if !rows.is_empty() {
@@ -227,15 +259,119 @@ impl Search<'_> {
     }
 }
 
-/// Copies targets to `out` if they never fall and all fit, as a calendar's nearly always do.
+/// Copies targets to `out` and returns true if they ascend and fit i64, as nearly all do.
 fn as_rising(targets: &[i128], out: &mut Vec<i64>) -> bool {
     let fits = |target: &i128| i64::try_from(*target).is_ok();
-    let can = targets.is_sorted()
+    let is_rising = targets.is_sorted()
         && targets.first().is_some_and(fits)
         && targets.last().is_some_and(fits);
-    if can {
+    if is_rising {
         out.clear();
         out.extend(targets.iter().map(|&target| target as i64));
     }
-    can
+    is_rising
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{ArrayRef, Float64Array, Int64Array};
+    use arrow_schema::DataType;
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::kernels::bits::samples::{self, to_bits};
+    use crate::spec::{Operand, Options, OrderKey, Side, Source};
+
+    /// A bound by its definition: count the partition's rows that come before it.
+    fn naive(
+        keys: &[Option<i64>],
+        row: usize,
+        by: f64,
+        order: &OrderKey,
+        kind: BoundKind,
+    ) -> usize {
+        let sign = if order.descending { -1.0 } else { 1.0 };
+        let null = if order.nulls_first { f64::NEG_INFINITY } else { f64::INFINITY };
+        let place = |key: Option<i64>| key.map_or(null, |key| sign * key as f64);
+        let target = place(keys[row]) + by;
+        let is_before = |&&key: &&Option<i64>| match kind {
+            BoundKind::Start => place(key) < target,
+            BoundKind::End => place(key) <= target,
+        };
+        keys.iter().filter(is_before).count()
+    }
+
+    #[test]
+    fn bounds_match_their_definition() {
+        let mut rng = StdRng::seed_from_u64(11);
+        let options = Options::default();
+        let mut scratch = SearchScratch::default();
+        for case in 0..400 {
+            let data_type = [DataType::Int64, DataType::Float64, DataType::Decimal128(30, 0)];
+            let data_type = data_type[case % 3].clone();
+            let column = Source::Column { index: 0, name: "x".into() };
+            let operand = Operand { source: column.clone(), data_type: data_type.clone() };
+            let order = OrderKey { operand, descending: rng.random(), nulls_first: rng.random() };
+            let partitions = [1, 70, 9].map(|len| {
+                let mut draw = |_| rng.random_bool(0.9).then(|| rng.random_range(-40..40_i64));
+                let mut keys: Vec<_> = (0..len).map(&mut draw).collect();
+                keys.sort_by_key(|key| {
+                    (
+                        key.is_none() != order.nulls_first,
+                        key.map(|it| if order.descending { -it } else { it }),
+                    )
+                });
+                keys
+            });
+            let starts: Vec<_> = (0..80).map(|row| [0, 1, 71].contains(&row)).collect();
+            let starts = Bitmap::new(to_bits(&starts));
+
+            // Offsets are a literal, or a column that is constant or not.
+            let mut draw = || *[0.0, 1.0, 2.5, 30.0, 1e30].choose(&mut rng).unwrap();
+            let offsets: Vec<f64> =
+                if case % 4 == 0 { (0..80).map(|_| draw()).collect() } else { vec![draw(); 80] };
+            let array: ArrayRef = Arc::new(Float64Array::from(offsets.clone()));
+            let source = if case % 4 < 2 { column } else { Source::Literal(array.slice(0, 1)) };
+            let offset = Operand { source, data_type: DataType::Float64 };
+            let side = *[Side::Preceding, Side::Following].choose(&mut rng).unwrap();
+            let kind = *BoundKind::BOTH.choose(&mut rng).unwrap();
+
+            let axis = Axis::new(&order, &options).unwrap();
+            let values = arrow_cast::cast(&Int64Array::from(partitions.concat()), &data_type);
+            let stored = axis.keys(values.unwrap(), &options).unwrap();
+            let mut keys = ColumnBuffer::default();
+            keys.append(&stored);
+            let mut targets = axis.targets(Some(&offset), side, kind).unwrap();
+            if let Targets::Stored { targets, .. } = &mut targets {
+                let array = offset.literal().unwrap_or(&array);
+                targets.append(
+                    &axis.batch_targets(&stored, Some(array), side, kind, kind, &options).unwrap(),
+                );
+            }
+            let search = Search { axis: &axis, keys: &keys, partitions: &starts, kind };
+
+            let mut expected = Vec::new();
+            for partition in &partitions {
+                let first = expected.len();
+                for row in 0..partition.len() {
+                    let by =
+                        offsets[first + row] * if side == Side::Preceding { -1.0 } else { 1.0 };
+                    expected.push((first + naive(partition, row, by, &order, kind)) as u32);
+                }
+            }
+            for rows in samples::ranges(80).into_iter().filter(|rows| !rows.is_empty()) {
+                let mut out = vec![u32::MAX; rows.len()];
+                search.fill(&targets, kind, rows.clone(), &mut scratch, &mut out);
+                assert_eq!(out, expected[rows.clone()], "case {case}");
+                if search.finds_own_rows(&targets, &rows) {
+                    assert!(
+                        rows.zip(out)
+                            .all(|(row, bound)| row as i64 + kind.past() == i64::from(bound))
+                    );
+                }
+            }
+        }
+    }
 }

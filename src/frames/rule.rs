@@ -4,78 +4,83 @@ use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef, Int64Array};
 
+use super::bound_kind::BoundKind;
 use super::boundaries::Boundaries;
+use super::range::SearchScratch;
 use super::targets::{Axis, Targets};
-use crate::columns::stored::Stored;
-use crate::kernels::pace::Pace;
+use crate::columns::buffer::ColumnBuffer;
 use crate::kernels::read_ahead;
 use crate::kernels::run::count_up;
+use crate::kernels::schedule::Schedule;
 use crate::kernels::simd::vectorized;
-use crate::spec::{CheckedBound, CheckedCall, Distance, Operand, Result, Side, Unit};
+use crate::spec::{CheckedBound, Distance, FrameUnit, Operand, Result, Side, counts};
 
-/// Farther than any partition reaches.
+/// The offset that stands for UNBOUNDED. It exceeds any partition, and any offset that is written out.
 pub const UNBOUNDED: i64 = 1 << 41;
 
 #[derive(Debug)]
 pub enum Rule {
-    /// So many rows from the current one, clipped to the partition. An end's count is one more
-    /// than its offset, which makes the frame half-open.
-    Rows(Count),
-    /// The start of the group so many from the current one, counted and clipped likewise.
-    Groups(Count),
+    /// The current row plus an offset, clipped to the partition.
+    Rows(RowOffset),
+    /// The start of the peer group at an offset from the current one, clipped to the partition.
+    Groups(RowOffset),
+    /// The first row whose key isn't below a target.
     Range(Targets),
 }
 
+/// A signed number of rows or groups from the current one to a bound. Frames are half-open, so an
+/// end's is one more than SQL's: `BETWEEN 2 PRECEDING AND CURRENT ROW` has the offsets -2 and 1.
 #[derive(Debug)]
-pub enum Count {
+pub enum RowOffset {
     Constant(i64),
-    /// `past` plus or minus each row's offset.
+    /// `past` plus or minus each row's entry in `offsets`. See [`BoundKind::past`].
     Column {
         operand: Operand,
         side: Side,
         past: i64,
-        offsets: Box<Stored>,
+        offsets: Box<ColumnBuffer>,
         /// No offset so far is above this.
         largest: i64,
     },
 }
 
+/// Buffers that are reused from block to block.
 #[derive(Default)]
 pub struct Scratch {
     pub partition_starts: Vec<u32>,
     pub partition_ends: Vec<u32>,
     pub positions: Vec<u32>,
-    pub targets: (Vec<i64>, Vec<i32>),
+    pub search: SearchScratch,
 }
 
 impl Rule {
     pub fn new(
         bound: &CheckedBound,
-        unit: Unit,
+        unit: FrameUnit,
         axis: Option<&Axis>,
-        is_end: bool,
+        kind: BoundKind,
     ) -> Result<Self> {
-        let past = i64::from(is_end);
+        let past = kind.past();
         let count = match (bound, axis) {
             (CheckedBound::Unbounded, _) => {
-                return Ok(Self::Rows(Count::Constant(if is_end {
-                    UNBOUNDED
-                } else {
-                    -UNBOUNDED
-                })));
+                let count = match kind {
+                    BoundKind::Start => -UNBOUNDED,
+                    BoundKind::End => UNBOUNDED,
+                };
+                return Ok(Self::Rows(RowOffset::Constant(count)));
             }
             (CheckedBound::Current, Some(axis)) => {
-                return axis.targets(None, Side::Following, is_end).map(Self::Range);
+                return axis.targets(None, Side::Following, kind).map(Self::Range);
             }
             (CheckedBound::Offset(side, offset), Some(axis)) => {
-                return axis.targets(Some(offset), *side, is_end).map(Self::Range);
+                return axis.targets(Some(offset), *side, kind).map(Self::Range);
             }
-            (CheckedBound::Current, None) => Count::Constant(past),
+            (CheckedBound::Current, None) => RowOffset::Constant(past),
             (CheckedBound::Offset(side, operand), None) => match operand.literal() {
                 Some(literal) => {
-                    Count::Constant(past + sign(*side) * Distance::read(literal, 0)?.count()?)
+                    RowOffset::Constant(past + sign(*side) * Distance::read(literal, 0)?.count()?)
                 }
-                None => Count::Column {
+                None => RowOffset::Column {
                     operand: operand.clone(),
                     side: *side,
                     past,
@@ -84,53 +89,68 @@ impl Rule {
                 },
             },
         };
-        Ok(if unit == Unit::Rows { Self::Rows(count) } else { Self::Groups(count) })
+        Ok(match unit {
+            FrameUnit::Rows => Self::Rows(count),
+            // Without an axis, a RANGE bound is CURRENT ROW, which is the edge of the row's peer group.
+            FrameUnit::Groups | FrameUnit::Range => Self::Groups(count),
+        })
     }
 
-    /// The column that it keeps for each row, if any.
-    pub fn stored(&mut self) -> Option<&mut Stored> {
+    /// The offsets or targets that the rule stores for each row, if any.
+    pub fn stored(&mut self) -> Option<&mut ColumnBuffer> {
         match self {
-            Self::Rows(Count::Column { offsets, .. })
-            | Self::Groups(Count::Column { offsets, .. }) => Some(offsets),
+            Self::Rows(RowOffset::Column { offsets, .. })
+            | Self::Groups(RowOffset::Column { offsets, .. }) => Some(offsets),
             Self::Range(Targets::Stored { targets, .. }) => Some(targets),
-            _ => None,
+            Self::Rows(RowOffset::Constant(_))
+            | Self::Groups(RowOffset::Constant(_))
+            | Self::Range(Targets::Shifted(_) | Targets::FloatShifted(_)) => None,
         }
     }
 
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Rows(Count::Column { offsets, .. })
-            | Self::Groups(Count::Column { offsets, .. }) => offsets.bytes(),
+            Self::Rows(RowOffset::Column { offsets, .. })
+            | Self::Groups(RowOffset::Column { offsets, .. }) => offsets.bytes(),
             Self::Range(Targets::Stored { targets, .. }) => targets.bytes(),
-            _ => 0,
+            Self::Rows(RowOffset::Constant(_))
+            | Self::Groups(RowOffset::Constant(_))
+            | Self::Range(Targets::Shifted(_) | Targets::FloatShifted(_)) => 0,
         }
     }
 }
 
 fn sign(side: Side) -> i64 {
-    if side == Side::Preceding { -1 } else { 1 }
+    match side {
+        Side::Preceding => -1,
+        Side::Following => 1,
+    }
 }
 
-/// A column of ROWS or GROUPS offsets as Int64, if all are whole and none is null or negative, and
-/// a number that none is above.
-pub fn checked_counts(array: &ArrayRef, pace: Pace) -> Result<(Int64Array, i64)> {
+/// Converts a column of ROWS or GROUPS offsets to Int64, and gives an upper bound on them. Fails if
+/// any is null, negative or not a whole number.
+pub fn checked_counts(array: &ArrayRef, schedule: Schedule) -> Result<(Int64Array, i64)> {
+    // The OR of all offsets is at least their maximum, and is negative if any of them is.
     let with_bound = |counts: Int64Array| {
-        let parts = pace.map(counts.values().chunks(pace.task_rows()).collect(), |values| {
-            vectorized!(values.iter().fold(0, |all, count| all | count))
-        });
+        let parts = schedule
+            .map(counts.values().chunks(schedule.task_rows()).collect(), |values| {
+                vectorized!(values.iter().fold(0, |all, count| all | count))
+            });
         (counts, parts.into_iter().fold(0, |all, bits| all | bits))
     };
     if array.data_type().is_integer()
         && array.null_count() == 0
-        && let checked @ (_, 0..) = with_bound(CheckedCall::counts(array)?)
+        && let (counts, bound) = with_bound(counts(array)?)
+        && bound >= 0
     {
-        return Ok(checked);
+        return Ok((counts, bound));
     }
     let counts = (0..array.len()).map(|row| Distance::read(array, row)?.count());
     Ok(with_bound(counts.collect::<Result<Vec<_>>>()?.into()))
 }
 
-impl Count {
+impl RowOffset {
+    /// The offset of `row`.
     #[inline(always)]
     pub fn at(&self, row: usize) -> i64 {
         match self {
@@ -141,11 +161,12 @@ impl Count {
         }
     }
 
-    pub fn is_current(&self, is_end: bool) -> bool {
-        matches!(*self, Self::Constant(count) if count == i64::from(is_end))
+    /// Whether it is CURRENT ROW, as a bound of this kind.
+    pub fn is_current(&self, kind: BoundKind) -> bool {
+        matches!(*self, Self::Constant(count) if count == kind.past())
     }
 
-    /// The side on which it can pass its partition's edge.
+    /// The side on which the bound may need clipping to its partition. Offsets of 0 and 1 never do.
     pub fn heading(&self) -> Option<Side> {
         match *self {
             Self::Constant(..0) => Some(Side::Preceding),
@@ -155,7 +176,7 @@ impl Count {
         }
     }
 
-    /// No row's count is outside these two.
+    /// A lower and an upper bound on the offsets of all rows.
     pub fn extremes(&self) -> (i64, i64) {
         match *self {
             Self::Constant(count) => (count, count),
@@ -166,7 +187,9 @@ impl Count {
         }
     }
 
-    /// Moves each position by its row's count, but no further than its limit on that side.
+    /// Adds each row's offset to its position, stopping at its limit on the side of the heading.
+    ///
+    /// It shortens the step, rather than clamping the sum, so that nothing overflows 32-bit lanes.
     #[inline(always)]
     fn advance(
         &self,
@@ -184,7 +207,8 @@ impl Count {
                 pairs.for_each(|(at, most)| *at += size(count).min(most - *at))
             }
             Self::Column { side, past, ref offsets, .. } => {
-                let (past, offsets) = (past as u32, &offsets.typed::<i64>()[rows]);
+                let past = past as u32;
+                let offsets = &offsets.typed::<i64>()[rows];
                 read_ahead::expect_after(offsets);
                 let triples = pairs.zip(offsets.iter().map(|it| size(*it)));
                 match side {
@@ -198,13 +222,14 @@ impl Count {
         }
     }
 
-    /// Writes ROWS bounds. `scratch` holds the partition edges on the side of its heading.
+    /// Writes ROWS bounds. `scratch` must hold the rows' partition edges on the side of the heading.
     pub fn fill_rows(&self, rows: Range<usize>, scratch: &Scratch, out: &mut Vec<u32>) {
         let Some(side) = self.heading() else {
-            let past = usize::from(self.is_current(true));
+            let past = usize::from(self.is_current(BoundKind::End));
             return count_up(rows.start + past..rows.end + past, out);
         };
         let limits = scratch.partition_edges(side);
+        debug_assert_eq!(limits.len(), rows.len());
         if matches!(self, Self::Constant(count) if count.abs() == UNBOUNDED) {
             return limits.clone_into(out);
         }
@@ -212,7 +237,7 @@ impl Count {
         vectorized!(self.advance(rows, out, limits.iter().copied()));
     }
 
-    /// Writes GROUPS bounds, and RANGE's CURRENT ROW. `scratch` is as for ROWS.
+    /// Writes GROUPS bounds, and RANGE's CURRENT ROW. `scratch` is as for [`Self::fill_rows`].
     pub fn fill_groups(
         &self,
         boundaries: &Boundaries,
@@ -222,13 +247,18 @@ impl Count {
     ) {
         let peers = &boundaries.peers;
         let side = match self.heading() {
-            None if self.is_current(true) => return peers.segment_ends(rows, out),
+            None if self.is_current(BoundKind::End) => return peers.segment_ends(rows, out),
             None => return peers.segment_starts(rows, out),
             Some(side) => side,
         };
-        // One more than each row's group number, then the number of the group that it reaches.
+        debug_assert_eq!(scratch.partition_edges(side).len(), rows.len());
+        // A row's group number is `rank(row + 1) - 1`. Add the offset to that, select the start of
+        // the group with the new number, and clip it to the row's partition.
         peers.ranks(rows.start + 1..rows.end + 1, out);
-        let limit = if side == Side::Preceding { 0 } else { peers.ones() as u32 };
+        let limit = match side {
+            Side::Preceding => 0,
+            Side::Following => peers.ones() as u32,
+        };
         let numbers = &mut out[..];
         vectorized!({
             numbers.iter_mut().for_each(|number| *number -= 1);
@@ -246,6 +276,86 @@ impl Count {
 
 impl Scratch {
     fn partition_edges(&self, side: Side) -> &[u32] {
-        if side == Side::Preceding { &self.partition_starts } else { &self.partition_ends }
+        match side {
+            Side::Preceding => &self.partition_starts,
+            Side::Following => &self.partition_ends,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_schema::DataType;
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::frames::boundaries::Starts;
+    use crate::kernels::bits::samples::{self, to_bits};
+    use crate::spec::Source;
+
+    const ROWS: usize = 300;
+
+    /// Constant offsets, and columns for both sides and bounds, each with every row's offset.
+    fn offsets(rng: &mut StdRng) -> Vec<(RowOffset, Vec<i64>)> {
+        let constants = [-UNBOUNDED, -1 << 33, -70, -1, 0, 1, 2, 70, 1 << 33, UNBOUNDED];
+        let mut all = Vec::from(constants.map(|it| (RowOffset::Constant(it), vec![it; ROWS])));
+        for (side, sign) in [(Side::Preceding, -1), (Side::Following, 1)] {
+            for past in [0, 1] {
+                let draw = |_| *[0, 1, 2, 9, 1 << 32].choose(rng).unwrap();
+                let values: Vec<i64> = (0..ROWS).map(draw).collect();
+                let signed = values.iter().map(|value| past + sign * value).collect();
+                let array: ArrayRef = Arc::new(Int64Array::from(values));
+                let schedule = Schedule::with_block(8);
+                let largest = checked_counts(&array, schedule).unwrap().1;
+                let mut offsets = Box::<ColumnBuffer>::default();
+                offsets.append(&array);
+                let source = Source::Column { index: 0, name: "n".into() };
+                let operand = Operand { source, data_type: DataType::Int64 };
+                all.push((RowOffset::Column { operand, side, past, offsets, largest }, signed));
+            }
+        }
+        all
+    }
+
+    #[test]
+    fn rows_and_groups_match_stepping_through_a_list_of_starts() {
+        let mut rng = StdRng::seed_from_u64(12);
+        for density in [0.0, 0.02, 0.4] {
+            let partitions: Vec<_> =
+                (0..ROWS).map(|row| row == 0 || rng.random_bool(density)).collect();
+            let peers: Vec<_> =
+                partitions.iter().map(|&start| start || rng.random_bool(0.3)).collect();
+            let starts = Starts { partitions: to_bits(&partitions), peers: Some(to_bits(&peers)) };
+            let boundaries = Boundaries::from(starts);
+            let every_row: Vec<_> = (0..=ROWS).collect();
+            let groups: Vec<_> = (0..=ROWS).filter(|&row| row == ROWS || peers[row]).collect();
+            for (offset, signed) in offsets(&mut rng) {
+                let (least, most) = offset.extremes();
+                assert!((0..ROWS).all(|row| offset.at(row) == signed[row]));
+                assert!(signed.iter().all(|count| (least..=most).contains(count)));
+                let naive = |starts: &[usize], row: usize| {
+                    let own = starts.partition_point(|&start| start <= row) as i64 - 1;
+                    let reached = (own + signed[row]).clamp(0, starts.len() as i64 - 1);
+                    let partition = boundaries.partitions.segment(row);
+                    starts[reached as usize].clamp(partition.start, partition.end) as u32
+                };
+                for rows in samples::ranges(ROWS) {
+                    let mut scratch = Scratch::default();
+                    boundaries
+                        .partitions
+                        .segment_starts(rows.clone(), &mut scratch.partition_starts);
+                    boundaries.partitions.segment_ends(rows.clone(), &mut scratch.partition_ends);
+                    let mut out = Vec::new();
+                    offset.fill_rows(rows.clone(), &scratch, &mut out);
+                    assert_eq!(out, Vec::from_iter(rows.clone().map(|row| naive(&every_row, row))));
+                    if !rows.is_empty() {
+                        offset.fill_groups(&boundaries, rows.clone(), &mut scratch, &mut out);
+                        assert_eq!(out, Vec::from_iter(rows.map(|row| naive(&groups, row))));
+                    }
+                }
+            }
+        }
     }
 }

@@ -1,8 +1,8 @@
-//! What each row of a RANGE frame looks for.
+//! The key value that each row of a RANGE frame searches for: its target.
 //!
-//! Keys are stored so that they ascend, also under DESC. Each row then has a target, and its
-//! bound is the first key of its partition that isn't below the target. An end's target lies just
-//! past the last key that the frame may hold.
+//! Keys are stored as integers that ascend, also under DESC. A row's bound is then the first row of
+//! its partition whose key isn't below the target. For `BETWEEN 2 PRECEDING AND 3 FOLLOWING` and
+//! the key 10, the start's target is 8. The end's is 14, just past the last key in the frame.
 
 use arrow_array::cast::AsArray;
 use arrow_array::timezone::Tz;
@@ -11,31 +11,42 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::i256;
 use arrow_schema::DataType;
 
+use super::bound_kind::BoundKind;
 use super::calendar::{Calendar, HOUR};
+use crate::columns::buffer::ColumnBuffer;
 use crate::columns::decode::as_numbers;
+use crate::columns::interval::as_lengths;
 use crate::columns::keys::as_ordinals;
 use crate::columns::number::{Number, values_of, with_number};
 use crate::columns::output::{self, array_of};
-use crate::columns::stored::Stored;
 use crate::kernels::memory::Sink;
 use crate::spec::{
-    Distance, Error, FloatOrder, Operand, Options, OrderKey, Result, Side, Steps, Tick,
+    Distance, Error, FloatOrder, IntervalOrder, NANOS_PER_DAY, Operand, Options, OrderKey, Result,
+    Side, Steps, Tick, canonical_zone,
 };
 
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
-/// How a key type's values are spaced.
+/// How to store the keys of one ORDER BY column, and how to add offsets to them.
 #[derive(Clone, Debug)]
 pub struct Axis {
     tick: Tick,
-    /// All ones under DESC.
+    /// XORed into each key. All ones under DESC, which reverses the order, and else zero.
     flip: i64,
+    /// Present if the keys are floats.
     float_order: Option<FloatOrder>,
-    /// Stored as i256, not as i64.
+    /// Whether keys are stored as i256 rather than i64.
     pub is_wide: bool,
+    /// Whether an offset may count months: true of dates and timestamps.
     has_months: bool,
+    /// Whether the keys are intervals, which are stored as their lengths in nanoseconds.
+    is_interval: bool,
+    /// A timestamp's time zone, unless that is UTC.
     zone: Option<Tz>,
+    /// Whether a day is a day of the local calendar rather than 24 hours.
     days_follow_zone: bool,
+    /// Whether each full 24 hours of an offset are a day too.
+    hours_carry_to_days: bool,
 }
 
 /// How one bound finds its rows' targets.
@@ -45,41 +56,55 @@ pub enum Targets {
     Shifted(i64),
     /// The key plus a constant in Float64, then a step further for an end.
     FloatShifted(f64),
-    /// Worked out as rows arrive: i128 for i64 keys, else i256.
-    Stored { offset: Option<Operand>, side: Side, targets: Box<Stored> },
+    /// Computed for each row as it arrives: as i128 for i64 keys, and else as i256.
+    Stored { offset: Option<Operand>, side: Side, targets: Box<ColumnBuffer> },
+}
+
+/// The part of an interval whose length depends on the date that it is added to.
+#[derive(Clone, Copy)]
+struct CalendarPart {
+    months: i32,
+    days: i64,
 }
 
 impl Axis {
     pub fn new(key: &OrderKey, options: &Options) -> Result<Self> {
         let data_type = &key.operand.data_type;
         let zone = match data_type {
-            DataType::Timestamp(_, Some(zone)) if !matches!(zone.as_ref(), "UTC" | "+00:00") => {
-                Some(
-                    zone.parse()
-                        .map_err(|error| key.operand.blame(Error::from(error).before_data()))?,
-                )
-            }
+            DataType::Timestamp(_, Some(zone)) => Some(canonical_zone(zone)),
             _ => None,
         };
+        let zone = zone.filter(|zone| !matches!(*zone, "UTC" | "+00:00")).map(str::parse::<Tz>);
+        let refusal = |error| key.operand.with_column(Error::from(error).before_data());
+        let zone = zone.transpose().map_err(refusal)?;
+        let is_interval = matches!(data_type, DataType::Interval(_));
+        if is_interval && options.interval_order != IntervalOrder::Length {
+            let cause = "an offset on an interval key needs intervals that order by their length";
+            return Err(key.operand.with_column(Error::invalid_window(cause)));
+        }
         Ok(Self {
+            is_interval,
             tick: Tick::of(data_type),
             flip: if key.descending { !0 } else { 0 },
             float_order: data_type.is_floating().then_some(options.float_order),
-            is_wide: matches!(data_type, DataType::Decimal128(19.., _) | DataType::Decimal256(..)),
+            is_wide: is_interval
+                || matches!(data_type, DataType::Decimal128(19.., _) | DataType::Decimal256(..)),
             has_months: matches!(
                 data_type,
                 DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) | DataType::Null
             ),
             days_follow_zone: zone.is_some() && options.calendar_days,
+            hours_carry_to_days: options.hours_carry_to_days,
             zone,
         })
     }
 
-    /// A batch's keys, in the form that is stored.
+    /// Converts a batch's keys to the ascending integers that are stored.
     pub fn keys(&self, array: ArrayRef, options: &Options) -> Result<ArrayRef> {
-        let mut array = as_numbers(array);
+        let mut array = as_lengths(&array).unwrap_or_else(|| as_numbers(array));
         if self.is_wide {
-            let (flip, values) = (i256::from_i128(self.flip.into()), values_of(&array));
+            let flip = i256::from_i128(self.flip.into());
+            let values = values_of(&array);
             let keys: Vec<i256> = with_number!(array.data_type(), T => {
                 values.typed_data::<T>().iter().map(|key| key.to_i256() ^ flip).collect()
             });
@@ -91,12 +116,37 @@ impl Axis {
         as_ordinals(&array, self.flip, options)
     }
 
+    /// Whether the length of an offset depends on the key that it is added to.
     pub fn needs_calendar(&self, distance: Distance) -> bool {
-        matches!(distance, Distance::Interval { months, days, .. } if months != 0 || (days != 0 && self.days_follow_zone))
+        self.split(distance).0.is_some()
     }
 
-    /// No offset stands for CURRENT ROW.
-    pub fn targets(&self, offset: Option<&Operand>, side: Side, is_end: bool) -> Result<Targets> {
+    /// Splits an offset into the part that needs a calendar, if any, and a rest of fixed length.
+    fn split(&self, distance: Distance) -> (Option<CalendarPart>, Distance) {
+        let Distance::Interval { months, days, nanos } = distance else { return (None, distance) };
+        if self.is_interval {
+            return (None, distance);
+        }
+        let (part, elapsed) = if self.days_follow_zone {
+            let carried = if self.hours_carry_to_days { nanos / NANOS_PER_DAY } else { 0 };
+            let part = CalendarPart { months, days: i64::from(days) + carried as i64 };
+            (
+                part,
+                Distance::Interval { months: 0, days: 0, nanos: nanos - carried * NANOS_PER_DAY },
+            )
+        } else {
+            (CalendarPart { months, days: 0 }, Distance::Interval { months: 0, days, nanos })
+        };
+        ((months != 0 || part.days != 0).then_some(part), elapsed)
+    }
+
+    /// Chooses how a bound finds its targets. An `offset` of `None` means CURRENT ROW.
+    pub fn targets(
+        &self,
+        offset: Option<&Operand>,
+        side: Side,
+        kind: BoundKind,
+    ) -> Result<Targets> {
         let stored = || Targets::Stored { offset: offset.cloned(), side, targets: Box::default() };
         let distance = match offset.map(Operand::literal) {
             None => Distance::ZERO,
@@ -106,7 +156,7 @@ impl Axis {
         if self.float_order.is_some() {
             return Ok(Targets::FloatShifted(self.signed(distance.to_f64(), side)));
         }
-        let shift = shift(distance.steps(self.tick), side, is_end)
+        let shift = shift(distance.steps(self.tick), side, kind)
             .to_i128()
             .and_then(|shift| i64::try_from(shift).ok());
         Ok(shift
@@ -114,93 +164,107 @@ impl Axis {
             .map_or_else(stored, Targets::Shifted))
     }
 
-    /// An amount with the sign that it has in the key's own values.
+    /// Negates an amount if `side` lies toward smaller values: PRECEDING, or FOLLOWING under DESC.
     fn signed<T: std::ops::Neg<Output = T>>(&self, amount: T, side: Side) -> T {
         if (side == Side::Preceding) == (self.flip == 0) { -amount } else { amount }
     }
 
-    /// The least key at or past the float target. A NaN stays among its peers, and so does any key
-    /// with an offset of 0.
+    /// Adds `by` to a stored float key, and gives the sum as a stored key. A NaN key is its own
+    /// target, so that its frame is its peers, and so is any key if `by` is 0.
+    ///
+    /// Infinity minus infinity lets every key pass: it is the first infinity for a frame's start and
+    /// the last for its end. `role` says which the bound is, whatever it is resolved as.
     #[inline(always)]
-    pub fn float_target(&self, key: i64, by: f64) -> i64 {
+    pub fn float_target(&self, key: i64, by: f64, role: BoundKind) -> i64 {
         let value = f64::from_ordinal(key ^ self.flip);
         let moved = if by.is_infinite() { by } else { value + by };
         let target = moved.key(self.float_order.unwrap_or(FloatOrder::Sql)) ^ self.flip;
-        if value.is_nan() || by == 0.0 { key } else { target }
-    }
-
-    fn target(&self, key: i256, distance: Distance, (side, is_end): (Side, bool)) -> Result<i256> {
-        if self.float_order.is_some() {
-            let target = self.float_target(key.ordinal(), self.signed(distance.to_f64(), side));
-            return Ok(i256::from_i128(i128::from(target) + i128::from(is_end)));
+        match role {
+            _ if value.is_nan() || by == 0.0 => key,
+            BoundKind::Start if value.is_infinite() => target.min(key),
+            BoundKind::End if value.is_infinite() => target.max(key),
+            BoundKind::Start | BoundKind::End => target,
         }
-        let (key, distance) = match distance {
-            Distance::Interval { months: 1.., .. } if !self.has_months => {
-                return Err(Error::invalid_data(
-                    "an offset in months needs a key of dates or timestamps",
-                ));
-            }
-            Distance::Interval { months, days, nanos } if self.needs_calendar(distance) => {
-                let (moved, _) = self.calendar_move(key.ordinal(), (months, days), side, false);
-                let days = if self.days_follow_zone { 0 } else { days };
-                (i256::from_i128(moved), Distance::Interval { months: 0, days, nanos })
-            }
-            _ => (key, distance),
-        };
-        Ok(saturating_add(key, shift(distance.steps(self.tick), side, is_end)))
     }
 
-    /// A stored key moved by the calendar and, if asked, how many keys from it on move as far.
+    /// The target of one stored key, for any kind of key and offset.
+    fn target(
+        &self,
+        key: i256,
+        distance: Distance,
+        side: Side,
+        kind: BoundKind,
+        role: BoundKind,
+    ) -> Result<i256> {
+        if self.float_order.is_some() {
+            let by = self.signed(distance.to_f64(), side);
+            let target = self.float_target(key.ordinal(), by, role);
+            return Ok(i256::from_i128(i128::from(target) + i128::from(kind.past())));
+        }
+        if distance.months() > 0 && !self.has_months && !self.is_interval {
+            return Err(Error::invalid_data(
+                "an offset in months needs a key of dates or timestamps",
+            ));
+        }
+        let (calendar_part, elapsed) = self.split(distance);
+        let key = match calendar_part {
+            Some(part) => i256::from_i128(self.calendar_move(key.ordinal(), part, side, false).0),
+            None => key,
+        };
+        Ok(saturating_add(key, shift(elapsed.steps(self.tick), side, kind)))
+    }
+
+    /// Moves a stored key by the calendar. Also returns its reach: all keys in `key..key + reach`
+    /// move by the same amount. That is 1 unless `with_reach`, which costs more look-ups.
     fn calendar_move(
         &self,
         key: i64,
-        (months, days): (i32, i32),
+        part: CalendarPart,
         side: Side,
         with_reach: bool,
     ) -> (i128, i64) {
-        let (calendar, value) = (Calendar::new(self.zone), key ^ self.flip);
-        let (months, days) = (
-            self.signed(months.into(), side),
-            self.signed(if self.days_follow_zone { days.into() } else { 0 }, side),
-        );
+        let calendar = Calendar::new(self.zone);
+        let value = key ^ self.flip;
+        let months = self.signed(part.months.into(), side);
+        let days = self.signed(part.days, side);
         let (ticks, reach) = match (NANOS_PER_SECOND / self.tick.nanos) as i64 {
+            // A tick longer than a second is the day of a Date32.
             0 => (calendar.shift(i128::from(value) * 86_400, months, days) / 86_400, 1),
             per_second => {
                 let second = i128::from(value.div_euclid(per_second));
-                // Keys rise, so under DESC the hour that follows is the one before.
+                // Under DESC the next keys are earlier instants, so test the hour that ends here.
                 let hour = if self.flip == 0 { second } else { second + 1 - i128::from(HOUR) };
-                let is_even = with_reach && calendar.moves_an_hour_alike(hour, months, days);
+                let moves_alike = with_reach && calendar.moves_an_hour_alike(hour, months, days);
                 (
                     calendar.shift(second, months, days) * i128::from(per_second),
-                    if is_even { (HOUR - 1) * per_second } else { 1 },
+                    if moves_alike { (HOUR - 1) * per_second } else { 1 },
                 )
             }
         };
         ((i128::from(value) + ticks) ^ i128::from(self.flip), reach)
     }
 
-    /// The targets for a constant calendar offset. It asks the calendar once for an hour of keys.
+    /// Writes the targets for a constant offset with a calendar `part` and an `elapsed` number of
+    /// ticks. Where keys are dense, it consults the calendar once for each hour of them.
     fn calendar_targets(
         &self,
         keys: &[i64],
-        (months, days, nanos): (i32, i32, i128),
-        (side, is_end): (Side, bool),
+        part: CalendarPart,
+        side: Side,
+        elapsed: i128,
         out: &mut Sink,
     ) {
-        let elapsed = Distance::Interval {
-            months: 0,
-            days: if self.days_follow_zone { 0 } else { days },
-            nanos,
-        };
-        let elapsed = shift(elapsed.steps(self.tick), side, is_end).as_i128();
         let an_hour = (i128::from(HOUR) * NANOS_PER_SECOND / self.tick.nanos) as u64;
-        let (mut known, mut by) = (0..0, 0);
+        // All keys in `known` move `by` the same number of ticks.
+        let mut known = 0..0;
+        let mut by = 0;
         out.extend(keys.iter().enumerate().map(|(place, &key)| {
             if !known.contains(&key) {
                 let is_dense =
                     keys.get(place + 4).is_some_and(|later| later.abs_diff(key) < an_hour);
-                let (moved, reach) = self.calendar_move(key, (months, days), side, is_dense);
-                (known, by) = (key..key.saturating_add(reach), moved - i128::from(key) + elapsed);
+                let (moved, reach) = self.calendar_move(key, part, side, is_dense);
+                known = key..key.saturating_add(reach);
+                by = moved - i128::from(key) + elapsed;
             }
             i128::from(key) + by
         }));
@@ -211,7 +275,9 @@ impl Axis {
         &self,
         keys: &ArrayRef,
         offsets: Option<&ArrayRef>,
-        bound: (Side, bool),
+        side: Side,
+        kind: BoundKind,
+        role: BoundKind,
         options: &Options,
     ) -> Result<ArrayRef> {
         let distance =
@@ -220,20 +286,22 @@ impl Axis {
             offsets.is_none_or(|offsets| offsets.len() == 1).then(|| distance(0)).transpose()?;
         let plain_shift = constant
             .filter(|&distance| self.float_order.is_none() && !self.needs_calendar(distance))
-            .map(|distance| shift(distance.steps(self.tick), bound.0, bound.1));
+            .map(|distance| shift(distance.steps(self.tick), side, kind));
+        let constant_parts =
+            constant.filter(|_| self.has_months).map(|distance| self.split(distance));
         let values = values_of(keys);
         let wide = keys.as_primitive_opt::<Decimal256Type>();
         let data_type =
             if self.is_wide { DataType::Decimal256(76, 0) } else { DataType::Decimal128(38, 0) };
-        let pace = options.pace();
-        output::build(pace, &data_type, &pace.tasks(0..keys.len()), &|rows, writer| {
-            if let (Some(Distance::Interval { months, days, nanos }), None, true) =
-                (constant, plain_shift, self.has_months)
-            {
+        let schedule = options.schedule();
+        output::build(schedule, &data_type, &schedule.tasks(0..keys.len()), &|rows, writer| {
+            if let Some((Some(part), elapsed)) = constant_parts {
+                let elapsed = shift(elapsed.steps(self.tick), side, kind).as_i128();
                 self.calendar_targets(
                     &values.typed_data()[rows],
-                    (months, days, nanos),
-                    bound,
+                    part,
+                    side,
+                    elapsed,
                     writer.values,
                 );
                 return Ok(());
@@ -245,11 +313,18 @@ impl Axis {
                 );
                 let target = match plain_shift {
                     Some(shift) => saturating_add(key, shift),
-                    None => self.target(key, constant.map_or_else(|| distance(row), Ok)?, bound)?,
+                    None => self.target(
+                        key,
+                        constant.map_or_else(|| distance(row), Ok)?,
+                        side,
+                        kind,
+                        role,
+                    )?,
                 };
                 if self.is_wide {
                     writer.values.extend([target].into_iter());
                 } else {
+                    // Any value beyond all i64 keys will do. Half the range leaves room for slack.
                     let beyond = if target.is_negative() { i128::MIN / 2 } else { i128::MAX / 2 };
                     writer.values.extend([target.to_i128().unwrap_or(beyond)].into_iter());
                 }
@@ -258,25 +333,80 @@ impl Axis {
         })
     }
 
-    /// How far a calendar target can fall behind that of an earlier row: a clamped month end takes
-    /// it back by less than a day, and so does each of the zone's changes that it meets.
+    /// The most ticks by which a calendar target can be below that of an earlier row.
+    ///
+    /// One month after 30 January 23:00 is 28 February 23:00, but one month after 31 January 01:00 is
+    /// 28 February 01:00. Such a month end takes a target back by less than a day, and so does each
+    /// change of the zone's offset that the move meets.
     pub fn calendar_slack(&self) -> i128 {
         let days = if self.zone.is_some() { 3 } else { i128::from(self.has_months) };
         days * 86_400 * NANOS_PER_SECOND / self.tick.nanos
     }
 }
 
-/// What to add to a key for its target.
-fn shift(steps: Steps, side: Side, is_end: bool) -> i256 {
+/// The ticks to add to a key to get its target.
+///
+/// An offset between two ticks is rounded so that the frame holds just the keys within it. On
+/// integers, a start at `1.5 PRECEDING` adds -1. An end there adds -1 too: its last key is at -2.
+fn shift(steps: Steps, side: Side, kind: BoundKind) -> i256 {
     let rest = i256::from_i128(steps.has_remainder.into());
-    match (side, is_end) {
-        (Side::Preceding, false) => -steps.whole,
-        (Side::Preceding, true) => i256::ONE - steps.whole - rest,
-        (Side::Following, false) => steps.whole + rest,
-        (Side::Following, true) => steps.whole + i256::ONE,
+    match (side, kind) {
+        (Side::Preceding, BoundKind::Start) => -steps.whole,
+        (Side::Preceding, BoundKind::End) => i256::ONE - steps.whole - rest,
+        (Side::Following, BoundKind::Start) => steps.whole + rest,
+        (Side::Following, BoundKind::End) => steps.whole + i256::ONE,
     }
 }
 
 pub fn saturating_add(key: i256, shift: i256) -> i256 {
     key.checked_add(shift).unwrap_or(if shift.is_negative() { i256::MIN } else { i256::MAX })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::types::Decimal128Type;
+    use arrow_array::{Int64Array, IntervalMonthDayNanoArray};
+    use arrow_buffer::IntervalMonthDayNano;
+    use arrow_schema::TimeUnit;
+
+    use super::*;
+    use crate::spec::Source;
+
+    /// Both ways to split an interval, both directions, and keys that cross a month's end and a
+    /// change of the clocks, so densely that one look-up serves many.
+    #[test]
+    fn hourly_look_ups_match_a_look_up_for_each_key() {
+        let data_type = DataType::Timestamp(TimeUnit::Millisecond, Some("Europe/Paris".into()));
+        let source = Source::Column { index: 0, name: "t".into() };
+        let operand = Operand { source, data_type };
+        let interval = IntervalMonthDayNano::new(1, 1, 1_500_000);
+        let offset: ArrayRef = Arc::new(IntervalMonthDayNanoArray::from(vec![interval]));
+        let distance = Distance::read(&offset, 0).unwrap();
+        let march_29_2024 = 1_711_670_400_000;
+        for (descending, calendar_days) in [(false, false), (false, true), (true, true)] {
+            let options = Options { calendar_days, ..Options::default() };
+            let key = OrderKey { operand: operand.clone(), descending, nulls_first: false };
+            let axis = Axis::new(&key, &options).unwrap();
+            let mut keys: Vec<i64> =
+                (0..800).map(|step| (march_29_2024 + step * 420_007) ^ axis.flip).collect();
+            keys.sort();
+            let array: ArrayRef = Arc::new(Int64Array::from(keys.clone()));
+            for (side, kind) in [Side::Preceding, Side::Following].into_iter().zip(BoundKind::BOTH)
+            {
+                let found =
+                    axis.batch_targets(&array, Some(&offset), side, kind, kind, &options).unwrap();
+                let mut highest = i128::MIN;
+                for (key, &found) in
+                    keys.iter().zip(found.as_primitive::<Decimal128Type>().values())
+                {
+                    let expected = axis.target(key.to_i256(), distance, side, kind, kind).unwrap();
+                    assert_eq!(found, expected.as_i128());
+                    highest = highest.max(found);
+                    assert!(highest - found <= axis.calendar_slack());
+                }
+            }
+        }
+    }
 }

@@ -1,227 +1,106 @@
-//! The functions, one file a family: each picks a kernel for its types and builds the array.
+//! The functions, one file a family. A family declares the inputs that it reads, and picks a kernel
+//! for their types.
 
-mod answers;
-mod count;
-mod custom;
-mod distinct;
-mod extremes;
-mod float_lanes;
-mod folding;
+mod aggregate;
 mod holistic;
-mod inputs;
-mod lanewise;
-mod lists;
-mod mode;
-mod moments;
-mod offset;
-mod quantile;
+mod navigation;
+mod ordered;
 mod ranking;
-mod sliding_variance;
-mod sum;
-mod sum_result;
-mod totals;
-mod value;
+mod series;
+mod whole_partition;
+mod work;
 
-use std::ops::Range;
-
-use arrow_array::ArrayRef;
+pub use aggregate::custom::Aggregate;
+use aggregate::{bivariate, count, custom, extremes, lanewise, min_max, spread, sum};
+use aggregate::{exponential, intervals, product, shape, weighted_avg};
 use arrow_schema::DataType;
+use holistic::{distinct, fractions, lists, mode, quantile};
+use navigation::{offset, value};
+use ordered::{mad, picks, places};
+use series::{change, fill, ratio, runs};
+pub use whole_partition::{FromSize, Shortcut, shortcut};
+pub use work::{Work, work};
 
-pub use custom::Aggregate;
-use inputs::{Form, Inputs};
+use crate::eval::{Amended, Evaluation, Inputs, MinCount, conditions};
+use crate::spec::catalog::Family;
+use crate::spec::{Callee, CheckedCall, CheckedWindow, Options, Result};
 
-use crate::columns::decode::Read;
-use crate::columns::number::is_narrow;
-use crate::frames::Frames;
-use crate::kernels::pace::Pace;
-use crate::spec::{Callee, CheckedCall, Function, Options, Result};
-
-/// A call with the rows that it holds. The batch level appends once and evaluates all rows; a
-/// stream appends, evaluates and retires in turn.
-pub struct Evaluation {
-    call: CheckedCall,
-    options: Options,
-    inputs: Inputs,
-    evaluator: Box<dyn Evaluator>,
+/// A window's call, ready for rows in the window's order.
+pub fn for_window(window: &CheckedWindow, options: &Options) -> Result<Evaluation> {
+    whole_partition::selection(window, options)?
+        .map_or_else(|| evaluation(&window.call, options), Ok)
 }
 
-/// All that an evaluator reads.
-#[derive(Clone, Copy)]
-struct View<'a> {
-    call: &'a CheckedCall,
-    options: &'a Options,
-    inputs: &'a Inputs,
-    frames: Frames<'a>,
+/// A call whose [`Shortcut`] is a fold, ready for [`Evaluation::reduce`].
+pub fn for_reduction(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
+    whole_partition::count_as_fold(call, options).map_or_else(|| evaluation(call, options), Ok)
 }
 
-/// One family of functions. All but `evaluate` serves streams, and adds to what the frame says.
-trait Evaluator: Send {
-    /// The results of some rows, of which there is at least one.
-    fn evaluate(&mut self, view: View, rows: Range<usize>) -> Result<ArrayRef>;
-
-    /// The first of some rows of the last partition whose result a later row could change.
-    fn first_incomplete(&self, _view: View, rows: Range<usize>) -> usize {
-        rows.end
+/// A call, ready for any frames.
+pub fn evaluation(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
+    let mut declared = Inputs::new(call.filter.clone());
+    if call.nan_as_null {
+        let keys = call.order_by.iter().map(|key| &key.operand);
+        declared.nan_as_null = call.args.iter().chain(keys).map(|it| it.source.clone()).collect();
     }
-
-    /// The first row that must stay for the sake of `row` and all rows after it.
-    fn first_needed(&self, _view: View, row: usize) -> usize {
-        row
-    }
-
-    /// All rows before `history.end` are about to go, and the rest to be renumbered. `history` is
-    /// those of the partition that goes on. Gives the rows of it that should stay nonetheless.
-    fn retire(&mut self, _view: View, _history: Range<usize>) -> Vec<Range<usize>> {
-        Vec::new()
-    }
-
-    fn bytes(&self) -> usize {
-        0
-    }
-}
-
-impl View<'_> {
-    fn pace(self) -> Pace {
-        self.options.pace()
-    }
-
-    fn partition_start(self, row: usize) -> usize {
-        self.frames.boundaries.partitions.last_one(row)
-    }
-
-    /// For a function that can't sum up the history of a frame that starts unbounded.
-    fn whole_history(self, row: usize) -> usize {
-        if self.frames.starts_unbounded() { self.partition_start(row) } else { row }
-    }
-
-    /// How many of `rows` lie in the first partition, which may go on from retired rows.
-    fn continuing(self, rows: &Range<usize>) -> usize {
-        self.frames.boundaries.partitions.next_one(1).clamp(rows.start, rows.end) - rows.start
-    }
-}
-
-impl Evaluation {
-    pub fn new(call: &CheckedCall, options: &Options) -> Result<Self> {
-        let mut inputs = Inputs::new(call.filter.clone());
-        let evaluator = match &call.callee {
-            Callee::BuiltIn(function) => built_in(*function, call, options, &mut inputs)?,
-            Callee::Custom(aggregate) => custom::evaluator(aggregate, call, options, &mut inputs)?,
-        };
-        Ok(Self { call: call.clone(), options: options.clone(), inputs, evaluator })
-    }
-
-    pub fn append(&mut self, read: &Read, rows: usize) -> Result<()> {
-        self.inputs.append(read, rows, &self.options)
-    }
-
-    fn parts<'a>(&'a mut self, frames: Frames<'a>) -> (&'a mut dyn Evaluator, View<'a>) {
-        (
-            self.evaluator.as_mut(),
-            View { call: &self.call, options: &self.options, inputs: &self.inputs, frames },
-        )
-    }
-
-    pub fn evaluate(&mut self, frames: Frames, rows: Range<usize>) -> Result<ArrayRef> {
-        if rows.is_empty() {
-            return Ok(arrow_array::new_empty_array(&self.call.result_type));
-        }
-        let (evaluator, view) = self.parts(frames);
-        evaluator.evaluate(view, rows).map_err(|error| view.call.blame(error))
-    }
-
-    pub fn first_incomplete(&mut self, frames: Frames, rows: Range<usize>) -> usize {
-        let (evaluator, view) = self.parts(frames);
-        evaluator.first_incomplete(view, rows)
-    }
-
-    pub fn first_needed(&mut self, frames: Frames, row: usize) -> usize {
-        let (evaluator, view) = self.parts(frames);
-        evaluator.first_needed(view, row)
-    }
-
-    /// Drops the rows before `history.end` but for those that stand in for `history`, and gives
-    /// the ranges that stay.
-    pub fn retire(&mut self, frames: Frames, history: Range<usize>) -> Result<Vec<Range<usize>>> {
-        let (evaluator, view) = self.parts(frames);
-        let mut kept = evaluator.retire(view, history.clone());
-        kept.push(history.end..frames.boundaries.len());
-        self.inputs.keep(&kept)?;
-        Ok(kept)
-    }
-
-    /// Lets go of the arrays that it was given, where it can.
-    pub fn own_rows(&mut self) {
-        self.inputs.own();
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.inputs.bytes() + self.evaluator.bytes()
-    }
-}
-
-/// Picks a function's evaluator, and declares the inputs that it reads, in the order it reads them.
-fn built_in(
-    function: Function,
-    call: &CheckedCall,
-    options: &Options,
-    inputs: &mut Inputs,
-) -> Result<Box<dyn Evaluator>> {
-    use Function::*;
-    let args = &call.args;
-    let first_type = args.first().map_or(&DataType::Null, |arg| &arg.data_type);
-    let has_lanes =
-        is_narrow(first_type) || matches!(first_type, DataType::Boolean | DataType::Decimal128(..));
-    Ok(match function {
-        RowNumber | Rank | DenseRank | PercentRank | CumeDist | Ntile => {
-            ranking::evaluator(function, call, inputs)?
-        }
-        Lag | Lead => offset::evaluator(function, call, inputs)?,
-        FirstValue | LastValue | NthValue => value::evaluator(function, call, inputs)?,
-        Count | Sum | Avg if call.distinct => {
-            inputs.require(&args[0], Form::Keys);
-            distinct::evaluator(function, call, inputs)
-        }
-        Count => {
-            args.iter().for_each(|arg| inputs.require(arg, Form::Presence));
-            Box::new(count::Counter::default())
-        }
-        Sum | Avg => {
-            inputs.require(&args[0], Form::Stretches);
-            sum::evaluator(first_type, options)
-        }
-        Min | Max | BitAnd | BitOr | BitXor if !has_lanes => {
-            inputs.require(&args[0], Form::Keys);
-            inputs.add(&args[0], Form::Values);
-            extremes::evaluator(function == Min, options)
-        }
-        MinBy | MaxBy => {
-            inputs.require(&args[1], Form::Keys);
-            inputs.add(&args[0], Form::Values);
-            extremes::evaluator(function == MinBy, options)
-        }
-        Min | Max | BoolAnd | BoolOr | BitAnd | BitOr | BitXor => {
-            inputs.require(&args[0], Form::Stretches);
-            lanewise::evaluator(function, first_type, options)
-        }
-        VarSamp | VarPop | Variance | StddevSamp | StddevPop | Stddev | CovarSamp | CovarPop
-        | Corr => {
-            args.iter().for_each(|arg| inputs.require(arg, Form::Stretches));
-            moments::evaluator(function, options)
-        }
-        Median | QuantileCont | QuantileDisc => {
-            let interpolates = function != QuantileDisc;
-            inputs.require(&args[0], Form::Keys);
-            inputs.add(&args[0], if interpolates { Form::Numbers } else { Form::Values });
-            quantile::evaluator(call.quantile()?, interpolates)
-        }
-        Mode => {
-            inputs.require(&args[0], Form::Keys);
-            inputs.add(&args[0], Form::Values);
-            mode::evaluator()
-        }
-        ArrayAgg | CollectList => {
-            inputs.add_values(&args[0], first_type, call.ignore_nulls || function == CollectList);
-            Box::new(lists::Lists)
-        }
-    })
+    let inputs = &mut declared;
+    let kernel = match &call.callee {
+        Callee::Custom(aggregate) => custom::kernel(aggregate, call, options, inputs)?,
+        Callee::BuiltIn(function) => match function.signature().kernel {
+            Family::Ranking(member) if !call.order_by.is_empty() => {
+                places::kernel(member, *function, call, inputs)?
+            }
+            Family::Shift(direction) if !call.order_by.is_empty() => {
+                picks::shift_kernel(direction, *function, call, inputs)?
+            }
+            Family::Nth(direction) if !call.order_by.is_empty() => {
+                picks::nth_kernel(direction, *function, call, inputs)?
+            }
+            Family::Ranking(member) => ranking::kernel(member, *function, call, inputs)?,
+            Family::Shift(direction) => offset::kernel(direction, *function, call, inputs)?,
+            Family::Nth(direction) => value::kernel(direction, *function, call, inputs)?,
+            Family::Fill => fill::kernel(call, inputs),
+            Family::Change(member) => change::kernel(member, *function, call, inputs)?,
+            Family::Ratio(member) => ratio::kernel(member, call, options, inputs),
+            Family::Run(member) => runs::kernel(member, call, inputs),
+            Family::CountIf => {
+                inputs.require_where(&call.args[0], conditions::is_true);
+                count::kernel(call, inputs)
+            }
+            Family::Count if call.distinct => distinct::count_kernel(call, inputs),
+            Family::Count => count::kernel(call, inputs),
+            Family::Sum(member) => match call.args[0].data_type {
+                DataType::Interval(unit) => intervals::kernel(member, unit, call, options, inputs)?,
+                _ if call.distinct => distinct::sum_kernel(member, call, options, inputs),
+                _ => sum::kernel(member, call, options, inputs),
+            },
+            Family::Extreme(extreme) => min_max::kernel(extreme, call, options, inputs),
+            Family::ExtremeBy(extreme) => {
+                extremes::kernel(extreme, &call.args[1], call, options, inputs)
+            }
+            Family::Bitwise(member) => lanewise::bitwise_kernel(member, call, options, inputs),
+            Family::Spread(member) => spread::kernel(member, call, options, inputs),
+            Family::Bivariate(member) => bivariate::kernel(member, call, options, inputs),
+            Family::Regression(member) => {
+                bivariate::regression_kernel(member, call, options, inputs)
+            }
+            Family::Shape(member) => shape::kernel(member, call, options, inputs),
+            Family::Product => product::kernel(call, options, inputs),
+            Family::WeightedAvg => weighted_avg::kernel(call, options, inputs),
+            Family::Ewm(member) => exponential::kernel(member, call, options, inputs),
+            Family::Quantile(member) if fractions::is_needed(member, call) => {
+                fractions::kernel(member, call, inputs)?
+            }
+            Family::Quantile(member) => quantile::kernel(member, call, inputs)?,
+            Family::Mode => mode::kernel(call, inputs),
+            Family::List => lists::kernel(call, options, inputs),
+            Family::Concat => lists::text_kernel(call, options, inputs),
+            Family::Mad => mad::kernel(call, inputs),
+        },
+    };
+    let kernel = match call.min_count {
+        0 => kernel,
+        _ => Amended::boxed(kernel, MinCount::default()),
+    };
+    Ok(Evaluation::new(call, options, declared, kernel))
 }

@@ -1,34 +1,22 @@
-//! Raw access to buffers: all of the crate's `unsafe` code, behind safe functions.
+//! Raw access to buffers, behind safe functions. Only `arch/` has other `unsafe` code.
 //!
 //! Touching a fresh page costs more than most kernels do, so large buffers are allocated once,
 //! never zeroed, and written in place by many tasks.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer, ScalarBuffer, ToByteSlice};
 
-use super::pace::Pace;
-use super::read_ahead;
+use super::schedule::Schedule;
+use super::{arch, read_ahead};
 
 /// A buffer of this many tasks' 8-byte values (4 MiB) doesn't stay in cache. It is written past
 /// the cache, which spares reading each line first, or else its lines are read ahead.
 const LARGE_TASKS: usize = 8;
-
-/// Skylake and Cascade Lake servers, known by AVX-512 without VBMI, store no faster past the cache.
-/// There reading ahead wins, since it runs beside other work.
-fn uncached_stores_pay() -> bool {
-    // The baseline has no AVX-512, so tests on those servers take both ways.
-    #[cfg(feature = "__testing")]
-    if super::simd::BASELINE_ONLY.get() {
-        return true;
-    }
-    #[cfg(target_arch = "x86_64")]
-    return !is_x86_feature_detected!("avx512f") || is_x86_feature_detected!("avx512vbmi");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}
 
 /// One task's part of a buffer, which it writes from front to back.
 pub struct Sink<'a> {
@@ -43,7 +31,13 @@ const STAGE_BYTES: usize = 32 << 10;
 /// A shorter piece is mostly parts of cache lines, which can't be written past the cache.
 const FEWEST_UNCACHED_BYTES: usize = 512;
 
-impl Sink<'_> {
+impl<'a> Sink<'a> {
+    fn new(unwritten: &'a mut [MaybeUninit<u8>], is_large: bool) -> Self {
+        let is_uncached = is_large && arch::uncached_stores_pay();
+        let stage = || vec![MaybeUninit::uninit(); STAGE_BYTES / size_of::<u128>()];
+        Self { unwritten, stage: is_uncached.then(stage), reads_ahead: is_large && !is_uncached }
+    }
+
     /// Appends values, as far as there is room.
     #[inline(always)]
     pub fn extend<T: ArrowNativeType>(&mut self, values: impl ExactSizeIterator<Item = T>) {
@@ -52,13 +46,14 @@ impl Sink<'_> {
         let mut stage =
             self.stage.as_mut().filter(|_| (FEWEST_UNCACHED_BYTES..=STAGE_BYTES).contains(&size));
         // SAFETY: any bytes, also uninitialized ones, are a valid `MaybeUninit<T>`.
-        let (misaligned, slots) = unsafe {
+        let (start, slots) = unsafe {
             match &mut stage {
-                Some(stage) => (0, stage.align_to_mut::<MaybeUninit<T>>().1),
-                None => (bytes.as_ptr().addr() % align_of::<T>(), bytes.align_to_mut().1),
+                Some(stage) => (stage.as_ptr().addr(), stage.align_to_mut::<MaybeUninit<T>>().1),
+                None => (bytes.as_ptr().addr(), bytes.align_to_mut().1),
             }
         };
-        assert_eq!(misaligned, 0, "a buffer holds values of one width");
+        // The slots must start at the first byte, or unwritten ones would be taken as written.
+        assert!(size == 0 || slots.as_ptr().addr() == start, "a buffer holds values of one width");
         let mut written = 0;
         for (slot, value) in slots[..size / size_of::<T>()].iter_mut().zip(values) {
             slot.write(value);
@@ -103,96 +98,76 @@ fn copy_cached(from: &[u8], to: &mut [MaybeUninit<u8>]) {
 
 /// Copies between slices of one length, with stores that bypass the cache if the CPU has them.
 fn copy_uncached(from: &[u8], to: &mut [MaybeUninit<u8>]) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx") {
-        // SAFETY: the CPU was just found to have AVX.
-        return unsafe { stream_lines(from, to) };
+    if !arch::try_copy_uncached(from, to) {
+        copy_cached(from, to);
     }
-    copy_cached(from, to);
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx")]
-fn stream_lines(from: &[u8], to: &mut [MaybeUninit<u8>]) {
-    use std::arch::x86_64::{__m256i, _mm256_loadu_si256, _mm256_stream_si256};
-    #[repr(C, align(64))]
-    struct Line([MaybeUninit<__m256i>; 2]);
-
-    // SAFETY: any bytes are a valid `MaybeUninit`.
-    let (head, lines, tail) = unsafe { to.align_to_mut::<Line>() };
-    copy_cached(from, head);
-    copy_cached(&from[from.len() - tail.len()..], tail);
-    for (line, bytes) in lines.iter_mut().zip(from[head.len()..].as_chunks::<64>().0) {
-        for (slot, bytes) in line.0.iter_mut().zip(bytes.as_chunks::<32>().0) {
-            // SAFETY: both pointers come from references to 32 bytes, and `slot` is aligned.
-            unsafe {
-                _mm256_stream_si256(slot.as_mut_ptr(), _mm256_loadu_si256(bytes.as_ptr().cast()))
-            };
-        }
-    }
-}
-
-/// Starts to bring a value into the cache. It is only a hint, so the address may be any.
-#[inline(always)]
-pub fn prefetch<T>(first: *const T, index: usize) {
-    let _address = first.wrapping_add(index);
-    // SAFETY: a prefetch reads nothing that a program can see, and can't fault.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
-    };
 }
 
 impl Drop for Sink<'_> {
+    /// A task that stops early leaves zeros, so that the buffer is safe to own. Whoever stopped it
+    /// throws the buffer away.
     fn drop(&mut self) {
         self.unwritten.fill(MaybeUninit::new(0));
-        // SAFETY: every x86-64 CPU has this fence. Uncached stores need it before they are read.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            std::arch::x86_64::_mm_sfence()
-        };
+        arch::finish_uncached_stores();
     }
 }
 
-/// Builds a buffer of `width`-byte values, with `write` filling one part for each task.
+/// Builds a buffer of values for each of `widths`, which are in bytes. `write` gets each task's
+/// part of every buffer.
+pub fn build_several<R: Send>(
+    schedule: Schedule,
+    widths: &[usize],
+    tasks: &[Range<usize>],
+    write: impl Fn(Range<usize>, &mut [Sink]) -> R + Sync,
+) -> (Vec<Buffer>, Vec<R>) {
+    let rows: usize = tasks.iter().map(Range::len).sum();
+    let mut buffers: Vec<_> =
+        widths.iter().map(|width| MutableBuffer::with_capacity(width * rows)).collect();
+    let mut parts: Vec<_> = tasks.iter().map(|task| (task.clone(), Vec::new())).collect();
+    for (buffer, width) in buffers.iter_mut().zip(widths) {
+        // SAFETY: the buffer owns at least so many bytes, and isn't used while this slice lives.
+        let mut rest: &mut [MaybeUninit<u8>] =
+            unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), width * rows) };
+        advise_huge_pages(rest, schedule);
+        let is_large = rest.len() >= LARGE_TASKS * size_of::<u64>() * schedule.task_rows();
+        for (task, slices) in &mut parts {
+            let unwritten;
+            (unwritten, rest) = rest.split_at_mut(width * task.len());
+            slices.push((unwritten, is_large));
+        }
+    }
+    let results = schedule.map(parts, |(task, slices)| {
+        let sinks = slices.into_iter().map(|(unwritten, is_large)| Sink::new(unwritten, is_large));
+        write(task, &mut sinks.collect::<Vec<_>>())
+    });
+    assert_eq!(results.len(), tasks.len());
+    for (buffer, width) in buffers.iter_mut().zip(widths) {
+        // SAFETY: the parts cover all these bytes, and every task ran. Each wrote a prefix of its
+        // part with native values, which have no padding, and its sink zeroed the rest.
+        unsafe { buffer.set_len(width * rows) };
+    }
+    (buffers.into_iter().map(Into::into).collect(), results)
+}
+
+/// The same for one buffer.
 pub fn build<R: Send>(
-    pace: Pace,
+    schedule: Schedule,
     width: usize,
     tasks: &[Range<usize>],
     write: impl Fn(Range<usize>, &mut Sink) -> R + Sync,
 ) -> (Buffer, Vec<R>) {
-    let size = width * tasks.iter().map(Range::len).sum::<usize>();
-    let mut buffer = MutableBuffer::with_capacity(size);
-    // SAFETY: the buffer owns at least `size` bytes, and isn't used while this slice lives.
-    let mut rest: &mut [MaybeUninit<u8>] =
-        unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), size) };
-    advise_huge_pages(rest);
-    let parts = tasks.iter().map(|rows| {
-        let (unwritten, later) = std::mem::take(&mut rest).split_at_mut(width * rows.len());
-        rest = later;
-        (rows.clone(), unwritten)
-    });
-    let is_large = size >= LARGE_TASKS * size_of::<u64>() * pace.task_rows();
-    let is_uncached = is_large && uncached_stores_pay();
-    let results = pace.map(parts.collect(), |(rows, unwritten)| {
-        let stage =
-            is_uncached.then(|| vec![MaybeUninit::uninit(); STAGE_BYTES / size_of::<u128>()]);
-        write(rows, &mut Sink { unwritten, stage, reads_ahead: is_large && !is_uncached })
-    });
-    assert_eq!(results.len(), tasks.len());
-    // SAFETY: the parts cover all `size` bytes, and every task ran. Each wrote a prefix of its
-    // part with native values, which have no padding, and its sink zeroed the rest.
-    unsafe { buffer.set_len(size) };
-    (buffer.into(), results)
+    let (mut buffers, results) =
+        build_several(schedule, &[width], tasks, |task, sinks| write(task, &mut sinks[0]));
+    (buffers.remove(0), results)
 }
 
 /// One value for each of `rows`, written a task at a time.
 pub fn collect<T: ArrowNativeType>(
-    pace: Pace,
+    schedule: Schedule,
     rows: Range<usize>,
     write: &(dyn Fn(Range<usize>, &mut Sink) + Sync),
 ) -> ScalarBuffer<T> {
-    build(pace, size_of::<T>(), &pace.tasks(rows), write).0.into()
+    build(schedule, size_of::<T>(), &schedule.tasks(rows), write).0.into()
 }
 
 /// The values in a buffer's bytes, which must be aligned for them.
@@ -214,9 +189,9 @@ pub fn look_up<'a, T>(
 ) -> impl ExactSizeIterator<Item = &'a T> {
     let most =
         positions.iter().fold(0, |most, position| most.max(position.wrapping_sub(base as u32)));
+    let ends_in_u32 = base.checked_add(table.len()).is_some_and(|end| u32::try_from(end).is_ok());
     assert!(
-        positions.is_empty()
-            || ((most as usize) < table.len() && base + table.len() <= u32::MAX as usize),
+        positions.is_empty() || ((most as usize) < table.len() && ends_in_u32),
         "a position is outside its table"
     );
     // SAFETY: no position is below `base`, or it would have wrapped to an index past the table's
@@ -226,12 +201,61 @@ pub fn look_up<'a, T>(
         .map(move |&at| unsafe { table.get_unchecked((at as usize).wrapping_sub(base)) })
 }
 
+/// Slots that any task may write to, in any order.
+pub struct SharedSlots<'a, T> {
+    first: *mut T,
+    len: usize,
+    borrowed: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: the slots are borrowed exclusively, and only written, by atomic stores.
+unsafe impl<T: ArrowNativeType> Sync for SharedSlots<'_, T> {}
+
+impl<'a, T: ArrowNativeType> SharedSlots<'a, T> {
+    pub fn new(slots: &'a mut [T]) -> Self {
+        Self { first: slots.as_mut_ptr(), len: slots.len(), borrowed: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, slot: usize) {
+        arch::prefetch(self.first, slot);
+    }
+
+    /// Relaxed atomic stores are plain ones, so this costs what a store to a slice does.
+    #[inline(always)]
+    pub fn store(&self, slot: usize, value: T) {
+        assert!(slot < self.len);
+        macro_rules! in_words {
+            ($word:ty, $atomic:ty) => {{
+                let words = value
+                    .to_byte_slice()
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|bytes| <$word>::from_ne_bytes(*bytes));
+                for (index, word) in words.enumerate() {
+                    // SAFETY: the slot is in bounds, and is a whole number of such words, which its
+                    // alignment suits. Any bytes are a valid native value.
+                    unsafe { <$atomic>::from_ptr(self.first.add(slot).cast::<$word>().add(index)) }
+                        .store(word, Relaxed);
+                }
+            }};
+        }
+        match align_of::<T>() {
+            1 => in_words!(u8, AtomicU8),
+            2 => in_words!(u16, AtomicU16),
+            4 => in_words!(u32, AtomicU32),
+            _ => in_words!(u64, AtomicU64),
+        }
+    }
+}
+
 /// Zeros to be overwritten in any order. All threads share the cost of touching them first.
-pub fn zeroed<T: Copy + Default + Send>(len: usize, pace: Pace) -> Vec<T> {
+pub fn zeroed<T: Copy + Default + Send>(len: usize, schedule: Schedule) -> Vec<T> {
     let mut values = Vec::with_capacity(len);
     let slots = &mut values.spare_capacity_mut()[..len];
-    advise_huge_pages(slots);
-    pace.map(slots.chunks_mut(4 * pace.task_rows()).collect(), |part| {
+    advise_huge_pages(slots, schedule);
+    schedule.map(slots.chunks_mut(4 * schedule.task_rows()).collect(), |part| {
         part.fill(MaybeUninit::new(T::default()))
     });
     // SAFETY: the parts cover the first `len` slots, and each was filled.
@@ -240,10 +264,10 @@ pub fn zeroed<T: Copy + Default + Send>(len: usize, pace: Pace) -> Vec<T> {
 }
 
 #[cfg(target_os = "linux")]
-fn advise_huge_pages<T>(memory: &mut [T]) {
+fn advise_huge_pages<T>(memory: &mut [T], schedule: Schedule) {
     const HUGE_PAGE: usize = 2 << 20;
     let size = size_of_val(memory);
-    if size >= 2 * HUGE_PAGE {
+    if schedule.huge_pages && size >= 2 * HUGE_PAGE {
         let start = memory.as_mut_ptr().cast::<u8>();
         let skip = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
         let whole_pages = (size - skip) / HUGE_PAGE * HUGE_PAGE;
@@ -253,4 +277,39 @@ fn advise_huge_pages<T>(memory: &mut [T]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn advise_huge_pages<T>(_memory: &mut [T]) {}
+fn advise_huge_pages<T>(_memory: &mut [T], _schedule: Schedule) {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tasks_fill_their_parts_of_each_buffer_in_pieces_of_any_size() {
+        // With blocks of 16 rows these buffers count as large, and so are written past the cache.
+        let schedule = Schedule::with_block(16);
+        let tasks = [0..3, 3..9000, 9000..9000, 9000..20_011];
+        let (buffers, _) = build_several(schedule, &[8, 2], &tasks, |task, sinks| {
+            let mut start = task.start;
+            for size in [1, 63, 64, 65, 700, 4097].into_iter().cycle().take(24) {
+                let rows = start..task.end.min(start + size);
+                sinks[0].extend(rows.clone().map(|row| row as u64));
+                sinks[1].copy(&Vec::from_iter(rows.clone().map(|row| row as u16)));
+                start = rows.end;
+            }
+        });
+        assert_eq!(buffers[0].typed_data::<u64>(), Vec::from_iter(0..20_011));
+        assert_eq!(buffers[1].typed_data::<u16>(), Vec::from_iter(0..20_011));
+    }
+
+    #[test]
+    fn a_look_up_refuses_positions_outside_its_table() {
+        let is_refused = |base: usize, position: u32| {
+            std::panic::catch_unwind(|| look_up(&[7, 8], base, &[position]).len()).is_err()
+        };
+        assert!(look_up(&[7, 8], 5, &[6, 5]).eq(&[8, 7]));
+        assert!(is_refused(5, 4) && is_refused(5, 7));
+        // The table's end wraps around, and the position is its base as 32 bits.
+        assert!(is_refused(usize::MAX, u32::MAX));
+        assert!(is_refused(u32::MAX as usize, 0));
+    }
+}

@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 
-use super::memory::prefetch;
+use super::arch::{HAS_PREFETCH, prefetch};
 
 const LINE_BYTES: usize = 64;
 const AHEAD_BYTES: usize = 8 << 10;
@@ -30,6 +30,9 @@ thread_local! {
 /// Says that this thread has read `values`, and will read on from there.
 #[inline]
 pub fn expect_after<T>(values: &[T]) {
+    if !HAS_PREFETCH {
+        return;
+    }
     let read = values.as_ptr_range().end.addr();
     let end = read + AHEAD_BYTES.min(4 * size_of_val(values));
     let is_near = |column: Upcoming| column.end.abs_diff(read) < SAME_COLUMN_BYTES;
@@ -44,11 +47,14 @@ pub fn expect_after<T>(values: &[T]) {
     });
 }
 
-/// Says that this thread will fill `room` from its front.
+/// Says that this thread will fill `unwritten` from its front.
 #[inline]
-pub fn expect_to_write<T>(room: &[T]) {
-    let start = room.as_ptr().addr();
-    let end = start + OUTPUT_AHEAD_BYTES.min(size_of_val(room));
+pub fn expect_to_write<T>(unwritten: &[T]) {
+    if !HAS_PREFETCH {
+        return;
+    }
+    let start = unwritten.as_ptr().addr();
+    let end = start + OUTPUT_AHEAD_BYTES.min(size_of_val(unwritten));
     COLUMNS.with(|[.., output]| {
         let asked = output.get().next;
         output.set(Upcoming { next: if asked <= end { asked.max(start) } else { start }, end });
@@ -58,6 +64,9 @@ pub fn expect_to_write<T>(room: &[T]) {
 /// Asks for as much of each column as this many 8-byte values take.
 #[inline(always)]
 pub fn fetch(values: usize) {
+    if !HAS_PREFETCH {
+        return;
+    }
     COLUMNS.with(
         #[inline(always)]
         |columns| {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::memory::look_up;
-use super::pace::room;
+use super::schedule::scratch_slice;
 use super::simd::vectorized;
 
 /// Where one end of the frame lies for each row of a run.
@@ -23,6 +23,19 @@ pub struct Run<'a> {
     pub len: usize,
     pub start: Edge<'a>,
     pub end: Edge<'a>,
+}
+
+/// An entry for each position from `base` on.
+pub struct Table<'a, T> {
+    entries: &'a [T],
+    base: usize,
+}
+
+impl<'a, T> Table<'a, T> {
+    #[inline(always)]
+    pub fn new(entries: &'a [T], base: usize) -> Self {
+        Self { entries, base }
+    }
 }
 
 impl<'a> Edge<'a> {
@@ -61,6 +74,20 @@ impl<'a> Edge<'a> {
         }
     }
 
+    /// The least and the greatest that the edge of one of `len` rows is past that row's number.
+    #[inline(always)]
+    fn distances(self, len: usize) -> (i64, i64) {
+        match self {
+            Self::Fixed(position) => (position as i64 + 1 - len as i64, position as i64),
+            Self::Moving(first) => (first as i64, first as i64),
+            Self::Listed(positions) => {
+                let each = positions.iter().enumerate().map(|(row, &at)| at as i32 - row as i32);
+                let least = each.clone().fold(i32::MAX, i32::min);
+                (least.into(), each.fold(i32::MIN, i32::max).into())
+            }
+        }
+    }
+
     /// Writes the edge out as an index vector.
     #[inline(always)]
     pub fn list(self, out: &mut [u32]) {
@@ -78,7 +105,7 @@ impl<'a> Edge<'a> {
         if let Self::Listed(positions) = self {
             return positions;
         }
-        let positions = room(scratch, len, || 0);
+        let positions = scratch_slice(scratch, len, || 0);
         vectorized!({
             self.list(positions);
             positions
@@ -116,16 +143,49 @@ impl<'a> Run<'a> {
         self.start.at(0)..self.end.at(self.len - 1)
     }
 
-    /// Joins each row's entries of two tables: one at its start and one at its end. Each table
-    /// comes with the position of its first entry.
+    #[inline(always)]
+    pub fn width(self, row: usize) -> usize {
+        self.end.at(row) - self.start.at(row)
+    }
+
+    pub fn widest(self) -> usize {
+        vectorized!(match (self.start, self.end) {
+            (Edge::Listed(starts), Edge::Listed(ends)) => {
+                starts.iter().zip(ends).fold(0, |most, (start, end)| most.max(end - start)) as usize
+            }
+            (Edge::Listed(_), Edge::Moving(first)) => {
+                (first as i64 - self.start.distances(self.len).0) as usize
+            }
+            _ => (0..self.len).fold(0, |most, row| most.max(self.width(row))),
+        })
+    }
+
+    /// Frame `i` lies within the rows `first start + i + reach`.
+    pub fn reach(self) -> Range<i64> {
+        let first = self.start.at(0) as i64;
+        vectorized!(
+            self.start.distances(self.len).0 - first..self.end.distances(self.len).1 - first
+        )
+    }
+
+    /// Whether each frame starts where the one before it ends.
+    pub fn lies_end_to_end(self) -> bool {
+        matches!((self.start, self.end), (Edge::Listed(starts), Edge::Listed(ends))
+            if starts[1..] == ends[..self.len - 1])
+    }
+
+    /// Joins each row's entries of two tables: one at its start and one at its end.
     #[inline(always)]
     pub fn join<T, R>(
         self,
-        (at_start, start_base): (&[T], usize),
-        (at_end, end_base): (&[T], usize),
+        at_start: Table<T>,
+        at_end: Table<T>,
         out: &mut [R],
         join: impl Fn(&T, &T) -> R,
     ) {
+        debug_assert_eq!(out.len(), self.len);
+        let Table { entries: at_start, base: start_base } = at_start;
+        let Table { entries: at_end, base: end_base } = at_end;
         match (self.start, self.end) {
             (Edge::Moving(start), Edge::Moving(end)) => {
                 let pairs = at_start[start - start_base..].iter().zip(&at_end[end - end_base..]);
@@ -194,4 +254,77 @@ pub fn counts_up(positions: &[u32]) -> bool {
 pub fn count_up(numbers: Range<usize>, out: &mut Vec<u32>) {
     out.clear();
     vectorized!(out.extend(numbers.start as u32..numbers.end as u32));
+}
+
+#[cfg(test)]
+pub mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    /// The starts and ends of frames that move forward, by steps and widths of many sizes.
+    pub fn forward_frames(rng: &mut StdRng, most_rows: usize) -> (Vec<u32>, Vec<u32>) {
+        let widest = [1, 4, 20, 150][rng.random_range(0..4)];
+        let longest_step = rng.random_range(1..4);
+        let mut start = rng.random_range(0..9);
+        let mut end = start;
+        let frame = |_| {
+            start += rng.random_range(0..=longest_step);
+            end = end.max(start + rng.random_range(0..=widest));
+            (start, end)
+        };
+        (0..most_rows).map(frame).unzip()
+    }
+
+    /// The run with each kind of edge that its frames can be turned into.
+    pub fn with_each_edge<'a>(starts: &'a [u32], ends: &'a [u32]) -> Vec<Run<'a>> {
+        let len = starts.len();
+        let first = starts[0] as usize;
+        let past_starts = Edge::Listed(starts).distances(len).1 as usize;
+        let width = ends[0] as usize - first;
+        let edges = [
+            (Edge::Listed(starts), Edge::Listed(ends)),
+            (Edge::Listed(starts), Edge::Moving(past_starts + width)),
+            (Edge::Moving(first), Edge::Moving(first + width)),
+            (Edge::Fixed(first), Edge::Moving(first + width)),
+            (Edge::Fixed(first), Edge::Listed(ends)),
+            (Edge::Moving(first), Edge::Fixed(first + len + width)),
+        ];
+        edges.into_iter().map(|(start, end)| Run { len, start, end }).collect()
+    }
+
+    #[test]
+    fn measures_of_a_run_match_a_look_at_each_frame() {
+        let mut rng = StdRng::seed_from_u64(1);
+        for len in [1, 2, 7, 64, 300] {
+            let (starts, ends) = forward_frames(&mut rng, len);
+            for run in with_each_edge(&starts, &ends) {
+                let past_own =
+                    |edge: Edge, row| (edge.at(row) as i64) - (run.start.at(0) + row) as i64;
+                let least = (0..len).map(|row| past_own(run.start, row)).min().unwrap();
+                let most = (0..len).map(|row| past_own(run.end, row)).max().unwrap();
+                assert_eq!(run.reach(), least..most);
+                assert_eq!(Some(run.widest()), (0..len).map(|row| run.width(row)).max());
+                for limit in 0..run.span().end + 2 {
+                    let rows = (0..len).filter(|&row| run.end.at(row) <= limit).count();
+                    assert_eq!(run.end.rows_up_to(limit, len), rows);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_fall_is_found_wherever_it_is() {
+        let rising = Vec::from_iter(10..310);
+        assert!(counts_up(&rising));
+        assert_eq!(rising_prefix(&rising), 300);
+        for fall in 1..300 {
+            let mut edges = rising.clone();
+            edges[fall] -= 2;
+            assert!(!counts_up(&edges));
+            assert_eq!(forward_prefix(&rising, &edges), fall);
+            assert_eq!(forward_prefix(&edges, &rising), fall);
+        }
+    }
 }

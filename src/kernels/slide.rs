@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::interrupt::checkpoint_at;
 use super::run::counts_up;
 
-/// A collection of items, which are numbered in row order.
-pub trait Bag {
+/// What a function keeps of the items in the current frame. Items are numbered in row order.
+pub trait SlidingState {
     type Answer: Copy + Default;
 
     fn insert(&mut self, item: usize);
@@ -21,18 +22,22 @@ pub trait Bag {
 }
 
 #[inline(always)]
-pub fn step_by_step<B: Bag + ?Sized>(bag: &mut B, held: Range<usize>, out: &mut [B::Answer]) {
+pub fn step_by_step<B: SlidingState + ?Sized>(
+    state: &mut B,
+    held: Range<usize>,
+    out: &mut [B::Answer],
+) {
     for (step, slot) in out.iter_mut().enumerate() {
-        bag.remove(held.start + step);
-        bag.insert(held.end + step);
-        *slot = bag.answer(held.len());
+        state.remove(held.start + step);
+        state.insert(held.end + step);
+        *slot = state.answer(held.len());
     }
 }
 
 /// The starts and ends of one piece of many frames.
 pub type Piece = (Vec<u32>, Vec<u32>);
 
-/// The items that a bag holds: up to three ranges, as EXCLUDE leaves them.
+/// The items that a [`SlidingState`] holds: up to three ranges, as EXCLUDE leaves them.
 #[derive(Default)]
 pub struct Slider {
     held: [(usize, usize); 3],
@@ -41,83 +46,92 @@ pub struct Slider {
 impl Slider {
     /// Answers for each frame in turn, at a cost of the distance that their edges move.
     #[inline(always)]
-    pub fn slide<B: Bag>(&mut self, bag: &mut B, pieces: &[Piece], out: &mut Vec<B::Answer>) {
+    pub fn slide<B: SlidingState>(
+        &mut self,
+        state: &mut B,
+        pieces: &[Piece],
+        out: &mut Vec<B::Answer>,
+    ) {
         if let [(starts, ends)] = pieces {
-            let (done, mut held) = (out.len(), self.held[0]);
+            let done = out.len();
+            let mut held = self.held[0];
             out.resize(done + starts.len(), B::Answer::default());
             if counts_up(starts) && counts_up(ends) && starts[0] < ends[0] {
-                let (start, end, last) = (starts[0] as usize, ends[0] as usize, starts.len() - 1);
-                self.move_to(bag, [(start, end)]);
-                out[done] = bag.answer(end - start);
-                bag.step_on(start..end, &mut out[done + 1..]);
+                let start = starts[0] as usize;
+                let end = ends[0] as usize;
+                let last = starts.len() - 1;
+                self.move_to(state, [(start, end)]);
+                out[done] = state.answer(end - start);
+                state.step_on(start..end, &mut out[done + 1..]);
                 self.held[0] = (start + last, end + last);
                 return;
             }
             for (slot, (&start, &end)) in out[done..].iter_mut().zip(starts.iter().zip(ends)) {
                 let frame = (start as usize, end as usize);
                 if frame == (held.0 + 1, held.1 + 1) && start < end {
-                    bag.remove(held.0);
-                    bag.insert(held.1);
+                    state.remove(held.0);
+                    state.insert(held.1);
                 } else {
                     self.held[0] = held;
-                    self.move_to(bag, [frame]);
+                    self.move_to(state, [frame]);
                 }
-                (*slot, held) = (bag.answer(frame.1 - frame.0), frame);
+                *slot = state.answer(frame.1 - frame.0);
+                held = frame;
             }
             self.held[0] = held;
         } else {
             for row in 0..pieces[0].0.len() {
                 let frame = frame_of(pieces, row);
-                self.move_to(bag, frame);
-                out.push(bag.answer(size(&frame)));
+                self.move_to(state, frame);
+                out.push(state.answer(size(&frame)));
             }
         }
     }
 
+    /// Costs the items that only one of the two frames has. A frame's ranges must be in order.
     #[inline(always)]
-    fn move_to<B: Bag, const N: usize>(&mut self, bag: &mut B, frame: [(usize, usize); N]) {
-        // All removals come first, since an item may pass from one piece to another.
-        for (&(old_start, old_end), (start, end)) in self.held.iter().zip(frame) {
-            for item in old_start..old_end.min(start) {
-                bag.remove(item);
-            }
-            for item in old_start.max(end)..old_end {
-                bag.remove(item);
-            }
-        }
-        for (held, (start, end)) in self.held.iter_mut().zip(frame) {
-            for item in start..end.min(held.0) {
-                bag.insert(item);
-            }
-            for item in start.max(held.1)..end {
-                bag.insert(item);
-            }
-            *held = (start, end);
-        }
+    pub fn move_to<B: SlidingState, const N: usize>(
+        &mut self,
+        state: &mut B,
+        frame: [(usize, usize); N],
+    ) {
+        let held = &mut self.held[..N];
+        for_each_missing(
+            held,
+            &frame,
+            #[inline(always)]
+            |item| state.remove(item),
+        );
+        for_each_missing(
+            &frame,
+            held,
+            #[inline(always)]
+            |item| state.insert(item),
+        );
+        held.copy_from_slice(&frame);
     }
 }
 
-/// Answers for frames in any order, by Mo's algorithm: it visits them in an order in which their
-/// edges move O(√width) a frame. Excluded items are taken out and put back for each frame.
-pub fn in_nearby_order<B: Bag>(bag: &mut B, pieces: &[Piece]) -> Vec<B::Answer> {
-    let (starts, ends) = (&pieces[0].0, &pieces[pieces.len() - 1].1);
-    let widest = starts.iter().zip(ends).map(|(start, end)| end - start).max().unwrap_or(0);
-    let stripe = widest.isqrt().max(1);
-    let mut order: Vec<usize> = (0..starts.len()).collect();
-    order.sort_by_cached_key(|&row| {
-        let stripe = starts[row] / stripe;
-        (stripe, if stripe.is_multiple_of(2) { ends[row] } else { !ends[row] })
-    });
-    let (mut slider, mut answers) = (Slider::default(), vec![B::Answer::default(); order.len()]);
-    for row in order {
-        let frame = frame_of(pieces, row);
-        let excluded = || frame[..pieces.len()].windows(2).flat_map(|pair| pair[0].1..pair[1].0);
-        slider.move_to(bag, [(starts[row] as usize, ends[row] as usize)]);
-        excluded().for_each(|item| bag.remove(item));
-        answers[row] = bag.answer(size(&frame));
-        excluded().for_each(|item| bag.insert(item));
+/// Visits the items of some ranges that are in none of the `others`.
+#[inline(always)]
+fn for_each_missing(
+    ranges: &[(usize, usize)],
+    others: &[(usize, usize)],
+    mut visit: impl FnMut(usize),
+) {
+    for &(mut start, end) in ranges {
+        for &(other_start, other_end) in others {
+            for item in start..end.min(other_start) {
+                checkpoint_at(item);
+                visit(item);
+            }
+            start = start.max(other_end);
+        }
+        for item in start..end {
+            checkpoint_at(item);
+            visit(item);
+        }
     }
-    answers
 }
 
 /// A row's pieces, padded with empty ones.
@@ -130,4 +144,63 @@ pub fn frame_of(pieces: &[Piece], row: usize) -> [(usize, usize); 3] {
 #[inline(always)]
 pub fn size(frame: &[(usize, usize)]) -> usize {
     frame.iter().map(|(start, end)| end - start).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    /// A set of up to 128 items, which refuses to hold one twice.
+    struct Set(u128);
+
+    impl SlidingState for Set {
+        type Answer = u128;
+
+        fn insert(&mut self, item: usize) {
+            assert_eq!(self.0 >> item & 1, 0);
+            self.0 |= 1 << item;
+        }
+
+        fn remove(&mut self, item: usize) {
+            assert_eq!(self.0 >> item & 1, 1);
+            self.0 ^= 1 << item;
+        }
+
+        fn answer(&mut self, count: usize) -> u128 {
+            assert_eq!(count, self.0.count_ones() as usize);
+            self.0
+        }
+    }
+
+    #[test]
+    fn the_state_holds_each_frame_in_turn() {
+        let mut rng = StdRng::seed_from_u64(1);
+        for case in 0..60 {
+            let mut pieces = vec![Piece::default(); 1 + case % 3];
+            for row in 0..40 {
+                let mut edges = Vec::from_iter((0..2 * pieces.len() as u32).map(|edge| {
+                    if case % 2 == 0 || row > case as u32 {
+                        rng.random_range(0..128)
+                    } else {
+                        row + 9 * edge
+                    }
+                }));
+                edges.sort_unstable();
+                for ((starts, ends), edges) in pieces.iter_mut().zip(edges.chunks(2)) {
+                    starts.push(edges[0]);
+                    ends.push(edges[1]);
+                }
+            }
+            let items =
+                |row| frame_of(&pieces, row).into_iter().flat_map(|(start, end)| start..end);
+            let wanted =
+                Vec::from_iter((0..40).map(|row| items(row).map(|item| 1 << item).sum::<u128>()));
+            let mut answers = Vec::new();
+            Slider::default().slide(&mut Set(0), &pieces, &mut answers);
+            assert_eq!(answers, wanted);
+        }
+    }
 }

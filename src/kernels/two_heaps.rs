@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+/// The side that an item is on. An entry on any other side is stale.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Absent,
@@ -10,11 +11,11 @@ enum Place {
     High,
 }
 
-/// One side of the k-th member, with its nearest entry on top.
+/// A priority queue of the entries on one side of the split. Its top is the nearest to the split.
 struct Side<E> {
     heap: BinaryHeap<E>,
-    /// Entries that came over from the other side. Each was nearer than all here, so they are in
-    /// order, and most go back without ever being sifted.
+    /// A stack of the entries that moved over from the other side. Each was the new top when it came,
+    /// so the stack is sorted. Most soon move back, and so never cost a heap operation.
     crossed: Vec<E>,
 }
 
@@ -31,6 +32,12 @@ impl<E: Ord> Side<E> {
         if self.heap.peek() > self.crossed.last() { self.heap.pop() } else { self.crossed.pop() }
     }
 
+    /// Adds an entry that has moved over from the other side.
+    fn push_crossed(&mut self, entry: E) {
+        debug_assert!(self.top().is_none_or(|top| *top <= entry));
+        self.crossed.push(entry);
+    }
+
     fn drop_stale_tops(&mut self, is_stale: impl Fn(&E) -> bool) {
         while self.top().is_some_and(&is_stale) {
             self.pop();
@@ -42,12 +49,17 @@ impl<E: Ord> Side<E> {
     }
 }
 
-/// The smallest members are in a max-heap and the others in a min-heap. A removed member's entry
-/// stays until it comes to the top. Each change is O(log members), amortized.
+/// The smallest members are in a max-heap and the others in a min-heap. A query moves members across
+/// until the low side has `k + 1`, which puts the k-th smallest on its top.
+///
+/// Invariant: no member of the low side is greater than one of the high side. Entries are pairs of
+/// key and item, so equal keys are ordered by item. Removal is lazy: the entry stays until it comes
+/// to the top. Each change, and each step of `k`, is O(log entries), amortized.
 pub struct TwoHeaps<K> {
     places: Vec<Place>,
     low: Side<(K, u32)>,
     high: Side<Reverse<(K, u32)>>,
+    /// The number of members on the low side, not counting stale entries.
     low_members: usize,
 }
 
@@ -58,10 +70,12 @@ impl<K: Ord> Default for TwoHeaps<K> {
 }
 
 impl<K: Ord> TwoHeaps<K> {
+    /// Adds an item that is not a member. An item that comes back must have the same key as before.
     pub fn insert(&mut self, item: usize, key: K) {
         if self.places.len() <= item {
             self.places.resize(item + 1, Place::Absent);
         }
+        debug_assert!(self.places[item] == Place::Absent);
         let entry = (key, item as u32);
         self.drop_stale_tops();
         if self.low.top().is_some_and(|top| entry < *top) {
@@ -74,10 +88,11 @@ impl<K: Ord> TwoHeaps<K> {
     }
 
     pub fn remove(&mut self, item: usize) {
+        debug_assert!(self.places[item] != Place::Absent);
         self.place(item, Place::Absent);
     }
 
-    /// The member that has `k` smaller ones, and the next if there is one.
+    /// The item that has `k` smaller members, and the next greater item if there is one.
     pub fn nth(&mut self, k: usize) -> (Option<usize>, Option<usize>) {
         if self.low.top().is_none() && self.high.top().is_some() && 16 * k >= self.high.heap.len() {
             self.split_high(k);
@@ -88,12 +103,12 @@ impl<K: Ord> TwoHeaps<K> {
                 && let Some(entry) = self.low.pop()
             {
                 self.place(entry.1 as usize, Place::High);
-                self.high.crossed.push(Reverse(entry));
+                self.high.push_crossed(Reverse(entry));
             } else if self.low_members <= k
                 && let Some(Reverse(entry)) = self.high.pop()
             {
                 self.place(entry.1 as usize, Place::Low);
-                self.low.crossed.push(entry);
+                self.low.push_crossed(entry);
             } else {
                 let item = |entry: &(K, u32)| entry.1 as usize;
                 return (self.low.top().map(item), self.high.top().map(|top| item(&top.0)));
@@ -101,8 +116,10 @@ impl<K: Ord> TwoHeaps<K> {
         }
     }
 
-    /// Moves about `count` members to an empty low side at once, as a first wide frame needs.
+    /// Moves about `count` members to an empty low side with one O(n) selection. Otherwise a wide
+    /// first frame would pop them one at a time.
     fn split_high(&mut self, count: usize) {
+        debug_assert_eq!(self.low_members, 0);
         let mut entries = std::mem::take(&mut self.high.heap).into_vec();
         entries.append(&mut self.high.crossed);
         entries.retain(|entry| self.places[entry.0.1 as usize] == Place::High);
@@ -112,7 +129,8 @@ impl<K: Ord> TwoHeaps<K> {
         }
         let smallest: Vec<_> = entries.drain(stay..).map(|entry| entry.0).collect();
         smallest.iter().for_each(|entry| self.place(entry.1 as usize, Place::Low));
-        (self.low.heap, self.high.heap) = (smallest.into(), entries.into());
+        self.low.heap = smallest.into();
+        self.high.heap = entries.into();
     }
 
     fn place(&mut self, item: usize, place: Place) {
@@ -128,5 +146,43 @@ impl<K: Ord> TwoHeaps<K> {
 
     pub fn bytes(&self) -> usize {
         self.places.capacity() + self.low.bytes() + self.high.bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn nth_matches_a_sorted_list() {
+        let mut rng = StdRng::seed_from_u64(9);
+        for case in 0..120 {
+            let items = [1, 5, 40, 300][case % 4];
+            let distinct = [1, 4, 1000][case % 3];
+            let keys: Vec<u32> = (0..items).map(|_| rng.random_range(0..distinct)).collect();
+            let mut heaps = TwoHeaps::default();
+            let mut sorted = Vec::new();
+            for round in 0..60 {
+                // Bursts of changes build wide first frames, and bring removed items back.
+                for _ in 0..if round % 20 == 0 { items } else { 2 } {
+                    let item = rng.random_range(0..items);
+                    match sorted.binary_search(&(keys[item], item)) {
+                        Ok(place) => heaps.remove(sorted.remove(place).1),
+                        Err(place) => {
+                            sorted.insert(place, (keys[item], item));
+                            heaps.insert(item, keys[item]);
+                        }
+                    }
+                }
+                if !sorted.is_empty() {
+                    let k = rng.random_range(0..sorted.len()) / [1, 30][case / 12 % 2];
+                    let item = |k: usize| sorted.get(k).map(|entry| entry.1);
+                    assert_eq!(heaps.nth(k), (item(k), item(k + 1)));
+                    assert!(heaps.bytes() >= sorted.len() * size_of::<(u32, u32)>());
+                }
+            }
+        }
     }
 }

@@ -3,19 +3,20 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, IntervalMonthDayNanoArray};
 use arrow_buffer::IntervalMonthDayNano;
 use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType, Schema};
 
-use super::{Error, Result, decoded_type};
+use super::{Error, Result, check_nesting, decoded_type, type_name};
 
 /// A column of the input, by exact name or by position. A string converts to the first.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Column(Reference);
+pub struct Column(pub(super) Reference);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Reference {
+pub(super) enum Reference {
     Name(String),
     Index(usize),
 }
@@ -26,6 +27,22 @@ impl Column {
         Self(Reference::Index(index))
     }
 
+    /// Its name, unless it is given by position.
+    pub fn get_name(&self) -> Option<&str> {
+        match &self.0 {
+            Reference::Name(name) => Some(name),
+            Reference::Index(_) => None,
+        }
+    }
+
+    /// Its position, unless it is given by name.
+    pub fn get_index(&self) -> Option<usize> {
+        match self.0 {
+            Reference::Name(_) => None,
+            Reference::Index(index) => Some(index),
+        }
+    }
+
     pub(crate) fn resolve(&self, schema: &Schema) -> Result<Operand> {
         let fields = schema.fields();
         let mut matches = (0..fields.len()).filter(|&index| match &self.0 {
@@ -34,7 +51,9 @@ impl Column {
         });
         let cause = match (matches.next(), matches.next()) {
             (Some(index), None) => {
-                let source = Source::Column { index, name: fields[index].name().clone() };
+                let name = fields[index].name();
+                check_nesting(fields[index].data_type()).map_err(|error| error.in_column(name))?;
+                let source = Source::Column { index, name: name.clone() };
                 return Ok(Operand { source, data_type: decoded_type(fields[index].data_type()) });
             }
             (Some(_), Some(_)) => "several columns have this name".to_owned(),
@@ -85,6 +104,7 @@ impl Arg {
         match self {
             Self::Column(column) => column.resolve(schema),
             Self::Literal(value) if value.len() == 1 => {
+                check_nesting(value.data_type())?;
                 let data_type = decoded_type(value.data_type());
                 let source = Source::Literal(arrow_cast::cast(value, &data_type)?);
                 Ok(Operand { source, data_type })
@@ -150,6 +170,17 @@ impl fmt::Display for Arg {
     }
 }
 
+/// The items of a literal that is a list.
+pub(crate) fn list_items(literal: &ArrayRef) -> Option<ArrayRef> {
+    match literal.data_type() {
+        _ if literal.len() != 1 || literal.is_null(0) => None,
+        DataType::List(_) => Some(literal.as_list::<i32>().value(0)),
+        DataType::LargeList(_) => Some(literal.as_list::<i64>().value(0)),
+        DataType::FixedSizeList(..) => Some(literal.as_fixed_size_list().value(0)),
+        _ => None,
+    }
+}
+
 /// An [`Arg`] that was found in a schema.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Operand {
@@ -172,6 +203,10 @@ impl Operand {
         }
     }
 
+    pub fn is_never_null(&self) -> bool {
+        self.literal().is_some_and(|literal| literal.logical_null_count() == 0)
+    }
+
     pub fn index(&self) -> Option<usize> {
         match self.source {
             Source::Column { index, .. } => Some(index),
@@ -180,7 +215,7 @@ impl Operand {
     }
 
     /// Names this operand's column in an error.
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn with_column(&self, error: Error) -> Error {
         match &self.source {
             Source::Column { name, .. } => error.in_column(name),
             Source::Literal(_) => error,
@@ -192,6 +227,7 @@ impl Operand {
         if fits {
             return Ok(());
         }
-        Err(self.blame(Error::invalid_window(format!("{need}, not {}", self.data_type))))
+        let cause = format!("{need}, not {}", type_name(&self.data_type));
+        Err(self.with_column(Error::invalid_window(cause)))
     }
 }

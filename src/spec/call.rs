@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_schema::{ArrowError, DataType};
 
-use super::{Arg, Column, Function, Over, Window};
+use super::{Arg, Column, Function, SortKey};
 
 /// A function with its arguments and modifiers: all that stands before `OVER`.
 ///
@@ -25,6 +25,39 @@ pub struct Call {
     pub(crate) ignore_nulls: bool,
     pub(crate) from_last: bool,
     pub(crate) returning: Option<DataType>,
+    pub(crate) order_by: Vec<SortKey>,
+    pub(crate) min_count: usize,
+    pub(crate) nan_as_null: bool,
+    pub(crate) alpha: Option<f64>,
+    pub(crate) half_life: Option<Arg>,
+    pub(crate) adjust: bool,
+    pub(crate) bias: bool,
+    pub(crate) ties: RankTies,
+    pub(crate) as_fraction: bool,
+}
+
+/// The rank that tied rows share. See [`Call::ties`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RankTies {
+    /// That of the first of them, as in SQL.
+    #[default]
+    Min,
+    /// The mean of their ranks.
+    Average,
+    /// That of the last of them.
+    Max,
+}
+
+impl RankTies {
+    /// Its name in SQL text.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Min => "min",
+            Self::Average => "average",
+            Self::Max => "max",
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -54,6 +87,15 @@ impl Call {
             ignore_nulls: false,
             from_last: false,
             returning: None,
+            order_by: Vec::new(),
+            min_count: 0,
+            nan_as_null: false,
+            alpha: None,
+            half_life: None,
+            adjust: true,
+            bias: false,
+            ties: RankTies::Min,
+            as_fraction: false,
         }
     }
 
@@ -63,8 +105,8 @@ impl Call {
         self
     }
 
-    /// `DISTINCT`: counts equal values once. For `count`, `sum` and `avg`, and allowed where it
-    /// changes nothing, as on `max`.
+    /// `DISTINCT`: counts equal values once. For `count`, `sum`, `avg`, the lists and `string_agg`,
+    /// and allowed where it changes nothing, as on `max`.
     pub fn distinct(mut self) -> Self {
         self.distinct = true;
         self
@@ -79,6 +121,9 @@ impl Call {
 
     /// `IGNORE NULLS`: skips null values in `lag`, `lead`, the value functions and `array_agg`.
     /// Other aggregates do so anyway.
+    ///
+    /// In an exponentially weighted function, a null row then doesn't age the rows before it. In a
+    /// rank with its own [`order_by`](Self::order_by), a row with a null key has no rank.
     pub fn ignore_nulls(mut self) -> Self {
         self.ignore_nulls = true;
         self
@@ -98,9 +143,167 @@ impl Call {
         self
     }
 
-    /// `OVER (...)`: completes the window.
-    pub fn over(self, over: Over) -> Window {
-        Window { call: self, over, alias: None }
+    /// Adds the next key of an `ORDER BY` inside the call.
+    ///
+    /// Lists, `string_agg` and the value functions take their frame's rows in this order. The ranks,
+    /// `lag` and `lead` then use the frame too, and find the current row's place in this order.
+    ///
+    /// ```
+    /// # use windrow::{Call, Function, SortKey};
+    /// let call = Call::new(Function::FirstValue).arg("name").order_by(SortKey::desc("score"));
+    /// assert_eq!(call.to_string(), "first_value(name ORDER BY score DESC)");
+    /// ```
+    pub fn order_by(mut self, key: impl Into<SortKey>) -> Self {
+        self.order_by.push(key.into());
+        self
+    }
+
+    /// `min_count => count`: gives null unless the frame has so many rows that count. Those are the
+    /// rows that pass the filter, but for any that the function skips for a null.
+    /// For every function that uses its frame.
+    ///
+    /// ```
+    /// # use windrow::{Call, Function};
+    /// let call = Call::new(Function::Avg).arg("price").min_count(5).nan_as_null();
+    /// assert_eq!(call.to_string(), "avg(price, min_count => 5, nan_as_null => true)");
+    /// ```
+    pub fn min_count(mut self, count: usize) -> Self {
+        self.min_count = count;
+        self
+    }
+
+    /// `nan_as_null => true`: reads each NaN as null, in the arguments and in the keys of the call's
+    /// own `ORDER BY`. For every function.
+    pub fn nan_as_null(mut self) -> Self {
+        self.nan_as_null = true;
+        self
+    }
+
+    /// `alpha => alpha`: each row weighs `1 - alpha` times as much as the next, where `alpha` is
+    /// above 0 and at most 1. An exponentially weighted function needs this or a
+    /// [`half_life`](Self::half_life).
+    pub fn alpha(mut self, alpha: f64) -> Self {
+        self.alpha = Some(alpha);
+        self
+    }
+
+    /// `half_life => distance`: weights halve over this distance along the window's one order key.
+    /// It is a positive literal, written as a RANGE offset is but without months.
+    pub fn half_life(mut self, distance: impl Into<Arg>) -> Self {
+        self.half_life = Some(distance.into());
+        self
+    }
+
+    /// `adjust => adjust`, which is true unless set: whether an exponentially weighted function
+    /// divides by the sum of its weights. If not, its mean is the recurrence
+    /// `(1 - alpha) * previous + alpha * x`.
+    pub fn adjust(mut self, adjust: bool) -> Self {
+        self.adjust = adjust;
+        self
+    }
+
+    /// `bias => bias`, which is false unless set: whether an exponentially weighted variance,
+    /// deviation or covariance is that of the weighted values, and not an unbiased estimate.
+    pub fn bias(mut self, bias: bool) -> Self {
+        self.bias = bias;
+        self
+    }
+
+    /// `ties => 'min'`, `'average'` or `'max'`: the rank that tied rows share, for a `rank` with its
+    /// own [`order_by`](Self::order_by). An average is Float64.
+    pub fn ties(mut self, ties: RankTies) -> Self {
+        self.ties = ties;
+        self
+    }
+
+    /// `as_fraction => true`: divides a `rank` with its own [`order_by`](Self::order_by) by the
+    /// number of rows that count in its frame. The result is Float64.
+    pub fn as_fraction(mut self) -> Self {
+        self.as_fraction = true;
+        self
+    }
+
+    /// The built-in function, or `None` for a user's [`Aggregate`](crate::Aggregate).
+    pub fn get_function(&self) -> Option<Function> {
+        match self.callee {
+            Callee::BuiltIn(function) => Some(function),
+            Callee::Custom(_) => None,
+        }
+    }
+
+    /// The arguments, in order.
+    pub fn get_args(&self) -> &[Arg] {
+        &self.args
+    }
+
+    /// Whether it has `DISTINCT`.
+    pub fn get_distinct(&self) -> bool {
+        self.distinct
+    }
+
+    /// The column of `FILTER`, if it has one.
+    pub fn get_filter(&self) -> Option<&Column> {
+        self.filter.as_ref()
+    }
+
+    /// Whether it has `IGNORE NULLS`.
+    pub fn get_ignore_nulls(&self) -> bool {
+        self.ignore_nulls
+    }
+
+    /// Whether it has `FROM LAST`.
+    pub fn get_from_last(&self) -> bool {
+        self.from_last
+    }
+
+    /// The type given to [`returning`](Self::returning), if any.
+    pub fn get_returning(&self) -> Option<&DataType> {
+        self.returning.as_ref()
+    }
+
+    /// The keys of the call's own `ORDER BY`, in order.
+    pub fn get_order_by(&self) -> &[SortKey] {
+        &self.order_by
+    }
+
+    /// The minimum count, which is 0 if it has none.
+    pub fn get_min_count(&self) -> usize {
+        self.min_count
+    }
+
+    /// Whether it reads NaN as null.
+    pub fn get_nan_as_null(&self) -> bool {
+        self.nan_as_null
+    }
+
+    /// The value given to [`alpha`](Self::alpha), if any.
+    pub fn get_alpha(&self) -> Option<f64> {
+        self.alpha
+    }
+
+    /// The distance given to [`half_life`](Self::half_life), if any.
+    pub fn get_half_life(&self) -> Option<&Arg> {
+        self.half_life.as_ref()
+    }
+
+    /// The value given to [`adjust`](Self::adjust), or else true.
+    pub fn get_adjust(&self) -> bool {
+        self.adjust
+    }
+
+    /// The value given to [`bias`](Self::bias), or else false.
+    pub fn get_bias(&self) -> bool {
+        self.bias
+    }
+
+    /// The rank that tied rows share.
+    pub fn get_ties(&self) -> RankTies {
+        self.ties
+    }
+
+    /// Whether it gives a rank as a fraction.
+    pub fn get_as_fraction(&self) -> bool {
+        self.as_fraction
     }
 }
 
@@ -116,19 +319,5 @@ impl fmt::Display for Callee {
 impl fmt::Debug for Callee {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-impl fmt::Display for Call {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let when = |on, text| if on { text } else { "" };
-        let args: Vec<String> = self.args.iter().map(Arg::to_string).collect();
-        let counts_rows =
-            args.is_empty() && matches!(self.callee, Callee::BuiltIn(Function::Count));
-        write!(f, "{}({}", self.callee, when(self.distinct, "DISTINCT "))?;
-        write!(f, "{}{})", args.join(", "), when(counts_rows, "*"))?;
-        f.write_str(when(self.from_last, " FROM LAST"))?;
-        f.write_str(when(self.ignore_nulls, " IGNORE NULLS"))?;
-        self.filter.iter().try_for_each(|column| write!(f, " FILTER (WHERE {column})"))
     }
 }

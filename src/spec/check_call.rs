@@ -1,23 +1,24 @@
-//! Checks a call against a schema, and finds its result type.
+//! Checks a call against its function's signature and a schema, and finds its result type.
 
-use std::ops::RangeInclusive;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use arrow_array::{Array, ArrayRef, Int64Array};
-use arrow_cast::{CastOptions, can_cast_types, cast, cast_with_options};
+use arrow_array::Int64Array;
+use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, Schema};
 
-use super::check_window::comparable;
-use super::types::{avg_type, common_number_type, sum_type};
+use super::catalog::{Ewm, Family, Run};
+use super::check_args::{check_argument, check_arity, fractions, separator, unify_default};
+use super::check_key::{check_distance, comparable};
+use super::signature::{Modifiers, Param, Reads, Returns, Support};
+use super::types::{avg_type, difference_type, interpolated_type, is_linear, is_text, sum_type};
 use super::{
-    Call, Callee, Error, Fraction, Function, Operand, Options, RankType, Result, Source,
-    decimal_parts,
+    Call, Callee, Distance, Error, Fraction, Function, Operand, Options, OrderKey, RankTies,
+    RankType, Result, Source, Tick, decimal_parts, list_items,
 };
 
-/// A call whose arguments fit. Bare `variance` and `stddev` are resolved, `lag` and `lead` have
-/// an offset, and a literal default has the result's type.
+/// A call whose arguments fit. An offset that was left out is filled in, a literal default has the
+/// result's type, and a modifier that changes nothing is off.
 #[derive(Clone, Debug)]
 pub(crate) struct CheckedCall {
     pub callee: Callee,
@@ -28,10 +29,37 @@ pub(crate) struct CheckedCall {
     pub from_last: bool,
     pub result_type: DataType,
     pub nullable: bool,
+    /// The field metadata that names the result's extension type, if it has one.
+    pub extension: HashMap<String, String>,
+    /// The call's own ORDER BY.
+    pub order_by: Vec<OrderKey>,
+    pub min_count: usize,
+    pub nan_as_null: bool,
+    /// Every exponentially weighted function has one.
+    pub decay: Option<Decay>,
+    pub adjust: bool,
+    pub bias: bool,
+    pub ties: RankTies,
+    pub as_fraction: bool,
+    /// The window's order key, if the function measures distances along it.
+    pub along: Option<OrderKey>,
+    half_life: Option<Operand>,
+    reads: Reads,
+}
+
+/// How fast the weights of an exponentially weighted function fall.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Decay {
+    /// Above 0, and at most 1.
+    Alpha(f64),
+    /// Along [`CheckedCall::along`]. It is above 0, and has no months.
+    HalfLife(Distance),
 }
 
 impl CheckedCall {
+    /// Checks all but the order key, which [`Self::along`] must check next.
     pub fn new(call: &Call, schema: &Schema, options: &Options) -> Result<Self> {
+        let order_by = call.order_by.iter().map(|key| OrderKey::new(key, schema, options));
         let mut checked = Self {
             callee: call.callee.clone(),
             args: call.args.iter().map(|arg| arg.resolve(schema)).collect::<Result<_>>()?,
@@ -41,150 +69,323 @@ impl CheckedCall {
             from_last: call.from_last,
             result_type: DataType::Null,
             nullable: true,
+            extension: HashMap::new(),
+            order_by: order_by.collect::<Result<_>>()?,
+            min_count: call.min_count,
+            nan_as_null: call.nan_as_null,
+            decay: None,
+            adjust: call.adjust,
+            bias: call.bias,
+            ties: call.ties,
+            as_fraction: call.as_fraction,
+            along: None,
+            half_life: call.half_life.as_ref().map(|arg| arg.resolve(schema)).transpose()?,
+            reads: Reads::Frame,
         };
         checked.check_modifiers()?;
-        checked.result_type = match &call.callee {
-            Callee::BuiltIn(function) => checked.check_arguments(*function, options)?,
+        checked.check_decay(call.alpha)?;
+        match &call.callee {
+            Callee::BuiltIn(function) => {
+                checked.check_arguments(*function, options)?;
+                checked.find_result(*function, options)?;
+                checked.keep_extension(schema);
+            }
             Callee::Custom(aggregate) => {
                 let types: Vec<_> = checked.args.iter().map(|arg| arg.data_type.clone()).collect();
-                let refusal = |error| checked.blame(Error::from(error).before_data());
-                aggregate.result_type(&types).map_err(refusal)?
+                let refusal = |error| checked.with_column(Error::from(error).before_data());
+                checked.result_type = aggregate.result_type(&types).map_err(refusal)?;
             }
-        };
+        }
         if let Some(wanted) = &call.returning {
             checked.check_returning(wanted)?;
         }
         Ok(checked)
     }
 
+    /// Takes the window's order key, if the function measures distances along it.
+    pub fn along(mut self, order: &[OrderKey]) -> Result<Self> {
+        let family = self.family();
+        if self.half_life.is_none()
+            && !matches!(family, Some(Family::Fill | Family::Run(Run::Sessions)))
+        {
+            return Ok(self);
+        }
+        let [key] = order else {
+            let what = if self.half_life.is_some() {
+                "half_life".to_owned()
+            } else {
+                self.callee.to_string()
+            };
+            return Err(Error::invalid_window(format!("{what} needs exactly one ORDER BY key")));
+        };
+        if let Some(gap) = self.arg_for(Param::Gap) {
+            check_distance("a gap", gap, &key.operand)?;
+        } else {
+            let key_type = &key.operand.data_type;
+            let need = format_args!("{} needs a key of numbers, dates or times", self.callee);
+            key.operand.require(is_linear(key_type) || key_type.is_null(), need)?;
+        }
+        if let Some(half_life) = &self.half_life {
+            check_distance("a half_life", half_life, &key.operand)?;
+        }
+        self.along = Some(key.clone());
+        Ok(self)
+    }
+
     pub fn function(&self) -> Option<Function> {
-        if let Callee::BuiltIn(function) = self.callee { Some(function) } else { None }
+        match self.callee {
+            Callee::BuiltIn(function) => Some(function),
+            Callee::Custom(_) => None,
+        }
+    }
+
+    pub fn family(&self) -> Option<Family> {
+        self.function().map(|function| function.signature().kernel)
+    }
+
+    fn returns(&self) -> Option<Returns> {
+        self.function().map(|function| function.signature().returns)
+    }
+
+    /// The argument that has this role, if the call gives one.
+    pub fn arg_for(&self, wanted: Param) -> Option<&Operand> {
+        let params = self.function()?.signature().params;
+        self.args.get(params.iter().position(|&param| param == wanted)?)
     }
 
     pub fn uses_frame(&self) -> bool {
-        self.function().is_none_or(Function::uses_frame)
+        self.reads == Reads::Frame
     }
 
     pub fn uses_peers(&self) -> bool {
-        use Function::*;
-        matches!(self.function(), Some(Rank | DenseRank | PercentRank | CumeDist))
+        self.reads == Reads::Peers
     }
 
-    pub fn has_count_for_each_row(&self) -> bool {
-        self.function() == Some(Function::NthValue) && self.args[1].literal().is_none()
+    /// Whether a result depends on the row that asks, and not only on its frame's rows.
+    pub fn reads_current_row(&self) -> bool {
+        matches!(self.family(), Some(Family::Ranking(_) | Family::Shift(_) | Family::Ratio(_)))
+            || self.arg_for(Param::Positive).is_some_and(|n| n.literal().is_none())
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
-        self.args.iter().chain(&self.filter)
+        let keys = self.order_by.iter().chain(&self.along).map(|key| &key.operand);
+        self.args.iter().chain(&self.filter).chain(keys)
+    }
+
+    pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Operand> {
+        let keys = self.order_by.iter_mut().chain(&mut self.along).map(|key| &mut key.operand);
+        self.args.iter_mut().chain(&mut self.filter).chain(keys)
     }
 
     /// Names the first argument's column in an error that names none.
-    pub fn blame(&self, error: Error) -> Error {
-        self.args.iter().fold(error, |error, arg| arg.blame(error))
+    pub fn with_column(&self, error: Error) -> Error {
+        self.args.iter().fold(error, |error, arg| arg.with_column(error))
     }
 
     fn check_modifiers(&mut self) -> Result<()> {
-        use Function::*;
-        let function = self.function();
-        if matches!(function, Some(Min | Max | BoolAnd | BoolOr | BitAnd | BitOr)) {
-            self.distinct = false;
+        let is_ordered = !self.order_by.is_empty();
+        let modifiers = match self.function() {
+            Some(function) if is_ordered => function.signature().modifiers.with_order_by(),
+            Some(function) => function.signature().modifiers,
+            None => Modifiers::IN_WINDOW_ORDER,
+        };
+        self.reads = modifiers.reads;
+        let distinct = match modifiers.distinct {
+            Support::Honored if self.args.is_empty() => Support::Refused,
+            support => support,
+        };
+        let honored_if = |is_so| if is_so { Support::Honored } else { Support::Refused };
+        let with_frame = honored_if(self.uses_frame());
+        let with_frame_rank = honored_if(is_ordered && self.function() == Some(Function::Rank));
+        let takes_effect = |is_given: bool, support: Support, modifier: &str| match support {
+            Support::Refused if is_given => {
+                Err(Error::invalid_window(format!("{} doesn't take {modifier}", self.callee)))
+            }
+            Support::Refused | Support::Harmless => Ok(false),
+            Support::Honored => Ok(is_given),
+            Support::Implied => Ok(true),
+        };
+        self.distinct = takes_effect(self.distinct, distinct, "DISTINCT")?;
+        takes_effect(self.filter.is_some(), with_frame, "FILTER")?;
+        takes_effect(self.min_count > 0, with_frame, "min_count")?;
+        takes_effect(self.ties != RankTies::Min, with_frame_rank, "ties; rank(ORDER BY x) does")?;
+        takes_effect(self.as_fraction, with_frame_rank, "as_fraction; rank(ORDER BY x) does")?;
+        if !takes_effect(is_ordered, modifiers.order_by, "ORDER BY")? {
+            self.order_by.clear();
         }
-        let takes_distinct = matches!(function, Some(Count | Sum | Avg)) && !self.args.is_empty();
-        let misplaced = [
-            (self.distinct && !takes_distinct, "DISTINCT"),
-            (self.filter.is_some() && !self.uses_frame(), "FILTER"),
-            (self.ignore_nulls && function.is_some_and(Function::is_ranking), "IGNORE NULLS"),
-            (self.from_last && function != Some(NthValue), "FROM LAST"),
-        ];
-        if let Some((_, modifier)) = misplaced.iter().find(|(is_misplaced, _)| *is_misplaced) {
-            return Err(Error::invalid_window(format!("{} doesn't take {modifier}", self.callee)));
-        }
-        self.filter.iter().try_for_each(|filter| {
+        self.ignore_nulls =
+            takes_effect(self.ignore_nulls, modifiers.ignore_nulls, "IGNORE NULLS")?;
+        self.from_last = takes_effect(self.from_last, modifiers.from_last, "FROM LAST")?;
+        if let Some(filter) = &self.filter {
             let fits = matches!(filter.data_type, DataType::Boolean | DataType::Null);
-            filter.require(fits, "FILTER takes a boolean column")
-        })
+            filter.require(fits, "FILTER takes a boolean column")?;
+        }
+        if self.distinct && self.order_by.iter().any(|key| Some(&key.operand) != self.args.first())
+        {
+            let cause =
+                format!("{} of distinct values can be ordered only by those values", self.callee);
+            return Err(self.with_column(Error::invalid_window(cause)));
+        }
+        if self.distinct {
+            self.order_by.truncate(1);
+        }
+        Ok(())
     }
 
-    fn check_arguments(&mut self, function: Function, options: &Options) -> Result<DataType> {
-        use Function::*;
+    fn check_decay(&mut self, alpha: Option<f64>) -> Result<()> {
+        let refuse = |cause: &str| Err(Error::invalid_window(format!("{} {cause}", self.callee)));
+        let has_bias = |member| matches!(member, Ewm::Variance | Ewm::Deviation | Ewm::Covariance);
+        if self.bias && !matches!(self.family(), Some(Family::Ewm(member)) if has_bias(member)) {
+            return refuse("doesn't take bias");
+        }
+        if !matches!(self.family(), Some(Family::Ewm(_))) {
+            if alpha.is_some() || self.half_life.is_some() || !self.adjust {
+                return refuse("doesn't take alpha, half_life or adjust");
+            }
+            return Ok(());
+        }
+        self.decay = Some(match (alpha, &self.half_life) {
+            (Some(alpha), None) if 0.0 < alpha && alpha <= 1.0 => Decay::Alpha(alpha),
+            (Some(alpha), None) => {
+                return refuse(&format!("needs an alpha above 0 and at most 1, not {alpha}"));
+            }
+            (None, Some(half_life)) => {
+                let distance = half_life.literal().and_then(|it| Distance::read(it, 0).ok());
+                let is_usable = |distance: &Distance| {
+                    distance.months() == 0 && !distance.steps(Tick::ONE).is_zero()
+                };
+                match distance.filter(is_usable) {
+                    Some(distance) => Decay::HalfLife(distance),
+                    None => {
+                        return refuse(
+                            "needs a half_life that is a literal above 0, without months",
+                        );
+                    }
+                }
+            }
+            (None, None) | (Some(_), Some(_)) => return refuse("needs either alpha or half_life"),
+        });
+        Ok(())
+    }
+
+    fn check_arguments(&mut self, function: Function, options: &Options) -> Result<()> {
+        let params = function.signature().params;
         check_arity(function, self.args.len())?;
+        if params.get(self.args.len()) == Some(&Param::Offset) {
+            let source = Source::Literal(Arc::new(Int64Array::from(vec![1])));
+            self.args.push(Operand { source, data_type: DataType::Int64 });
+        }
+        if self.distinct {
+            comparable(self.args[0].clone())?;
+        }
+        let mut args = self.args.iter().zip(params);
+        args.try_for_each(|(arg, &param)| check_argument(function, param, arg, options))
+    }
+
+    fn find_result(&mut self, function: Function, options: &Options) -> Result<()> {
+        let signature = function.signature();
         let first = self.args.first().map_or(DataType::Null, |arg| arg.data_type.clone());
-        let takes = |count: usize, fits: fn(&DataType) -> bool, what: &str| {
-            self.args.iter().take(count).try_for_each(|arg| {
-                let fits = arg.data_type.is_null() || fits(&arg.data_type);
-                arg.require(fits, format_args!("{function} takes {what}"))
-            })
-        };
-        let rank_type = match options.rank_type {
-            RankType::Int32 => DataType::Int32,
-            RankType::Int64 => DataType::Int64,
-            RankType::UInt64 => DataType::UInt64,
-        };
-        self.nullable = !(function.is_ranking() || matches!(function, Count | CollectList));
-        Ok(match function {
-            RowNumber | Rank | DenseRank => rank_type,
-            PercentRank | CumeDist => DataType::Float64,
-            Ntile => {
-                self.nullable = check_count(&self.args[0], function, options)?.is_none();
-                rank_type
-            }
-            Lag | Lead => {
-                if self.args.len() == 1 {
-                    let source = Source::Literal(Arc::new(Int64Array::from(vec![1])));
-                    self.args.push(Operand { source, data_type: DataType::Int64 });
-                }
-                check_count(&self.args[1], function, options)?;
-                match self.args.get_mut(2) {
-                    Some(default) => unify_default(&first, default)?,
-                    None => first,
-                }
-            }
-            FirstValue | LastValue => first,
-            NthValue => check_count(&self.args[1], function, options).map(|_| first)?,
-            Count if self.distinct => comparable(self.args[0].clone()).map(|_| DataType::Int64)?,
-            Count => DataType::Int64,
-            Sum | Avg => {
-                let adds =
-                    |kind: &DataType| kind.is_numeric() || matches!(kind, DataType::Duration(_));
-                takes(1, adds, "numbers or durations")?;
-                if function == Sum { sum_type(&first, options) } else { avg_type(&first, options) }
-            }
-            Min | Max | Mode => comparable(self.args[0].clone())?.data_type,
-            MinBy | MaxBy => comparable(self.args[1].clone()).map(|_| first)?,
-            VarSamp | VarPop | Variance | StddevSamp | StddevPop | Stddev | CovarSamp
-            | CovarPop | Corr | Median => {
-                takes(2, DataType::is_numeric, "numbers")?;
-                self.callee = Callee::BuiltIn(match (function, options.population_variance) {
-                    (Variance, false) => VarSamp,
-                    (Variance, true) => VarPop,
-                    (Stddev, false) => StddevSamp,
-                    (Stddev, true) => StddevPop,
-                    _ => function,
-                });
+        let default = signature.params.iter().position(|&param| param == Param::Default);
+        self.result_type = match signature.returns {
+            Returns::Rank if self.as_fraction || self.ties == RankTies::Average => {
                 DataType::Float64
             }
-            BoolAnd | BoolOr => takes(1, |kind| *kind == DataType::Boolean, "booleans")
-                .map(|()| DataType::Boolean)?,
-            BitAnd | BitOr | BitXor => {
-                takes(1, DataType::is_integer, "integers").map(|()| first)?
+            Returns::Rank => match options.rank_type {
+                RankType::Int32 => DataType::Int32,
+                RankType::Int64 => DataType::Int64,
+                RankType::UInt64 => DataType::UInt64,
+            },
+            Returns::Share | Returns::Float64 => DataType::Float64,
+            Returns::Count => DataType::Int64,
+            Returns::Boolean => DataType::Boolean,
+            Returns::Value => match default.and_then(|position| self.args.get_mut(position)) {
+                Some(default) => unify_default(&first, default)?,
+                None => first,
+            },
+            Returns::Sum => sum_type(&first, options),
+            Returns::Average => avg_type(&first, options),
+            Returns::Interpolated => interpolated_type(&first),
+            Returns::Difference => difference_type(&first),
+            Returns::Distance if first.is_temporal() => difference_type(&first),
+            Returns::Distance => DataType::Float64,
+            Returns::Text if is_text(&first) => first,
+            Returns::Text => DataType::Utf8,
+            Returns::List | Returns::ListOrEmpty => {
+                DataType::List(Arc::new(Field::new_list_field(first, true)))
             }
-            QuantileCont => {
-                takes(1, DataType::is_numeric, "numbers")?;
-                self.quantile().map(|_| DataType::Float64)?
-            }
-            QuantileDisc => self.quantile().and(comparable(self.args[0].clone()))?.data_type,
-            ArrayAgg | CollectList => DataType::List(Arc::new(Field::new_list_field(first, true))),
-        })
+        };
+        if self.has_fraction_list() {
+            self.result_type = DataType::new_list(self.result_type.clone(), true);
+        }
+        self.nullable = match signature.returns {
+            _ if self.min_count > 0 => true,
+            // A frame may be empty, or the current row's key null.
+            Returns::Rank | Returns::Share if self.uses_frame() => true,
+            Returns::Rank => self.args.iter().any(|arg| !arg.is_never_null()),
+            Returns::Share | Returns::Count | Returns::ListOrEmpty => false,
+            Returns::Float64
+            | Returns::Boolean
+            | Returns::Value
+            | Returns::Sum
+            | Returns::Average
+            | Returns::Interpolated
+            | Returns::Difference
+            | Returns::Distance
+            | Returns::Text
+            | Returns::List => true,
+        };
+        Ok(())
     }
 
-    /// The `q` of a quantile, or one half for a median.
-    pub fn quantile(&self) -> Result<Fraction> {
-        let Some(q) = self.args.get(1) else { return Ok(Fraction::HALF) };
-        let number = q.literal().filter(|_| q.data_type.is_numeric());
-        number.and_then(|literal| Fraction::read(literal)).ok_or_else(|| {
-            let cause = format!("the fraction of {} must be a literal from 0 to 1", self.callee);
-            q.blame(Error::invalid_window(cause))
-        })
+    /// A result that is a column's own values, or lists them, has that column's extension type.
+    fn keep_extension(&mut self, schema: &Schema) {
+        let Some(index) = self.args.first().and_then(Operand::index) else { return };
+        let field = schema.field(index);
+        let entry = |key: &str| Some((key.to_owned(), field.metadata().get(key)?.clone()));
+        let keys = [EXTENSION_TYPE_NAME_KEY, EXTENSION_TYPE_METADATA_KEY];
+        let extension: HashMap<_, _> = keys.into_iter().filter_map(entry).collect();
+        match (self.returns(), &self.result_type) {
+            (Some(Returns::Value), result) if result == field.data_type() => {
+                self.extension = extension;
+            }
+            (Some(Returns::List | Returns::ListOrEmpty), DataType::List(item))
+                if item.data_type() == field.data_type() =>
+            {
+                let item = item.as_ref().clone().with_metadata(extension);
+                self.result_type = DataType::List(Arc::new(item));
+            }
+            _ => {}
+        }
+    }
+
+    /// The fractions of a quantile, of which there is at least one, or one half for a median.
+    pub fn quantiles(&self) -> Result<Vec<Fraction>> {
+        match (self.function(), self.arg_for(Param::Fraction)) {
+            (Some(function), Some(q)) => fractions(function, q),
+            _ => Ok(vec![Fraction::HALF]),
+        }
+    }
+
+    pub fn has_fraction_list(&self) -> bool {
+        self.arg_for(Param::Fraction).and_then(Operand::literal).and_then(list_items).is_some()
+    }
+
+    /// The type of one quantile: the result's or, with a list of fractions, that of its items.
+    pub fn item_type(&self) -> &DataType {
+        match &self.result_type {
+            DataType::List(item) if self.has_fraction_list() => item.data_type(),
+            other => other,
+        }
+    }
+
+    /// Whether a frame without values gives an empty list, and not null. Such a list has no nulls.
+    pub fn is_list_or_empty(&self) -> bool {
+        self.returns() == Some(Returns::ListOrEmpty)
+    }
+
+    /// What `string_agg` puts between its values.
+    pub fn separator(&self) -> &str {
+        self.arg_for(Param::Separator).and_then(separator).unwrap_or(",")
     }
 
     fn check_returning(&mut self, wanted: &DataType) -> Result<()> {
@@ -197,113 +398,18 @@ impl CheckedCall {
         };
         let output =
             decimal_parts(wanted).filter(|&(p, s)| (1..=most_digits).contains(&p) && s <= p);
-        let fits = match (self.function(), input, output) {
-            (Some(Function::Sum), Some((_, from)), Some((_, to))) => to == from,
-            (Some(Function::Avg), Some((_, from)), Some((_, to))) => {
+        let fits = match (self.returns(), input, output) {
+            (Some(Returns::Sum), Some((_, from)), Some((_, to))) => to == from,
+            (Some(Returns::Average), Some((_, from)), Some((_, to))) => {
                 (0..=38).contains(&(to - from))
             }
             _ => *wanted == self.result_type,
         };
         if !fits {
             let cause = format!("this call to {} can't return {wanted}", self.callee);
-            return Err(self.blame(Error::invalid_window(cause)));
+            return Err(self.with_column(Error::invalid_window(cause)));
         }
         self.result_type = wanted.clone();
         Ok(())
     }
-
-    /// Refuses an `n` of `ntile` or `nth_value`, or an offset of `lag` or `lead`, that is too small.
-    pub fn check_least_count(function: Function, least: i64, options: &Options) -> Result<()> {
-        let cause = match function {
-            Function::Lag | Function::Lead if least < 0 && !options.negative_offsets => {
-                format!("the offset of {function} must not be negative, but is {least}")
-            }
-            Function::Ntile | Function::NthValue if least < 1 => {
-                format!("the n of {function} must be at least 1, but is {least}")
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::invalid_data(cause))
-    }
-
-    /// Whole numbers as Int64. Past its limits no count or offset behaves any differently.
-    pub fn counts(array: &ArrayRef) -> Result<Int64Array> {
-        Ok(match array.as_primitive_opt::<arrow_array::types::UInt64Type>() {
-            Some(unsigned) => unsigned.unary(|count| count.min(i64::MAX as u64) as i64),
-            None => cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().clone(),
-        })
-    }
-
-    /// Casts a default to the result's type, and refuses a value that doesn't fit it.
-    pub fn cast_strictly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-        Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
-    }
-}
-
-fn check_arity(function: Function, given: usize) -> Result<()> {
-    use Function::*;
-    let arity: RangeInclusive<usize> = match function {
-        RowNumber | Rank | DenseRank | PercentRank | CumeDist => 0..=0,
-        Count => 0..=1,
-        Lag | Lead => 1..=3,
-        NthValue | MinBy | MaxBy | CovarSamp | CovarPop | Corr | QuantileCont | QuantileDisc => {
-            2..=2
-        }
-        _ => 1..=1,
-    };
-    let wanted = match (*arity.start(), *arity.end()) {
-        _ if arity.contains(&given) => return Ok(()),
-        (1, 1) => "1 argument".to_owned(),
-        (least, most) if least == most => format!("{most} arguments"),
-        (least, most) => format!("{least} to {most} arguments"),
-    };
-    Err(Error::invalid_window(format!("{function} takes {wanted}, not {given}")))
-}
-
-/// Checks an argument that counts rows or buckets. Gives its value if it is a non-null literal.
-fn check_count(count: &Operand, function: Function, options: &Options) -> Result<Option<i64>> {
-    let fits = count.data_type.is_integer() || count.data_type.is_null();
-    count.require(fits, format_args!("{function} counts with an integer"))?;
-    let literal = count.literal().map(CheckedCall::counts).transpose()?;
-    let value = literal.and_then(|literal| literal.iter().next().flatten());
-    if let Some(value) = value {
-        CheckedCall::check_least_count(function, value, options).map_err(Error::before_data)?;
-    }
-    Ok(value)
-}
-
-/// The type of `lag(value, _, default)`: the value's, unless the default would lose digits in it.
-fn unify_default(value: &DataType, default: &mut Operand) -> Result<DataType> {
-    let given = default.data_type.clone();
-    let survives = |literal: &ArrayRef| {
-        let back = cast(literal, value).and_then(|there| cast(&there, &given));
-        back.is_ok_and(|back| &back == literal || (value.is_floating() && back.null_count() == 0))
-    };
-    let result = if value.is_null() {
-        given.clone()
-    } else if given == *value || given.is_null() || default.literal().is_some_and(survives) {
-        value.clone()
-    } else if value.is_numeric() && given.is_numeric() {
-        common_number_type(value, &given)
-    } else {
-        value.clone()
-    };
-    // Text spells a literal of any type. Otherwise a default is of the value's own kind.
-    let is_text =
-        |kind: &DataType| matches!(kind, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View);
-    let same_kind = given.is_numeric() == result.is_numeric()
-        && given.is_temporal() == result.is_temporal()
-        && is_text(&given) == is_text(&result);
-    let converts = (same_kind || (is_text(&given) && default.literal().is_some()))
-        && can_cast_types(&given, &result);
-    let need = format_args!("the default must fit the value's type {value}");
-    default.require(given.is_null() || given == result || converts, need)?;
-    if let Source::Literal(literal) = &mut default.source {
-        *literal = match given {
-            DataType::Null => arrow_array::new_null_array(&result, 1),
-            _ => CheckedCall::cast_strictly(literal, &result).map_err(Error::before_data)?,
-        };
-        default.data_type = result.clone();
-    }
-    Ok(result)
 }

@@ -1,43 +1,71 @@
 //! Checks a window's keys and frame against a schema.
 
-use arrow_row::{RowConverter, SortField};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{Field, Schema};
+
+use super::check_key::{check_distance, comparable};
+use super::signature::Param;
 
 use super::{
-    Bound, CheckedCall, Distance, Error, Exclude, Frame, Operand, Options, Over, Result, SortKey,
-    Unit, Window,
+    Bound, CheckedCall, Distance, Error, Exclude, Frame, FrameUnit, Operand, Options, OrderKey,
+    Over, Result, Source, Window,
 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct CheckedWindow {
     pub name: String,
     pub call: CheckedCall,
-    pub keys: Keys,
+    pub keys: WindowKeys,
     pub frame: CheckedFrame,
 }
 
 /// Windows whose keys are equal share a sort and its boundaries.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Keys {
+pub(crate) struct WindowKeys {
     pub partition: Vec<Operand>,
     pub order: Vec<OrderKey>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct OrderKey {
-    pub operand: Operand,
-    pub descending: bool,
-    pub nulls_first: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CheckedFrame {
-    pub unit: Unit,
+    pub unit: FrameUnit,
     pub start: CheckedBound,
     pub end: CheckedBound,
     pub exclude: Exclude,
+    pub ends: FrameEnds,
     /// The key that RANGE offsets are measured along, if there are any.
     pub range_key: Option<OrderKey>,
+}
+
+/// Where a RANGE frame differs from SQL's, which holds every key at its bounds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct FrameEnds {
+    pub open_start: bool,
+    pub open_end: bool,
+    pub end_at_row: bool,
+}
+
+impl FrameEnds {
+    pub const CLOSED: Self = Self { open_start: false, open_end: false, end_at_row: false };
+
+    fn new(frame: &Frame, keys: &WindowKeys) -> Result<Self> {
+        let Frame { open_start, open_end, end_at_row, .. } = *frame;
+        let is_plain = !(open_start || open_end || end_at_row);
+        if !is_plain && (frame.unit != FrameUnit::Range || keys.order.is_empty()) {
+            return Err(Error::invalid_window(
+                "EXCLUSIVE and ONLY need a RANGE frame and ORDER BY",
+            ));
+        }
+        if end_at_row && (open_end || !matches!(frame.end, Bound::CurrentRow)) {
+            let cause = "ONLY needs a frame that ends at CURRENT ROW, without EXCLUSIVE there";
+            return Err(Error::invalid_window(cause));
+        }
+        // No key is exactly at an unbounded end.
+        Ok(Self {
+            open_start: open_start && !matches!(frame.start, Bound::UnboundedPreceding),
+            open_end: open_end && !matches!(frame.end, Bound::UnboundedFollowing),
+            end_at_row,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,9 +86,10 @@ impl CheckedWindow {
         let name = window.name();
         let check = || {
             let call = CheckedCall::new(&window.call, schema, options)?;
-            let keys = Keys::new(&window.over, schema, options)?;
+            let keys = WindowKeys::new(&window.over, schema, options)?;
+            let call = call.along(&keys.order)?;
             let frame = CheckedFrame::new(&window.over, &keys, schema)?;
-            let frame = if call.uses_frame() { frame } else { CheckedFrame::CURRENT_ROW };
+            let frame = frame.as_read_by(&call);
             Ok(Self { name: name.clone(), call, keys, frame })
         };
         check().map_err(|error: Error| error.in_window(&name))
@@ -81,12 +110,31 @@ impl CheckedWindow {
             .chain(self.call.operands())
     }
 
+    /// The same window over other positions of the same columns.
+    pub fn with_columns_at(&self, position: &dyn Fn(usize) -> usize) -> Self {
+        let mut moved = self.clone();
+        let Self { name: _, call, keys: WindowKeys { partition, order }, frame } = &mut moved;
+        let CheckedFrame { unit: _, start, end, exclude: _, ends: _, range_key } = frame;
+        let offsets = [start, end].into_iter().filter_map(|bound| match bound {
+            CheckedBound::Offset(_, offset) => Some(offset),
+            CheckedBound::Unbounded | CheckedBound::Current => None,
+        });
+        let keys = order.iter_mut().chain(range_key).map(|key| &mut key.operand);
+        for operand in partition.iter_mut().chain(keys).chain(offsets).chain(call.operands_mut()) {
+            if let Source::Column { index, .. } = &mut operand.source {
+                *index = position(*index);
+            }
+        }
+        moved
+    }
+
     pub fn field(&self) -> Field {
         Field::new(&self.name, self.call.result_type.clone(), self.call.nullable)
+            .with_metadata(self.call.extension.clone())
     }
 }
 
-impl Keys {
+impl WindowKeys {
     pub fn new(over: &Over, schema: &Schema, options: &Options) -> Result<Self> {
         let partition = over.partition_by.iter().map(|column| comparable(column.resolve(schema)?));
         let order = over.order_by.iter().map(|key| OrderKey::new(key, schema, options));
@@ -97,43 +145,53 @@ impl Keys {
     }
 }
 
-impl OrderKey {
-    pub fn new(key: &SortKey, schema: &Schema, options: &Options) -> Result<Self> {
-        Ok(Self {
-            operand: comparable(key.column.resolve(schema)?)?,
-            descending: key.descending,
-            nulls_first: key.nulls_first.unwrap_or(options.null_order.nulls_first(key.descending)),
-        })
-    }
-}
-
-pub(super) fn comparable(operand: Operand) -> Result<Operand> {
-    let has_order = RowConverter::supports_fields(&[SortField::new(operand.data_type.clone())]);
-    operand.require(has_order, "values to compare need a type with an order")?;
-    Ok(operand)
-}
-
 impl CheckedFrame {
     /// Stands in for the frame of a function that ignores it.
     pub const CURRENT_ROW: Self = Self {
-        unit: Unit::Rows,
+        unit: FrameUnit::Rows,
         start: CheckedBound::Current,
         end: CheckedBound::Current,
         exclude: Exclude::NoOthers,
+        ends: FrameEnds::CLOSED,
         range_key: None,
     };
 
-    pub fn new(over: &Over, keys: &Keys, schema: &Schema) -> Result<Self> {
+    pub const PARTITION: Self = Self {
+        unit: FrameUnit::Rows,
+        start: CheckedBound::Unbounded,
+        end: CheckedBound::Unbounded,
+        exclude: Exclude::NoOthers,
+        ends: FrameEnds::CLOSED,
+        range_key: None,
+    };
+
+    /// The frame that a call is evaluated over, in a window that has this one.
+    pub fn as_read_by(&self, call: &CheckedCall) -> Self {
+        match call.arg_for(Param::Gap) {
+            // A row starts a session if it is alone in this frame.
+            Some(gap) => Self {
+                unit: FrameUnit::Range,
+                start: CheckedBound::Offset(Side::Preceding, gap.clone()),
+                ends: FrameEnds { end_at_row: true, ..FrameEnds::CLOSED },
+                range_key: call.along.clone(),
+                ..Self::CURRENT_ROW
+            },
+            None if call.uses_frame() => self.clone(),
+            None => Self::CURRENT_ROW,
+        }
+    }
+
+    pub fn new(over: &Over, keys: &WindowKeys, schema: &Schema) -> Result<Self> {
         let default = Frame::range(Bound::UnboundedPreceding, Bound::CurrentRow);
         let frame = over.frame.as_ref().unwrap_or(&default);
         check_bound_order(frame)?;
-        if frame.unit == Unit::Groups && keys.order.is_empty() {
+        if frame.unit == FrameUnit::Groups && keys.order.is_empty() {
             return Err(Error::invalid_window("a GROUPS frame needs ORDER BY"));
         }
         let bound = |bound: &Bound| -> Result<_> {
             Ok(match bound {
                 // Without an order, all of a partition's rows are peers.
-                Bound::CurrentRow if frame.unit == Unit::Range && keys.order.is_empty() => {
+                Bound::CurrentRow if frame.unit == FrameUnit::Range && keys.order.is_empty() => {
                     CheckedBound::Unbounded
                 }
                 Bound::CurrentRow => CheckedBound::Current,
@@ -146,15 +204,16 @@ impl CheckedFrame {
                 }
             })
         };
-        let (start, end) = (bound(&frame.start)?, bound(&frame.end)?);
+        let start = bound(&frame.start)?;
+        let end = bound(&frame.end)?;
         let mut range_key = None;
         for offset in [start.offset(), end.offset()].into_iter().flatten() {
-            if frame.unit == Unit::Range {
+            if frame.unit == FrameUnit::Range {
                 let [key] = keys.order.as_slice() else {
                     let cause = "RANGE with an offset needs exactly one ORDER BY key";
                     return Err(Error::invalid_window(cause));
                 };
-                check_range_offset(offset, &key.operand)?;
+                check_distance("a RANGE offset", offset, &key.operand)?;
                 range_key = Some(key.clone());
             } else {
                 let need = format_args!("a {} offset is a whole number", frame.unit);
@@ -166,19 +225,34 @@ impl CheckedFrame {
                 }
             }
         }
-        Ok(Self { unit: frame.unit, start, end, exclude: frame.exclude, range_key })
+        Ok(Self {
+            unit: frame.unit,
+            start,
+            end,
+            exclude: frame.exclude,
+            ends: FrameEnds::new(frame, keys)?,
+            range_key,
+        })
+    }
+
+    /// Whether each row's frame is its whole partition.
+    pub fn covers_partition(&self) -> bool {
+        self.start == CheckedBound::Unbounded
+            && self.end == CheckedBound::Unbounded
+            && self.exclude == Exclude::NoOthers
     }
 
     /// Whether its bounds or its exclusion are found from the peer groups.
     pub fn uses_peers(&self) -> bool {
         let is_current = |bound: &CheckedBound| *bound == CheckedBound::Current;
         let by_unit = match self.unit {
-            Unit::Rows => false,
+            FrameUnit::Rows => false,
             // A null key's offset bound is its peer group's edge, which the key itself shows.
-            Unit::Range => {
-                self.range_key.is_none() && (is_current(&self.start) || is_current(&self.end))
+            FrameUnit::Range => {
+                let ends_at_peers = is_current(&self.end) && !self.ends.end_at_row;
+                self.range_key.is_none() && (is_current(&self.start) || ends_at_peers)
             }
-            Unit::Groups => true,
+            FrameUnit::Groups => true,
         };
         by_unit || matches!(self.exclude, Exclude::Group | Exclude::Ties)
     }
@@ -203,37 +277,11 @@ fn check_bound_order(frame: &Frame) -> Result<()> {
         Bound::Following(_) => 3,
         Bound::UnboundedFollowing => 4,
     };
-    let (start, end) = (place(&frame.start), place(&frame.end));
+    let start = place(&frame.start);
+    let end = place(&frame.end);
     if start > end || start == 4 || end == 0 {
         let cause = format!("a frame can't start at {} and end at {}", frame.start, frame.end);
         return Err(Error::invalid_window(cause));
-    }
-    Ok(())
-}
-
-fn check_range_offset(offset: &Operand, key: &Operand) -> Result<()> {
-    use DataType::*;
-    let is_date = matches!(key.data_type, Date32 | Date64);
-    let has_calendar = is_date || matches!(key.data_type, Timestamp(..));
-    let is_time = has_calendar || matches!(key.data_type, Time32(_) | Time64(_) | Duration(_));
-    let is_number = key.data_type.is_numeric() || key.data_type.is_null();
-    key.require(
-        is_number || is_time,
-        "RANGE with an offset needs a key of numbers, dates or times",
-    )?;
-
-    let fits = match offset.data_type {
-        Interval(_) | Duration(_) => is_time || key.data_type.is_null(),
-        ref other => other.is_numeric() && (is_number || is_date),
-    };
-    let wanted = if is_number { "a number" } else { "an interval" };
-    offset
-        .require(fits, format_args!("a RANGE offset on {} is {wanted}", key.data_type))
-        .map_err(|error| key.blame(error))?;
-    if let Some(literal) = offset.literal() {
-        let distance = Distance::read(literal, 0).map_err(Error::before_data)?;
-        let need = "an offset in months needs a key of dates or timestamps";
-        key.require(distance.months() == 0 || !is_time || has_calendar, need)?;
     }
     Ok(())
 }

@@ -8,7 +8,12 @@ use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 
 use super::{Error, Result, decimal_parts};
 
-const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+pub(crate) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+
+/// In nanoseconds, with 30 days a month and 24 hours a day.
+pub(crate) fn interval_length(months: i32, days: i32, nanos: i128) -> i128 {
+    (i128::from(months) * 30 + i128::from(days)) * NANOS_PER_DAY + nanos
+}
 
 /// An offset that is neither null, NaN nor negative.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +46,12 @@ pub(crate) struct Steps {
     /// Rounded down, and capped beyond the distance between any two keys.
     pub whole: i256,
     pub has_remainder: bool,
+}
+
+impl Steps {
+    pub fn is_zero(self) -> bool {
+        self.whole == i256::ZERO && !self.has_remainder
+    }
 }
 
 impl Tick {
@@ -142,12 +153,12 @@ impl Distance {
         Ok(steps.whole.min(i256::from_i128(1 << 40)).as_i128() as i64)
     }
 
-    /// The distance in a key's ticks. A day is 24 hours here, and months are left to the calendar.
+    /// The distance in a key's ticks. A day is 24 hours here, and a month 30 days.
     pub fn steps(self, tick: Tick) -> Steps {
         let cap = i256::ONE << 254_u8;
         let (digits, scale) = match self {
-            Self::Interval { days, nanos, .. } => {
-                let nanos = i128::from(days) * NANOS_PER_DAY + nanos;
+            Self::Interval { months, days, nanos } => {
+                let nanos = interval_length(months, days, nanos);
                 let whole = i256::from_i128(nanos / tick.nanos);
                 return Steps { whole, has_remainder: nanos % tick.nanos != 0 };
             }
@@ -187,6 +198,15 @@ impl Distance {
         }
     }
 
+    /// The distance in a key's ticks, with its fraction. A day is 24 hours, and months are left out.
+    pub fn in_ticks(self, tick: Tick) -> f64 {
+        if let Self::Interval { days, nanos, .. } = self {
+            return (i128::from(days) * NANOS_PER_DAY + nanos) as f64 / tick.nanos as f64;
+        }
+        let one = Self::Decimal { digits: i256::from_i128(tick.per_unit), scale: -tick.scale };
+        self.to_f64() * one.to_f64()
+    }
+
     pub fn months(self) -> i32 {
         if let Self::Interval { months, .. } = self { months } else { 0 }
     }
@@ -223,6 +243,11 @@ impl Fraction {
         let numerator = steps.whole.to_i128()? as u128 + u128::from(steps.has_remainder);
         let denominator = 10_u128.pow(scale as u32);
         (numerator <= denominator).then_some(Self { numerator, denominator })
+    }
+
+    /// The rest that [`Self::of`] gives, as a numerator and a denominator.
+    pub fn exact_rest(self, count: usize) -> [i128; 2] {
+        [self.numerator * count as u128 % self.denominator, self.denominator].map(|it| it as i128)
     }
 
     /// This fraction of `count`: the whole part and the rest.

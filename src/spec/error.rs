@@ -1,8 +1,12 @@
 //! The one error type.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
-use arrow_schema::ArrowError;
+use arrow_schema::{ArrowError, DataType};
+
+use super::type_name::type_name;
 
 /// A result whose error is windrow's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -19,9 +23,20 @@ pub enum ErrorKind {
     Overflow,
     /// The input is past a documented limit, or a stream is past its memory limit.
     Limit,
+    /// Reading or writing failed. The error's [`source`](std::error::Error::source) is the
+    /// [`std::io::Error`].
+    Io,
+    /// The work was stopped on request.
+    Cancelled,
+    /// A stream's rows are not in the order that was promised and
+    /// [`checked`](crate::InputOrder::checked).
+    Unsorted,
 }
 
 /// An error that names the window, the column and the cause.
+///
+/// If it comes from an [`ArrowError`] that wraps an I/O error or an external one, as a user's
+/// aggregate may return, the wrapped error is its [`source`](std::error::Error::source).
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
@@ -31,7 +46,26 @@ struct Details {
     window: Option<String>,
     column: Option<String>,
     cause: String,
+    /// The source is only ever read, so a panic can't leave it half changed.
+    source: Option<Arc<AssertUnwindSafe<BoxedError>>>,
+    excess: Option<Excess>,
 }
+
+/// By how much a result is too large. Fewer rows at a time may fit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Excess {
+    pub needed: usize,
+    pub allowed: usize,
+}
+
+impl Excess {
+    /// How many of `rows`, at least one, are likely to fit. Always fewer, if there are several.
+    pub fn rows_that_fit(self, rows: usize) -> usize {
+        ((rows as u128 * self.allowed as u128 / (self.needed as u128 + 1) * 3 / 4) as usize).max(1)
+    }
+}
+
+type BoxedError = Box<dyn std::error::Error + Send + Sync>;
 
 impl Error {
     /// What kind of thing went wrong.
@@ -50,7 +84,39 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, window: None, column: None, cause: cause.into() }))
+        let cause = cause.into();
+        Self(Box::new(Details {
+            kind,
+            window: None,
+            column: None,
+            cause,
+            source: None,
+            excess: None,
+        }))
+    }
+
+    pub(crate) fn too_large(excess: Excess, cause: impl Into<String>) -> Self {
+        let mut error = Self::new(ErrorKind::Limit, cause);
+        error.0.excess = Some(excess);
+        error
+    }
+
+    pub(crate) fn excess(&self) -> Option<Excess> {
+        self.0.excess
+    }
+
+    /// `what` reads like "can't write a spill file".
+    pub(crate) fn io(what: &str, source: std::io::Error) -> Self {
+        let mut error = Self::new(ErrorKind::Io, format!("{what}: {source}"));
+        error.0.source = Some(Arc::new(AssertUnwindSafe(Box::new(source))));
+        error
+    }
+
+    /// `what` reads like "a frame's sum". The type's width or unit may be the cause, so the message
+    /// has Arrow's name for it too.
+    pub(crate) fn overflow(what: impl fmt::Display, data_type: &DataType) -> Self {
+        let cause = format!("{what} overflows {} (Arrow's {data_type})", type_name(data_type));
+        Self::new(ErrorKind::Overflow, cause)
     }
 
     pub(crate) fn invalid_window(cause: impl Into<String>) -> Self {
@@ -90,16 +156,29 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let AssertUnwindSafe(source) = self.0.source.as_deref()?;
+        Some(source.as_ref())
+    }
+}
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         let kind = match error {
             ArrowError::OffsetOverflowError(_) | ArrowError::MemoryError(_) => ErrorKind::Limit,
             ArrowError::ArithmeticOverflow(_) => ErrorKind::Overflow,
+            ArrowError::IoError(..) => ErrorKind::Io,
             _ => ErrorKind::InvalidData,
         };
-        Self::new(kind, error.to_string())
+        let mut converted = Self::new(kind, error.to_string());
+        let source: Option<BoxedError> = match error {
+            ArrowError::IoError(_, source) => Some(Box::new(source)),
+            ArrowError::ExternalError(source) => Some(source),
+            _ => None,
+        };
+        converted.0.source = source.map(|source| Arc::new(AssertUnwindSafe(source)));
+        converted
     }
 }
 

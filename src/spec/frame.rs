@@ -14,20 +14,28 @@ use super::Arg;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Frame {
-    pub(crate) unit: Unit,
+    pub(crate) unit: FrameUnit,
     pub(crate) start: Bound,
     pub(crate) end: Bound,
     pub(crate) exclude: Exclude,
+    pub(crate) open_start: bool,
+    pub(crate) open_end: bool,
+    pub(crate) end_at_row: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Unit {
+/// What the offsets of a [`Frame`] measure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FrameUnit {
+    /// `ROWS`: a number of rows.
     Rows,
+    /// `RANGE`: a distance along the one order key.
     Range,
+    /// `GROUPS`: a number of peer groups.
     Groups,
 }
 
-/// One end of a [`Frame`]. Both ends are inside it, as in SQL.
+/// One end of a [`Frame`]. Both ends are inside it, as in SQL, unless it says otherwise.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Bound {
@@ -61,27 +69,95 @@ pub enum Exclude {
 impl Frame {
     /// `ROWS BETWEEN start AND end`: offsets count rows.
     pub fn rows(start: Bound, end: Bound) -> Self {
-        Self::new(Unit::Rows, start, end)
+        Self::new(FrameUnit::Rows, start, end)
     }
 
     /// `RANGE BETWEEN start AND end`: offsets are distances along the one order key.
     pub fn range(start: Bound, end: Bound) -> Self {
-        Self::new(Unit::Range, start, end)
+        Self::new(FrameUnit::Range, start, end)
     }
 
     /// `GROUPS BETWEEN start AND end`: offsets count peer groups.
     pub fn groups(start: Bound, end: Bound) -> Self {
-        Self::new(Unit::Groups, start, end)
+        Self::new(FrameUnit::Groups, start, end)
     }
 
-    pub(crate) fn new(unit: Unit, start: Bound, end: Bound) -> Self {
-        Self { unit, start, end, exclude: Exclude::NoOthers }
+    pub(crate) fn new(unit: FrameUnit, start: Bound, end: Bound) -> Self {
+        Self {
+            unit,
+            start,
+            end,
+            exclude: Exclude::NoOthers,
+            open_start: false,
+            open_end: false,
+            end_at_row: false,
+        }
     }
 
     /// `EXCLUDE ...`.
     pub fn exclude(mut self, exclude: Exclude) -> Self {
         self.exclude = exclude;
         self
+    }
+
+    /// `start EXCLUSIVE`: a RANGE frame leaves out the keys that are exactly at its start.
+    ///
+    /// ```
+    /// # use windrow::{Bound, Frame};
+    /// let frame = Frame::range(Bound::preceding(60), Bound::CurrentRow).open_start().end_at_row();
+    /// assert_eq!(frame.to_string(), "RANGE BETWEEN 60 PRECEDING EXCLUSIVE AND CURRENT ROW ONLY");
+    /// ```
+    pub fn open_start(mut self) -> Self {
+        self.open_start = true;
+        self
+    }
+
+    /// `end EXCLUSIVE`: a RANGE frame leaves out the keys that are exactly at its end.
+    pub fn open_end(mut self) -> Self {
+        self.open_end = true;
+        self
+    }
+
+    /// `AND CURRENT ROW ONLY`: a RANGE frame that ends at [`Bound::CurrentRow`] stops at that row,
+    /// and not at its last peer, so that no result depends on a later row.
+    pub fn end_at_row(mut self) -> Self {
+        self.end_at_row = true;
+        self
+    }
+
+    /// What its offsets measure.
+    pub fn get_unit(&self) -> FrameUnit {
+        self.unit
+    }
+
+    /// Where it starts.
+    pub fn get_start(&self) -> &Bound {
+        &self.start
+    }
+
+    /// Where it ends.
+    pub fn get_end(&self) -> &Bound {
+        &self.end
+    }
+
+    /// The rows that it leaves out.
+    pub fn get_exclude(&self) -> Exclude {
+        self.exclude
+    }
+
+    /// Whether it leaves out the keys that are exactly at its start.
+    pub fn get_open_start(&self) -> bool {
+        self.open_start
+    }
+
+    /// Whether it leaves out the keys that are exactly at its end.
+    pub fn get_open_end(&self) -> bool {
+        self.open_end
+    }
+
+    /// Whether it stops at the current row, and not at its last peer.
+    pub fn get_end_at_row(&self) -> bool {
+        self.end_at_row
     }
 }
 
@@ -97,7 +173,7 @@ impl Bound {
     }
 }
 
-impl fmt::Display for Unit {
+impl fmt::Display for FrameUnit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Rows => "ROWS",
@@ -127,6 +203,9 @@ impl fmt::Display for Frame {
             Exclude::Group => " EXCLUDE GROUP",
             Exclude::Ties => " EXCLUDE TIES",
         };
-        write!(f, "{} BETWEEN {} AND {}{exclude}", self.unit, self.start, self.end)
+        let when = |on, text| if on { text } else { "" };
+        write!(f, "{} BETWEEN {}{}", self.unit, self.start, when(self.open_start, " EXCLUSIVE"))?;
+        write!(f, " AND {}{}", self.end, when(self.end_at_row, " ONLY"))?;
+        write!(f, "{}{exclude}", when(self.open_end, " EXCLUSIVE"))
     }
 }

@@ -2,33 +2,58 @@
 
 mod arg;
 mod call;
+mod call_text;
+pub(crate) mod catalog;
+mod check_args;
 mod check_call;
+mod check_key;
 mod check_window;
 mod distance;
 mod error;
+mod family;
 mod frame;
-mod function;
+mod function_names;
+mod nesting;
 mod options;
+pub(crate) mod signature;
+mod sort_key;
+mod type_name;
 mod types;
 mod window;
+#[cfg(feature = "serde")]
+mod wire;
+mod zone;
 
 pub use arg::{Arg, Column};
-pub use call::Call;
+pub use call::{Call, RankTies};
+pub use catalog::Function;
 pub use error::{Error, ErrorKind, Result};
-pub use frame::{Bound, Exclude, Frame};
-pub use function::Function;
+pub use frame::{Bound, Exclude, Frame, FrameUnit};
 pub use options::{
-    DecimalAvg, DecimalSum, Dialect, FloatOrder, NullOrder, Options, Overflow, RankType, Rounding,
+    DecimalAvg, DecimalSum, Dialect, FloatOrder, IntervalOrder, NullOrder, Options, Overflow,
+    RankType, Rounding,
 };
-pub use window::{Over, SortKey, Window};
+pub use sort_key::SortKey;
+pub use type_name::type_name;
+pub use window::{Over, Window};
 
-pub(crate) use arg::{Operand, Source};
+pub(crate) use arg::{Operand, Source, list_items};
 pub(crate) use call::{Callee, CustomAggregate};
-pub(crate) use check_call::CheckedCall;
-pub(crate) use check_window::{CheckedBound, CheckedFrame, CheckedWindow, Keys, OrderKey, Side};
-pub(crate) use distance::{Distance, Fraction, Steps, Tick};
-pub(crate) use frame::Unit;
-pub(crate) use types::{decimal_parts, decoded_type};
+pub(crate) use check_args::{cast_strictly, check_least_count, convert_default, counts};
+pub(crate) use check_call::{CheckedCall, Decay};
+pub(crate) use check_key::OrderKey;
+pub(crate) use check_window::{
+    CheckedBound, CheckedFrame, CheckedWindow, FrameEnds, Side, WindowKeys,
+};
+
+pub(crate) use error::Excess;
+
+pub(crate) use distance::{Distance, Fraction, NANOS_PER_DAY, Steps, Tick, interval_length};
+pub(crate) use nesting::check_nesting;
+#[cfg(feature = "sql")]
+pub(crate) use types::common_number_type;
+pub(crate) use types::{decimal_parts, decoded_type, largest_digits};
+pub(crate) use zone::canonical_zone;
 
 /// Row numbers are 32 bits wide, and stay positive as signed numbers for vector compares.
 pub(crate) const MAX_ROWS: usize = i32::MAX as usize;

@@ -13,6 +13,8 @@ pub enum Dialect {
     Spark,
     /// Hive 4.
     Hive,
+    /// DuckDB 2.
+    DuckDb,
 }
 
 /// The rules on which engines differ. Start from a [`Dialect`], and set any of them on its own.
@@ -30,11 +32,14 @@ pub struct Options {
     pub null_order: NullOrder,
     /// How floats compare as keys, under DISTINCT and in `min`, `max` and the quantiles.
     pub float_order: FloatOrder,
+    /// How intervals compare, in the same places.
+    pub interval_order: IntervalOrder,
     /// The type of `row_number`, `rank`, `dense_rank` and `ntile`.
     pub rank_type: RankType,
     /// Whether a sum of unsigned integers is UInt64, not Int64.
     pub unsigned_sum: bool,
-    /// Whether a sum of Float32 is Float32, not Float64. It is added in Float64 either way.
+    /// Whether a sum or an average of Float32 is Float32, not Float64. It is added in Float64
+    /// either way.
     pub float32_sum: bool,
     /// The type of a sum of decimals.
     pub decimal_sum: DecimalSum,
@@ -48,15 +53,33 @@ pub struct Options {
     pub decimal_overflow: Overflow,
     /// Whether bare `variance` and `stddev` are those of a population, not of a sample.
     pub population_variance: bool,
+    /// Whether bare `skewness` is that of a population, not of a sample.
+    pub population_skewness: bool,
+    /// Whether bare `kurtosis` is that of a population, not of a sample.
+    pub population_kurtosis: bool,
+    /// Whether `fill` extends its line before a partition's first value and after its last. If not,
+    /// the nulls there stay.
+    pub fill_extrapolates: bool,
     /// Whether a negative `lag` or `lead` offset looks the other way. If not, it is an error.
     pub negative_offsets: bool,
     /// Whether a day on a zoned timestamp follows the calendar. If not, it is 24 hours.
     pub calendar_days: bool,
+    /// Whether each full 24 hours of an offset count as a day, so that 36 hours are a day and 12 hours.
+    pub hours_carry_to_days: bool,
+    /// Whether NaN is the least value in `max`, which then gives it only if a frame has no other.
+    pub nan_least_in_max: bool,
     /// Whether large inputs are split over the current rayon pool. If not, all work stays on the
     /// calling thread. Results are the same bits either way.
     pub parallel: bool,
+    /// Whether to ask Linux for huge pages behind large buffers. They make the first touch of a
+    /// result several times cheaper, but a host may have its own policy.
+    pub huge_pages: bool,
     /// The rows that a kernel handles at a time. Tests shrink it to reach block and task edges.
     pub(crate) block_rows: usize,
+    /// The name of a strategy that tests want taken wherever it can run.
+    pub(crate) forced_strategy: Option<&'static str>,
+    /// Whether tests want a hash function under which most keys collide.
+    pub(crate) weak_hash: bool,
 }
 
 impl Options {
@@ -65,6 +88,7 @@ impl Options {
         let standard = Self {
             null_order: NullOrder::Largest,
             float_order: FloatOrder::Sql,
+            interval_order: IntervalOrder::Length,
             rank_type: RankType::Int64,
             unsigned_sum: true,
             float32_sum: false,
@@ -74,10 +98,18 @@ impl Options {
             integer_overflow: Overflow::Error,
             decimal_overflow: Overflow::Error,
             population_variance: false,
+            population_skewness: false,
+            population_kurtosis: false,
+            fill_extrapolates: true,
             negative_offsets: true,
             calendar_days: true,
+            hours_carry_to_days: false,
+            nan_least_in_max: false,
             parallel: true,
+            huge_pages: true,
             block_rows: 1024,
+            forced_strategy: None,
+            weak_hash: false,
         };
         match dialect {
             Dialect::Standard => standard,
@@ -86,8 +118,10 @@ impl Options {
                 unsigned_sum: false,
                 float32_sum: true,
                 decimal_avg: DecimalAvg::SameType,
+                population_skewness: true,
                 negative_offsets: false,
                 calendar_days: false,
+                nan_least_in_max: true,
                 ..standard
             },
             Dialect::Spark => Self {
@@ -96,6 +130,9 @@ impl Options {
                 unsigned_sum: false,
                 decimal_sum: DecimalSum::TenMoreDigits,
                 decimal_avg: DecimalAvg::FourMoreDigits,
+                population_skewness: true,
+                population_kurtosis: true,
+                hours_carry_to_days: true,
                 ..standard
             },
             Dialect::Hive => Self {
@@ -104,9 +141,14 @@ impl Options {
                 integer_overflow: Overflow::Wrap,
                 decimal_overflow: Overflow::Null,
                 population_variance: true,
+                population_skewness: false,
+                population_kurtosis: false,
                 negative_offsets: false,
+                calendar_days: false,
+                hours_carry_to_days: false,
                 ..Self::new(Dialect::Spark)
             },
+            Dialect::DuckDb => Self { null_order: NullOrder::Last, ..standard },
         }
     }
 }
@@ -150,6 +192,16 @@ pub enum FloatOrder {
     Sql,
     /// IEEE 754's total order, as in Arrow's own kernels: floats are equal if their bits are.
     Total,
+}
+
+/// How intervals compare.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum IntervalOrder {
+    /// By their length, with 30 days a month and 24 hours a day.
+    Length,
+    /// By months, then days, then the rest, as in Arrow's own kernels.
+    Fields,
 }
 
 /// The type of the ranking functions that give integers.

@@ -1,6 +1,8 @@
 //! Result types.
 
-use arrow_schema::DataType;
+use arrow_buffer::i256;
+
+use arrow_schema::{DataType, TimeUnit};
 
 use super::{DecimalAvg, DecimalSum, Options};
 
@@ -24,6 +26,11 @@ pub(crate) fn decimal_parts(data_type: &DataType) -> Option<(i32, i32)> {
     }
 }
 
+/// The largest stored integer of a decimal with this precision.
+pub(crate) fn largest_digits(precision: i32) -> i256 {
+    i256::from_i128(10).wrapping_pow(precision as u32).wrapping_sub(i256::ONE)
+}
+
 fn most_digits(like: &DataType) -> i32 {
     if matches!(like, DataType::Decimal256(..)) { 76 } else { 38 }
 }
@@ -31,7 +38,8 @@ fn most_digits(like: &DataType) -> i32 {
 /// A Decimal128, or a Decimal256 if `like` is one, with no more digits than it can hold.
 fn decimal(like: &DataType, precision: i32, scale: i32) -> DataType {
     let most = most_digits(like);
-    let (precision, scale) = (precision.clamp(1, most) as u8, scale.min(most) as i8);
+    let precision = precision.clamp(1, most) as u8;
+    let scale = scale.min(most) as i8;
     match like {
         DataType::Decimal256(..) => DataType::Decimal256(precision, scale),
         _ => DataType::Decimal128(precision, scale),
@@ -44,7 +52,7 @@ pub(super) fn sum_type(input: &DataType, options: &Options) -> DataType {
             DecimalSum::MaxPrecision => decimal(input, most_digits(input), scale),
             DecimalSum::TenMoreDigits => decimal(input, precision + 10, scale),
         },
-        (DataType::Duration(_), _) => input.clone(),
+        (DataType::Duration(_) | DataType::Interval(_), _) => input.clone(),
         (DataType::Float32, _) if options.float32_sum => DataType::Float32,
         _ if input.is_floating() => DataType::Float64,
         _ if input.is_unsigned_integer() && options.unsigned_sum => DataType::UInt64,
@@ -63,13 +71,45 @@ pub(super) fn avg_type(input: &DataType, options: &Options) -> DataType {
                 decimal(input, precision + more, scale + more)
             }
         },
-        (DataType::Duration(_), _) => input.clone(),
+        (DataType::Float32, _) if options.float32_sum => DataType::Float32,
+        _ => interpolated_type(input),
+    }
+}
+
+/// The type of a value that lies between two of the input's.
+pub(super) fn interpolated_type(input: &DataType) -> DataType {
+    match input {
+        DataType::Date32 | DataType::Date64 => DataType::Timestamp(TimeUnit::Microsecond, None),
+        _ if input.is_temporal() => input.clone(),
         _ => DataType::Float64,
     }
 }
 
+/// The type of one value minus another.
+pub(super) fn difference_type(input: &DataType) -> DataType {
+    use DataType::*;
+    match (input, decimal_parts(input)) {
+        (_, Some((precision, scale))) => decimal(input, precision + 1, scale),
+        (Date32, _) => Duration(TimeUnit::Second),
+        (Date64, _) => Duration(TimeUnit::Millisecond),
+        (Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit), _) => Duration(*unit),
+        _ if input.is_floating() => Float64,
+        _ => Int64,
+    }
+}
+
+pub(super) fn is_text(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
+}
+
+/// Whether the values are points on one scale, so that two of them have a distance.
+pub(super) fn is_linear(data_type: &DataType) -> bool {
+    let is_interval = matches!(data_type, DataType::Interval(_));
+    data_type.is_numeric() || (data_type.is_temporal() && !is_interval)
+}
+
 /// A type for the values of two numeric types: exact unless one of them is a float.
-pub(super) fn common_number_type(a: &DataType, b: &DataType) -> DataType {
+pub(crate) fn common_number_type(a: &DataType, b: &DataType) -> DataType {
     let digits = |data_type: &DataType| {
         let of_integer = match data_type.primitive_width() {
             Some(1) => 3,
@@ -88,7 +128,8 @@ pub(super) fn common_number_type(a: &DataType, b: &DataType) -> DataType {
     } else if a.is_unsigned_integer() && b.is_unsigned_integer() {
         DataType::UInt64
     } else {
-        let ((p, s), (q, t)) = (digits(a), digits(b));
+        let (p, s) = digits(a);
+        let (q, t) = digits(b);
         let scale = s.max(t);
         let precision = (p - s).max(q - t) + scale;
         let like = if precision > 38 { DataType::Decimal256(1, 0) } else { DataType::Int64 };

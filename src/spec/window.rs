@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Call, Column, Frame};
+use super::{Call, Column, Frame, SortKey};
 
 /// One window expression, which gives one column. [`Call::over`] makes it.
 ///
@@ -23,6 +23,13 @@ pub struct Window {
     pub(crate) alias: Option<String>,
 }
 
+impl Call {
+    /// `OVER (...)`: completes the window.
+    pub fn over(self, over: Over) -> Window {
+        Window { call: self, over, alias: None }
+    }
+}
+
 impl Window {
     /// `AS name`: names the result's field, and the window in errors.
     pub fn alias(mut self, name: impl Into<String>) -> Self {
@@ -33,6 +40,21 @@ impl Window {
     /// The alias or, without one, the window as text.
     pub fn name(&self) -> String {
         self.alias.clone().unwrap_or_else(|| self.to_string())
+    }
+
+    /// All that stands before `OVER`.
+    pub fn get_call(&self) -> &Call {
+        &self.call
+    }
+
+    /// The `OVER` clause.
+    pub fn get_over(&self) -> &Over {
+        &self.over
+    }
+
+    /// The alias, if it has one.
+    pub fn get_alias(&self) -> Option<&str> {
+        self.alias.as_deref()
     }
 }
 
@@ -68,55 +90,20 @@ impl Over {
         self.frame = Some(frame);
         self
     }
-}
 
-/// An `ORDER BY` key. Unless it says where its nulls go,
-/// [`Options::null_order`](super::Options::null_order) does.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub struct SortKey {
-    pub(crate) column: Column,
-    pub(crate) descending: bool,
-    pub(crate) nulls_first: Option<bool>,
-}
-
-impl SortKey {
-    /// `column ASC`.
-    pub fn asc(column: impl Into<Column>) -> Self {
-        Self { column: column.into(), descending: false, nulls_first: None }
+    /// The `PARTITION BY` keys, in order.
+    pub fn get_partition_by(&self) -> &[Column] {
+        &self.partition_by
     }
 
-    /// `column DESC`.
-    pub fn desc(column: impl Into<Column>) -> Self {
-        Self { descending: true, ..Self::asc(column) }
+    /// The `ORDER BY` keys, in order.
+    pub fn get_order_by(&self) -> &[SortKey] {
+        &self.order_by
     }
 
-    /// `NULLS FIRST`.
-    pub fn nulls_first(self) -> Self {
-        Self { nulls_first: Some(true), ..self }
-    }
-
-    /// `NULLS LAST`.
-    pub fn nulls_last(self) -> Self {
-        Self { nulls_first: Some(false), ..self }
-    }
-}
-
-impl<C: Into<Column>> From<C> for SortKey {
-    fn from(column: C) -> Self {
-        Self::asc(column)
-    }
-}
-
-impl fmt::Display for SortKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let direction = if self.descending { " DESC" } else { "" };
-        let nulls = match self.nulls_first {
-            None => "",
-            Some(true) => " NULLS FIRST",
-            Some(false) => " NULLS LAST",
-        };
-        write!(f, "{}{direction}{nulls}", self.column)
+    /// The frame, or `None` for the default one.
+    pub fn get_frame(&self) -> Option<&Frame> {
+        self.frame.as_ref()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Turns syntax into the spec, by finding its names in a schema.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use arrow_schema::Schema;
 
@@ -8,8 +9,10 @@ use super::call::WindowCall;
 use super::error::{ParseError, Result, excerpt};
 use super::literal::Term;
 use super::names::{Name, Names};
-use super::over::{Edge, NamedWindows, OverClause};
-use crate::spec::{Arg, Bound, Call, Column, Frame, Function, Over, SortKey, Window};
+use super::over::{Edge, Key, NamedWindows, OverClause, WindowKey};
+use crate::spec::catalog::{Family, Run};
+use crate::spec::signature::Param;
+use crate::spec::{Arg, Bound, Column, Frame, FrameUnit, Function, Over, SortKey, Window};
 
 /// What windows do with a column, from the least demanding use to the most. A reader of untyped
 /// text, such as CSV, can tell from it which columns may stay text.
@@ -26,16 +29,31 @@ pub enum Usage {
 
 impl Usage {
     fn of_argument(function: Function, position: usize) -> Self {
-        use Function::*;
-        match (function, position) {
-            (Min | Max | Mode | QuantileDisc, 0) | (MinBy | MaxBy, 1) => Self::Order,
-            (Lag | Lead | FirstValue | LastValue | NthValue | MinBy | MaxBy, 0)
-            | (Lag | Lead, 2)
-            | (Count | ArrayAgg | CollectList, _) => Self::Value,
-            _ => Self::Computation,
+        match function.signature().params.get(position) {
+            Some(
+                Param::Any | Param::Default | Param::Equatable | Param::Text | Param::Separator,
+            ) => Self::Value,
+            Some(Param::Ordered) => Self::Order,
+            Some(
+                Param::Number
+                | Param::Magnitude
+                | Param::Summable
+                | Param::Linear
+                | Param::Averageable
+                | Param::Gap
+                | Param::Boolean
+                | Param::Integer
+                | Param::Positive
+                | Param::Offset
+                | Param::Fraction,
+            )
+            | None => Self::Computation,
         }
     }
 }
+
+/// Gives the name by which windows are to read the column at a position, for one of its uses.
+pub(super) type Namer<'a> = &'a mut dyn FnMut(usize, Usage) -> String;
 
 pub(super) struct Binder<'a> {
     text: &'a str,
@@ -43,6 +61,8 @@ pub(super) struct Binder<'a> {
     columns: Names,
     /// The most demanding use of each column so far.
     pub usage: BTreeMap<usize, Usage>,
+    /// Without it, windows read columns by their names in the schema.
+    pub namer: Option<Namer<'a>>,
 }
 
 impl<'a> Binder<'a> {
@@ -51,13 +71,15 @@ impl<'a> Binder<'a> {
         for (position, field) in schema.fields().iter().enumerate() {
             columns.insert(field.name(), position);
         }
-        Self { text, schema, columns, usage: BTreeMap::new() }
+        Self { text, schema, columns, usage: BTreeMap::new(), namer: None }
     }
 
     /// Checks the columns of named windows. They count as used only once a call names them.
     pub fn check(&mut self, named: &NamedWindows) -> Result<()> {
         let before = self.usage.clone();
-        named.definitions.iter().try_for_each(|over| self.over(over).map(drop))?;
+        let namer = self.namer.take();
+        named.definitions.iter().try_for_each(|over| self.over(over, false).map(drop))?;
+        self.namer = namer;
         self.usage = before;
         Ok(())
     }
@@ -76,40 +98,75 @@ impl<'a> Binder<'a> {
                 format!("the column `{}` is ambiguous; it matches: {}", shown(), names.join(", "))
             }
         };
-        Err(ParseError::new(self.text, &name.span, cause))
+        Err(self.error(&name.span, cause))
+    }
+
+    pub fn error(&self, span: &Range<usize>, cause: impl Into<String>) -> ParseError {
+        ParseError::new(self.text, span, cause)
     }
 
     pub fn window(&mut self, syntax: &WindowCall) -> Result<Window> {
-        let mut call = Call::new(syntax.function);
+        let mut call = syntax.settings.clone();
         for (position, arg) in syntax.args.iter().enumerate() {
             call = call.arg(self.arg(arg, Usage::of_argument(syntax.function, position))?);
         }
+        for key in &syntax.order_by {
+            call = call.order_by(sort_key(self.column(&key.column, Usage::Order)?, key));
+        }
+        let family = syntax.function.signature().kernel;
+        let measures_key =
+            call.half_life.is_some() || matches!(family, Family::Fill | Family::Run(Run::Sessions));
         if let Some(name) = &syntax.filter {
             call = call.filter(self.column(name, Usage::Computation)?);
         }
         call.distinct = syntax.distinct;
         call.ignore_nulls = syntax.ignore_nulls == Some(true);
         call.from_last = syntax.from_last == Some(true);
-        Ok(call.over(self.over(&syntax.over)?))
+        Ok(call.over(self.over(&syntax.over, measures_key)?))
     }
 
-    fn over(&mut self, syntax: &OverClause) -> Result<Over> {
+    fn over(&mut self, syntax: &OverClause, call_measures_key: bool) -> Result<Over> {
         let mut over = Over::new();
-        for name in syntax.partition_by.iter() {
-            over = over.partition_by(self.column(name, Usage::Value)?);
+        for key in syntax.partition_by.iter() {
+            over.partition_by.extend(self.key(key, Usage::Value)?);
         }
-        let is_measured = syntax.frame.as_ref().is_some_and(|frame| frame.measures_key());
+        let is_measured =
+            call_measures_key || syntax.frame.as_ref().is_some_and(|frame| frame.measures_key());
         let usage = if is_measured { Usage::Computation } else { Usage::Order };
         for key in syntax.order_by.iter() {
-            let (descending, nulls_first) = (key.descending, key.nulls_first);
-            let column = self.column(&key.column, usage)?;
-            over = over.order_by(SortKey { column, descending, nulls_first });
+            over.order_by.extend(self.key(&key.column, usage)?.map(|column| sort_key(column, key)));
         }
         if let Some(frame) = &syntax.frame {
-            let (start, end) = (self.bound(&frame.start)?, self.bound(&frame.end)?);
-            over = over.frame(Frame::new(frame.unit, start, end).exclude(frame.exclude));
+            // Under constant keys, a partition is one peer group.
+            let has_only_constants = over.order_by.is_empty() && !syntax.order_by.is_empty();
+            let (unit, start, end) = if has_only_constants && frame.spans_peers() {
+                (FrameUnit::Range, Bound::UnboundedPreceding, Bound::UnboundedFollowing)
+            } else {
+                (frame.unit, self.bound(&frame.start)?, self.bound(&frame.end)?)
+            };
+            over = over.frame(Frame {
+                unit,
+                start,
+                end,
+                exclude: frame.exclude,
+                open_start: frame.open_start,
+                open_end: frame.open_end,
+                end_at_row: frame.end_at_row,
+            });
         }
         Ok(over)
+    }
+
+    /// Nothing for a constant, which sets no rows apart.
+    fn key(&mut self, key: &WindowKey, usage: Usage) -> Result<Option<Column>> {
+        match key {
+            WindowKey::Column(name) => self.column(name, usage).map(Some),
+            WindowKey::Constant(Some(name)) if !self.columns.find(name).is_empty() => {
+                let cause = "this is a string, and so a constant; the column takes double quotes";
+                Err(self.error(&name.span, cause))
+            }
+            WindowKey::Constant(_) => Ok(None),
+        }
     }
 
     fn bound(&mut self, edge: &Edge) -> Result<Bound> {
@@ -134,6 +191,13 @@ impl<'a> Binder<'a> {
         let position = self.position(name)?;
         let most = self.usage.entry(position).or_insert(usage);
         *most = usage.max(*most);
-        Ok(self.schema.field(position).name().as_str().into())
+        Ok(match &mut self.namer {
+            Some(namer) => namer(position, usage).as_str().into(),
+            None => self.schema.field(position).name().as_str().into(),
+        })
     }
+}
+
+fn sort_key<C>(column: Column, key: &Key<C>) -> SortKey {
+    SortKey { column, descending: key.descending, nulls_first: key.nulls_first }
 }

@@ -6,14 +6,19 @@ use sqlparser::tokenizer::Token;
 use super::error::{ParseError, Result, excerpt};
 use super::literal::Term;
 use super::names::Name;
-use super::over::OverClause;
+use super::over::{Key, OverClause};
+use super::settings;
 use super::tokens::{MAX_ITEMS, Tokens, USE_ADAPTER};
-use crate::spec::Function;
+use crate::spec::signature::Param;
+use crate::spec::{Call, Function};
 
 #[derive(Clone, Debug)]
 pub(super) struct WindowCall {
     pub function: Function,
     pub args: Vec<Term>,
+    /// A call that has nothing but the named arguments, which are all literals.
+    pub settings: Call,
+    pub order_by: Vec<Key<Name>>,
     pub distinct: bool,
     pub filter: Option<Name>,
     /// Each is `None` until the text says either way, which it may do once.
@@ -26,13 +31,19 @@ impl WindowCall {
     pub fn parse(tokens: &mut Tokens) -> Result<Self> {
         let name = tokens.name("a window function")?;
         let function = Function::from_name(&name.text).ok_or_else(|| {
-            let cause =
-                format!("`{}` is not a window function; {USE_ADAPTER}", excerpt(&name.text));
+            let advice = match nearest_name(&name.text) {
+                Some(nearest) => format!(" (did you mean `{nearest}`?)"),
+                None => String::new(),
+            };
+            let name_shown = excerpt(&name.text);
+            let cause = format!("`{name_shown}` is not a window function{advice}; {USE_ADAPTER}");
             ParseError::new(tokens.text, &name.span, cause)
         })?;
         let mut call = Self {
             function,
             args: Vec::new(),
+            settings: Call::new(function),
+            order_by: Vec::new(),
             distinct: false,
             filter: None,
             ignore_nulls: None,
@@ -52,20 +63,17 @@ impl WindowCall {
 
     fn arguments(&mut self, tokens: &mut Tokens) -> Result<()> {
         tokens.expect_token(&Token::LParen)?;
-        if *tokens.peek(0) == Token::Mul && *tokens.peek(1) == Token::RParen {
-            if self.function != Function::Count {
-                return Err(tokens.error(format!("only count takes `*`, not {}", self.function)));
-            }
-            tokens.advance();
-        } else if *tokens.peek(0) != Token::RParen {
-            if !matches!(tokens.peek(1), Token::RParen | Token::Comma) {
+        if *tokens.peek(0) != Token::RParen && !tokens.at("ORDER BY") {
+            let is_column = matches!(tokens.peek(1), Token::RParen | Token::Comma);
+            if !is_column {
                 self.distinct = tokens.choose(&[("DISTINCT", true), ("ALL", false)]) == Some(true);
             }
-            self.args = tokens.list(MAX_ITEMS, |tokens| {
-                let arg = Term::parse(tokens)?;
-                self.null_treatment(tokens)?;
-                Ok(arg)
-            })?;
+            let mut named = Vec::new();
+            tokens.list(MAX_ITEMS, |tokens| self.argument(tokens, &mut named))?;
+        }
+        if tokens.eat("ORDER BY") {
+            self.order_by = Key::parse_list(tokens, Term::column)?;
+            self.null_treatment(tokens)?;
         }
         // Hive and Spark spell IGNORE NULLS as a second argument.
         if let (Function::FirstValue | Function::LastValue, [_, Term::Literal(flag)], None) =
@@ -78,20 +86,53 @@ impl WindowCall {
         tokens.expect_token(&Token::RParen)
     }
 
-    /// `percentile_cont(q) WITHIN GROUP (ORDER BY x)` is `percentile_cont(x, q)`.
+    /// Takes one argument. `named` holds the names of those before it that have one.
+    fn argument(&mut self, tokens: &mut Tokens, named: &mut Vec<String>) -> Result<()> {
+        let is_star = *tokens.peek(0) == Token::Mul
+            && (*tokens.peek(1) == Token::RParen || *tokens.peek(3) == Token::RArrow);
+        if *tokens.peek(1) == Token::RArrow {
+            settings::parse(tokens, &mut self.settings, named)?;
+        } else if !named.is_empty() {
+            return Err(tokens.error("an argument without a name can't follow one with a name"));
+        } else if is_star && self.args.is_empty() && !self.distinct {
+            if self.function != Function::Count {
+                return Err(tokens.error(format!("only count takes `*`, not {}", self.function)));
+            }
+            tokens.advance();
+        } else if self.function.signature().params.contains(&Param::Fraction) {
+            self.args.push(Term::parse_with_lists(tokens)?);
+        } else if self.function.signature().params.contains(&Param::Gap) {
+            self.args.push(Term::parse_distance(tokens)?);
+        } else {
+            self.args.push(Term::parse(tokens)?);
+        }
+        self.null_treatment(tokens).map(drop)
+    }
+
+    /// `percentile_cont(q) WITHIN GROUP (ORDER BY x)` is `percentile_cont(x, q)`, and
+    /// `listagg(x) WITHIN GROUP (ORDER BY y)` is `listagg(x ORDER BY y)`.
     fn within_group(&mut self, tokens: &mut Tokens) -> Result<()> {
         use Function::*;
-        if matches!(self.function, QuantileCont | QuantileDisc | Mode) && tokens.eat("WITHIN GROUP")
-        {
-            tokens.expect_token(&Token::LParen)?;
-            tokens.expect("ORDER BY")?;
+        let orders_values = matches!(self.function, StringAgg | ArrayAgg | CollectList);
+        let takes_clause =
+            orders_values || matches!(self.function, QuantileCont | QuantileDisc | Mode);
+        if !(takes_clause && tokens.eat("WITHIN GROUP")) {
+            return Ok(());
+        }
+        if !self.order_by.is_empty() {
+            return Err(tokens.error("the call has an ORDER BY already"));
+        }
+        tokens.expect_token(&Token::LParen)?;
+        tokens.expect("ORDER BY")?;
+        if orders_values {
+            self.order_by = Key::parse_list(tokens, Term::column)?;
+        } else {
             self.args.insert(0, Term::Column(Term::column(tokens)?));
             if !tokens.eat("ASC") && tokens.at("DESC") {
                 return Err(tokens.error("WITHIN GROUP takes an ascending order only"));
             }
-            tokens.expect_token(&Token::RParen)?;
         }
-        Ok(())
+        tokens.expect_token(&Token::RParen)
     }
 
     /// Takes one modifier after the parentheses, and says whether there was one.
@@ -117,6 +158,16 @@ impl WindowCall {
             None => Ok(false),
         }
     }
+}
+
+/// The function's name that is most like a misspelled one, unless none is close.
+fn nearest_name(unknown: &str) -> Option<&'static str> {
+    let unknown = excerpt(unknown).to_lowercase();
+    let most_edits = (unknown.len() + 1) / 3;
+    let names = Function::all().flat_map(|function| function.signature().names);
+    let by_distance = names.map(|&name| (strsim::osa_distance(&unknown, name), name));
+    let (edits, name) = by_distance.min_by_key(|&(edits, _)| edits)?;
+    (edits <= most_edits).then_some(name)
 }
 
 fn set_once<T>(modifier: &mut Option<T>, value: T, tokens: &Tokens, start: usize) -> Result<bool> {

@@ -5,7 +5,6 @@ use arrow_cast::parse::{IntervalUnit, parse_interval_month_day_nano};
 use sqlparser::tokenizer::Token;
 
 use super::error::Result;
-use super::literal::signed_number;
 use super::tokens::Tokens;
 
 const CALENDAR_FIELDS: &[&str] = &["year", "month"];
@@ -30,10 +29,15 @@ pub(super) fn parse(tokens: &mut Tokens) -> Result<Option<IntervalMonthDayNano>>
     value.map(Some).ok_or_else(|| tokens.error_from(start, cause))
 }
 
+/// The interval that a string spells, as it would after `INTERVAL`.
+pub(super) fn from_text(text: &str) -> Option<IntervalMonthDayNano> {
+    parse_interval_month_day_nano(&free_text(text)?).ok()
+}
+
 /// Takes all that follows `INTERVAL`, and gives text such as `1 day 2 hour`.
 fn spell_out(tokens: &mut Tokens) -> Option<String> {
     let mut parts = Vec::new();
-    while let Some(amount) = tokens.string().or_else(|| signed_number(tokens)) {
+    while let Some(amount) = tokens.string().or_else(|| tokens.signed_number()) {
         let amount = amount.trim();
         parts.push(match unit(tokens) {
             Some(first) if tokens.eat("TO") => fields(amount, &first, &unit(tokens)?)?,

@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Time64NanosecondType};
 use arrow_array::{
-    ArrayRef, BooleanArray, Date32Array, Decimal128Array, Decimal256Array, Float64Array,
-    Int64Array, IntervalMonthDayNanoArray, NullArray, StringArray, Time64NanosecondArray,
-    TimestampMicrosecondArray, TimestampNanosecondArray,
+    Array, ArrayRef, BooleanArray, Date32Array, Decimal128Array, Decimal256Array, Float64Array,
+    Int64Array, IntervalMonthDayNanoArray, ListArray, NullArray, StringArray,
+    Time64NanosecondArray, TimestampMicrosecondArray, TimestampNanosecondArray,
 };
-use arrow_buffer::i256;
+use arrow_buffer::{OffsetBuffer, i256};
 use arrow_cast::parse::{Parser, string_to_datetime};
-use arrow_schema::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION};
+use arrow_schema::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, Field};
 use chrono::{FixedOffset, Utc};
 use sqlparser::tokenizer::Token;
 
 use super::error::{Result, excerpt};
 use super::interval;
 use super::names::Name;
-use super::tokens::{Tokens, USE_ADAPTER};
+use super::tokens::{MAX_ITEMS, Tokens, USE_ADAPTER};
+use crate::spec::{cast_strictly, common_number_type};
 
 const MAX_NESTING: usize = 32;
 
@@ -49,6 +51,51 @@ impl Term {
         Ok(term)
     }
 
+    /// An operand that measures a distance, where a string spells a number or an interval.
+    pub fn parse_distance(tokens: &mut Tokens) -> Result<Self> {
+        let start = tokens.span().start;
+        let term = Self::parse(tokens)?;
+        let Some(text) = term.text().map(str::trim) else { return Ok(term) };
+        let value = match text.parse::<f64>() {
+            Ok(float) if float.is_finite() => number(text.trim_start_matches('+')),
+            Ok(float) => Some(Arc::new(Float64Array::from(vec![float])) as ArrayRef),
+            Err(_) => interval::from_text(text)
+                .map(|value| Arc::new(IntervalMonthDayNanoArray::from(vec![value])) as ArrayRef),
+        };
+        let cause = "this string is neither a number nor an interval such as '1 day 2 hours'";
+        value.map(Self::Literal).ok_or_else(|| tokens.error_from(start, cause))
+    }
+
+    /// The text of a string.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Literal(value) => Some(value.as_string_opt::<i32>()?.value(0)),
+            Self::Column(_) => None,
+        }
+    }
+
+    /// An operand that may also be a list of numbers: `[1, 2]`, `ARRAY[1, 2]` or `array(1, 2)`.
+    pub fn parse_with_lists(tokens: &mut Tokens) -> Result<Self> {
+        let start = tokens.span().start;
+        let has_word =
+            matches!(tokens.peek(1), Token::LBracket | Token::LParen) && tokens.eat("ARRAY");
+        let closing = if tokens.eat_token(&Token::LBracket) {
+            Token::RBracket
+        } else if has_word && tokens.eat_token(&Token::LParen) {
+            Token::RParen
+        } else {
+            return Self::parse(tokens);
+        };
+        let items = tokens.list(MAX_ITEMS, |tokens| {
+            let start = tokens.span().start;
+            let item = literal(tokens)?.filter(|item| item.data_type().is_numeric());
+            item.ok_or_else(|| tokens.error_from(start, "a list holds only numbers"))
+        })?;
+        tokens.expect_token(&closing)?;
+        let cause = "no type holds all the numbers of this list";
+        list_of(&items).map(Self::Literal).ok_or_else(|| tokens.error_from(start, cause))
+    }
+
     /// An operand where only a column will do.
     pub fn column(tokens: &mut Tokens) -> Result<Name> {
         let start = tokens.span().start;
@@ -69,6 +116,18 @@ impl Term {
     }
 }
 
+/// One list of these numbers, in a type that holds them all.
+fn list_of(items: &[ArrayRef]) -> Option<ArrayRef> {
+    let types = items.iter().map(|item| item.data_type().clone());
+    let common = types.reduce(|a, b| common_number_type(&a, &b))?;
+    let items: Vec<_> =
+        items.iter().map(|item| cast_strictly(item, &common).ok()).collect::<Option<_>>()?;
+    let values =
+        arrow_select::concat::concat(&items.iter().map(AsRef::as_ref).collect::<Vec<_>>()).ok()?;
+    let field = Arc::new(Field::new_list_field(common, true));
+    Some(Arc::new(ListArray::new(field, OffsetBuffer::from_lengths([values.len()]), values, None)))
+}
+
 fn literal(tokens: &mut Tokens) -> Result<Option<ArrayRef>> {
     let start = tokens.span().start;
     if let Some(text) = tokens.string() {
@@ -83,23 +142,11 @@ fn literal(tokens: &mut Tokens) -> Result<Option<ArrayRef>> {
     if let Some(value) = interval::parse(tokens)? {
         return Ok(Some(Arc::new(IntervalMonthDayNanoArray::from(vec![value]))));
     }
-    if let Some(digits) = signed_number(tokens) {
-        let cause = "this number is out of range: the limit is 76 digits, or Float64's range";
+    if let Some(digits) = tokens.signed_number() {
+        let cause = "this number is out of range: the limit is 76 digits, or the range of DOUBLE";
         return number(&digits).map(Some).ok_or_else(|| tokens.error_from(start, cause));
     }
     temporal(tokens)
-}
-
-/// A number's text with its sign, if one comes next.
-pub(super) fn signed_number(tokens: &mut Tokens) -> Option<String> {
-    let (text, count) = match (tokens.peek(0), tokens.peek(1)) {
-        (Token::Number(digits, _), _) => (digits.clone(), 1),
-        (Token::Plus, Token::Number(digits, _)) => (digits.clone(), 2),
-        (Token::Minus, Token::Number(digits, _)) => (format!("-{digits}"), 2),
-        _ => return None,
-    };
-    (0..count).for_each(|_| tokens.advance());
-    Some(text)
 }
 
 fn number(text: &str) -> Option<ArrayRef> {

@@ -1,14 +1,14 @@
 //! Window expressions from SQL text. Needs the feature `sql`.
 //!
-//! [`parse_window`] reads one window call, and [`Select`] a statement with several. Both check
-//! syntax and names. Types and frames are checked later, like those of any other [`Window`].
+//! [`parse_window`] reads one window call, and [`Select`] a statement with several. [`Query`] adds
+//! QUALIFY and LIMIT to that. All check syntax and names. Types and frames are checked later, like those of any other [`Window`].
 //!
 //! # Limits
 //!
 //! | What | At most |
 //! |---|---|
 //! | Text | 1 MiB |
-//! | Items of a select list, arguments of a call, or named windows | 4,096 |
+//! | Items of a select list, arguments of a call, numbers of a list, or named windows | 4,096 |
 //! | Keys of a `PARTITION BY` or an `ORDER BY` | 64 |
 //! | Parentheses around a column or a literal | 32 |
 //! | Digits of an exact number | 76 |
@@ -20,15 +20,20 @@ mod interval;
 mod literal;
 mod names;
 mod over;
+mod query;
 mod select;
+mod settings;
+mod star;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
 use arrow_schema::Schema;
 
+pub use crate::spec::type_name;
 pub use bind::Usage;
 pub use error::ParseError;
+pub use query::{BoundQuery, Qualify, Query};
 pub use select::{BoundSelect, Select, SelectItem};
 
 use crate::spec::Window;

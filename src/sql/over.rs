@@ -8,21 +8,21 @@ use super::error::{ParseError, Result, excerpt};
 use super::literal::Term;
 use super::names::{Name, Names};
 use super::tokens::{MAX_ITEMS, Tokens};
-use crate::spec::{Exclude, Unit};
+use crate::spec::{Distance, Exclude, FrameUnit};
 
 const MAX_KEYS: usize = 64;
 
 const PARTITION_BY: &[&str] = &["PARTITION BY", "DISTRIBUTE BY"];
 const ORDER_BY: &[&str] = &["ORDER BY", "SORT BY"];
-const UNITS: &[(&str, Unit)] =
-    &[("ROWS", Unit::Rows), ("RANGE", Unit::Range), ("GROUPS", Unit::Groups)];
+const UNITS: &[(&str, FrameUnit)] =
+    &[("ROWS", FrameUnit::Rows), ("RANGE", FrameUnit::Range), ("GROUPS", FrameUnit::Groups)];
 
 /// Its parts are shared, so that many uses of a named window don't copy them.
 #[derive(Clone, Debug, Default)]
 pub(super) struct OverClause {
     base: Option<Base>,
-    pub partition_by: Arc<[Name]>,
-    pub order_by: Arc<[Key]>,
+    pub partition_by: Arc<[WindowKey]>,
+    pub order_by: Arc<[Key<WindowKey>]>,
     pub frame: Option<Arc<FrameClause>>,
 }
 
@@ -35,18 +35,29 @@ enum Base {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Key {
-    pub column: Name,
+pub(super) struct Key<C> {
+    pub column: C,
     pub descending: bool,
     pub nulls_first: Option<bool>,
 }
 
+/// What a window is partitioned or ordered by.
+#[derive(Clone, Debug)]
+pub(super) enum WindowKey {
+    Column(Name),
+    /// A literal, in which all rows are equal. A string comes as the name that it may be meant as.
+    Constant(Option<Name>),
+}
+
 #[derive(Debug)]
 pub(super) struct FrameClause {
-    pub unit: Unit,
+    pub unit: FrameUnit,
     pub start: Edge,
     pub end: Edge,
     pub exclude: Exclude,
+    pub open_start: bool,
+    pub open_end: bool,
+    pub end_at_row: bool,
 }
 
 /// A bound. Without an offset it is unbounded.
@@ -72,15 +83,15 @@ impl OverClause {
             over.base = Some(Base::Extended(tokens.name("a window's name")?));
         }
         if tokens.eat("CLUSTER BY") {
-            over.partition_by = tokens.list(MAX_KEYS, Term::column)?.into();
+            over.partition_by = tokens.list(MAX_KEYS, WindowKey::parse)?.into();
             let ascending = |column| Key { column, descending: false, nulls_first: None };
             over.order_by = over.partition_by.iter().cloned().map(ascending).collect();
         } else {
             if PARTITION_BY.iter().any(|phrase| tokens.eat(phrase)) {
-                over.partition_by = tokens.list(MAX_KEYS, Term::column)?.into();
+                over.partition_by = tokens.list(MAX_KEYS, WindowKey::parse)?.into();
             }
             if ORDER_BY.iter().any(|phrase| tokens.eat(phrase)) {
-                over.order_by = tokens.list(MAX_KEYS, Key::parse)?.into();
+                over.order_by = Key::parse_list(tokens, WindowKey::parse)?.into();
             }
         }
         if let Some(unit) = tokens.choose(UNITS) {
@@ -102,20 +113,50 @@ impl OverClause {
     }
 }
 
-impl Key {
+impl<C> Key<C> {
+    /// Reads what follows `ORDER BY`.
+    pub fn parse_list(
+        tokens: &mut Tokens,
+        column: fn(&mut Tokens) -> Result<C>,
+    ) -> Result<Vec<Self>> {
+        tokens.list(MAX_KEYS, |tokens| {
+            Ok(Self {
+                column: column(tokens)?,
+                descending: tokens.choose(&[("ASC", false), ("DESC", true)]) == Some(true),
+                nulls_first: tokens.choose(&[("NULLS FIRST", true), ("NULLS LAST", false)]),
+            })
+        })
+    }
+}
+
+impl WindowKey {
     fn parse(tokens: &mut Tokens) -> Result<Self> {
-        Ok(Self {
-            column: Term::column(tokens)?,
-            descending: tokens.choose(&[("ASC", false), ("DESC", true)]) == Some(true),
-            nulls_first: tokens.choose(&[("NULLS FIRST", true), ("NULLS LAST", false)]),
+        let start = tokens.span().start;
+        // SQL Server takes a constant key only as `(SELECT NULL)`.
+        let is_selected = *tokens.peek(0) == Token::LParen
+            && tokens.word(1).is_some_and(|word| word.eq_ignore_ascii_case("SELECT"))
+            && matches!(tokens.peek(3), Token::RParen);
+        if is_selected {
+            (0..2).for_each(|_| tokens.advance());
+        }
+        let term = Term::parse(tokens)?;
+        if is_selected {
+            tokens.expect_token(&Token::RParen)?;
+        }
+        let span = tokens.span_from(start);
+        let name = term.text().map(|text| Name { text: text.to_owned(), is_quoted: false, span });
+        Ok(match term {
+            Term::Column(name) => Self::Column(name),
+            Term::Literal(_) => Self::Constant(name),
         })
     }
 }
 
 impl FrameClause {
-    fn parse(unit: Unit, tokens: &mut Tokens) -> Result<Self> {
+    fn parse(unit: FrameUnit, tokens: &mut Tokens) -> Result<Self> {
         let has_end = tokens.eat("BETWEEN");
         let start = Edge::parse(tokens)?;
+        let open_start = tokens.eat("EXCLUSIVE");
         let mut end = Edge::CurrentRow;
         if has_end {
             tokens.expect("AND")?;
@@ -123,6 +164,8 @@ impl FrameClause {
         } else if tokens.at("AND") {
             return Err(tokens.error(format!("a frame with two bounds starts with {unit} BETWEEN")));
         }
+        let end_at_row = has_end && tokens.eat("ONLY");
+        let open_end = has_end && tokens.eat("EXCLUSIVE");
         let mut exclude = Exclude::NoOthers;
         if tokens.eat("EXCLUDE") {
             let choice = tokens.choose(&[
@@ -134,14 +177,28 @@ impl FrameClause {
             exclude =
                 choice.ok_or_else(|| tokens.expected("CURRENT ROW, GROUP, TIES or NO OTHERS"))?;
         }
-        Ok(Self { unit, start, end, exclude })
+        Ok(Self { unit, start, end, exclude, open_start, open_end, end_at_row })
+    }
+
+    /// Whether a row's frame has all of its peers, before EXCLUDE, whatever the keys are.
+    pub fn spans_peers(&self) -> bool {
+        let is_plain = |offset: &Option<Term>| match offset {
+            None => true,
+            Some(Term::Literal(value)) => Distance::read(value, 0).is_ok(),
+            Some(Term::Column(_)) => false,
+        };
+        let starts_before = matches!(&self.start, Edge::Preceding(offset) if is_plain(offset));
+        let ends_after = matches!(&self.end, Edge::Following(offset) if is_plain(offset));
+        self.unit != FrameUnit::Rows
+            && (starts_before || matches!(self.start, Edge::CurrentRow))
+            && (ends_after || matches!(self.end, Edge::CurrentRow))
     }
 
     /// Whether it measures distances along the order key.
     pub fn measures_key(&self) -> bool {
         let has_offset =
             |edge| matches!(edge, &Edge::Preceding(Some(_)) | &Edge::Following(Some(_)));
-        self.unit == Unit::Range && (has_offset(&self.start) || has_offset(&self.end))
+        self.unit == FrameUnit::Range && (has_offset(&self.start) || has_offset(&self.end))
     }
 }
 
@@ -150,7 +207,8 @@ impl Edge {
         if tokens.eat("CURRENT ROW") {
             return Ok(Self::CurrentRow);
         }
-        let offset = if tokens.eat("UNBOUNDED") { None } else { Some(Term::parse(tokens)?) };
+        let offset =
+            if tokens.eat("UNBOUNDED") { None } else { Some(Term::parse_distance(tokens)?) };
         if tokens.eat("PRECEDING") {
             Ok(Self::Preceding(offset))
         } else if tokens.eat("FOLLOWING") {

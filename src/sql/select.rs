@@ -12,10 +12,12 @@ use super::error::{ParseError, Result};
 use super::literal::Term;
 use super::names::Name;
 use super::over::NamedWindows;
+use super::star::Star;
 use super::tokens::{MAX_ITEMS, Tokens};
 use crate::spec::Window;
 
 /// `SELECT items FROM 'source' [WINDOW ...]`, where an item is `*`, a column or a window call.
+/// `*` may have `EXCLUDE (column, ...)` and `REPLACE (call AS column, ...)`.
 ///
 /// Parsing gives the source. Once its schema is known, [`bind`](Self::bind) gives the windows.
 ///
@@ -33,10 +35,10 @@ use crate::spec::Window;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Select {
-    text: String,
+    pub(super) text: String,
     items: Vec<Item>,
     source: String,
-    named: NamedWindows,
+    pub(super) named: NamedWindows,
 }
 
 /// A [`Select`] whose names were found in a schema.
@@ -65,46 +67,75 @@ pub struct SelectItem {
 }
 
 #[derive(Clone, Debug)]
-struct Item {
+enum Item {
+    All(Star<Value>, Range<usize>),
+    /// With its alias.
+    One(Value, Option<String>),
+}
+
+/// What one column of the result holds.
+#[derive(Clone, Debug)]
+struct Value {
     content: Content,
-    alias: Option<String>,
     span: Range<usize>,
 }
 
 #[derive(Clone, Debug)]
 enum Content {
-    All,
     Column(Name),
     Window(Box<WindowCall>),
+}
+
+/// What may stand after `FROM`.
+#[derive(Clone, Copy)]
+pub(super) enum SourceKind {
+    Path,
+    Table,
 }
 
 impl Select {
     /// Reads one statement, which may end with a semicolon.
     pub fn parse(text: &str) -> std::result::Result<Self, ParseError> {
         let tokens = &mut Tokens::new(text)?;
+        let mut select = Self::parse_start(tokens, SourceKind::Path)?;
+        refuse_other_clauses(tokens, &[])?;
+        select.named = NamedWindows::parse(tokens)?;
+        select.parse_end(tokens)?;
+        Ok(select)
+    }
+
+    /// Reads up to the source.
+    pub(super) fn parse_start(tokens: &mut Tokens, kind: SourceKind) -> Result<Self> {
         if tokens.at_any(&["WITH", "SELECT DISTINCT"]) {
             return Err(tokens.unsupported("WITH and SELECT DISTINCT"));
         }
         tokens.expect("SELECT")?;
-        let mut items = tokens.list(MAX_ITEMS, Item::parse)?;
+        let items = tokens.list(MAX_ITEMS, Item::parse)?;
         if !tokens.eat("FROM") {
             return Err(tokens.expected("`,` or FROM"));
         }
         if *tokens.peek(0) == Token::LParen {
             return Err(tokens.unsupported("subqueries"));
         }
-        let source = tokens.string().ok_or_else(|| tokens.expected("a path in single quotes"))?;
-        refuse_other_clauses(tokens)?;
-        let named = NamedWindows::parse(tokens)?;
-        refuse_other_clauses(tokens)?;
+        let source = match (tokens.string(), kind) {
+            (Some(text), _) => text,
+            (None, SourceKind::Path) => return Err(tokens.expected("a path in single quotes")),
+            (None, SourceKind::Table) => tokens.name("a table's name")?.text,
+        };
+        Ok(Self { text: tokens.text.to_owned(), items, source, named: NamedWindows::default() })
+    }
+
+    /// Reads the statement's end, and completes the calls that name a window.
+    pub(super) fn parse_end(&mut self, tokens: &mut Tokens) -> Result<()> {
+        refuse_other_clauses(tokens, &[])?;
         tokens.eat_token(&Token::SemiColon);
         tokens.end()?;
-        for item in &mut items {
-            if let Content::Window(call) = &mut item.content {
-                named.complete(&mut call.over, text)?;
+        for value in self.items.iter_mut().flat_map(Item::values_mut) {
+            if let Content::Window(call) = &mut value.content {
+                self.named.complete(&mut call.over, &self.text)?;
             }
         }
-        Ok(Self { text: text.to_owned(), items, source, named })
+        Ok(())
     }
 
     /// The text after `FROM`, without its quotes.
@@ -114,48 +145,89 @@ impl Select {
 
     /// Finds the statement's columns in the source's schema. Types are not looked at.
     pub fn bind(&self, schema: &Schema) -> std::result::Result<BoundSelect, ParseError> {
-        let mut binder = Binder::new(&self.text, schema);
+        self.bind_with(&mut Binder::new(&self.text, schema), schema)
+    }
+
+    pub(super) fn bind_with(&self, binder: &mut Binder, schema: &Schema) -> Result<BoundSelect> {
         binder.check(&self.named)?;
         let width = schema.fields().len();
-        let (mut windows, mut items) = (Vec::new(), Vec::new());
-        for item in &self.items {
-            let output = |column, name: &String| {
-                let name = item.alias.as_ref().unwrap_or(name).clone();
-                SelectItem { name, column, span: item.span.clone() }
-            };
-            let input = |column| output(column, schema.field(column).name());
-            match &item.content {
-                Content::All => items.extend((0..width).map(input)),
-                Content::Column(name) => items.push(input(binder.position(name)?)),
+        let mut windows = Vec::new();
+        let mut items = Vec::new();
+        let mut bind = |binder: &mut Binder, value: &Value, alias: Option<&String>| {
+            let (column, name) = match &value.content {
+                Content::Column(name) => {
+                    let column = binder.position(name)?;
+                    (column, alias.unwrap_or(schema.field(column).name()).clone())
+                }
                 Content::Window(call) => {
-                    let words: Vec<_> = self.text[item.span.clone()].split_whitespace().collect();
-                    let output = output(width + windows.len(), &words.join(" "));
-                    windows.push(binder.window(call)?.alias(&output.name));
-                    items.push(output);
+                    let words: Vec<_> = self.text[value.span.clone()].split_whitespace().collect();
+                    let name = alias.cloned().unwrap_or_else(|| words.join(" "));
+                    windows.push(binder.window(call)?.alias(&name));
+                    (width + windows.len() - 1, name)
+                }
+            };
+            Result::Ok(SelectItem { name, column, span: value.span.clone() })
+        };
+        for item in &self.items {
+            let (star, span) = match item {
+                Item::All(star, span) => (star, span),
+                Item::One(value, alias) => {
+                    items.push(bind(binder, value, alias.as_ref())?);
+                    continue;
+                }
+            };
+            let exceptions = star.bind(binder)?;
+            for (column, name) in schema.fields().iter().map(|field| field.name()).enumerate() {
+                match exceptions.get(&column) {
+                    None => {
+                        items.push(SelectItem { name: name.clone(), column, span: span.clone() })
+                    }
+                    Some(Some(value)) => items.push(bind(binder, value, Some(name))?),
+                    Some(None) => {}
                 }
             }
         }
-        Ok(BoundSelect { windows, items, usage: binder.usage })
+        if let Some(Item::All(_, span)) =
+            self.items.first().filter(|_| items.is_empty() && width > 0)
+        {
+            return Err(binder.error(span, "this leaves no column to select"));
+        }
+        Ok(BoundSelect { windows, items, usage: binder.usage.clone() })
     }
 }
 
 impl Item {
     fn parse(tokens: &mut Tokens) -> Result<Self> {
         let start = tokens.span().start;
-        let content = if tokens.eat_token(&Token::Mul) {
-            Content::All
-        } else if tokens.at_name() && *tokens.peek(1) == Token::LParen {
+        Ok(if tokens.eat_token(&Token::Mul) {
+            Self::All(Star::parse(tokens, Value::parse)?, tokens.span_from(start))
+        } else {
+            Self::One(Value::parse(tokens)?, tokens.alias()?)
+        })
+    }
+
+    fn values_mut(&mut self) -> Vec<&mut Value> {
+        match self {
+            Self::All(star, _) => star.exceptions.iter_mut().flat_map(|(_, value)| value).collect(),
+            Self::One(value, _) => vec![value],
+        }
+    }
+}
+
+impl Value {
+    fn parse(tokens: &mut Tokens) -> Result<Self> {
+        let start = tokens.span().start;
+        let content = if tokens.at_name() && *tokens.peek(1) == Token::LParen {
             Content::Window(Box::new(WindowCall::parse(tokens)?))
         } else {
             Content::Column(Term::column(tokens)?)
         };
-        let span = tokens.span_from(start);
-        let alias = if matches!(content, Content::All) { None } else { tokens.alias()? };
-        Ok(Self { content, alias, span })
+        Ok(Self { content, span: tokens.span_from(start) })
     }
 }
 
-fn refuse_other_clauses(tokens: &Tokens) -> Result<()> {
+/// Refuses whatever SQL comes next, but for a WINDOW clause and those that are `allowed`.
+pub(super) fn refuse_other_clauses(tokens: &Tokens, allowed: &[&str]) -> Result<()> {
     const JOINS: &[&str] = &["JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL"];
     const CLAUSES: &[&str] = &[
         "WHERE",
@@ -170,7 +242,9 @@ fn refuse_other_clauses(tokens: &Tokens) -> Result<()> {
         "INTERSECT",
         "EXCEPT",
     ];
-    if let Some(clause) = CLAUSES.iter().find(|clause| tokens.at(clause)) {
+    if tokens.at_any(allowed) {
+        Ok(())
+    } else if let Some(clause) = CLAUSES.iter().find(|clause| tokens.at(clause)) {
         Err(tokens.unsupported(&format!("{clause} clauses")))
     } else if tokens.at_any(JOINS) || *tokens.peek(0) == Token::Comma {
         Err(tokens.unsupported("joins"))

@@ -12,8 +12,7 @@ use super::names::Name;
 const MAX_TEXT_BYTES: usize = 1 << 20;
 pub(super) const MAX_ITEMS: usize = 4096;
 
-pub(super) const USE_ADAPTER: &str =
-    "for full SQL, use the DataFusion adapter (the crate windrow-datafusion)";
+pub(super) const USE_ADAPTER: &str = "for full SQL, use `windrow-sql`, the program of the DataFusion adapter (the crate windrow-datafusion)";
 
 /// Words that are names only in quotes.
 const RESERVED: &[&str] = &["AS", "FROM", "OVER", "SELECT", "WHERE"];
@@ -118,6 +117,18 @@ impl<'a> Tokens<'a> {
         let Token::SingleQuotedString(text) = self.peek(0) else { return None };
         let text = text.clone();
         self.advance();
+        Some(text)
+    }
+
+    /// Takes a number's text with its sign, if one comes next.
+    pub fn signed_number(&mut self) -> Option<String> {
+        let (text, count) = match (self.peek(0), self.peek(1)) {
+            (Token::Number(digits, _), _) => (digits.clone(), 1),
+            (Token::Plus, Token::Number(digits, _)) => (digits.clone(), 2),
+            (Token::Minus, Token::Number(digits, _)) => (format!("-{digits}"), 2),
+            _ => return None,
+        };
+        (0..count).for_each(|_| self.advance());
         Some(text)
     }
 

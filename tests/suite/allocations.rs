@@ -1,13 +1,28 @@
-//! Counts the bytes that each thread allocates.
+//! Counts the bytes that a test allocates, on its own thread and on rayon's workers.
+//!
+//! Tests run side by side in one process. So a test that asks for a count joins a rayon pool of its
+//! own, which then takes its parallel work, and only that pool's threads share its meter.
 
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+const THREADS: usize = 3;
+
+#[derive(Default)]
+struct Meter {
+    live: AtomicIsize,
+    peak: AtomicIsize,
+}
 
 thread_local! {
-    static LIVE: Cell<isize> = const { Cell::new(0) };
-    static PEAK: Cell<isize> = const { Cell::new(0) };
+    static METER: Cell<Option<&'static Meter>> = const { Cell::new(None) };
+    static POOL: OnceCell<ThreadPool> = const { OnceCell::new() };
 }
 
 struct Counting;
@@ -31,23 +46,49 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 fn count(bytes: isize) {
-    // Counting the oracle's many small numbers would slow it, and they say nothing about growth.
-    if bytes >= 64 || bytes <= -64 {
-        let live = LIVE.get() + bytes;
-        LIVE.set(live);
-        PEAK.set(PEAK.get().max(live));
+    if let Some(meter) = METER.get() {
+        let live = meter.live.fetch_add(bytes, Relaxed) + bytes;
+        meter.peak.fetch_max(live, Relaxed);
     }
 }
 
-/// The bytes that this thread has allocated and not freed.
-pub fn live_bytes() -> isize {
-    LIVE.get()
+/// This test's meter, which starts at the first call.
+fn meter() -> &'static Meter {
+    METER.get().unwrap_or_else(|| {
+        let meter: &Meter = Box::leak(Box::default());
+        let start = || ThreadPoolBuilder::new().num_threads(THREADS).use_current_thread().build();
+        POOL.with(|pool| {
+            pool.get_or_init(|| start().unwrap()).broadcast(|_| METER.set(Some(meter)));
+        });
+        meter
+    })
 }
 
-/// The most bytes that `work` held at once on this thread.
+/// The bytes that this test has allocated and not freed. Only differences mean anything.
+pub fn live_bytes() -> isize {
+    meter().live.load(Relaxed)
+}
+
+/// The most bytes that `work` held at once.
 pub fn peak_bytes(work: impl FnOnce()) -> isize {
-    let before = LIVE.get();
-    PEAK.set(before);
+    let before = live_bytes();
+    meter().peak.store(before, Relaxed);
     work();
-    PEAK.get() - before
+    meter().peak.load(Relaxed) - before
+}
+
+#[test]
+fn the_meter_counts_workers_and_no_other_threads() {
+    const BYTES: usize = 1 << 20;
+    let megabytes = |bytes: isize| (bytes as f64 / BYTES as f64).round() as usize;
+    let before = live_bytes();
+    let held = rayon::broadcast(|_| vec![0_u8; BYTES]);
+    assert_eq!(megabytes(live_bytes() - before), THREADS);
+    drop(held);
+    assert_eq!(megabytes(live_bytes() - before), 0);
+
+    let on_workers = peak_bytes(|| drop(rayon::broadcast(|_| vec![0_u8; BYTES])));
+    assert_eq!(megabytes(on_workers), THREADS);
+    let elsewhere = peak_bytes(|| std::thread::spawn(|| drop(vec![0_u8; BYTES])).join().unwrap());
+    assert_eq!(megabytes(elsewhere), 0);
 }

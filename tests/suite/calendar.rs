@@ -76,3 +76,25 @@ fn months_follow_the_zone_of_the_key() {
     instants(Some("Asia/Tokyo"), values).gives(reach, "3, 3, null");
     instants(Some("UTC"), values).gives(reach, "2, 3, null");
 }
+
+#[test]
+fn a_day_is_24_hours_in_hive_and_24_hours_are_a_day_in_spark() {
+    let example = new_york("2025-03-08 16:30:00Z, 2025-03-09 16:00:00Z");
+    example.dialect(Dialect::Hive).gives(&rows_within("'1' DAY"), "1, 2");
+    example
+        .dialect(Dialect::Spark)
+        .gives(&rows_within("'24' HOUR"), "1, 1")
+        .gives(&rows_within("'1439' MINUTE"), "1, 2")
+        .gives(&rows_within("'1470' MINUTE"), "1, 2");
+}
+
+#[test]
+fn zones_are_known_in_any_letter_case() {
+    let times = new_york("2025-03-08 16:30:00Z, 2025-03-09 16:00:00Z").batch["t"].clone();
+    for (zone, counts) in [("AMERICA/new_york", "1, 1"), ("utc", "1, 2"), ("Z", "1, 2")] {
+        let respelled = DataType::Timestamp(TimeUnit::Microsecond, Some(zone.into()));
+        Example::new([("t", arrow_cast::cast(&times, &respelled).unwrap())])
+            .gives(&rows_within("'1' DAY"), counts)
+            .has_type("lag(t, 1, '2025-01-01') OVER ()", respelled);
+    }
+}

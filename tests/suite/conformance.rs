@@ -47,7 +47,8 @@ fn check_suite(path: &Path, dialect: Dialect) {
     let table = concat_batches(&schema, &reader.collect::<Result<Vec<_>, _>>().unwrap()).unwrap();
     let text = fs::read_to_string(path).unwrap();
     let lines: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let (is_sorted, cases) = (lines[0]["is_sorted"] == true, &lines[1..]);
+    let is_sorted = lines[0]["is_sorted"] == true;
+    let cases = &lines[1..];
     let parse = |case: &Value| windrow::sql::parse_window(case["sql"].as_str().unwrap(), &schema);
     let windows: Vec<_> = cases.iter().map(|case| parse(case).unwrap()).collect();
     let plan = Plan::new(schema.clone(), &windows, &Options::new(dialect)).unwrap();

@@ -45,6 +45,7 @@ fn sum_types() {
 fn average_types() {
     let d = Decimal128;
     assert_types("avg(v)", Int8, [Float64, Float64, Float64, Float64]);
+    assert_types("avg(v)", Float32, [Float64, Float32, Float64, Float64]);
     assert_types("avg(v)", d(12, 2), [Float64, d(12, 2), d(16, 6), d(16, 6)]);
     assert_types("avg(v)", d(37, 2), [Float64, d(37, 2), d(38, 6), d(38, 3)]);
 }
@@ -106,5 +107,20 @@ fn negative_lag() {
     }
     for dialect in [Presto, Hive] {
         example.dialect(dialect).fails(lag, ErrorKind::InvalidWindow, None, "negative");
+    }
+}
+
+#[test]
+fn nan_in_max() {
+    for data_type in [Float32, Float64] {
+        let example = Example::new([("x", array(data_type, "NaN, -inf, 2, NaN"))]);
+        let usual = "NaN, NaN, 2, NaN";
+        let pairs = "OVER (ORDER BY n ROWS 1 PRECEDING)";
+        assert_values(
+            &example,
+            &format!("max(x) {pairs}"),
+            [usual, "NaN, -inf, 2, 2", usual, usual],
+        );
+        example.dialect(Presto).gives(&format!("min(x) {pairs}"), "NaN, -inf, -inf, 2");
     }
 }

@@ -112,7 +112,8 @@ fn a_float_offset_means_what_it_was_written_as() {
 #[test]
 fn huge_negative_and_null_offsets() {
     let rows = |start: &str, end: &str| format!("OVER (ORDER BY n ROWS BETWEEN {start} AND {end})");
-    let (behind, ahead) = (format!("{MAX} PRECEDING"), format!("{MAX} FOLLOWING"));
+    let behind = format!("{MAX} PRECEDING");
+    let ahead = format!("{MAX} FOLLOWING");
     Example::new([("v", ints("1, 2, 3"))])
         .gives(&format!("count(*) {}", rows(&ahead, &ahead)), "0, 0, 0")
         .gives(
@@ -251,4 +252,37 @@ fn range_targets_far_above_their_partitions_first_keys_are_placed() {
     let all = format!("RANGE BETWEEN UNBOUNDED PRECEDING AND {} FOLLOWING", 3_i64 << 30);
     Example::new([("k", dense as ArrayRef)])
         .gives(&format!("count(*) OVER (ORDER BY k {all})"), &["40"; 40].join(", "));
+}
+
+#[test]
+fn infinity_minus_infinity_lets_every_key_pass() {
+    let example = Example::new([("x", floats("-inf, 0, inf")), ("far", floats("inf, inf, inf"))]);
+    for offset in ["far", "'infinity'"] {
+        let count = |order: &str, side: &str| {
+            format!(
+                "count(*) OVER (ORDER BY {order} RANGE BETWEEN {offset} {side} AND {offset} {side})"
+            )
+        };
+        example
+            .gives(&count("x", "PRECEDING"), "1, 1, 3")
+            .gives(&count("x", "FOLLOWING"), "3, 1, 1")
+            .gives(&count("x DESC", "PRECEDING"), "3, 1, 1");
+    }
+}
+
+#[test]
+fn a_column_s_own_values_keep_its_extension_type() {
+    use arrow_schema::{Field, Schema};
+    let name = [("ARROW:extension:name".to_owned(), "arrow.json".to_owned())];
+    let field = Field::new("doc", DataType::Utf8, true)
+        .with_metadata(std::collections::HashMap::from(name));
+    let schema = Arc::new(Schema::new(vec![field]));
+    let batch = RecordBatch::try_new(schema, vec![array(DataType::Utf8, "1, 2")]).unwrap();
+    let example = Example { batch, options: Default::default() };
+    let result = |sql| example.plan(example.window(sql)).unwrap().fields()[0].clone();
+    assert_eq!(result("lag(doc) OVER ()").extension_type_name(), Some("arrow.json"));
+    assert_eq!(result("string_agg(doc) OVER ()").extension_type_name(), None);
+    let lists = example.evaluate("array_agg(doc) OVER ()").unwrap();
+    let DataType::List(item) = lists.data_type() else { panic!("{lists:?}") };
+    assert_eq!(item.extension_type_name(), Some("arrow.json"));
 }

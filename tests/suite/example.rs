@@ -46,14 +46,11 @@ impl Example {
     pub fn new<const N: usize>(columns: [(&str, ArrayRef); N]) -> Self {
         let n: ArrayRef = Arc::new(Int64Array::from_iter_values(1..=columns[0].1.len() as i64));
         let batch = RecordBatch::try_from_iter([("n", n)].into_iter().chain(columns)).unwrap();
-        // On one thread, so that its allocations can be counted.
-        Self { batch, options: Options::default() }.dialect(Dialect::Standard)
+        Self { batch, options: Options::default() }
     }
 
     pub fn dialect(&self, dialect: Dialect) -> Self {
-        let mut options = Options::new(dialect);
-        options.parallel = false;
-        Self { batch: self.batch.clone(), options }
+        Self { batch: self.batch.clone(), options: Options::new(dialect) }
     }
 
     pub fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {

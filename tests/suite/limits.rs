@@ -29,7 +29,8 @@ fn assert_refused_cheaply(example: &Example, sql: &str) {
 fn too_many_rows_at_every_level() {
     let nulls: ArrayRef = Arc::new(NullArray::new(1 << 31));
     let batch = RecordBatch::try_from_iter([("v", nulls)]).unwrap();
-    let (count, over) = (Call::new(Function::Count).arg("v"), Over::new().order_by("v"));
+    let count = Call::new(Function::Count).arg("v");
+    let over = Over::new().order_by("v");
     let options = Options::default();
     let plan = Plan::new(batch.schema(), &[count.clone().over(over.clone())], &options).unwrap();
     let peak = peak_bytes(|| {
@@ -118,4 +119,16 @@ fn huge_offsets_and_counts_cost_no_memory() {
         });
         assert!(peak < MEGABYTE, "{peak} bytes for {huge}");
     }
+}
+
+#[test]
+fn types_nest_at_most_100_levels() {
+    let nested = |levels| {
+        let wrap =
+            |inner, _| Arc::new(StructArray::try_from(vec![("s", inner)]).unwrap()) as ArrayRef;
+        Example::new([("deep", (0..levels).fold(ints("1, 2"), wrap))])
+    };
+    assert_eq!(nested(100).evaluate("lag(deep) OVER (ORDER BY deep)").unwrap().null_count(), 1);
+    let error = nested(101).evaluate("count(*) OVER ()").unwrap_err();
+    assert_eq!((error.kind(), error.column()), (ErrorKind::Limit, Some("deep")));
 }

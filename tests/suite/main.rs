@@ -1,13 +1,29 @@
 //! windrow's tests, in one program so that they link once. docs/testing.md describes them.
 
 mod allocations;
+mod budgets;
 mod calendar;
+mod cancellation;
+mod changes;
 mod conformance;
 mod dialects;
 mod edges;
 mod example;
 mod limits;
+mod long_inputs;
+mod memory;
+mod moments;
+mod nearly_sorted;
+mod order;
+mod order_check;
+mod poisoning;
 mod properties;
 mod refusals;
+mod serialization;
 mod sorting;
+mod spec;
+mod spill_files;
+mod strategies;
 mod streaming;
+mod top_n;
+mod unsorted;

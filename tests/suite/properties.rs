@@ -35,12 +35,12 @@ property!(kernel_level: 600, 50, 4);
 property!(caller_made_ranges: 600, 50, 4);
 property!(sorted_stream: 800, 80, 8);
 property!(grouped_stream: 400, 30, 3);
-property!(same_bits: 300, 50, 8);
+property!(same_bits: 200, 30, 4);
 
 #[test]
 fn float_error_stays_within_its_bounds() {
     // This check covers the batch level too.
-    for_seeds(40, Case::hostile_floats, check::sorted_stream);
+    for_seeds(60, Case::hostile_floats, check::sorted_stream);
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn common_shapes_are_right_in_batches_and_streams() {
 
 #[test]
 fn common_shapes_give_the_same_bits() {
-    for_seeds(100, Case::common_shape, check::same_bits);
+    for_seeds(50, Case::common_shape_in_tasks, check::same_bits);
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn calls_that_make_no_sense() {
         ("nth_value(s, 0)", None, "at least 1"),
         ("lag(n, half)", Some("half"), "integer"),
         ("lag(n, 1, d)", Some("d"), "default"),
-        ("sum(s)", Some("s"), "numbers"),
+        ("sum(s)", Some("s"), "or booleans, not VARCHAR"),
         ("stddev(d)", Some("d"), "numbers"),
         ("corr(n, s)", Some("s"), "numbers"),
         ("bool_and(n)", Some("n"), "booleans"),

@@ -44,7 +44,9 @@ fn stream(sql: &str, order: InputOrder) -> Stream {
 fn assert_bounded(sql: &str, order: InputOrder) {
     let before = live_bytes();
     let mut stream = stream(sql, order);
-    let (mut reported, mut real, mut taken) = ([0; 2], [0; 2], 0);
+    let mut reported = [0; 2];
+    let mut real = [0; 2];
+    let mut taken = 0;
     for index in 0..64 {
         stream.push(batch(index)).unwrap();
         while let Some(output) = stream.next_batch().unwrap() {
@@ -133,7 +135,8 @@ fn retained_bytes_are_close_to_the_real_ones() {
         let before = live_bytes();
         let mut stream = stream("cume_dist() OVER (ORDER BY t)", order);
         (0..20).for_each(|index| stream.push(batch(index)).unwrap());
-        let (reported, real) = (stream.retained_bytes() as isize, live_bytes() - before);
+        let reported = stream.retained_bytes() as isize;
+        let real = live_bytes() - before;
         assert!(real / 2 < reported && reported < real * 2, "reports {reported} of {real} bytes");
         stream.finish().unwrap();
         while stream.next_batch().unwrap().is_some() {}
@@ -179,7 +182,8 @@ fn nested_dictionaries_join_whatever_lies_under_their_null_keys() {
         Example::new([("v", Arc::new(pairs) as ArrayRef)])
     };
     for order in [InputOrder::any(), InputOrder::sorted()] {
-        let (first, second) = (batch("a"), batch("b"));
+        let first = batch("a");
+        let second = batch("b");
         let plan = first.plan(first.window("lead(v, 1, v) OVER ()")).unwrap();
         let mut stream = plan.stream(order).unwrap();
         stream.push(first.batch).unwrap();

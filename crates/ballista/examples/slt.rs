@@ -34,13 +34,13 @@ struct Flags {
 
 /// Counts window nodes by their fate.
 #[derive(Debug)]
-struct Census {
+struct CountingPlanner {
     planner: Arc<dyn QueryPlanner + Send + Sync>,
     fates: Arc<Mutex<BTreeMap<String, usize>>>,
 }
 
 #[async_trait]
-impl QueryPlanner for Census {
+impl QueryPlanner for CountingPlanner {
     async fn create_physical_plan(
         &self,
         logical: &LogicalPlan,
@@ -80,8 +80,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let mut state =
             SessionStateBuilder::new().with_default_features().with_config(config).with_windrow();
         let planner = state.query_planner().take().ok_or("with_windrow set no planner")?;
-        let census = Census { planner, fates: Arc::clone(&fates) };
-        let state = state.with_query_planner(Arc::new(census)).build();
+        let counting = CountingPlanner { planner, fates: Arc::clone(&fates) };
+        let state = state.with_query_planner(Arc::new(counting)).build();
         let file = PathBuf::from(name).with_extension("slt");
         failures += run_file(&folder, &file, SessionContext::new_with_state(state)).await?;
     }
@@ -89,7 +89,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let fates = fates.lock().unwrap();
     println!("\n| Window nodes | Count |\n|---|--:|");
     fates.iter().for_each(|(fate, count)| println!("| {fate} | {count} |"));
-    let (replaced, all) = (fates.get(REPLACED).unwrap_or(&0), fates.values().sum::<usize>());
+    let replaced = fates.get(REPLACED).unwrap_or(&0);
+    let all = fates.values().sum::<usize>();
     println!("\n{replaced} of {all} window nodes were replaced; {failures} records failed.");
     if failures > 0 || all == 0 || replaced * 10 < all * 9 {
         return Err("every record must pass, with at least 90% of the nodes replaced".into());

@@ -1,73 +1,46 @@
-//! Window nodes as bytes.
-//!
-//! DataFusion's message for a window has no place for FILTER or reversal, and leaves out IGNORE
-//! NULLS. Ours wraps it with those. Nodes that windrow refused travel the same way, so that they
-//! lose nothing either.
+//! Ballista's codec, with windrow's nodes added.
 
 use std::sync::Arc;
 
 use ballista_core::serde::BallistaPhysicalExtensionCodec;
-use datafusion::common::{internal_datafusion_err, internal_err};
+use datafusion::common::{internal_err, not_impl_err};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion_proto::physical_plan::from_proto::parse_physical_window_expr;
-use datafusion_proto::physical_plan::to_proto::serialize_physical_window_expr;
 use datafusion_proto::physical_plan::{
-    ComposedPhysicalExtensionCodec, PhysicalExtensionCodec, PhysicalPlanDecodeContext,
-    PhysicalProtoConverterExtension,
+    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
 };
-use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalWindowExprNode};
-use prost::Message;
-use windrow_datafusion::__transport::{Modifiers, Parts};
+
+use crate::message;
+
+/// No protobuf message starts with a zero byte, so none of Ballista's nodes starts with this.
+const MARK: &[u8] = b"\0windrow";
+/// The byte after the mark.
+const VERSION: u8 = 1;
 
 /// Ballista's physical codec, extended to window nodes. The scheduler and all executors need it.
+///
+/// All other nodes are the same bytes as with Ballista's own codec.
 pub fn codec() -> Arc<dyn PhysicalExtensionCodec> {
-    let ballista = Arc::new(BallistaPhysicalExtensionCodec::default());
-    Arc::new(ComposedPhysicalExtensionCodec::new(vec![ballista, Arc::new(WindowCodec)]))
+    Arc::new(Codec::default())
 }
 
-#[derive(Message)]
-struct NodeMessage {
-    #[prost(message, repeated, tag = "1")]
-    windows: Vec<WindowMessage>,
-    #[prost(bool, tag = "2")]
-    reversed: bool,
-    #[prost(bool, tag = "3")]
-    can_repartition: bool,
+#[derive(Debug, Default)]
+struct Codec {
+    ballista: BallistaPhysicalExtensionCodec,
 }
 
-#[derive(Message)]
-struct WindowMessage {
-    #[prost(message, required, tag = "1")]
-    expr: PhysicalWindowExprNode,
-    #[prost(bool, tag = "2")]
-    distinct: bool,
-    #[prost(bool, tag = "3")]
-    ignore_nulls: bool,
-    #[prost(message, optional, tag = "4")]
-    filter: Option<PhysicalExprNode>,
-}
-
-#[derive(Debug)]
-struct WindowCodec;
-
-impl PhysicalExtensionCodec for WindowCodec {
+impl PhysicalExtensionCodec for Codec {
     fn try_encode(
         &self,
         node: Arc<dyn ExecutionPlan>,
         bytes: &mut Vec<u8>,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
-        let Parts { windows, reversed, can_repartition } = Parts::of(node.as_ref())?;
-        let windows = windows.into_iter().map(|(window, modifiers)| {
-            let Modifiers { distinct, ignore_nulls, filter } = modifiers;
-            let expr = serialize_physical_window_expr(&window, self, converter)?;
-            let filter = filter.map(|filter| converter.physical_expr_to_proto(&filter, self));
-            Ok(WindowMessage { expr, distinct, ignore_nulls, filter: filter.transpose()? })
-        });
-        let windows = windows.collect::<Result<_>>()?;
-        bytes.extend(NodeMessage { windows, reversed, can_repartition }.encode_to_vec());
+        let Some(message) = message::encode(node.as_ref(), self, converter)? else {
+            return self.ballista.try_encode(node, bytes, converter);
+        };
+        bytes.extend([MARK, &[VERSION], &message].concat());
         Ok(())
     }
 
@@ -78,19 +51,17 @@ impl PhysicalExtensionCodec for WindowCodec {
         task: &TaskContext,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let [input] = inputs else {
-            return internal_err!("a window node has one input, not {}", inputs.len());
-        };
-        let NodeMessage { windows, reversed, can_repartition } = NodeMessage::decode(bytes)
-            .map_err(|error| internal_datafusion_err!("a window node is corrupt: {error}"))?;
-        let (schema, context) = (input.schema(), PhysicalPlanDecodeContext::new(task, self));
-        let windows = windows.into_iter().map(|message| {
-            let WindowMessage { expr, distinct, ignore_nulls, filter } = message;
-            let window = parse_physical_window_expr(&expr, &context, &schema, converter)?;
-            let filter = filter.map(|f| converter.proto_to_physical_expr(&f, &schema, &context));
-            Ok((window, Modifiers { distinct, ignore_nulls, filter: filter.transpose()? }))
-        });
-        let windows = windows.collect::<Result<_>>()?;
-        Parts { windows, reversed, can_repartition }.into_plan(Arc::clone(input))
+        match (bytes.strip_prefix(MARK), inputs) {
+            (None, _) => self.ballista.try_decode(bytes, inputs, task, converter),
+            (Some([VERSION, message @ ..]), [input]) => {
+                let context = PhysicalPlanDecodeContext::new(task, self);
+                message::decode(message, Arc::clone(input), &context, converter)
+            }
+            (Some([version, ..]), [_]) => not_impl_err!(
+                "a window node has version {version}, and this process reads version {VERSION}; \
+                 run the same windrow in the whole cluster"
+            ),
+            (Some(_), _) => internal_err!("a window node is corrupt"),
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Runs window functions on windrow in a Ballista cluster.
 //!
 //! The programs `windrow-scheduler` and `windrow-executor` are ready to run, and take any Ballista
-//! client. To build your own, give the scheduler [`session_state`], and every process [`codec`]:
+//! client. To build your own, give the scheduler [`session_state`], and every process [`codec`]
+//! and [`session_config`]:
 //!
 //! ```
 //! use std::sync::Arc;
@@ -12,10 +13,12 @@
 //! let scheduler = SchedulerConfig {
 //!     override_session_builder: Some(Arc::new(windrow_ballista::session_state)),
 //!     override_physical_codec: Some(windrow_ballista::codec()),
+//!     override_config_producer: Some(Arc::new(windrow_ballista::session_config)),
 //!     ..SchedulerConfig::default()
 //! };
 //! let executor = ExecutorProcessConfig {
 //!     override_physical_codec: Some(windrow_ballista::codec()),
+//!     override_config_producer: Some(Arc::new(windrow_ballista::session_config)),
 //!     ..ExecutorProcessConfig::default()
 //! };
 //! ```
@@ -23,14 +26,21 @@
 #![forbid(unsafe_code)]
 
 mod codec;
+mod message;
 
-use ballista_core::utils::default_session_builder;
+use ballista_core::utils::{default_config_producer, default_session_builder};
 use datafusion::error::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
-use windrow_datafusion::WithWindrow;
+use windrow_datafusion::{WindrowConfig, WithWindrow};
 
 pub use codec::codec;
+
+/// Ballista's usual configuration, with windrow's settings. A client that starts from it can
+/// `SET` them, and a process without it keeps their defaults.
+pub fn session_config() -> SessionConfig {
+    default_config_producer().with_option_extension(WindrowConfig::default())
+}
 
 /// Ballista's usual session for a scheduler, with its windows planned for windrow.
 pub fn session_state(config: SessionConfig) -> Result<SessionState> {

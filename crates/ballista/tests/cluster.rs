@@ -12,11 +12,12 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use ballista::prelude::{SessionConfigExt, SessionContextExt};
+use ballista::prelude::SessionContextExt;
 use ballista_core::config::BALLISTA_ADAPTIVE_PLANNER_ENABLED;
 use datafusion::execution::SessionStateBuilder;
+use datafusion::functions_window::expr_fn::row_number;
 use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::prelude::{ParquetReadOptions, SessionConfig, SessionContext};
+use datafusion::prelude::{ParquetReadOptions, SessionContext, col};
 use tempfile::TempDir;
 
 const ROWS: usize = 800;
@@ -30,6 +31,7 @@ const WINDOWS: &[&str] = &[
     "nth_value(i, 2) OVER (PARTITION BY s ORDER BY t ROWS 4 PRECEDING) AS a,
      nth_value(i, 2) OVER (PARTITION BY s ORDER BY t DESC ROWS 4 PRECEDING) AS b",
     "count(DISTINCT i) OVER (PARTITION BY g ORDER BY d RANGE INTERVAL '3' DAY PRECEDING)",
+    "regr_r2(x, i) OVER (PARTITION BY g) AS a, string_agg(s, '/') OVER (PARTITION BY k ORDER BY t) AS b",
     "lead(s, 3, 'none') OVER (ORDER BY t) AS a, count(*) OVER () AS b",
 ];
 
@@ -86,8 +88,9 @@ impl Cluster {
     }
 
     async fn client(&self, is_adaptive: bool) -> SessionContext {
-        let config = SessionConfig::new_with_ballista()
+        let config = windrow_ballista::session_config()
             .with_target_partitions(4)
+            .with_batch_size(64)
             .set_bool(BALLISTA_ADAPTIVE_PLANNER_ENABLED, is_adaptive);
         let state = SessionStateBuilder::new().with_default_features().with_config(config).build();
         let url = format!("df://127.0.0.1:{}", self.port);
@@ -108,11 +111,16 @@ fn write_table(folder: &Path) {
 /// Checks the answer, and gives the window nodes with the metrics that the executors reported.
 async fn run(remote: &SessionContext, local: &SessionContext, sql: &str) -> Vec<String> {
     let rows = async |session: &SessionContext| session.sql(sql).await?.collect().await;
-    let (ours, stock) = (rows(remote).await.unwrap(), rows(local).await.unwrap());
+    let ours = rows(remote).await.unwrap();
+    let stock = rows(local).await.unwrap();
     assert_eq!(agreement::difference(&ours, &stock, 1e-9), None, "{sql}");
     let analysis = remote.sql(&format!("EXPLAIN ANALYZE {sql}")).await.unwrap();
     let text = analysis.to_string().await.unwrap();
-    let nodes: Vec<_> = text.lines().filter(|line| line.contains("wdw=")).map(Into::into).collect();
+    let nodes: Vec<_> = text
+        .lines()
+        .filter(|line| line.contains("wdw=") || line.contains("TopN"))
+        .map(Into::into)
+        .collect();
     assert!(!nodes.is_empty(), "{text}");
     nodes
 }
@@ -127,7 +135,8 @@ async fn windows_run_on_the_executors() {
         // The same options, for the same column types, but DataFusion's own planner.
         let local = SessionContext::new_with_config(remote.copied_config());
         for session in [&remote, &local] {
-            let (path, options) = (data.path().to_str().unwrap(), ParquetReadOptions::default());
+            let path = data.path().to_str().unwrap();
+            let options = ParquetReadOptions::default();
             session.register_parquet("data", path, options).await.unwrap();
         }
 
@@ -139,16 +148,46 @@ async fn windows_run_on_the_executors() {
                 let has_all_rows = node.contains(&format!("output_rows={ROWS},"));
                 assert!(node.contains("WindrowExec") && has_all_rows, "{node}");
             }
-            // The adaptive planner optimizes after the swap, and so reverses nothing.
-            if *windows == OPPOSITE_LAGS && !is_adaptive {
-                assert!(nodes.iter().any(|node| node.contains("reversed=true")), "{nodes:?}");
-            }
         }
 
-        let refused = "SELECT regr_count(x, i) FILTER (WHERE b) OVER (PARTITION BY g ORDER BY t)
-            FROM data ORDER BY id";
-        let nodes = run(&remote, &local, refused).await;
-        assert!(nodes[0].contains("not_windrow="), "{nodes:?}");
+        // The adaptive planner optimizes after windrow's rules, and so reverses nothing.
+        let opposite = format!("SELECT id, {OPPOSITE_LAGS} FROM data ORDER BY id");
+        remote.sql("SET windrow.sort = false").await.unwrap();
+        let nodes = run(&remote, &local, &opposite).await.concat();
+        assert!(
+            !nodes.contains("unsorted") && nodes.contains("reversed=true") != is_adaptive,
+            "{nodes}"
+        );
+        remote.sql("SET windrow.sort = true").await.unwrap();
+        assert!(run(&remote, &local, &opposite).await.concat().contains("unsorted"));
+
+        let top = "SELECT g, id FROM data QUALIFY rank() OVER (PARTITION BY g ORDER BY t) <= 2
+            ORDER BY id";
+        let nodes = run(&remote, &local, top).await;
+        let has_all_rows = |node: &String| node.contains(&format!("output_rows={ROWS},"));
+        assert!(nodes.concat().contains("TopN") && !nodes.iter().any(has_all_rows), "{nodes:?}");
+
+        let split = "SELECT approx_distinct(i) FILTER (WHERE b) OVER w, sum(i) OVER w,
+            approx_distinct(k) OVER (PARTITION BY s)
+            FROM data WINDOW w AS (PARTITION BY g ORDER BY t) ORDER BY id";
+        let nodes = run(&remote, &local, split).await.concat();
+        assert!(nodes.contains("not_windrow=") && nodes.contains("WindrowExec"), "{nodes}");
+
+        let counted = "SELECT g, t, rank() OVER (PARTITION BY g ORDER BY t), count(*) OVER ()
+            FROM data ORDER BY g, t";
+        run(&remote, &local, counted).await;
+        // DataFusion's own plan counts only the rows within the limit.
+        let all = local.sql(counted).await.unwrap().collect().await.unwrap();
+        let first = remote.sql(&format!("{counted} LIMIT 5")).await.unwrap().collect().await;
+        assert_eq!(agreement::difference(&first.unwrap(), &[all[0].slice(0, 5)], 0.0), None);
+
+        let numbered = async |session: &SessionContext| {
+            // The adaptive planner fails to sort the dictionary column, even with no window.
+            let table = session.table("data").await?.select_columns(&["id", "t"])?;
+            table.sort_by(vec![col("t")])?.window(vec![row_number()])?.collect().await
+        };
+        let ours = numbered(&remote).await.unwrap();
+        assert_eq!(agreement::difference(&ours, &numbered(&local).await.unwrap(), 0.0), None);
     }
     for work_dir in &cluster.work_dirs {
         assert!(work_dir.path().read_dir().unwrap().count() > 0, "an executor ran no task");

@@ -37,6 +37,10 @@ impl Failure {
         self
     }
 
+    pub fn in_column(self, name: &str) -> Self {
+        self.context(format_args!("column `{name}`"))
+    }
+
     pub fn report(&self) {
         if let Self::Error { message, .. } = self {
             note(format_args!("error: {message}"));
@@ -68,17 +72,6 @@ impl From<ParquetError> for Failure {
     }
 }
 
-impl From<csv::Error> for Failure {
-    fn from(error: csv::Error) -> Self {
-        match error.kind() {
-            csv::ErrorKind::Io(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
-                Self::ClosedPipe
-            }
-            _ => Self::new(error),
-        }
-    }
-}
-
 impl From<ParseError> for Failure {
     fn from(error: ParseError) -> Self {
         Self::at(error.span(), error.message())
@@ -88,6 +81,10 @@ impl From<ParseError> for Failure {
 /// Writes a line to stderr. Unlike `eprintln!`, it doesn't panic if that is closed or full.
 pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn warn(warning: impl Display) {
+    note(format_args!("warning: {warning}"));
 }
 
 thread_local! {

@@ -3,8 +3,11 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
+use chrono::format::{Item, Numeric, StrftimeItems};
 use clap::{Args, Parser, ValueEnum};
-use windrow::{Dialect, Options};
+use encoding_rs::Encoding;
+use windrow::{Dialect, InputOrder, Options};
 
 use crate::format::Format;
 
@@ -38,6 +41,10 @@ pub struct Flags {
     #[arg(long)]
     pub sorted: bool,
 
+    /// Take the promise of --sorted on trust. If it is false, the results are wrong
+    #[arg(long, requires = "sorted")]
+    pub unchecked: bool,
+
     /// Whose rules to follow for null order, result types and overflow
     #[arg(long, value_enum, default_value = "standard", ignore_case = true)]
     dialect: DialectName,
@@ -45,6 +52,14 @@ pub struct Flags {
     /// How many threads to use [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+
+    /// The memory to keep within, such as 200MB or 4GiB [default: half of what the process may use]
+    #[arg(long, value_name = "SIZE", value_parser = memory_limit)]
+    pub memory_limit: Option<ByteSize>,
+
+    /// Where rows go that don't fit in memory [default: the system's temporary folder]
+    #[arg(long, value_name = "DIR", value_parser = folder)]
+    pub spill_dir: Option<PathBuf>,
 
     /// Load the input, evaluate it N times and print the median time
     #[arg(long, value_name = "N")]
@@ -65,13 +80,13 @@ pub struct Flags {
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "CSV")]
 pub struct CsvFlags {
-    /// The character between fields, read and written, or `tab` [default: a comma; tab for .tsv]
+    /// The character between fields, or `tab` [default: found in the input; a comma in the output]
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     pub delimiter: Option<u8>,
 
-    /// The input's line of column names; those above it are skipped
-    #[arg(long, value_name = "N", default_value = "1")]
-    pub header_line: NonZeroU64,
+    /// The input's line of column names; those above it are skipped [default: the first below any title]
+    #[arg(long, value_name = "N")]
+    pub header_line: Option<NonZeroU64>,
 
     /// The input has no header: call its columns column1, column2 and so on
     #[arg(long, conflicts_with = "header_line")]
@@ -84,6 +99,44 @@ pub struct CsvFlags {
     /// Read this column as text, whatever it looks like
     #[arg(long, value_name = "COLUMN")]
     pub text: Vec<String>,
+
+    /// The input's encoding, such as windows-1252 or shift_jis [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    pub encoding: Option<&'static Encoding>,
+
+    /// Read dates that are written like this, such as %d/%m/%Y
+    #[arg(long, value_name = "FORMAT", value_parser = date_format)]
+    pub date_format: Vec<String>,
+
+    /// What stands before the decimals of the input's numbers [default: found for each column]
+    #[arg(long, value_enum, value_name = "MARK", ignore_case = true)]
+    pub decimal_mark: Option<DecimalMark>,
+
+    /// How the input has a quote inside a quoted value [default: double]
+    #[arg(long, value_enum, value_name = "STYLE", ignore_case = true)]
+    pub quoting: Option<Quoting>,
+}
+
+impl CsvFlags {
+    /// Whether `--text` names this column.
+    pub fn is_text(&self, column: &str) -> bool {
+        self.text.iter().any(|text| text.to_lowercase() == column.to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum DecimalMark {
+    #[value(alias = ".")]
+    Point,
+    #[value(alias = ",")]
+    Comma,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Quoting {
+    Double,
+    Backslash,
+    None,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -92,6 +145,7 @@ enum DialectName {
     Presto,
     Spark,
     Hive,
+    Duckdb,
 }
 
 impl Flags {
@@ -101,9 +155,16 @@ impl Flags {
             DialectName::Presto => Dialect::Presto,
             DialectName::Spark => Dialect::Spark,
             DialectName::Hive => Dialect::Hive,
+            DialectName::Duckdb => Dialect::DuckDb,
         });
         options.parallel = self.threads != Some(1);
         options
+    }
+
+    /// The order that `--sorted` promises.
+    pub fn promised_order(&self) -> Option<InputOrder> {
+        let order = InputOrder::sorted();
+        self.sorted.then(|| if self.unchecked { order } else { order.checked() })
     }
 }
 
@@ -111,10 +172,38 @@ fn output_path(text: &str) -> Result<PathBuf, String> {
     Format::of(text.as_ref()).map(|_| text.into()).map_err(str::to_owned)
 }
 
+fn memory_limit(text: &str) -> Result<ByteSize, &'static str> {
+    match text.parse() {
+        Ok(size) if size >= ByteSize::kb(100) => Ok(size),
+        Ok(_) | Err(_) => Err("expected a size of at least 100KB, such as 200MB or 4GiB"),
+    }
+}
+
+fn folder(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+}
+
 fn definition(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
         _ => Err("expected NAME=VALUE"),
+    }
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    // Python's names have other hyphens: `latin-1`, `euc_jp`.
+    let labels = [label.to_owned(), label.replace('_', "-"), label.replace(['-', '_'], "")];
+    let known = labels.iter().find_map(|it| Encoding::for_label_no_replacement(it.as_bytes()));
+    known.ok_or("expected a name such as windows-1252, latin1, utf-16le, shift_jis or gbk")
+}
+
+fn date_format(text: &str) -> Result<String, &'static str> {
+    let is_year = |item: &Item| {
+        matches!(item, Item::Numeric(Numeric::Year | Numeric::YearMod100 | Numeric::IsoYear, _))
+    };
+    match StrftimeItems::new(text).parse() {
+        Ok(items) if items.iter().any(is_year) || text == "%+" => Ok(text.to_owned()),
+        Ok(_) | Err(_) => Err("expected a strftime format with a year, such as %d/%m/%Y"),
     }
 }
 

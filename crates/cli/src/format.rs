@@ -2,11 +2,17 @@
 
 use std::path::Path;
 
+pub const UNKNOWN_EXTENSION: &str =
+    "the name must end in .arrow, .feather, .ipc, .parquet, .csv or .tsv";
+
+/// The delimiters of CSV that are found without a flag.
+pub const DELIMITERS: [u8; 4] = *b",;\t|";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Arrow,
     Parquet,
-    /// With the delimiter that applies unless a flag names another.
+    /// With its usual delimiter.
     Csv(u8),
 }
 
@@ -18,7 +24,7 @@ impl Format {
             Some("parquet") => Ok(Self::Parquet),
             Some("csv") => Ok(Self::Csv(b',')),
             Some("tsv") => Ok(Self::Csv(b'\t')),
-            _ => Err("the name must end in .arrow, .feather, .ipc, .parquet, .csv or .tsv"),
+            _ => Err(UNKNOWN_EXTENSION),
         }
     }
 }

@@ -7,9 +7,13 @@ mod failure;
 mod flags;
 mod format;
 mod input;
+mod memory;
 mod output;
+mod parquet_types;
 mod progress;
 mod query;
+mod retype;
+mod row_filter;
 mod shell;
 
 use std::io::{self, IsTerminal};
@@ -19,13 +23,14 @@ use clap::Parser;
 
 use failure::{Failure, Result};
 use flags::Flags;
+use query::Answer;
 use shell::{Script, Shell};
 
 fn main() -> ExitCode {
-    allocator::keep_freed_pages();
     let flags = Flags::parse();
+    allocator::keep_freed_pages();
     failure::silence_contained_panics();
-    output::clean_up_on_interrupt();
+    output::clean_up_on_signals();
     match run(&flags) {
         Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
         Err(failure) => {
@@ -42,12 +47,11 @@ fn run(flags: &Flags) -> Result<()> {
         .use_current_thread()
         .build_global()
         .map_err(|error| Failure::new(format!("can't start threads: {error}")))?;
-    let shell = Shell::new(flags);
     let script = match (&flags.execute, &flags.file) {
         (Some(text), _) => Script::typed("-e", text.clone()),
         (_, Some(path)) => Script::open(path)?,
-        _ if io::stdin().is_terminal() => return shell::prompt(&shell),
+        _ if io::stdin().is_terminal() => return shell::prompt(flags),
         _ => Script::read("standard input", io::stdin())?,
     };
-    shell.run(&script).map(drop)
+    Shell::new(flags, Answer::Whole).run(&script).map(drop)
 }

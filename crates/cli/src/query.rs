@@ -1,41 +1,77 @@
 //! One SELECT, from its input file to its output.
 
-use std::path::Path;
+use std::cell::Cell;
 use std::time::Instant;
 
 use arrow_array::RecordBatch;
-use windrow::sql::Select;
+use windrow::sql::Query;
 
 use crate::evaluate::Evaluation;
-use crate::failure::{Result, note};
+use crate::failure::{Failure, Result, note, warn};
 use crate::flags::Flags;
-use crate::input::{Request, Source};
-use crate::output::{Output, OutputColumn, StagedFile};
-use crate::progress::Progress;
+use crate::input::{self, Request, Source};
+use crate::memory::Memory;
+use crate::output::{AtomicFile, Output, OutputColumn, print_description};
+use crate::progress::{self, Progress};
+
+/// The rows that a terminal shows at the prompt.
+const PREVIEW_ROWS: u64 = 40;
+
+/// What the user is given of a statement's result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    Whole,
+    /// On a terminal, only its first rows, unless it has a LIMIT of its own.
+    Preview,
+    /// The names and types of its columns.
+    Description,
+}
 
 /// Runs the statement. With `-o`, gives the finished file, which is not yet in its place.
-pub fn run(text: &str, flags: &Flags) -> Result<Option<StagedFile>> {
+/// `is_alone` says that the flags are meant for no other statement.
+pub fn run(
+    text: &str,
+    flags: &Flags,
+    is_alone: bool,
+    answer: Answer,
+) -> Result<Option<AtomicFile>> {
     let start = Instant::now();
     let progress = Progress::new(!flags.silent && flags.bench.is_none());
-    let select = Select::parse(text)?;
-    let source = Source::open(Path::new(select.source()), &flags.csv)?;
-    let input_width = source.schema().fields().len();
-    let select = select.bind(source.schema())?;
+    let query = Query::parse(text)?;
+    let source = Source::open(query.source(), flags)?;
+    if let Some(name) = source.unknown_text_column() {
+        let message = format!("--text '{name}' names no column of '{}'", query.source());
+        if is_alone {
+            return Err(Failure::new(message));
+        }
+        warn(message);
+    }
+    let input = source.schema().clone();
+    let input_width = input.fields().len();
+    let items = query.bind(&input)?.select.items;
 
-    let passed = select.items.iter().map(|item| item.column).filter(|&at| at < input_width);
+    let passed = items.iter().map(|item| item.column).filter(|&at| at < input_width);
+    let memory = Memory::new(flags);
     let request = Request {
-        used: &select.usage,
+        used: input::uses_of(&query, &input)?,
         passed: passed.collect(),
-        keeps_spelling: Output::is_text(flags),
+        keeps_spelling: Output::is_text(flags) && answer != Answer::Description,
+        batch_bytes: memory.for_a_batch(),
     };
-    let scan = source.scan(&request, &progress.bar)?;
+    let (scan, aliases) = source.scan(request, &progress.bar)?;
+    let query = query.bind_by_usage(&input, |position, usage| {
+        aliases.get(&(position, usage)).unwrap_or(input.field(position).name()).clone()
+    })?;
+    let select = &query.select;
     let evaluation = Evaluation {
-        select: &select,
+        query: &query,
+        source_width: input_width,
         schema: scan.schema.clone(),
         options: flags.options(),
-        is_sorted: flags.sorted,
+        promised_order: flags.promised_order(),
+        memory: &memory,
     };
-    let stream = evaluation.start()?;
+    let operator = evaluation.start()?;
 
     let columns = select.items.iter().map(|item| {
         let passed = scan.passed.get(&item.column).copied();
@@ -43,14 +79,29 @@ pub fn run(text: &str, flags: &Flags) -> Result<Option<StagedFile>> {
             name: item.name.clone(),
             position: passed
                 .unwrap_or_else(|| item.column - input_width + scan.schema.fields().len()),
+            origin: passed.map(|_| item.column),
             has_fixed_dictionaries: passed.is_some() && scan.has_fixed_dictionaries,
         }
     });
-    let mut output = Output::create(&stream.schema(), columns.collect(), flags, &progress.bar)?;
+    let schema = operator.schema();
+    let columns = Vec::from_iter(columns);
+    if answer == Answer::Description {
+        return print_description(&schema, &columns, flags, &progress.bar).map(|()| None);
+    }
+    let mut output = Output::create(&input, &schema, &columns, flags, &memory, &progress.bar)?;
+    let is_preview =
+        answer == Answer::Preview && query.limit.is_none() && Output::is_terminal(flags);
+    let most_shown = if is_preview { PREVIEW_ROWS } else { u64::MAX };
     let mut rows = 0;
+    let has_input_ended = Cell::new(false);
     let mut write = |batch: RecordBatch| {
+        let shown = most_shown.saturating_sub(rows).min(batch.num_rows() as u64) as usize;
         rows += batch.num_rows() as u64;
-        output.write(&batch)
+        if has_input_ended.get() {
+            progress.bar.set_message("writing");
+            progress.bar.set_position(rows);
+        }
+        if shown == 0 { Ok(()) } else { output.write(&batch.slice(0, shown)) }
     };
     if let Some(repeats) = flags.bench {
         let input = scan.batches.collect::<Result<Vec<_>>>()?;
@@ -58,14 +109,29 @@ pub fn run(text: &str, flags: &Flags) -> Result<Option<StagedFile>> {
         note(format_args!("window: {:.6} s", median.as_secs_f64()));
         results.into_iter().try_for_each(write)?;
     } else {
-        let end_of_input = std::iter::from_fn(|| {
-            progress.bar.set_message("evaluating");
-            None
+        let mut batches = scan.batches;
+        let mut rows_read = 0;
+        let counted = std::iter::from_fn(|| {
+            let batch = batches.next();
+            match &batch {
+                Some(Ok(batch)) => rows_read += batch.num_rows() as u64,
+                Some(Err(_)) => {}
+                None => {
+                    progress::begin(&progress.bar, "evaluating", rows_read);
+                    has_input_ended.set(true);
+                }
+            }
+            batch
         });
-        evaluation.run(stream, scan.batches.chain(end_of_input), &mut write)?;
+        evaluation.run(operator, counted, &mut write)?;
     }
     let file = output.finish()?;
     drop(progress);
+    if rows > most_shown {
+        note(format_args!(
+            "These are the first {most_shown} of {rows} rows. For more, add LIMIT or pass -o."
+        ));
+    }
     if !flags.silent {
         let noun = if rows == 1 { "row" } else { "rows" };
         note(format_args!("{rows} {noun} in {:.3} s", start.elapsed().as_secs_f64()));

@@ -16,27 +16,33 @@
 //! # }
 //! ```
 //!
-//! DataFusion plans and optimizes as it always does. Then each of its window nodes is swapped for
-//! a `WindrowExec` with the same schema and properties, or is kept with a [`refusal`].
+//! Each of DataFusion's window nodes becomes a `WindrowExec`, which groups and sorts its rows
+//! itself. A call that windrow can't take stays on DataFusion's operator, with a [`refusal()`].
+//! [`WindrowConfig`] holds the settings.
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
-mod call;
-mod exec;
-mod over;
+// Each module uses only those listed after it.
 mod parts;
-mod planner;
-mod program;
-mod stock;
-mod stream;
-mod written;
 
-pub use exec::refusal;
-pub use planner::WithWindrow;
+mod rules;
+
+mod nodes;
+
+mod run;
+
+mod translate;
+
+mod config;
+
+pub use config::WindrowConfig;
+pub use nodes::refusal;
+pub use rules::WithWindrow;
 
 /// What windrow-ballista needs to send a node to another process. Not part of the API.
 #[doc(hidden)]
 pub mod __transport {
+    pub use crate::nodes::Role;
     pub use crate::parts::Parts;
-    pub use crate::written::Modifiers;
+    pub use crate::translate::Modifiers;
 }

@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use datafusion::common::{internal_datafusion_err, not_impl_datafusion_err, plan_datafusion_err};
 use datafusion::error::Result;
-use datafusion::physical_plan::windows::{
-    BoundedWindowAggExec, WindowAggExec, WindowExpr, create_window_expr,
-};
-use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::windows::{WindowExpr, create_window_expr};
+use windrow::Plan;
 
-use crate::exec::WindowNode;
-use crate::stock::Invocation;
-use crate::written::{Hidden, Modifiers};
+use crate::nodes::{Role, WindowNode};
+use crate::translate::{DataFusionNode, Invocation, LogicalOnly, Modifiers, Refusal};
 
 /// All of a window node but its input.
 #[derive(Debug)]
@@ -23,19 +21,30 @@ pub struct Parts {
     pub reversed: bool,
     /// Whether the input may be split by the partition keys.
     pub can_repartition: bool,
+    /// What it does with them.
+    pub role: Role,
 }
 
 impl Parts {
-    /// Fails for any node that this crate didn't make.
-    pub fn of(plan: &dyn ExecutionPlan) -> Result<Self> {
-        let unknown = || not_impl_datafusion_err!("no codec knows {}", plan.name());
-        let WindowNode { stock, hidden, .. } = plan.downcast_ref().ok_or_else(unknown)?;
-        let Hidden { modifiers, reversed } = hidden.clone().map_err(|refusal| {
+    /// Nothing, for a node that this crate didn't make.
+    pub fn of(plan: &dyn ExecutionPlan) -> Result<Option<Self>> {
+        let Some(WindowNode { original, logical_only, role, .. }) = WindowNode::of(plan) else {
+            return Ok(None);
+        };
+        let unknown = |refusal: Refusal| {
             not_impl_datafusion_err!("this window can't be sent to another process: {refusal}")
-        })?;
-        let written = stock.windows.iter().map(|window| turn(Arc::clone(window), reversed));
-        let windows = written.collect::<Result<Vec<_>>>()?.into_iter().zip(modifiers).collect();
-        Ok(Self { windows, reversed, can_repartition: stock.can_repartition })
+        };
+        let LogicalOnly { modifiers, reversed } = logical_only.clone().map_err(unknown)?;
+        let as_written = original.windows.iter().zip(modifiers).map(|(window, modifiers)| {
+            Ok((reverse_if(Arc::clone(window), reversed)?, modifiers.map_err(unknown)?))
+        });
+        let windows = as_written.collect::<Result<_>>()?;
+        Ok(Some(Self { windows, reversed, can_repartition: original.can_repartition, role: *role }))
+    }
+
+    /// What windrow runs for a node, unless it refused the node or the node is another crate's.
+    pub fn windrow_plan(plan: &dyn ExecutionPlan) -> Option<&Plan> {
+        WindowNode::of(plan)?.compiled.as_ref().ok().map(|compiled| &compiled.plan)
     }
 
     /// The node again, on windrow or refused as it was before.
@@ -43,10 +52,10 @@ impl Parts {
         if self.windows.is_empty() {
             return Err(plan_datafusion_err!("a window node needs at least one window"));
         }
-        let restore = |(window, modifiers): &(Arc<dyn WindowExpr>, Modifiers)| {
+        let restore = |window: &Arc<dyn WindowExpr>, modifiers: &Modifiers| {
             let Invocation { function, args } =
                 Invocation::of(window.as_ref()).map_err(|cause| plan_datafusion_err!("{cause}"))?;
-            let written = create_window_expr(
+            let as_written = create_window_expr(
                 &function,
                 window.name().to_owned(),
                 &args,
@@ -58,21 +67,18 @@ impl Parts {
                 modifiers.distinct,
                 modifiers.filter.clone(),
             )?;
-            turn(written, self.reversed)
+            reverse_if(as_written, self.reversed)
         };
-        let windows = self.windows.iter().map(restore).collect::<Result<Vec<_>>>()?;
-        let node: Arc<dyn ExecutionPlan> = if windows.iter().all(|w| w.uses_bounded_memory()) {
-            let mode = InputOrderMode::Sorted;
-            Arc::new(BoundedWindowAggExec::try_new(windows, input, mode, self.can_repartition)?)
-        } else {
-            Arc::new(WindowAggExec::try_new(windows, input, self.can_repartition)?)
-        };
-        let modifiers = self.windows.into_iter().map(|(_, modifiers)| modifiers).collect();
-        WindowNode::around(&node, Ok(Hidden { modifiers, reversed: self.reversed }))
+        let windows = self.windows.iter().map(|(window, modifiers)| restore(window, modifiers));
+        let windows = windows.collect::<Result<Vec<_>>>()?;
+        let original = DataFusionNode::new(windows, input, self.can_repartition)?;
+        let modifiers = self.windows.into_iter().map(|(_, modifiers)| Ok(modifiers)).collect();
+        let logical_only = LogicalOnly { modifiers, reversed: self.reversed };
+        Ok(Arc::new(WindowNode::new(original, Ok(logical_only), self.role)?))
     }
 }
 
-fn turn(window: Arc<dyn WindowExpr>, reversed: bool) -> Result<Arc<dyn WindowExpr>> {
+fn reverse_if(window: Arc<dyn WindowExpr>, reversed: bool) -> Result<Arc<dyn WindowExpr>> {
     if !reversed {
         return Ok(window);
     }

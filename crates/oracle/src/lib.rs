@@ -17,6 +17,7 @@ mod model;
 mod naive;
 mod seeds;
 
-pub use generate::{Case, Misuse, Size, SqlText};
+pub use arbitrary;
+pub use generate::{Case, Family, Misuse, Size, SqlText, Threshold, Unsorted};
 pub use model::Fingerprint;
-pub use seeds::{for_arbitrary, for_seeds};
+pub use seeds::{for_arbitrary, for_fitting_seeds, for_seeds};

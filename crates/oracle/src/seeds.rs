@@ -7,6 +7,10 @@ use arbitrary::{Arbitrary, Unstructured};
 
 use crate::generate::seeded_bytes;
 
+/// A check must apply to one case in this many.
+const MOST_SEEDS_A_CASE: u64 = 1000;
+const MOST_FAILURES: usize = 40;
+
 /// Checks `count` cases. If any fail, it panics with the smallest of them and their seeds.
 ///
 /// `WINDROW_SEEDS=100` checks 100 times as many. `WINDROW_SEED=7` checks that seed alone.
@@ -15,21 +19,44 @@ pub fn for_seeds<T: Debug>(
     generate: impl Fn(&mut Unstructured) -> arbitrary::Result<T>,
     check: impl Fn(&T),
 ) {
+    let always_applies = |case: &T| {
+        check(case);
+        true
+    };
+    for_fitting_seeds("the check", count, generate, always_applies);
+}
+
+/// The same for a check that says whether it applied to a case. It must apply to `count` cases.
+pub fn for_fitting_seeds<T: Debug>(
+    name: &str,
+    count: u64,
+    generate: impl Fn(&mut Unstructured) -> arbitrary::Result<T>,
+    check: impl Fn(&T) -> bool,
+) {
     let setting = |name| std::env::var(name).ok().map(|it| it.parse::<u64>().expect("a number"));
-    let seeds = match setting("WINDROW_SEED") {
-        Some(seed) => seed..seed + 1,
-        None => 0..count * setting("WINDROW_SEEDS").unwrap_or(1),
-    };
-    let failure = |seed| {
+    let only_seed = setting("WINDROW_SEED");
+    let count = count * setting("WINDROW_SEEDS").unwrap_or(1);
+    let seeds = only_seed.map_or(0..count * MOST_SEEDS_A_CASE, |seed| seed..seed + 1);
+    let mut applied = 0;
+    let mut failures = Vec::new();
+    for seed in seeds {
         let case = generate(&mut Unstructured::new(&seeded_bytes(seed, 1 << 13))).expect("a case");
-        let panic = catch_unwind(AssertUnwindSafe(|| check(&case))).err()?;
-        // At once, in case a long run is cut short.
-        eprintln!("WINDROW_SEED={seed} failed");
-        let message = panic.downcast_ref::<String>().map(String::as_str);
-        let message = message.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-        Some(format!("WINDROW_SEED={seed}: {message}\n{case:?}\n"))
-    };
-    let mut failures: Vec<String> = seeds.filter_map(failure).take(40).collect();
+        match catch_unwind(AssertUnwindSafe(|| check(&case))) {
+            Ok(applies) => applied += u64::from(applies),
+            Err(panic) => {
+                // At once, in case a long run is cut short.
+                eprintln!("WINDROW_SEED={seed} failed");
+                let message = panic.downcast_ref::<String>().map(String::as_str);
+                let message =
+                    message.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+                failures.push(format!("WINDROW_SEED={seed}: {message}\n{case:?}\n"));
+                applied += 1;
+            }
+        }
+        if applied == count || failures.len() == MOST_FAILURES {
+            break;
+        }
+    }
     failures.sort_by_key(String::len);
     let smallest = failures[..failures.len().min(4)].join("\n");
     assert!(
@@ -37,6 +64,7 @@ pub fn for_seeds<T: Debug>(
         "at least {} cases fail; the smallest:\n\n{smallest}",
         failures.len()
     );
+    assert!(applied == count || only_seed.is_some(), "{name} fit {applied} cases, not {count}");
 }
 
 /// The same for the inputs that a fuzzer makes.

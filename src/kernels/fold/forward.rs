@@ -1,153 +1,222 @@
-//! Picks the algorithm for frames whose ends never move back.
+//! Folds frames whose ends never move back, by whichever strategy is chosen for them.
 
 use std::ops::Range;
 
-use super::lanes::Lanes;
-use super::pivots::{FEWEST_AROUND_CORE, Pivots, with_many_pivots};
-use super::{Fold, Folded, Summaries, reduce, scan_forward};
-use crate::kernels::pace::room;
+use super::operation::{Fold, FoldInput};
+use super::pivots::{Core, Pivots, around_core, around_cores, with_many_pivots, with_moving_end};
+use super::scan::{reduce, scan_forward};
+use super::segment_tree::LazySegmentTree;
+use super::shifts::{SparseTable, by_shifts, by_sparse_table};
+use super::stripes::{in_stripes, stripe};
 use crate::kernels::read_ahead;
-use crate::kernels::run::{Edge, Run};
+use crate::kernels::run::{Edge, Run, Table};
+use crate::kernels::schedule::scratch_slice;
 use crate::kernels::simd::vectorized;
+use crate::kernels::strategy::{Chooser, ForwardShape, MOST_BLOCKS_LOADED, Shape, Strategy};
 
 /// One task's scratch. It takes O(rows) time, and memory for a few blocks, at any frame width.
 pub struct ForwardFolder<'a, F: Fold> {
-    column: &'a Folded<'a, F>,
-    summaries: &'a Summaries<F::State>,
-    /// The most values that are loaded at once.
-    capacity: usize,
+    tree: &'a LazySegmentTree<F::State>,
+    chooser: &'a Chooser,
+    block_rows: usize,
     values: [Vec<F::Value>; 2],
     states: [Vec<F::State>; 2],
+    edges: [Vec<u32>; 2],
+    sparse_table: SparseTable<F::State>,
     pivots: Pivots,
-    lanes: Lanes<F::Value>,
     /// The last frame of the last wide run, which a running frame's next run extends.
     last_frame: Option<(Range<usize>, F::State)>,
 }
 
 impl<'a, F: Fold> ForwardFolder<'a, F> {
     pub fn new(
-        column: &'a Folded<'a, F>,
-        summaries: &'a Summaries<F::State>,
-        block: usize,
+        tree: &'a LazySegmentTree<F::State>,
+        chooser: &'a Chooser,
+        block_rows: usize,
     ) -> Self {
         Self {
-            column,
-            summaries,
-            capacity: 3 * block,
+            tree,
+            chooser,
+            block_rows,
             values: Default::default(),
             states: Default::default(),
+            edges: Default::default(),
+            sparse_table: SparseTable::default(),
             pivots: Pivots::default(),
-            lanes: Lanes::new(),
             last_frame: None,
         }
     }
 
-    pub fn fold(&mut self, mut run: Run, mut out: &mut [F::State]) {
-        loop {
-            let only_end_moves = run.start.at(0) == run.start.at(run.len - 1);
-            if !only_end_moves && run.span().len() <= self.capacity {
-                return self.fold_narrow(run, out);
-            }
-            let count = self.sharing_a_core(run);
-            let (now, later) = out.split_at_mut(count);
-            self.fold_wide(run.slice(0..count), now);
-            if later.is_empty() {
-                return;
-            }
-            (run, out) = (run.slice(count..run.len), later);
+    pub fn fold(&mut self, column: &FoldInput<F>, mut run: Run, mut out: &mut [F::State]) {
+        debug_assert!((1..run.len).all(|row| {
+            run.start.at(row - 1) <= run.start.at(row) && run.end.at(row - 1) <= run.end.at(row)
+        }));
+        while !out.is_empty() {
+            let shape = ForwardShape::new(run, F::PROPERTIES, self.block_rows);
+            let done = match self.chooser.choose(&Shape::Forward(&shape)) {
+                Strategy::WideCore => self.fold_wide(column, run, out),
+                narrow => self.fold_narrow(column, narrow, &shape, run, out),
+            };
+            run = run.slice(done..run.len);
+            out = &mut out[done..];
         }
     }
 
-    /// How many leading frames hold a common core, without scans longer than the capacity.
-    #[inline(always)]
-    fn sharing_a_core(&self, run: Run) -> usize {
-        let (start, end) = (run.start.at(0), run.end.at(0));
-        let count = run.start.rows_up_to(end.min(start + self.capacity), run.len);
-        run.end.rows_up_to(end + self.capacity, count)
-    }
-
-    fn fold_wide(&mut self, run: Run, out: &mut [F::State]) {
-        let (column, span) = (self.column, run.span());
-        let core = run.start.at(run.len - 1)..run.end.at(0);
+    /// Folds as many leading frames as hold a common core, whose total comes from the tree.
+    fn fold_wide(&mut self, column: &FoldInput<F>, run: Run, out: &mut [F::State]) -> usize {
+        let fold = &column.fold;
+        let longest_scan = MOST_BLOCKS_LOADED * self.block_rows;
+        let first_end = run.end.at(0);
+        let count = run.start.rows_up_to(first_end.min(run.start.at(0) + longest_scan), run.len);
+        let count = run.end.rows_up_to(first_end + longest_scan, count);
+        let run = run.slice(0..count);
+        let out = &mut out[..count];
+        let span = run.span();
+        let core = run.start.at(count - 1)..first_end;
+        let [before, after] = &mut self.values;
         if F::IDEMPOTENT
-            && let Some(state) =
-                self.summaries.shared_total(column, &core, &span, &mut self.values[0])
+            && let Some(state) = self.tree.shared_total(column, &core, &span, before)
         {
-            return out.fill(state);
+            out.fill(state);
+            return count;
         }
         let total = match self.last_frame.take() {
             Some((last, state)) if last.start == core.start && last.end <= core.end => {
-                let more = self.summaries.total(column, last.end..core.end, &mut self.values[0]);
-                column.fold.settle(column.fold.combine(&state, &more))
+                let more = self.tree.total(column, last.end..core.end, before);
+                fold.settle(fold.combine(&state, &more))
             }
-            _ => self.summaries.total(column, core.clone(), &mut self.values[0]),
+            _ => self.tree.total(column, core.clone(), before),
         };
-        let [before, after] = &mut self.values;
         let before = column.values(span.start..core.start, before);
         let after = column.values(core.end..span.end, after);
-        let (states, slots) = (&mut self.states, &mut *out);
-        vectorized!(column.fold.around_core(run, (before, total, after), states, slots));
-        self.last_frame = Some((core.start..span.end, out[run.len - 1].clone()));
+        let states = &mut self.states;
+        let slots = &mut *out;
+        vectorized!(around_core(fold, run, Core { before, total, after }, states, slots));
+        self.last_frame = Some((core.start..span.end, out[count - 1].clone()));
+        count
     }
 
-    fn fold_narrow(&mut self, mut run: Run, mut out: &mut [F::State]) {
-        let (fold, base) = (self.column.fold, run.start.at(0));
-        let values = self.column.values(run.span(), &mut self.values[0]);
-        let (states, pivots) = (&mut self.states, &mut self.pivots);
-        if const { F::INVERTIBLE } {
-            return vectorized!({
-                let sums = room(&mut states[0], values.len() + 1, || fold.identity());
-                sums[0] = fold.identity();
-                scan_forward(fold, fold.identity(), values, &mut sums[1..]);
-                run.join(
-                    (sums, base),
-                    (sums, base),
-                    out,
-                    #[inline(always)]
-                    |prefix, whole| fold.remove(prefix, whole),
-                );
+    /// Loads the values of all frames at once. Gives how many leading frames it has folded.
+    fn fold_narrow(
+        &mut self,
+        column: &FoldInput<F>,
+        strategy: Strategy,
+        shape: &ForwardShape,
+        run: Run,
+        out: &mut [F::State],
+    ) -> usize {
+        let Self {
+            values: [values, striped],
+            states,
+            edges: [starts, ends],
+            sparse_table,
+            pivots,
+            ..
+        } = self;
+        let fold = &column.fold;
+        let values = column.values(run.span(), values);
+        // The constant conditions keep an operation from compiling strategies that it can't run.
+        match (strategy, run.start, run.end) {
+            (Strategy::PrefixSums, ..) if const { F::INVERTIBLE } => {
+                vectorized!(by_prefix_sums(fold, run, values, &mut states[0], out));
+            }
+            (Strategy::Adjacent, Edge::Listed(starts), Edge::Listed(ends)) => {
+                vectorized!(one_by_one(fold, values, starts, ends, out));
+            }
+            (Strategy::Stripes, ..) if const { F::VECTORIZES } => {
+                let rows = run.len - run.len % 4;
+                let width = run.width(0);
+                let striped = vectorized!(stripe(values, rows, width, striped));
+                vectorized!(in_stripes(fold, striped, width, states, &mut out[..rows]));
+                return rows;
+            }
+            (Strategy::MovingEnd, Edge::Listed(starts), Edge::Moving(end)) if const { F::VECTORIZES } =>
+            {
+                vectorized!(with_moving_end(fold, values, starts, end, &mut states[0], out));
+            }
+            (Strategy::Shifts, ..) if const { F::VECTORIZES } => {
+                let starts = run.start.listed(run.len, starts);
+                let ends = run.end.listed(run.len, ends);
+                let reach = shape.reach();
+                vectorized!(by_shifts(fold, values, starts, ends, reach, out));
+            }
+            (Strategy::SparseTable, ..) if const { F::VECTORIZES && F::IDEMPOTENT } => {
+                let starts = run.start.listed(run.len, starts);
+                let ends = run.end.listed(run.len, ends);
+                let widest = shape.widest();
+                vectorized!(by_sparse_table(fold, values, starts, ends, widest, sparse_table, out));
+            }
+            (Strategy::ManyPivots, ..) => {
+                vectorized!(with_many_pivots(fold, run, values, pivots, states, out));
+            }
+            (Strategy::AroundCore, ..) => vectorized!(around_cores(fold, run, values, states, out)),
+            (other, ..) => unreachable!("{other:?} was chosen, but can't run {run:?}"),
+        }
+        run.len
+    }
+}
+
+/// Each frame as the difference of two prefix sums. `values` are those of the run's span.
+#[inline(always)]
+fn by_prefix_sums<F: Fold>(
+    fold: &F,
+    run: Run,
+    values: &[F::Value],
+    scratch: &mut Vec<F::State>,
+    out: &mut [F::State],
+) {
+    let base = run.start.at(0);
+    let sums = scratch_slice(scratch, values.len() + 1, || fold.identity());
+    sums[0] = fold.identity();
+    scan_forward(fold, fold.identity(), values, &mut sums[1..]);
+    run.join(
+        Table::new(sums, base),
+        Table::new(sums, base),
+        out,
+        #[inline(always)]
+        |prefix, whole| fold.remove(prefix, whole),
+    );
+}
+
+/// Each frame on its own, for frames that share no row.
+#[inline(always)]
+fn one_by_one<F: Fold>(
+    fold: &F,
+    values: &[F::Value],
+    starts: &[u32],
+    ends: &[u32],
+    out: &mut [F::State],
+) {
+    let base = starts[0];
+    for (slot, (&start, &end)) in out.iter_mut().zip(starts.iter().zip(ends)) {
+        read_ahead::fetch(8);
+        *slot = reduce(fold, &values[(start - base) as usize..(end - base) as usize]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::naive::{ROWS, check_runs, column, for_each_fold, input};
+    use super::*;
+
+    fn check<F: Fold<Value = i64, State: PartialEq + std::fmt::Debug>>(fold: F) {
+        let values = column(ROWS);
+        let input = input(fold, &values);
+        let forced = [None, Some(Strategy::WideCore), Some(Strategy::PrefixSums)];
+        for (forced, block_rows) in forced.into_iter().zip([64, 16, 256]) {
+            let chooser = Chooser::forcing(forced.map(Strategy::name));
+            let mut tree = LazySegmentTree::new(block_rows);
+            tree.grow(ROWS);
+            let mut folder = ForwardFolder::new(&tree, &chooser, block_rows);
+            check_runs(&input.fold, |run, _, out| {
+                folder.fold(&input, run, out);
+                true
             });
         }
-        if let (Edge::Listed(starts), Edge::Listed(ends)) = (run.start, run.end)
-            && starts[1..] == ends[..run.len - 1]
-        {
-            // Frames that lie end to end have nothing to share.
-            let frames = starts.iter().zip(ends);
-            return vectorized!(for (slot, (&start, &end)) in out.iter_mut().zip(frames) {
-                read_ahead::fetch(8);
-                *slot = reduce(fold, &values[start as usize - base..end as usize - base]);
-            });
-        }
-        if const { F::VECTORIZES } {
-            let done = self.lanes.fold(fold, run, values, states, out);
-            if done == run.len {
-                return;
-            }
-            (run, out) = (run.slice(done..run.len), &mut out[done..]);
-        }
-        vectorized!({
-            let values = |rows: Range<usize>| &values[rows.start - base..rows.end - base];
-            let mut short_in_a_row = 0;
-            while !out.is_empty() {
-                // The core gets a few rows, so that `Fold::around_core` finds one that counts.
-                let margin = if F::VECTORIZES {
-                    0
-                } else {
-                    (run.end.at(0) - run.start.at(0)).div_ceil(8).min(4)
-                };
-                let count = run.start.rows_up_to(run.end.at(0) - margin, run.len);
-                // A partition's end cuts one group short; only several show that frames are short.
-                short_in_a_row = if count < FEWEST_AROUND_CORE { short_in_a_row + 1 } else { 0 };
-                if short_in_a_row > 2 {
-                    return with_many_pivots(fold, run, values(run.span()), pivots, states, out);
-                }
-                let (group, (now, later)) = (run.slice(0..count), out.split_at_mut(count));
-                let (span, core) = (group.span(), group.start.at(count - 1)..group.end.at(0));
-                let total = reduce(fold, values(core.clone()));
-                let parts = (values(span.start..core.start), total, values(core.end..span.end));
-                fold.around_core(group, parts, states, now);
-                (run, out) = (run.slice(count..run.len), later);
-            }
-        });
+    }
+
+    #[test]
+    fn the_chosen_strategies_match_a_plain_loop() {
+        for_each_fold!(check);
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::BitXor;
 
-use super::Fold;
+use super::operation::Fold;
 
 pub trait Lane:
     wide::bytemuck::Pod + Ord + Send + Sync + BitXor<Output = Self> + From<i64> + 'static

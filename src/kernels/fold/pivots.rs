@@ -10,61 +10,119 @@
 
 use std::hint::select_unpredictable;
 
-use super::{Fold, scan_backward, scan_forward, scan_skips};
-use crate::kernels::pace::room;
+use super::operation::Fold;
+use super::scan::{reduce, scan_backward, scan_forward, scan_skips};
 use crate::kernels::read_ahead;
-use crate::kernels::run::{Edge, Run};
+use crate::kernels::run::{Edge, Run, Table};
+use crate::kernels::schedule::scratch_slice;
 
-/// Fewer rows than this around one pivot don't repay a mispredicted branch.
-pub const FEWEST_AROUND_CORE: usize = 24;
+/// The rows that all frames of a group hold, and the values on both sides of them.
+pub struct Core<'a, V, S> {
+    /// The values from the first start to the core.
+    pub before: &'a [V],
+    pub total: S,
+    /// The values from the core to the last end.
+    pub after: &'a [V],
+}
 
-/// The values from the first start to a core, the core's fold, and the values from there to the
-/// last end.
-pub type Parts<'a, F> = (&'a [<F as Fold>::Value], <F as Fold>::State, &'a [<F as Fold>::Value]);
+/// Folds frames a group at a time, where a group is as many as share a core. `values` are those of
+/// the run's span.
+#[inline(always)]
+pub fn around_cores<F: Fold>(
+    fold: &F,
+    mut run: Run,
+    values: &[F::Value],
+    scratch: &mut [Vec<F::State>; 2],
+    mut out: &mut [F::State],
+) {
+    let base = run.start.at(0);
+    let values = |start: usize, end: usize| &values[start - base..end - base];
+    while !out.is_empty() {
+        // The core gets a few rows, so that `Fold::near` is likely to find one that counts.
+        let margin = if F::VECTORIZES { 0 } else { run.width(0).div_ceil(8).min(4) };
+        let count = run.start.rows_up_to(run.end.at(0) - margin, run.len);
+        let group = run.slice(0..count);
+        let last_start = group.start.at(count - 1);
+        let first_end = group.end.at(0);
+        let core = Core {
+            before: values(group.span().start, last_start),
+            total: reduce(fold, values(last_start, first_end)),
+            after: values(first_end, group.span().end),
+        };
+        let now;
+        (now, out) = out.split_at_mut(count);
+        around_core(fold, group, core, scratch, now);
+        run = run.slice(count..run.len);
+    }
+}
 
 /// Folds frames that all hold the same core.
 #[inline(always)]
 pub fn around_core<F: Fold>(
     fold: &F,
     run: Run,
-    (before, core, after): Parts<F>,
-    [suffixes, prefixes]: &mut [Vec<F::State>; 2],
+    core: Core<F::Value, F::State>,
+    scratch: &mut [Vec<F::State>; 2],
     out: &mut [F::State],
 ) {
-    let (first_start, first_end) = (run.start.at(0), run.end.at(0));
+    debug_assert_eq!(core.before.len(), run.start.at(run.len - 1) - run.start.at(0));
+    debug_assert_eq!(core.after.len(), run.end.at(run.len - 1) - run.end.at(0));
+    let total = core.total.clone();
+    match fold.near(&total) {
+        Some(cheaper) => join_scans(&cheaper, run, core, scratch, out),
+        None => join_scans(fold, run, core, scratch, out),
+    }
+}
+
+#[inline(always)]
+fn join_scans<F: Fold>(
+    fold: &F,
+    run: Run,
+    core: Core<F::Value, F::State>,
+    scratch: &mut [Vec<F::State>; 2],
+    out: &mut [F::State],
+) {
+    let Core { before, total: core, after } = core;
+    let [suffixes, prefixes] = scratch;
+    let first_start = run.start.at(0);
+    let first_end = run.end.at(0);
     if let (Edge::Fixed(_), Edge::Moving(_)) = (run.start, run.end) {
         out[0] = core.clone();
         return scan_forward(fold, core, after, &mut out[1..]);
     }
-    let prefixes = room(prefixes, after.len() + 1, || fold.identity());
+    let prefixes = scratch_slice(prefixes, after.len() + 1, || fold.identity());
     if before.is_empty() {
         prefixes[0] = core.clone();
         scan_forward(fold, core, after, &mut prefixes[1..]);
         return run.end.look_up(prefixes, first_end, out);
     }
-    let suffixes = room(suffixes, before.len() + 1, || fold.identity());
+    let suffixes = scratch_slice(suffixes, before.len() + 1, || fold.identity());
     let skips = scan_skips::<F>(before.len());
     let mut prefix = if skips { core.clone() } else { fold.identity() };
     let mut suffix = core;
-    (suffixes[before.len()], prefixes[0]) = (suffix.clone(), prefix.clone());
+    suffixes[before.len()] = suffix.clone();
+    prefixes[0] = prefix.clone();
 
     // Each scan waits on its own last result, so two in one loop take the time of one.
     let both = if skips { 0 } else { before.len().min(after.len()) };
     let alone = before.len() - both;
-    let (lefts, suffix_slots) = (&before[alone..][..both], &mut suffixes[alone..][..both]);
-    let (rights, prefix_slots) = (&after[..both], &mut prefixes[1..][..both]);
+    let lefts = &before[alone..][..both];
+    let suffix_slots = &mut suffixes[alone..][..both];
+    let rights = &after[..both];
+    let prefix_slots = &mut prefixes[1..][..both];
     read_ahead::fetch(both);
     for up in 0..both {
         let down = both - 1 - up;
         suffix = fold.prepend(&lefts[down], &suffix);
         prefix = fold.append(&prefix, &rights[up]);
-        (suffix_slots[down], prefix_slots[up]) = (suffix.clone(), prefix.clone());
+        suffix_slots[down] = suffix.clone();
+        prefix_slots[up] = prefix.clone();
     }
     scan_backward(fold, suffix, &before[..alone], &mut suffixes[..alone]);
     scan_forward(fold, prefix, &after[both..], &mut prefixes[both + 1..]);
     run.join(
-        (suffixes, first_start),
-        (prefixes, first_end),
+        Table::new(suffixes, first_start),
+        Table::new(prefixes, first_end),
         out,
         #[inline(always)]
         |left, right| fold.combine(left, right),
@@ -80,12 +138,14 @@ pub fn around_core<F: Fold>(
 pub fn with_moving_end<F: Fold>(
     fold: &F,
     values: &[F::Value],
-    (starts, first_end): (&[u32], usize),
+    starts: &[u32],
+    first_end: usize,
     suffixes: &mut Vec<F::State>,
     out: &mut [F::State],
 ) {
-    let (base, mut row) = (starts[0] as usize, 0);
-    let suffixes = room(suffixes, values.len() + 1, || fold.identity());
+    let base = starts[0] as usize;
+    let mut row = 0;
+    let suffixes = scratch_slice(suffixes, values.len() + 1, || fold.identity());
     while row < out.len() {
         let first = starts[row] as usize;
         let (before, after) = values[first - base..].split_at(first_end + row - first);
@@ -124,16 +184,20 @@ pub fn with_many_pivots<F: Fold>(
     run: Run,
     values: &[F::Value],
     pivots: &mut Pivots,
-    [suffixes, prefixes]: &mut [Vec<F::State>; 2],
+    scratch: &mut [Vec<F::State>; 2],
     out: &mut [F::State],
 ) {
-    let (base, len) = (run.start.at(0) as u32, values.len());
-    let is_pivot = room(&mut pivots.is_pivot, len + 1, || false);
-    let [starts, ends] = pivots.places.each_mut().map(|places| room(places, run.len, || 0));
+    debug_assert_eq!(values.len(), run.span().len());
+    let [suffixes, prefixes] = scratch;
+    let base = run.start.at(0) as u32;
+    let len = values.len();
+    let is_pivot = scratch_slice(&mut pivots.is_pivot, len + 1, || false);
+    let [starts, ends] =
+        pivots.places.each_mut().map(|places| scratch_slice(places, run.len, || 0));
     is_pivot.fill(false);
     run.start.list(starts);
     run.end.list(ends);
-    let prefixes = room(prefixes, len + 1, || fold.identity());
+    let prefixes = scratch_slice(prefixes, len + 1, || fold.identity());
     prefixes[0] = fold.identity();
 
     // If no frame starts inside another, as with running sums, the starts can be the pivots.
@@ -156,14 +220,15 @@ pub fn with_many_pivots<F: Fold>(
 
     let mut pivot = ends[0] - base;
     for (start_slot, end_slot) in starts.iter_mut().zip(ends.iter_mut()) {
-        let (start, end) = (*start_slot - base, *end_slot - base);
+        let start = *start_slot - base;
+        let end = *end_slot - base;
         pivot = select_unpredictable(start > pivot, end, pivot);
         is_pivot[pivot as usize] = true;
         *start_slot = select_unpredictable(start == pivot, len as u32, start);
         *end_slot = select_unpredictable(end == pivot, 0, end);
     }
 
-    let suffixes = room(suffixes, len + 1, || fold.identity());
+    let suffixes = scratch_slice(suffixes, len + 1, || fold.identity());
     suffixes[len] = fold.identity();
     for up in 0..len {
         let down = len - 1 - up;
@@ -173,10 +238,41 @@ pub fn with_many_pivots<F: Fold>(
         suffixes[down] = fold.prepend(&values[down], &suffixes[later]);
     }
     Run::listed(starts, ends).join(
-        (suffixes, 0),
-        (prefixes, 0),
+        Table::new(suffixes, 0),
+        Table::new(prefixes, 0),
         out,
         #[inline(always)]
         |left, right| fold.combine(left, right),
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::naive::{check_runs, for_each_fold};
+    use super::*;
+
+    fn check<F: Fold<Value = i64, State: PartialEq + std::fmt::Debug>>(fold: F) {
+        check_runs(&fold, |run, values, out| {
+            around_cores(&fold, run, &values[run.span()], &mut Default::default(), out);
+            true
+        });
+        let mut pivots = Pivots::default();
+        let mut scratch = Default::default();
+        check_runs(&fold, |run, values, out| {
+            with_many_pivots(&fold, run, &values[run.span()], &mut pivots, &mut scratch, out);
+            true
+        });
+        check_runs(&fold, |run, values, out| {
+            let (Edge::Listed(starts), Edge::Moving(end)) = (run.start, run.end) else {
+                return false;
+            };
+            with_moving_end(&fold, &values[run.span()], starts, end, &mut Vec::new(), out);
+            true
+        });
+    }
+
+    #[test]
+    fn each_way_to_place_pivots_matches_a_plain_loop() {
+        for_each_fold!(check);
+    }
 }

@@ -9,9 +9,9 @@
 
 use std::array::from_fn;
 
-use super::Fold;
-use crate::kernels::pace::room;
+use super::operation::Fold;
 use crate::kernels::read_ahead;
+use crate::kernels::schedule::scratch_slice;
 
 /// One value for each stripe.
 pub type Four<T> = [T; 4];
@@ -39,30 +39,32 @@ impl<F: Fold> Fold for Each<'_, F> {
     }
 }
 
-/// How many of the first frames to fold in stripes. Each stripe reads a frame's width more values
-/// than it has rows, so short ones don't pay.
-pub fn rows_in_stripes(rows: usize, width: usize) -> usize {
-    if (1..=rows / 2).contains(&width) { rows - rows % 4 } else { 0 }
-}
-
 /// The values of `rows` frames of `width`, as stripes.
 #[inline(always)]
 pub fn stripe<'a, V: Clone>(
     values: &[V],
-    (rows, width): (usize, usize),
+    rows: usize,
+    width: usize,
     scratch: &'a mut Vec<V>,
 ) -> &'a [Four<V>] {
+    debug_assert!(rows.is_multiple_of(4) && width > 0 && values.len() + 1 >= rows + width);
     let len = rows / 4 + width - 1;
-    let striped = room(scratch, 4 * len, || values[0].clone()).as_chunks_mut().0;
-    let part = |stripe: usize| &values[stripe * (rows / 4)..][..len];
-    interleave(part(0), part(1), part(2), part(3), striped);
+    let striped = scratch_slice(scratch, 4 * len, || values[0].clone()).as_chunks_mut().0;
+    interleave(values, rows, striped, |slot| slot);
     striped
 }
 
+/// Writes the values of `rows` frames as stripes, to a part of each slot of `out`.
 #[inline(always)]
-fn interleave<V: Clone>(a: &[V], b: &[V], c: &[V], d: &[V], out: &mut [Four<V>]) {
+pub fn interleave<V: Clone, S>(
+    values: &[V],
+    rows: usize,
+    out: &mut [S],
+    part: impl Fn(&mut S) -> &mut Four<V>,
+) {
+    let [a, b, c, d] = from_fn(|stripe| &values[stripe * (rows / 4)..][..out.len()]);
     for (slot, ((a, b), (c, d))) in out.iter_mut().zip(a.iter().zip(b).zip(c.iter().zip(d))) {
-        *slot = [a.clone(), b.clone(), c.clone(), d.clone()];
+        *part(slot) = [a.clone(), b.clone(), c.clone(), d.clone()];
     }
 }
 
@@ -70,7 +72,8 @@ fn interleave<V: Clone>(a: &[V], b: &[V], c: &[V], d: &[V], out: &mut [Four<V>])
 #[inline(always)]
 pub fn unstripe<T: Clone>(striped: &[Four<T>], out: &mut [T]) {
     let (front, back) = out.split_at_mut(2 * striped.len());
-    let ((a, b), (c, d)) = (front.split_at_mut(striped.len()), back.split_at_mut(striped.len()));
+    let (a, b) = front.split_at_mut(striped.len());
+    let (c, d) = back.split_at_mut(striped.len());
     for (results, ((a, b), (c, d))) in
         striped.iter().zip(a.iter_mut().zip(b).zip(c.iter_mut().zip(d)))
     {
@@ -84,16 +87,20 @@ pub fn unstripe<T: Clone>(striped: &[Four<T>], out: &mut [T]) {
 /// makes the group's operation. If it can't, nothing more is done. `suffixes` is `width` long.
 #[inline(always)]
 pub fn slide<F: Fold, R>(
-    (mut values, width, core_rows): (&[F::Value], usize, usize),
+    mut values: &[F::Value],
+    width: usize,
+    core_rows: usize,
     fold_around: impl Fn(&[F::Value]) -> Option<F>,
     suffixes: &mut [F::State],
     out: &mut [R],
     mut finish: impl FnMut(F::State) -> R,
 ) -> Option<()> {
+    debug_assert!((1..=width).contains(&core_rows) && values.len() + 1 == out.len() + width);
     let mut unfetched = 0;
     for group in out.chunks_mut(width + 1 - core_rows) {
         let last = group.len() - 1;
-        let (core, after) = (&values[last..width], &values[width..][..last]);
+        let core = &values[last..width];
+        let after = &values[width..][..last];
         let fold = fold_around(core)?;
         let mut suffix = fold.lift(&core[0]);
         for value in &core[1..] {
@@ -122,12 +129,39 @@ pub fn slide<F: Fold, R>(
 #[inline(always)]
 pub fn in_stripes<F: Fold>(
     fold: &F,
-    (striped, width): (&[Four<F::Value>], usize),
-    [suffixes, states]: &mut [Vec<F::State>; 2],
+    striped: &[Four<F::Value>],
+    width: usize,
+    scratch: &mut [Vec<F::State>; 2],
     out: &mut [F::State],
 ) {
-    let suffixes = room(suffixes, 4 * width, || fold.identity()).as_chunks_mut().0;
-    let states = room(states, out.len(), || fold.identity()).as_chunks_mut().0;
-    slide((striped, width, 1), |_| Some(Each(fold)), suffixes, states, |state| state);
+    let [suffixes, states] = scratch;
+    let suffixes = scratch_slice(suffixes, 4 * width, || fold.identity()).as_chunks_mut().0;
+    let states = scratch_slice(states, out.len(), || fold.identity()).as_chunks_mut().0;
+    slide(striped, width, 1, |_| Some(Each(fold)), suffixes, states, |state| state);
     unstripe(states, out);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::naive::{check_runs, for_each_fold};
+    use super::*;
+
+    fn check<F: Fold<Value = i64, State: PartialEq + std::fmt::Debug>>(fold: F) {
+        use crate::kernels::run::Edge;
+        check_runs(&fold, |run, values, out| {
+            let slides = matches!((run.start, run.end), (Edge::Moving(start), Edge::Moving(end)) if start < end);
+            if !slides || !run.len.is_multiple_of(4) {
+                return false;
+            }
+            let mut scratch = Vec::new();
+            let striped = stripe(&values[run.span()], run.len, run.width(0), &mut scratch);
+            in_stripes(&fold, striped, run.width(0), &mut Default::default(), out);
+            true
+        });
+    }
+
+    #[test]
+    fn stripes_match_a_plain_loop() {
+        for_each_fold!(check);
+    }
 }

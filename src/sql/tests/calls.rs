@@ -106,7 +106,9 @@ fn errors_point_at_their_place() {
         ("sum(x)", "", "expected OVER"),
         ("sum(x) OVER (ORDER BY t", "", "the text ends"),
         ("sum(x) OVER (ORDER t)", "ORDER", "expected PARTITION BY, ORDER BY"),
-        ("sum(x) OVER (ORDER BY 1)", "1", "found a literal"),
+        ("rank(ORDER BY 1) OVER ()", "1", "found a literal"),
+        ("sum(x) OVER (ORDER BY 'T')", "'T'", "the column takes double quotes"),
+        ("sum(x) OVER (ORDER BY t RANGE 'soon' PRECEDING)", "'soon'", "neither a number nor"),
         ("sum(x) OVER (ROWS 1 BEFORE)", "BEFORE", "PRECEDING or FOLLOWING"),
         ("sum(x) OVER (ROWS 1 PRECEDING AND CURRENT ROW)", "AND", "ROWS BETWEEN"),
         ("sum(x) OVER (ROWS 1 PRECEDING EXCLUDE ALL)", "ALL", "NO OTHERS"),
@@ -125,4 +127,38 @@ fn errors_count_lines_and_letters() {
     let error = parse_window("sum(x) -- größe\r\nOVER (ORDER BY Größe, y)", &schema()).unwrap_err();
     assert!(error.to_string().starts_with("line 2, column 23: no column `y`"), "{error}");
     assert!(ArrowError::from(error.clone()).to_string().ends_with(&error.to_string()));
+}
+
+#[test]
+fn constant_keys_set_no_rows_apart() {
+    for (over, plain) in [
+        ("PARTITION BY 1, g, 'all' ORDER BY NULL, t DESC", "PARTITION BY g ORDER BY t DESC"),
+        ("ORDER BY (SELECT NULL) ROWS 1 PRECEDING", "ROWS 1 PRECEDING"),
+        (
+            "ORDER BY true GROUPS 1 PRECEDING EXCLUDE TIES",
+            "RANGE BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE TIES",
+        ),
+    ] {
+        assert_eq!(
+            spelled(&format!("sum(x) OVER ({over})")),
+            spelled(&format!("sum(x) OVER ({plain})"))
+        );
+    }
+}
+
+#[test]
+fn a_string_spells_a_distance() {
+    for form in [
+        "sum(x) OVER (ORDER BY t RANGE ? PRECEDING)",
+        "session_number(?) OVER (ORDER BY t)",
+        "ewm_avg(x, half_life => ?) OVER (ORDER BY t)",
+    ] {
+        for (string, literal) in [
+            ("'1 day'", "INTERVAL 1 DAY"),
+            ("' 01:30 '", "INTERVAL 90 MINUTES"),
+            ("'+2.50'", "2.50"),
+        ] {
+            assert_eq!(spelled(&form.replace('?', string)), spelled(&form.replace('?', literal)));
+        }
+    }
 }

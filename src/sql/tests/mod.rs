@@ -3,6 +3,8 @@
 mod calls;
 mod limits;
 mod literals;
+mod queries;
+mod settings;
 mod statements;
 
 use arrow_schema::{DataType, Field, Schema};

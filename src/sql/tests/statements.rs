@@ -26,7 +26,10 @@ fn a_select_lists_columns_and_windows() {
 #[test]
 fn usage_is_the_most_demanding_one() {
     use Usage::*;
-    let (g, t, x, b) = (0, 1, 2, 3);
+    let g = 0;
+    let t = 1;
+    let x = 2;
+    let b = 3;
     for (items, usage) in [
         ("x", vec![]),
         ("lag(x) OVER w", vec![(g, Value), (t, Order), (x, Value)]),
@@ -80,5 +83,32 @@ fn malformed_statements_are_refused() {
         ("SELECT rank() OVER w FROM 'f'", "w", "not defined"),
     ] {
         assert_points_at(text, &Select::parse(text).unwrap_err(), place, cause);
+    }
+}
+
+#[test]
+fn a_star_excludes_and_replaces_columns() {
+    let schema = schema().project(&[0, 1, 2]).unwrap();
+    let text = |items: &str| format!("SELECT {items} FROM 'in' WINDOW w AS (ORDER BY t)");
+    let bind = |items: &str| Select::parse(&text(items))?.bind(&schema);
+    for (items, expected) in [
+        ("* EXCLUDE (G, x), x", &[("t", 1), ("x", 2)][..]),
+        ("* EXCEPT t REPLACE max(x) OVER w AS X", &[("g", 0), ("x", 3)]),
+        (
+            "rank() OVER w r, * REPLACE (t AS x, lag(g) OVER w AS g)",
+            &[("r", 3), ("g", 4), ("t", 1), ("x", 1)],
+        ),
+    ] {
+        let bound = bind(items).unwrap();
+        assert_eq!(Vec::from_iter(bound.items.iter().map(|it| (&*it.name, it.column))), expected);
+        assert!(bound.windows.iter().all(|window| window.to_string().ends_with("(ORDER BY t)")));
+    }
+    for (items, place, cause) in [
+        ("* EXCLUDE (y)", "y", "no column `y`"),
+        ("* EXCLUDE (x) REPLACE (t AS X)", "X", "excluded or replaced already"),
+        ("* EXCLUDE (g, t, x)", "* EXCLUDE (g, t, x)", "leaves no column"),
+        ("* REPLACE (t)", ")", "expected AS"),
+    ] {
+        assert_points_at(&text(items), &bind(items).unwrap_err(), place, cause);
     }
 }

@@ -54,6 +54,7 @@ async fn main() -> ExitCode {
         vcores: flags.vcores,
         memory_pool_size: flags.memory_pool_size,
         work_dir: flags.work_dir,
+        override_config_producer: Some(Arc::new(windrow_ballista::session_config)),
         override_physical_codec: Some(windrow_ballista::codec()),
         ..ExecutorProcessConfig::default()
     };

@@ -38,6 +38,7 @@ async fn serve(flags: Flags) -> Result<()> {
         bind_port: flags.port,
         external_host: flags.external_host.unwrap_or_else(|| flags.bind_host.to_string()),
         override_session_builder: Some(Arc::new(windrow_ballista::session_state)),
+        override_config_producer: Some(Arc::new(windrow_ballista::session_config)),
         override_physical_codec: Some(windrow_ballista::codec()),
         ..SchedulerConfig::default()
     };

@@ -1,96 +1,152 @@
-//! Input files, read a batch at a time.
+//! A statement's source: a file, a pipe, or many files, read a batch at a time.
 
 mod columnar;
+mod content;
 mod csv;
+mod infer;
+mod listing;
+mod part;
+mod scan;
+mod union;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use indicatif::ProgressBar;
-use windrow::sql::Usage;
 
-use self::csv::CsvFile;
-use crate::failure::{Failure, Result, contain_panic};
-use crate::flags::CsvFlags;
-use crate::format::Format;
+pub use self::scan::{Aliases, Request, Scan, uses_of};
+use crate::failure::{Failure, Result, warn};
+use crate::flags::{CsvFlags, Flags};
+use crate::format::{Format, UNKNOWN_EXTENSION};
+use content::{Content, Kind};
+use infer::{Plan, Survey};
+use listing::Entry;
+use part::Part;
 
-/// The rows in a batch, where the file leaves it open.
-const BATCH_ROWS: usize = 8192;
-
-/// An open file whose columns are known.
+/// Files whose columns are known.
 pub struct Source {
-    context: String,
+    /// At least one.
+    parts: Vec<Part>,
     schema: SchemaRef,
-    reader: Reader,
-}
-
-enum Reader {
-    Arrow(File),
-    Parquet(columnar::ParquetFile),
-    Csv(CsvFile),
-}
-
-/// The columns that a statement needs, by their position in the file.
-pub struct Request<'a> {
-    /// Those that windows read.
-    pub used: &'a BTreeMap<usize, Usage>,
-    /// Those that go to the output.
-    pub passed: BTreeSet<usize>,
-    /// Whether the output is text, so that passed text need not be parsed.
-    pub keeps_spelling: bool,
-}
-
-/// The requested columns. Those that windows read keep their names.
-pub struct Scan {
-    pub schema: SchemaRef,
-    pub batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
-    /// For a passed column's position in the file, its position in the batches.
-    pub passed: BTreeMap<usize, usize>,
-    /// Whether all batches share their dictionaries.
-    pub has_fixed_dictionaries: bool,
+    flags: CsvFlags,
 }
 
 impl Source {
-    pub fn open(path: &Path, csv: &CsvFlags) -> Result<Self> {
-        let context = format!("can't read '{}'", path.display());
-        let (schema, reader) = guarded(&context, || {
-            let file = File::open(path)?;
-            Ok(match Format::of(path).map_err(Failure::new)? {
-                Format::Arrow => (columnar::arrow_schema(&file)?, Reader::Arrow(file)),
-                Format::Parquet => {
-                    let file = columnar::ParquetFile::try_new(file)?;
-                    (file.schema().clone(), Reader::Parquet(file))
-                }
-                Format::Csv(delimiter) => {
-                    let file = CsvFile::open(file, delimiter, csv)?;
-                    (file.schema(), Reader::Csv(file))
-                }
-            })
-        })?;
-        Ok(Self { context, schema, reader })
+    pub fn open(name: &str, flags: &Flags) -> Result<Self> {
+        let path = Path::new(name);
+        let in_context = |failure: Failure| failure.context(part::context(path));
+        let source = match listing::list(name).map_err(in_context)? {
+            Some(entries) => Self::of_many(entries, flags)?,
+            None => Some(Self::of_one(path, flags).map_err(in_context)?),
+        };
+        source.ok_or_else(|| in_context(Failure::new("it matches no Arrow, Parquet or CSV file")))
     }
 
-    /// The file's columns. Those of CSV are all text until they are scanned.
+    fn of_one(path: &Path, flags: &Flags) -> Result<Self> {
+        let content = Content::open(path, flags)?;
+        let format = match content.kind(path)? {
+            Kind::Table(format) => format,
+            Kind::Text => Format::Csv(b','),
+            Kind::Other => return Err(Failure::new(UNKNOWN_EXTENSION)),
+        };
+        let part = Part::open(path, content, format, flags)?;
+        Ok(Self { schema: part.schema.clone(), parts: vec![part], flags: flags.csv.clone() })
+    }
+
+    fn of_many(entries: Vec<Entry>, flags: &Flags) -> Result<Option<Self>> {
+        let mut source: Option<Self> = None;
+        let mut key_names = Vec::new();
+        for (Entry { path, mut keys }, content, format) in data_files(entries, flags)? {
+            let in_context = |failure: Failure| failure.context(part::context(&path));
+            let mut part = Part::open(&path, content, format, flags).map_err(in_context)?;
+            // Some writers keep the keys in the files too.
+            keys.retain(|(name, _)| part.schema.index_of(name).is_err());
+            let (names, values): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
+            let source = source.get_or_insert_with(|| {
+                key_names.clone_from(&names);
+                let schema = with_text_columns(&part.schema, &names);
+                Self { parts: Vec::new(), schema, flags: flags.csv.clone() }
+            });
+            let first = source.parts.first().unwrap_or(&part);
+            let first_schema = first.schema.clone();
+            if first.is_csv() != part.is_csv() {
+                return Err(in_context(Failure::new("CSV can't be mixed with Arrow or Parquet")));
+            }
+            if names != key_names {
+                let cause = format!("its folders have the keys {names:?}, not {key_names:?}");
+                return Err(in_context(Failure::new(cause)));
+            }
+            part.align(&first_schema, values).map_err(in_context)?;
+            source.parts.push(part);
+        }
+        Ok(source)
+    }
+
+    /// The source's columns. Those of CSV and of folders' names are all text until they are scanned.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 
-    pub fn scan(self, request: &Request, bar: &ProgressBar) -> Result<Scan> {
-        let Self { context, reader, .. } = self;
-        let scan = guarded(&context, || match reader {
-            Reader::Arrow(file) => columnar::scan_arrow(file, request, bar),
-            Reader::Parquet(file) => columnar::scan_parquet(file, request, bar),
-            Reader::Csv(file) => file.scan(request, bar),
-        })?;
-        let mut batches = scan.batches;
-        let next = move || guarded(&context, || batches.next().transpose()).transpose();
-        Ok(Scan { batches: Box::new(std::iter::from_fn(next)), ..scan })
+    /// A `--text` that names none of the columns of CSV.
+    pub fn unknown_text_column(&self) -> Option<&str> {
+        let names = Vec::from_iter(self.schema.fields().iter().map(|it| it.name().to_lowercase()));
+        let is_unknown = |text: &&String| !names.contains(&text.to_lowercase());
+        Some(self.flags.text.iter().filter(|_| self.parts[0].is_csv()).find(is_unknown)?)
+    }
+
+    pub fn scan(self, request: Request, bar: &ProgressBar) -> Result<(Scan, Aliases)> {
+        let Plan { columns, aliases, warnings } = self.survey(&request, bar)?;
+        warnings.iter().for_each(|warning| bar.suspend(|| warn(warning)));
+        let contexts = Vec::from_iter(self.parts.iter().map(|part| part.context.clone()));
+        let bar = bar.clone();
+        let open = move |part: usize| self.parts[part].scan(&request, &columns, &bar);
+        Ok((union::concatenate(&contexts, open)?, aliases))
+    }
+
+    fn survey(&self, request: &Request, bar: &ProgressBar) -> Result<Plan> {
+        let first = &self.parts[0];
+        let typed = if first.is_csv() { 0 } else { first.schema.fields().len() };
+        let untyped = typed..self.schema.fields().len();
+        let mut survey = Survey::new(&self.schema, untyped, request, &self.flags);
+        for (number, part) in self.parts.iter().enumerate() {
+            part.survey(number, &mut survey, bar)?;
+        }
+        survey.finish().map_err(|it| it.failure.context(&self.parts[it.part].context))
     }
 }
 
-fn guarded<T>(context: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
-    contain_panic(read).map_err(|failure| failure.context(context))
+/// Leaves out, with a warning, the files that are no tables, such as a README.
+fn data_files(entries: Vec<Entry>, flags: &Flags) -> Result<Vec<(Entry, Content, Format)>> {
+    let mut files = Vec::new();
+    for entry in entries {
+        let in_context = |failure: Failure| failure.context(part::context(&entry.path));
+        let content = Content::open(&entry.path, flags).map_err(in_context)?;
+        let kind = content.kind(&entry.path).map_err(in_context)?;
+        files.push((entry, content, kind));
+    }
+    let has_tables = files.iter().any(|(_, _, kind)| matches!(kind, Kind::Table(_)));
+    let mut kept = Vec::new();
+    for (entry, content, kind) in files {
+        let format = match kind {
+            Kind::Table(format) => Some(format),
+            Kind::Text => (!has_tables).then_some(Format::Csv(b',')),
+            Kind::Other => None,
+        };
+        match format {
+            // Spark writes an empty file for a part without rows.
+            Some(Format::Csv(_)) if content.is_empty()? => {}
+            Some(format) => kept.push((entry, content, format)),
+            None => {
+                warn(format_args!("'{}' is skipped: {UNKNOWN_EXTENSION}", entry.path.display()))
+            }
+        }
+    }
+    Ok(kept)
+}
+
+fn with_text_columns(schema: &Schema, names: &[String]) -> SchemaRef {
+    let added = names.iter().map(|name| Field::new(name, DataType::Utf8, true).into());
+    let fields = Vec::from_iter(schema.fields().iter().cloned().chain(added));
+    Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
 }

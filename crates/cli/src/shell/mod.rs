@@ -14,8 +14,8 @@ pub use script::Script;
 
 use crate::failure::{Failure, Result};
 use crate::flags::Flags;
-use crate::output::StagedFile;
-use crate::query;
+use crate::output::AtomicFile;
+use crate::query::{self, Answer};
 use statements::Command;
 
 /// How deep `source` may nest, which stops a script that sources itself.
@@ -24,17 +24,19 @@ const MAX_DEPTH: usize = 16;
 const HELP: &str = "\
 SELECT *, sum(x) OVER (PARTITION BY g ORDER BY t) AS total FROM 'file.csv';
               Compute windows over a file. A statement ends with a semicolon.
+describe FILE Show the names and types of a file's columns, or of a SELECT's.
 source FILE   Run the statements in a file.
 help          Show this text.
 quit          Leave; so do exit and Ctrl-D.";
 
 pub struct Shell<'a> {
     flags: &'a Flags,
+    answer: Answer,
 }
 
 impl<'a> Shell<'a> {
-    pub fn new(flags: &'a Flags) -> Self {
-        Self { flags }
+    pub fn new(flags: &'a Flags, answer: Answer) -> Self {
+        Self { flags, answer }
     }
 
     /// Runs a script up to its first error, or breaks at `quit`. The file of `-o` appears only if
@@ -42,7 +44,7 @@ impl<'a> Shell<'a> {
     pub fn run(&self, script: &Script) -> Result<ControlFlow<()>> {
         let mut output = None;
         let flow = self.run_nested(script, 0, &mut output)?;
-        output.map_or(Ok(()), StagedFile::commit)?;
+        output.map_or(Ok(()), AtomicFile::commit)?;
         Ok(flow)
     }
 
@@ -50,13 +52,17 @@ impl<'a> Shell<'a> {
         &self,
         script: &Script,
         depth: usize,
-        output: &mut Option<StagedFile>,
+        output: &mut Option<AtomicFile>,
     ) -> Result<ControlFlow<()>> {
+        let is_alone = depth == 0 && statements::split(&script.text).nth(1).is_none();
         for statement in statements::split(&script.text) {
             let locate = |text, failure| place::locate(failure, script, statement.start, text);
             let text = statement.substitute(&self.flags.define);
             let text = text.map_err(|failure| locate(statement.text, failure))?;
-            if self.execute(&text, depth, output).map_err(|error| locate(&text, error))?.is_break()
+            if self
+                .execute(&text, depth, is_alone, output)
+                .map_err(|error| locate(&text, error))?
+                .is_break()
             {
                 return Ok(ControlFlow::Break(()));
             }
@@ -68,7 +74,8 @@ impl<'a> Shell<'a> {
         &self,
         text: &str,
         depth: usize,
-        output: &mut Option<StagedFile>,
+        is_alone: bool,
+        output: &mut Option<AtomicFile>,
     ) -> Result<ControlFlow<()>> {
         match Command::parse(text) {
             Some((Command::Quit, "")) => return Ok(ControlFlow::Break(())),
@@ -83,11 +90,26 @@ impl<'a> Shell<'a> {
             Some((Command::Source, path)) => {
                 return self.run_nested(&Script::open(Path::new(path))?, depth + 1, output);
             }
+            Some((Command::Describe, "")) => {
+                return Err(Failure::new("describe needs a file's name or a SELECT"));
+            }
+            Some((Command::Describe, subject)) => self.describe(text, subject, is_alone)?,
             None if output.is_some() => {
                 return Err(Failure::new("-o holds one result, and this is a second statement"));
             }
-            None => *output = query::run(text, self.flags)?,
+            None => *output = query::run(text, self.flags, is_alone, self.answer)?,
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn describe(&self, text: &str, subject: &str, is_alone: bool) -> Result<()> {
+        let select = if statements::describes_select(text) {
+            // Spaces in place of the command keep an error's place.
+            let (command, select) = text.split_at("describe".len());
+            " ".repeat(command.len()) + select
+        } else {
+            format!("SELECT * FROM '{}'", subject.replace('\'', "''"))
+        };
+        query::run(&select, self.flags, is_alone, Answer::Description).map(drop)
     }
 }

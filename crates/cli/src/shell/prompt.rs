@@ -5,11 +5,14 @@ use rustyline::{Behavior, Config, DefaultEditor};
 
 use super::{Script, Shell, statements};
 use crate::failure::{Failure, Result, note};
+use crate::flags::Flags;
+use crate::query::Answer;
 
 const HISTORY_FILE: &str = ".windrow_history";
 
 /// Reads and runs statements until `quit` or the end of input. An error ends only its entry.
-pub fn prompt(shell: &Shell) -> Result<()> {
+pub fn prompt(flags: &Flags) -> Result<()> {
+    let shell = Shell::new(flags, Answer::Preview);
     // The prompt stays on the terminal when results go elsewhere.
     let config = Config::builder().behavior(Behavior::PreferTerm).max_history_size(1000);
     let config = config.map_err(Failure::new)?.build();
@@ -19,7 +22,7 @@ pub fn prompt(shell: &Shell) -> Result<()> {
     if let Some(path) = &history {
         let _ = editor.load_history(path);
     }
-    if !shell.flags.silent {
+    if !flags.silent {
         note(concat!("windrow ", env!("CARGO_PKG_VERSION"), ". Type help, or quit to leave."));
     }
     while let Some(entry) = read_entry(&mut editor)? {

@@ -16,6 +16,7 @@ pub struct Statement<'a> {
 /// The shell's own commands, which also end with their line.
 #[derive(Clone, Copy)]
 pub enum Command {
+    Describe,
     Help,
     Quit,
     Source,
@@ -26,6 +27,7 @@ impl Command {
     pub fn parse(text: &str) -> Option<(Self, &str)> {
         let end = text.find(|letter: char| !letter.is_alphanumeric()).unwrap_or(text.len());
         let command = match text[..end].to_ascii_lowercase().as_str() {
+            "describe" => Self::Describe,
             "help" => Self::Help,
             "quit" | "exit" => Self::Quit,
             "source" => Self::Source,
@@ -37,6 +39,15 @@ impl Command {
     }
 }
 
+/// Whether the text starts with `describe SELECT`, which like any SELECT ends only at a semicolon.
+pub fn describes_select(text: &str) -> bool {
+    let mut words = text.split(|letter: char| letter.is_whitespace() || letter == '*');
+    let mut next_is = |wanted| {
+        words.find(|word| !word.is_empty()).is_some_and(|word| word.eq_ignore_ascii_case(wanted))
+    };
+    next_is("describe") && next_is("select")
+}
+
 pub fn split(script: &str) -> impl Iterator<Item = Statement<'_>> {
     let mut pieces = pieces(script).peekable();
     std::iter::from_fn(move || {
@@ -45,7 +56,7 @@ pub fn split(script: &str) -> impl Iterator<Item = Statement<'_>> {
         };
         while pieces.next_if(|(_, piece)| is_filler(piece)).is_some() {}
         let &(start, first) = pieces.peek()?;
-        let is_command = Command::parse(first).is_some();
+        let is_command = Command::parse(first).is_some() && !describes_select(&script[start..]);
         let closes =
             |piece: &str| piece == ";" || (is_command && (piece == "\n" || is_comment(piece)));
         let end = pieces.find(|(_, piece)| closes(piece)).map(|(end, _)| end);

@@ -79,6 +79,7 @@ fn a_closed_pipe_ends_quietly() {
 #[cfg(unix)]
 mod unix {
     use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::os::unix::process::ExitStatusExt;
 
     use super::*;
 
@@ -101,6 +102,53 @@ mod unix {
         let redirected = format!("{limit}; exec >out");
         run_after(&folder_with_long_file(), &redirected, &["-e", COPY])
             .fails_with(&["standard output"]);
+    }
+
+    #[test]
+    fn a_link_to_no_file_leads_to_the_output() {
+        let folder = Folder::with("in.csv", "x\n1\n");
+        fs::create_dir(folder.path("sub")).unwrap();
+        symlink("sub/next.csv", folder.path("link.csv")).unwrap();
+        symlink("new.csv", folder.path("sub/next.csv")).unwrap();
+        folder.query(COPY, &["-o", "link.csv"]).gives("");
+        assert_eq!(folder.text("sub/new.csv"), "x\n1\n");
+        assert!(folder.path("link.csv").is_symlink());
+
+        symlink("circle.csv", folder.path("circle.csv")).unwrap();
+        folder.query(COPY, &["-o", "circle.csv"]).fails_with(&["circle"]);
+    }
+
+    #[test]
+    fn output_that_is_appended_to_the_input_is_not_read() {
+        let folder = folder_with_long_file();
+        let rows = folder.text("in.csv").lines().count();
+        run_after(&folder, "ulimit -f 8000; exec >>in.csv", &["-e", COPY, "--sorted"]).gives("");
+        assert_eq!(folder.text("in.csv").lines().count(), 2 * rows);
+    }
+
+    #[test]
+    fn signals_leave_no_temporary_file() {
+        // The run waits with its output unfinished, since nothing writes the script that it sources.
+        let sql = format!("{COPY}; source wait");
+        for (set_up, signals, status) in [
+            ("true", "TERM", (None, Some(15))),
+            ("true", "HUP", (None, Some(1))),
+            ("trap '' HUP", "HUP TERM", (None, Some(15))),
+        ] {
+            let folder = Folder::with("in.csv", "x\n1\n");
+            let script = format!("mkfifo wait; {set_up}; exec \"$0\" \"$@\"");
+            let mut command = folder.command("sh");
+            command.args(["-c", &script, BINARY, "-e", &sql, "-o", "out.csv"]);
+            let mut child = command.spawn().unwrap();
+            // The first statement's closing line says that its output has been written.
+            child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+            assert_eq!(folder.names().len(), 3);
+            let kill = format!("for name in {signals}; do kill -s $name {}; done", child.id());
+            assert!(folder.command("sh").args(["-c", &kill]).status().unwrap().success());
+            let ended = child.wait().unwrap();
+            assert_eq!((ended.code(), ended.signal()), status);
+            assert_eq!(folder.names(), ["in.csv", "wait"]);
+        }
     }
 
     #[test]

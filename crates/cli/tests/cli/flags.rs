@@ -58,3 +58,15 @@ fn bad_flags_exit_with_2() {
         assert_eq!((run.status, run.stdout.as_str()), (Some(2), ""), "{run:?}");
     }
 }
+
+#[test]
+fn the_promise_of_sorted_is_checked() {
+    let folder = Folder::with("in.csv", "g,t\nb,1\na,3\na,2\nb,4\n");
+    let count = |over: &str, flags: &[&str]| {
+        folder.query(&format!("SELECT row_number() OVER ({over}) AS n FROM 'in.csv'"), flags)
+    };
+    count("PARTITION BY g", &["--sorted"]).fails_with(&["row 4 ", "`g`", "--sorted"]);
+    count("PARTITION BY g ORDER BY t", &["--sorted"]).fails_with(&["row 3 ", "`t`", "--sorted"]);
+    count("ORDER BY t", &["--sorted", "--unchecked"]).gives("n\n1\n2\n3\n4\n");
+    assert_eq!(count("ORDER BY t", &["--unchecked"]).status, Some(2));
+}

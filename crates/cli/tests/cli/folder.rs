@@ -50,6 +50,7 @@ impl Folder {
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
     }
 
@@ -59,7 +60,8 @@ impl Folder {
 
     /// Writes Arrow IPC, or Parquet with a row group for each batch.
     pub fn write_batches(&self, name: &str, batches: &[RecordBatch]) {
-        let (file, schema) = (File::create(self.path(name)).unwrap(), batches[0].schema());
+        let file = File::create(self.path(name)).unwrap();
+        let schema = batches[0].schema();
         if name.ends_with(".parquet") {
             let mut writer = ArrowWriter::try_new(file, schema, None).unwrap();
             for batch in batches {
@@ -96,9 +98,9 @@ impl Folder {
         self.command(BINARY).args(args).output().unwrap().into()
     }
 
-    pub fn run_with_input(&self, args: &[&str], input: &str) -> Run {
+    pub fn run_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Run {
         let mut child = self.command(BINARY).args(args).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
         child.wait_with_output().unwrap().into()
     }
 
@@ -126,6 +128,13 @@ impl Run {
             (self.status, self.stderr.as_str(), self.stdout.as_str()),
             (Some(0), "", stdout)
         );
+    }
+
+    /// Asserts success, and a warning with this part.
+    #[track_caller]
+    pub fn warns(&self, stdout: &str, part: &str) {
+        assert_eq!((self.status, self.stdout.as_str()), (Some(0), stdout), "{self:?}");
+        assert!(self.stderr.starts_with("warning: ") && self.stderr.contains(part), "{self:?}");
     }
 
     /// Asserts exit status 1 and a message with all of these parts.

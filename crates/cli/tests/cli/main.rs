@@ -1,8 +1,18 @@
 //! Runs the `windrow` binary as a user would.
 
 mod csv_input;
+mod csv_output;
+mod csv_types;
+mod damaged;
 mod failures;
 mod flags;
 mod folder;
 mod formats;
+mod memory;
+mod parquet_input;
+mod result_types;
+mod row_filters;
 mod scripts;
+mod sources;
+#[cfg(unix)]
+mod terminal;

@@ -79,3 +79,16 @@ fn long_text_gets_a_short_refusal() {
         assert!(run.stderr.len() < 500, "{run:?}");
     }
 }
+
+#[test]
+fn describe_gives_names_and_sql_types() {
+    let folder = Folder::with("in.csv", "day,x,s\n2025-03-31,1.5,a\n");
+    let script = "describe in.csv\nDESCRIBE SELECT s,\n rank() OVER () AS r FROM 'in.csv';";
+    folder
+        .query(script, &[])
+        .gives("column,type\nday,DATE\nx,DOUBLE\ns,VARCHAR\ncolumn,type\ns,VARCHAR\nr,BIGINT\n");
+    folder
+        .query("describe SELECT y FROM 'in.csv'", &[])
+        .fails_with(&["no column `y`", "column 17"]);
+    folder.query("describe", &[]).fails_with(&["needs a file"]);
+}

@@ -4,9 +4,8 @@
 //! cargo bench -p windrow-datafusion --bench queries -- [ROWS [PART_OF_A_NAME]]
 //! ```
 //!
-//! With several target partitions DataFusion shuffles and sorts again even input that is sorted,
-//! which pays for its own operator and not for windrow's. So each side is timed with one partition
-//! and with one a core, and the speed-up compares the better time of each.
+//! Each side is timed with one target partition and with one a core, and the speed-up compares the
+//! better time of each.
 
 #[path = "../../tests/adapter/agreement.rs"]
 mod agreement;
@@ -50,7 +49,8 @@ impl Times {
 async fn main() -> Result<()> {
     let mut args = std::env::args().skip(1).filter(|arg| arg != "--bench");
     let rows = args.next().map(|rows| rows.parse::<std::num::NonZeroUsize>()).transpose()?;
-    let (rows, only) = (rows.map_or(DEFAULT_ROWS, usize::from), args.next().unwrap_or_default());
+    let rows = rows.map_or(DEFAULT_ROWS, usize::from);
+    let only = args.next().unwrap_or_default();
     let cores = std::thread::available_parallelism()?.get();
     let mut chosen = workloads();
     chosen.retain(|workload| workload.name.contains(&only));

@@ -43,7 +43,9 @@ impl Workload {
 
 pub fn workloads() -> Vec<Workload> {
     let sorted = |partition_rows| Table { partition_rows, is_sorted: true };
-    let (one, mid, tiny) = (sorted(None), sorted(Some(5000)), sorted(Some(10)));
+    let one = sorted(None);
+    let mid = sorted(Some(5000));
+    let tiny = sorted(Some(10));
     let shuffled = |table| Table { is_sorted: false, ..table };
     let new = |name, table: Table, call, frame: &str| {
         let partition = table.partition_rows.map(|_| "g");
@@ -52,7 +54,8 @@ pub fn workloads() -> Vec<Workload> {
     let by_peers = |workload| Workload { order: Some("k"), ..workload };
     let by_text = |workload| Workload { partition: Some("s"), ..workload };
     let rows = |count: usize| format!("ROWS {} PRECEDING", count - 1);
-    let (running, range) = ("ROWS UNBOUNDED PRECEDING", "RANGE 1000 PRECEDING");
+    let running = "ROWS UNBOUNDED PRECEDING";
+    let range = "RANGE 1000 PRECEDING";
     let groups = "GROUPS BETWEEN 5 PRECEDING AND 5 FOLLOWING";
     vec![
         new("one/running_sum", one, "sum(i)", running),
@@ -93,8 +96,10 @@ impl Table {
         let mut integers = |range: std::ops::Range<i64>| -> Vec<i64> {
             (0..rows).map(|_| rng.random_range(range.clone())).collect()
         };
-        let (mut g, mut t) = (integers(0..partitions), integers(1..20));
-        let (i, c) = (integers(-1_000_000..1_000_000), integers(0..200));
+        let mut g = integers(0..partitions);
+        let mut t = integers(1..20);
+        let i = integers(-1_000_000..1_000_000);
+        let c = integers(0..200);
         g.sort_unstable();
         (1..rows).for_each(|row| t[row] += t[row - 1]);
         let s = StringArray::from_iter_values(g.iter().map(|g| format!("customer-{g:09}")));

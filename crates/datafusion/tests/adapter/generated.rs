@@ -1,4 +1,4 @@
-//! Random queries give the same rows with and without windrow.
+//! Random queries give the same rows with and without windrow, also if they are optimized twice.
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -95,7 +95,8 @@ impl Generator {
     }
 
     fn call(&mut self, is_total: bool, grows: bool, may_turn: bool) -> String {
-        let (any, number) = (self.pick(ANY), self.pick(NUMBERS));
+        let any = self.pick(ANY);
+        let number = self.pick(NUMBERS);
         let nulls = self.sometimes(" IGNORE NULLS");
         let aggregate = match self.0.random_range(0..if is_total { 16 } else { 10 }) {
             0 => return format!("{}()", self.pick(&["rank", "dense_rank"])),
@@ -110,13 +111,18 @@ impl Generator {
             8 if grows && !may_turn => {
                 let logic = ["bool_and(b)", "bool_or(b)", "bit_and(i)", "bit_or(u)", "bit_xor(i)"];
                 let logic = self.pick(&logic);
-                self.pick(&[logic, logic, "corr(x, i)", "avg(DISTINCT i)"]).to_owned()
+                let line =
+                    ["slope", "intercept", "r2", "count", "avgx", "avgy", "sxx", "syy", "sxy"];
+                let line = format!("regr_{}(x, i)", self.pick(&line));
+                let others = self.pick(&[logic, logic, "corr(x, i)", "avg(DISTINCT i)"]);
+                if self.0.random() { line } else { others.to_owned() }
             }
             8 | 9 => format!("sum({}i)", self.sometimes("DISTINCT ")),
             10 => return self.pick(&["row_number()", "ntile(1)", "ntile(7)"]).to_owned(),
             11 | 12 => {
                 let tails = ["", ", 2", ", -3", ", 500", ", 1, NULL"];
-                let (function, tail) = (self.pick(&["lag", "lead"]), self.pick(&tails));
+                let function = self.pick(&["lag", "lead"]);
+                let tail = self.pick(&tails);
                 let with_default = self.pick(&["i, 2, -1", "s, 1, 'none'", "x, -1, 7"]);
                 let plain = format!("{any}{tail}");
                 let args = if self.0.random_bool(0.3) { with_default } else { &plain };
@@ -132,7 +138,8 @@ impl Generator {
 
     /// Windows in opposite directions make DataFusion reverse some of them.
     fn query(&mut self) -> String {
-        let (keys, may_turn) = (self.keys(), self.0.random_bool(0.4));
+        let keys = self.keys();
+        let may_turn = self.0.random_bool(0.4);
         // An expression shared as a key trips a debug assertion in DataFusion's planner.
         let has_expression = keys.sql(false).contains(['+', '%']);
         let count = if has_expression { 1 } else { self.0.random_range(1..4) };
@@ -149,16 +156,23 @@ impl Generator {
 
 #[tokio::test]
 async fn random_queries_agree() {
-    let (mut faults, mut reversed) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut reversed = 0;
     for (seed, (partitions, batch_rows)) in (0..).zip([(1, 8192), (1, 7), (3, 16), (2, 1)]) {
         // DataFusion 55 ends a null key's `RANGE ... AND n PRECEDING` frame at the edge of a batch,
         // so the answers come from a session that has only one.
         let stock = Sessions::new(1, 8192, seed).stock;
         let sessions = Sessions { stock, ..Sessions::new(partitions, batch_rows, seed) };
         let mut generator = Generator(StdRng::seed_from_u64(seed));
-        for _ in 0..200 {
+        for round in 0..200 {
             let sql = generator.query();
-            let ours = Run::sql(&sessions.ours, &sql).await;
+            // Only windows that DataFusion sorts for are reversed.
+            let setting = format!("SET windrow.sort = {}", round % 4 < 2);
+            Run::sql(&sessions.ours, &setting).await.unwrap();
+            let ours = match round % 2 {
+                0 => Run::sql(&sessions.ours, &sql).await,
+                _ => Run::optimized_again(sessions.ours.sql(&sql).await.unwrap()).await,
+            };
             let fault = match (ours, Run::sql(&sessions.stock, &sql).await) {
                 (Ok(ours), Ok(stock)) => {
                     reversed +=
@@ -171,5 +185,5 @@ async fn random_queries_agree() {
         }
     }
     assert!(faults.is_empty(), "{} queries differ:\n{}", faults.len(), faults.join("\n"));
-    assert!(reversed > 50, "only {reversed} queries had a reversed window");
+    assert!(reversed > 25, "only {reversed} queries had a reversed window");
 }

@@ -1,9 +1,12 @@
 //! The adapter's tests. windrow-ballista builds them too, against the older DataFusion and arrow.
 
 mod agreement;
+mod counter;
 mod generated;
+mod memory;
 mod operator;
 mod planning;
 mod rules;
 mod sample;
 mod sessions;
+mod top_n;

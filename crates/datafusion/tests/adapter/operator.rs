@@ -1,86 +1,15 @@
-//! The operator as part of a running engine: EXPLAIN, metrics, memory, cancellation, endless input.
+//! The operator as part of a running engine: EXPLAIN, metrics, batches, cancellation, endless input.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Barrier, Mutex};
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
-use datafusion::arrow::datatypes::{Int64Type, SchemaRef};
-use datafusion::catalog::streaming::StreamingTable;
-use datafusion::error::DataFusionError;
-use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool};
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::PartitionStream;
-use datafusion::prelude::{SessionContext, col};
-use futures::{StreamExt, TryStreamExt};
-use windrow_datafusion::WithWindrow;
+use datafusion::arrow::array::{AsArray, RecordBatch};
+use datafusion::arrow::datatypes::{DataType, Int64Type};
+use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+use datafusion::prelude::SessionContext;
+use futures::TryStreamExt;
 
-use crate::sessions::{Run, Sessions, builder};
-
-const BATCH_ROWS: i64 = 100;
-const HOLDS_ALL: &str = "SELECT sum(t) OVER () FROM counter";
-
-/// Batches of `t` = 0, 1, 2 and so on, which are always ready.
-#[derive(Debug)]
-struct Counter {
-    schema: SchemaRef,
-    batches: i64,
-    batches_read: Arc<AtomicI64>,
-}
-
-fn counter_batch(index: i64) -> RecordBatch {
-    let t = Int64Array::from_iter_values(index * BATCH_ROWS..(index + 1) * BATCH_ROWS);
-    RecordBatch::try_from_iter([("t", Arc::new(t) as ArrayRef)]).unwrap()
-}
-
-impl PartitionStream for Counter {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let read = Arc::clone(&self.batches_read);
-        let batches = futures::stream::iter(0..self.batches).map(move |index| {
-            read.fetch_add(1, Ordering::Relaxed);
-            Ok(counter_batch(index))
-        });
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches))
-    }
-}
-
-struct Engine {
-    session: SessionContext,
-    pool: Arc<dyn MemoryPool>,
-    batches_read: Arc<AtomicI64>,
-}
-
-impl Engine {
-    /// A table that is called unbounded still ends, so that a fault fails a test and can't hang it.
-    fn new(batches: i64, is_unbounded: bool, pool_bytes: usize) -> Self {
-        let pool: Arc<dyn MemoryPool> = Arc::new(GreedyMemoryPool::new(pool_bytes));
-        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::clone(&pool));
-        let state = builder(1, 8192).with_runtime_env(runtime.build_arc().unwrap()).with_windrow();
-        let session = SessionContext::new_with_state(state.build());
-        let (schema, batches_read) = (counter_batch(0).schema(), Arc::default());
-        let counter =
-            Counter { schema: schema.clone(), batches, batches_read: Arc::clone(&batches_read) };
-        let table = StreamingTable::try_new(schema, vec![Arc::new(counter)])
-            .unwrap()
-            .with_infinite_table(is_unbounded)
-            .with_sort_order(vec![col("t").sort(true, false)]);
-        session.register_table("counter", Arc::new(table)).unwrap();
-        Self { session, pool, batches_read }
-    }
-
-    async fn start(&self, sql: &str) -> SendableRecordBatchStream {
-        self.session.sql(sql).await.unwrap().execute_stream().await.unwrap()
-    }
-
-    fn batches_read(&self) -> i64 {
-        self.batches_read.load(Ordering::Relaxed)
-    }
-}
+use crate::counter::{Engine, HOLDS_ALL};
+use crate::sessions::{Run, Sessions};
 
 #[tokio::test]
 async fn explain_shows_the_node_or_the_refusal() {
@@ -88,11 +17,17 @@ async fn explain_shows_the_node_or_the_refusal() {
     for (format, call, wanted) in [
         ("", "sum(i)", "WindrowExec: wdw=[sum(data.i) ORDER BY"),
         ("FORMAT TREE", "sum(i)", "WindrowExec"),
-        ("", "regr_r2(x, i)", "not_windrow=[windrow doesn't implement this `regr_r2`]"),
-        ("FORMAT TREE", "regr_r2(x, i)", "not_windrow"),
+        ("", "sum(i)", "rows=[unsorted, grouped and sorted here]"),
+        (
+            "",
+            "approx_distinct(i)",
+            "not_windrow=[windrow doesn't implement this `approx_distinct`]",
+        ),
+        ("FORMAT TREE", "approx_distinct(i)", "not_windrow"),
         ("ANALYZE", "sum(i)", "reversed=false, metrics=[output_rows=120, elapsed_compute="),
         ("ANALYZE", "sum(i)", "peak_mem_used="),
-        ("ANALYZE", "regr_r2(x, i)", "`regr_r2`], metrics=[output_rows=120"),
+        ("ANALYZE", "sum(i)", "spill_count=0"),
+        ("ANALYZE", "approx_distinct(i)", "`approx_distinct`], metrics=[output_rows=120"),
     ] {
         let sql = format!("EXPLAIN {format} SELECT {call} OVER (ORDER BY t) FROM data");
         let text = session.sql(&sql).await.unwrap().to_string().await.unwrap();
@@ -113,22 +48,65 @@ async fn metrics_count_rows_time_and_memory() {
 }
 
 #[tokio::test]
-async fn a_partition_too_large_for_the_pool_fails_early() {
-    let engine = Engine::new(5000, false, 200_000);
-    let error = Run::sql(&engine.session, HOLDS_ALL).await.err().unwrap();
-    assert!(matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)), "{error}");
-    assert!(error.to_string().contains("WindrowExec[0]"), "{error}");
-    assert!(engine.batches_read() <= 251);
-    assert_eq!(engine.pool.reserved(), 0);
+async fn batches_have_the_sessions_size() {
+    let engine = Engine::new(200, false, usize::MAX);
+    for window in ["lead(t) OVER (ORDER BY t)", "rank() OVER (ORDER BY t % 7)", "sum(t) OVER ()"] {
+        let run = Run::sql(&engine.session, &format!("SELECT {window} FROM counter")).await;
+        let sizes: Vec<_> = run.unwrap().batches.iter().map(RecordBatch::num_rows).collect();
+        assert_eq!(sizes, [8192, 8192, 3616], "{window}");
+    }
+}
+
+/// Registers `watched(t)`, which is `t`, and calls `watch` for each batch.
+fn register_watched(session: &SessionContext, watch: impl Fn() + Send + Sync + 'static) {
+    let identity = Arc::new(move |args: &[ColumnarValue]| {
+        watch();
+        Ok(args[0].clone())
+    });
+    let types = vec![DataType::Int64];
+    session.register_udf(create_udf(
+        "watched",
+        types,
+        DataType::Int64,
+        Volatility::Stable,
+        identity,
+    ));
 }
 
 #[tokio::test]
-async fn narrow_and_running_frames_fit_a_pool_far_smaller_than_the_input() {
-    let engine = Engine::new(5000, false, 400_000);
-    let sql = "SELECT max(t) OVER (ORDER BY t ROWS 9 PRECEDING), sum(t) OVER (ORDER BY t)
-        FROM counter";
-    Run::sql(&engine.session, sql).await.unwrap().assert_on_windrow();
-    assert_eq!(engine.batches_read(), 5000);
+async fn large_inputs_are_handled_on_as_many_threads_as_the_session_allows() {
+    let session = Sessions::large().ours;
+    let threads = Arc::new(Mutex::new(Vec::new()));
+    let seen = Arc::clone(&threads);
+    register_watched(&session, move || seen.lock().unwrap().push(std::thread::current()));
+    Run::sql(&session, "SET windrow.threads = 1").await.unwrap();
+    let sql = "SELECT sum(watched(k)) OVER (PARTITION BY t % 100 ORDER BY id) FROM data";
+    Run::sql(&session, sql).await.unwrap().assert_on_windrow();
+    let mut threads = threads.lock().unwrap();
+    threads.dedup_by_key(|thread| thread.id());
+    assert_eq!(Vec::from_iter(threads.iter().map(|it| it.name())), [Some("windrow-0")]);
+}
+
+#[tokio::test]
+async fn dropping_the_stream_stops_work_that_has_begun() {
+    let engine = Engine::new(1000, false, usize::MAX);
+    let (calls, mut begun) = tokio::sync::mpsc::unbounded_channel();
+    let barrier = Arc::new(Barrier::new(2));
+    let dropped = Mutex::new(Some(Arc::clone(&barrier)));
+    register_watched(&engine.session, move || {
+        calls.send(()).unwrap();
+        dropped.lock().unwrap().take().map(|barrier| barrier.wait());
+    });
+    let stream = engine.start("SELECT sum(watched(t)) OVER (ORDER BY t % 7) FROM counter").await;
+    let query = tokio::spawn(stream.try_collect::<Vec<_>>());
+    // The work is now held in its first batch, and the runtime's only thread is still free.
+    begun.recv().await.unwrap();
+    query.abort();
+    assert!(query.await.unwrap_err().is_cancelled());
+    assert_eq!(engine.pool.reserved(), 0);
+    barrier.wait();
+    drop(engine);
+    assert_eq!(begun.recv().await, None, "the work went on to another batch");
 }
 
 #[tokio::test]

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::{DataType, Float64Type};
+use datafusion::arrow::util::display::array_value_to_string;
+use datafusion::error::DataFusionError;
 use datafusion::functions_aggregate::min_max::MaxAccumulator;
 use datafusion::logical_expr::{Volatility, create_udaf};
 
@@ -36,6 +38,16 @@ async fn edge_cases_agree() {
         "first_value(NULL) OVER (ORDER BY id)",
         "row_number() IGNORE NULLS OVER (ORDER BY id)",
         "array_agg(i) IGNORE NULLS OVER (ORDER BY id ROWS 1 PRECEDING)",
+        "array_sort(array_agg(DISTINCT i) OVER (ORDER BY id ROWS 5 PRECEDING))",
+        "string_agg(s, ', ') FILTER (WHERE b) OVER (PARTITION BY g ORDER BY id)",
+        "string_agg(v, NULL) OVER (PARTITION BY k ORDER BY id)",
+        "array_sort(string_to_array(string_agg(DISTINCT s, '/') OVER (ORDER BY id), '/'))",
+        "any_value(i) OVER (PARTITION BY k ORDER BY id)",
+        "regr_count(x, i) OVER (ORDER BY id ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING)",
+        "regr_r2(g, id) OVER (PARTITION BY g ORDER BY id)",
+        "sum(arrow_cast(i || ' days', 'Interval(MonthDayNano)')) OVER (ORDER BY id ROWS 3 PRECEDING)",
+        "rank() OVER (ORDER BY CASE WHEN b THEN INTERVAL '1 month' ELSE INTERVAL '40 days' END
+            ROWS CURRENT ROW)",
         "max(DISTINCT i) OVER (ORDER BY id)",
         "count(*) FILTER (WHERE false) OVER (ORDER BY id)",
         "dense_rank() OVER (ORDER BY CASE WHEN b THEN 0.0 * x ELSE 'NaN'::DOUBLE END)",
@@ -78,7 +90,10 @@ async fn a_decimal_avg_that_does_not_fit_is_an_error() {
     match Run::sql(&sessions.stock, &sql).await {
         // DataFusion 56 widens the result.
         Ok(_) => drop(sessions.agree(&sql).await),
-        Err(_) => assert!(Run::sql(&sessions.ours, &sql).await.is_err()),
+        Err(_) => {
+            let error = Run::sql(&sessions.ours, &sql).await.err().unwrap();
+            assert!(matches!(error.find_root(), DataFusionError::Execution(_)), "{error}");
+        }
     }
 }
 
@@ -86,7 +101,8 @@ async fn a_decimal_avg_that_does_not_fit_is_an_error() {
 async fn refused_windows_run_on_the_stock_operator_and_say_why() {
     let sessions = Sessions::default();
     for (windows, reason) in [
-        ("regr_slope(x, id) OVER (ORDER BY id)", "doesn't implement this `regr_slope`"),
+        ("approx_distinct(i) OVER (ORDER BY id)", "doesn't implement this `approx_distinct`"),
+        ("lag(i, 0, -1) IGNORE NULLS OVER (ORDER BY id)", "at offset 0"),
         ("bit_xor(DISTINCT i) OVER (ORDER BY id)", "doesn't take DISTINCT"),
         ("median(m) OVER (ORDER BY id)", "DataFusion's result is Decimal128"),
         ("count(*) OVER (ORDER BY y RANGE 0.1 PRECEDING)", "rounds RANGE bounds to Float32"),
@@ -96,6 +112,69 @@ async fn refused_windows_run_on_the_stock_operator_and_say_why() {
         let run = sessions.agree(&format!("SELECT {windows} AS w FROM data ORDER BY id")).await;
         assert!(matches!(run.refusals()[..], [only] if only.contains(reason)), "{}", run.text());
         assert!(run.text().contains(&format!("not_windrow=[{}]", run.refusals()[0])));
+    }
+}
+
+#[tokio::test]
+async fn a_refused_call_takes_no_other_with_it() {
+    let sessions = Sessions::default();
+    for refused in ["approx_distinct(i)", "count(*) FILTER (WHERE k < (SELECT avg(k) FROM data))"] {
+        let sql = format!(
+            "SELECT sum(i) FILTER (WHERE b) OVER w AS a, {refused} OVER w AS b, lag(s) OVER w AS c
+             FROM data WINDOW w AS (PARTITION BY g ORDER BY t) ORDER BY id"
+        );
+        let run = sessions.agree(&sql).await;
+        assert_eq!(run.refusals().len(), 1);
+        assert_eq!(run.metric("WindrowExec", "output_rows"), 120, "{}", run.text());
+    }
+}
+
+#[tokio::test]
+async fn each_call_has_its_own_rule_for_overflow() {
+    let sql = "SELECT avg(n) OVER (ORDER BY id) AS a, sum(n) OVER (ORDER BY id) AS b
+        FROM (SELECT id, CAST(m AS DECIMAL(76, 2)) AS n FROM data) ORDER BY id";
+    let run = Sessions::default().agree(sql).await;
+    assert!(run.assert_on_windrow().shape().contains("Windrow Windrow"), "{}", run.text());
+}
+
+#[tokio::test]
+async fn datafusions_faults_are_not_copied() {
+    let session = Sessions::default().ours;
+    let berlin = "arrow_cast(k::timestamp, 'Timestamp(Nanosecond, Some(\"Europe/Berlin\"))')";
+    for (window, keys, expected) in [
+        (
+            "count(*) OVER (ORDER BY k::timestamp RANGE INTERVAL '1 month' PRECEDING)",
+            "('2026-02-28 12:00:00'), ('2026-03-30 23:00:00'), ('2026-03-31 01:00:00')",
+            "1 1 3",
+        ),
+        (
+            &format!("count(*) OVER (ORDER BY {berlin} RANGE INTERVAL '1 day' PRECEDING)"),
+            "('2026-03-29 00:30:00'), ('2026-03-30 02:30:00')",
+            "1 1",
+        ),
+        (
+            "count(*) OVER (ORDER BY k RANGE BETWEEN 0 PRECEDING AND 0 FOLLOWING)",
+            "(-0.0), (0.0)",
+            "1 1",
+        ),
+        (
+            "count(*) OVER (ORDER BY k RANGE BETWEEN CURRENT ROW AND 9223372036854775807 FOLLOWING)",
+            "(0), (1), (NULL)",
+            "2 1 1",
+        ),
+        (
+            "var_pop(k) OVER (ORDER BY k DESC ROWS 1 PRECEDING)",
+            "('NaN'::double), (2), (1)",
+            "NaN NaN 0.25",
+        ),
+        ("corr(k, 1 / k) OVER ()", "('Inf'::double), (2), (1)", "NaN NaN NaN"),
+        ("avg(DISTINCT k) OVER (ORDER BY k ROWS 2 PRECEDING)", "(1), (1), (4)", "1.0 1.0 2.5"),
+    ] {
+        let run =
+            Run::sql(&session, &format!("SELECT {window} FROM (VALUES {keys}) AS data(k)")).await;
+        let column = Arc::clone(run.unwrap().assert_on_windrow().batches[0].column(0));
+        let values = (0..column.len()).map(|row| array_value_to_string(&column, row).unwrap());
+        assert_eq!(Vec::from_iter(values).join(" "), expected, "{window}");
     }
 }
 

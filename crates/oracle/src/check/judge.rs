@@ -1,17 +1,12 @@
-//! Holds windrow's answers against the oracle's.
-
-use std::cell::OnceCell;
+//! Holds a plan's answers against the oracle's.
 
 use arrow_array::ArrayRef;
 use fastrand::Rng;
 use windrow::{Error, ErrorKind, Plan};
 
+use super::window_judge::WindowJudge;
 use crate::Case;
-use crate::model::{Value, decode};
-use crate::naive::{Expected, Oracle, Outcome};
-
-/// The oracle costs rows times frame width, so of a longer table it sees about this many rows.
-const SAMPLE: usize = 48;
+use crate::naive::Oracle;
 
 pub(super) struct Judge<'a> {
     pub case: &'a Case,
@@ -19,29 +14,16 @@ pub(super) struct Judge<'a> {
     pub rng: Rng,
 }
 
-/// Checks a sample of rows against the oracle, and every row against the answers before it.
-pub(super) struct WindowJudge<'a> {
-    pub oracle: Oracle<'a>,
-    name: String,
-    is_sampled: Vec<bool>,
-    outcomes: Vec<OnceCell<Outcome<Expected>>>,
-    first_answers: Vec<Option<Value>>,
-    /// How many more rows outside the sample the oracle will settle, if floats differ in them.
-    appeals: usize,
-}
-
 impl<'a> Judge<'a> {
     pub fn new(case: &'a Case) -> Self {
-        let (mut rng, rows) = (Rng::with_seed(case.seed), case.table.rows);
-        let windows = case.queries.iter().enumerate().map(|(index, query)| WindowJudge {
-            oracle: Oracle::new(&case.table, query, &case.options),
-            name: format!("w{index}"),
-            is_sampled: (0..rows).map(|_| rng.usize(..rows) < SAMPLE).collect(),
-            outcomes: vec![OnceCell::new(); rows],
-            first_answers: vec![None; rows],
-            appeals: SAMPLE / 4,
-        });
-        Self { case, windows: windows.collect(), rng }
+        let mut rng = Rng::with_seed(case.seed);
+        let mut windows: Vec<WindowJudge> = Vec::new();
+        for (index, query) in case.queries.iter().enumerate() {
+            let known = windows.iter().find_map(|window| window.oracle.for_same_keys(query));
+            let oracle = known.unwrap_or_else(|| Oracle::new(&case.table, query, &case.options));
+            windows.push(WindowJudge::of_rows(format!("w{index}"), oracle, &mut rng));
+        }
+        Self { case, windows, rng }
     }
 
     /// The plan, unless it is rightly refused.
@@ -79,63 +61,5 @@ impl<'a> Judge<'a> {
         window
             .unwrap_or_else(|| panic!("{how}: the error names no window: {error}"))
             .error(how, error);
-    }
-}
-
-impl WindowJudge<'_> {
-    pub fn column(&mut self, how: &str, rows: &[usize], column: &ArrayRef) {
-        assert_eq!(
-            column.data_type(),
-            &self.oracle.result_type,
-            "{how}: the type of {}",
-            self.name
-        );
-        assert_eq!(column.len(), rows.len(), "{how}: the length of {}", self.name);
-        column.to_data().validate_full().expect("a valid array");
-        for (&row, answer) in rows.iter().zip(decode(column)) {
-            if self.is_sampled[row] {
-                self.answer(how, row, &answer);
-            }
-            match &self.first_answers[row] {
-                None => self.first_answers[row] = Some(answer),
-                Some(first) if agree(first, &answer) || self.is_sampled[row] => {}
-                Some(Value::Float(_)) if self.appeals == 0 => {}
-                Some(first) => {
-                    self.answer("the first run", row, first);
-                    self.answer(how, row, &answer);
-                    self.appeals = self.appeals.saturating_sub(1);
-                }
-            }
-        }
-    }
-
-    pub fn error(&self, how: &str, error: &Error) {
-        let causes_it = |row| self.outcome(row).as_ref().err() == Some(&error.kind());
-        assert!((0..self.outcomes.len()).any(causes_it), "{how}: {:?}: {error}", error.kind());
-    }
-
-    pub fn is_sampled(&self, row: usize) -> bool {
-        self.is_sampled[row]
-    }
-
-    fn answer(&self, how: &str, row: usize, answer: &Value) {
-        let outcome = self.outcome(row);
-        assert!(
-            outcome.as_ref().is_ok_and(|expected| expected.accepts(answer, self.oracle.options)),
-            "{how}: {} in row {row} (place {}) is {answer:?}, not {outcome:?}",
-            self.name,
-            self.oracle.places[row],
-        );
-    }
-
-    fn outcome(&self, row: usize) -> &Outcome<Expected> {
-        self.outcomes[row].get_or_init(|| self.oracle.evaluate(row))
-    }
-}
-
-fn agree(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Float(x), Value::Float(y)) if x.is_finite() => (x - y).abs() <= 1e-9 * x.abs(),
-        _ => a == b,
     }
 }

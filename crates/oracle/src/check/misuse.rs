@@ -14,7 +14,8 @@ pub fn misuse(misuse: &Misuse) {
     let Misuse { case, stranger, starts, ends } = misuse;
     let mut rng = Rng::with_seed(case.seed);
     let mut whole = |table: &Table| table.batch(&Vec::from_iter(0..table.rows), &mut rng);
-    let (batch, strange) = (whole(&case.table), whole(&stranger.table));
+    let batch = whole(&case.table);
+    let strange = whole(&stranger.table);
 
     let ranges = FrameRanges::new(starts.clone(), ends.clone());
     let are_ranges = starts.len() == ends.len() && starts.iter().zip(ends).all(|(a, b)| a <= b);
@@ -79,7 +80,8 @@ fn stream_unsorted(
     batch: &RecordBatch,
 ) -> Result<usize> {
     let mut stream = plan.stream(order)?;
-    let (mut pushed, mut taken) = (0, 0);
+    let mut pushed = 0;
+    let mut taken = 0;
     for size in batch_sizes(batch.num_rows(), &mut Rng::with_seed(case.seed)) {
         stream.push(batch.slice(pushed, size))?;
         pushed += size;

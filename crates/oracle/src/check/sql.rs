@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::*;
-use windrow::{Options, Plan};
+use windrow::sql::{Query, Select};
+use windrow::{Options, Plan, TopN};
 
 use super::misuse::valid_if_ok;
 use crate::SqlText;
@@ -21,6 +22,7 @@ pub fn sql(SqlText(text): &SqlText) {
         ("t", Arc::new(instants)),
     ];
     let batch = RecordBatch::try_from_iter(columns).expect("columns of one length");
+    statement(text, &batch);
     let window = match windrow::sql::parse_window(text, &batch.schema()) {
         Ok(window) => window,
         Err(error) => return assert!(!error.to_string().is_empty(), "an error without a cause"),
@@ -28,4 +30,33 @@ pub fn sql(SqlText(text): &SqlText) {
     let plan = Plan::new(batch.schema(), &[window], &Options::default());
     let column = plan.and_then(|plan| plan.evaluate(&batch)).map(|mut columns| columns.remove(0));
     valid_if_ok(column, batch.num_rows());
+}
+
+/// The same for the text as a whole statement, as the rank that QUALIFY tests, and as its clauses.
+fn statement(text: &str, batch: &RecordBatch) {
+    let start = "SELECT i, rank() OVER (ORDER BY x) AS r FROM 'f'";
+    for text in [text.to_owned(), format!("{start} QUALIFY {text} <= 2"), format!("{start} {text}")]
+    {
+        let query = match Query::parse(&text).and_then(|query| query.bind(batch.schema_ref())) {
+            Ok(query) => query,
+            Err(error) => {
+                assert!(text.get(error.span()).is_some(), "an error outside the text: {error}");
+                continue;
+            }
+        };
+        let has_clause = query.qualify.is_some() || query.limit.is_some();
+        assert_eq!(Select::parse(&text).is_err(), has_clause, "Select takes all but the clauses");
+        if let Some(qualify) = query.qualify {
+            let n = usize::try_from(*qualify.ranks.end()).unwrap_or(usize::MAX);
+            let rank = &query.select.windows[qualify.window];
+            if let Ok(mut top) = TopN::new(batch.schema(), rank, n, &Options::default()) {
+                top.push(batch.clone()).expect("a batch of the schema");
+                assert_eq!(
+                    top.finish().expect("ranks").is_empty(),
+                    n == 0,
+                    "the first row is kept"
+                );
+            }
+        }
+    }
 }

@@ -32,7 +32,22 @@ pub fn sorted_stream(case: &Case) {
 pub fn grouped_stream(case: &Case) {
     let mut judge = Judge::new(case);
     let Some(plan) = judge.plan() else { return };
-    let (first, queries) = (&case.queries[0], &case.queries);
+    let (order, rows, grouped) = grouped_input(&mut judge);
+    // A group is due once a row of the next has arrived.
+    let due = |pushed: usize| {
+        let differ = |at: &usize| {
+            case.table.compare_rows(rows[at - 1], rows[*at], &grouped, &case.options).is_ne()
+        };
+        (1..pushed.min(100)).rfind(differ).unwrap_or(0)
+    };
+    run(&mut judge, &plan, order, &rows, due);
+}
+
+/// A promise of grouping that fits the windows, the rows in an order that keeps it, and its keys.
+pub(super) fn grouped_input(judge: &mut Judge) -> (InputOrder, Vec<usize>, Vec<Key>) {
+    let case = judge.case;
+    let first = &case.queries[0];
+    let queries = &case.queries;
     let mut grouped = first.partition_by.clone();
     grouped.retain(|key| queries.iter().all(|it| it.partition_by.contains(key)));
     grouped.retain(|_| judge.rng.u8(..3) > 0);
@@ -44,18 +59,11 @@ pub fn grouped_stream(case: &Case) {
     let rows = case.table.sorted_rows(&[grouped.as_slice(), sorted].concat(), &case.options);
     let order = InputOrder::grouped_by(grouped.iter().map(|key| Table::column_name(key.column)))
         .sorted_by(sorted.iter().map(Key::sort_key));
-    // A group is due once a row of the next has arrived.
-    let due = |pushed: usize| {
-        let differ = |at: &usize| {
-            case.table.compare_rows(rows[at - 1], rows[*at], &grouped, &case.options).is_ne()
-        };
-        (1..pushed.min(100)).rfind(differ).unwrap_or(0)
-    };
-    run(&mut judge, &plan, order, &rows, due);
+    (order, rows, grouped)
 }
 
 /// `due` says how many rows must be ready once so many have been pushed.
-fn run(
+pub(super) fn run(
     judge: &mut Judge,
     plan: &Plan,
     order: InputOrder,
@@ -65,6 +73,7 @@ fn run(
     evaluate(judge, plan, "one batch", rows);
     let sizes = batch_sizes(rows.len(), &mut judge.rng);
     let most_rows = judge.rng.bool().then(|| 1 + judge.rng.usize(..=rows.len() / 4));
+    let order = if judge.rng.bool() { order.checked() } else { order };
     let how = format!("{order:?} in batches of {sizes:?}, at most {most_rows:?} out");
     let mut stream = plan.stream(order).expect("an order that fits the windows");
     if let Some(most_rows) = most_rows.and_then(NonZeroUsize::new) {
@@ -84,7 +93,8 @@ fn run(
 
 pub(super) fn batch_sizes(rows: usize, rng: &mut Rng) -> Vec<usize> {
     let most = [1, 3, rows / 4, rows][rng.usize(..4)].max(1 + rows / 24);
-    let (mut sizes, mut left) = (Vec::new(), rows);
+    let mut sizes = Vec::new();
+    let mut left = rows;
     while left > 0 || rng.u8(..4) == 0 {
         sizes.push(if rng.u8(..8) == 0 { rng.usize(..2) } else { rng.usize(1..=most) }.min(left));
         left -= sizes[sizes.len() - 1];
@@ -115,7 +125,9 @@ impl Session<'_, '_> {
             pushed += size;
             if self.judge.rng.u8(..5) > 0 {
                 self.drain()?;
-                let (how, taken, due) = (&self.how, self.taken, due(pushed));
+                let how = &self.how;
+                let taken = self.taken;
+                let due = due(pushed);
                 assert!(taken >= due, "{how}: of {pushed} rows, {taken} are ready, not {due}");
             }
         }
@@ -127,7 +139,8 @@ impl Session<'_, '_> {
 
     fn drain(&mut self) -> Result<()> {
         while let Some(output) = self.stream.next_batch()? {
-            let (how, length) = (&self.how, output.num_rows());
+            let how = &self.how;
+            let length = output.num_rows();
             assert!(
                 (1..=self.most_rows.unwrap_or(length)).contains(&length),
                 "{how}: {length} rows"

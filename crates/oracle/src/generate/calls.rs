@@ -4,8 +4,12 @@ use arrow_schema::DataType;
 use num_bigint::BigInt;
 use windrow::Function::{self, *};
 
+use super::changes::CHANGES;
+use super::data_types::is_ordered;
+use super::ordered::ORDERED;
+use super::statistics::STATISTICS;
 use super::{Dice, Draft, Size};
-use crate::model::{Callee, Operand, Query, Value, types};
+use crate::model::{Callee, Key, Operand, Query, Value, types};
 
 /// The functions with the most code behind them appear more than once.
 #[rustfmt::skip]
@@ -15,13 +19,40 @@ pub(super) const FUNCTIONS: &[Function] = &[
     FirstValue, FirstValue, LastValue, LastValue, NthValue, NthValue,
     VarSamp, VarPop, Variance, StddevSamp, StddevPop, Stddev, CovarSamp, CovarPop, Corr,
     BoolAnd, BoolOr, BitAnd, BitOr, BitXor, Median, QuantileCont, QuantileDisc, Mode, Mode,
-    ArrayAgg, CollectList,
+    ArrayAgg, CollectList, RegrSlope,
 ];
 
 impl Draft<'_, '_> {
     /// A query that has no keys or frame yet.
-    pub fn call(&mut self) -> Query {
-        let function = self.dice.pick(FUNCTIONS);
+    pub fn call(&mut self, order_by: &[Key]) -> Query {
+        let mut choice =
+            self.dice.up_to(FUNCTIONS.len() + CHANGES.len() + STATISTICS.len() + ORDERED.len() - 1);
+        let mut next = |functions: &[Function]| {
+            let function = functions.get(choice).copied();
+            choice = choice.saturating_sub(functions.len());
+            function
+        };
+        let mut query = if let Some(function) = next(FUNCTIONS) {
+            self.common_call(function)
+        } else if let Some(function) = next(CHANGES) {
+            self.change_call(function, order_by)
+        } else if let Some(function) = next(STATISTICS) {
+            self.statistic_call(function, order_by)
+        } else {
+            self.ordered_call(ORDERED[choice], order_by)
+        };
+        if query.uses_frame() && self.dice.percent(25) {
+            let is_boolean = |it: &DataType| matches!(it, DataType::Boolean | DataType::Null);
+            query.filter = Some(self.value_column(DataType::Boolean, is_boolean));
+        }
+        if query.uses_frame() && self.dice.percent(12) {
+            query.min_count = 1 + self.dice.count(self.table.rows / 2).min(1 << 32) as usize;
+        }
+        query.nan_as_null = self.dice.percent(15);
+        query
+    }
+
+    fn common_call(&mut self, function: Function) -> Query {
         // Lists of wide frames would be most of the test's time.
         let is_too_large = self.size == Size::Large && matches!(function, ArrayAgg | CollectList);
         let mut query = if self.dice.percent(6) || is_too_large {
@@ -32,10 +63,6 @@ impl Draft<'_, '_> {
         } else {
             Query { args: self.args(function), ..Query::new(Callee::BuiltIn(function)) }
         };
-        if query.uses_frame() && self.dice.percent(25) {
-            let is_boolean = |it: &DataType| matches!(it, DataType::Boolean | DataType::Null);
-            query.filter = Some(self.value_column(DataType::Boolean, is_boolean));
-        }
         let takes_distinct =
             query.is_any_of(&[Count, Sum, Avg, Max, BitOr]) && !query.args.is_empty();
         query.distinct = takes_distinct && self.dice.percent(25);
@@ -54,7 +81,7 @@ impl Draft<'_, '_> {
         query
     }
 
-    fn args(&mut self, function: Function) -> Vec<Operand> {
+    pub fn args(&mut self, function: Function) -> Vec<Operand> {
         match function {
             RowNumber | Rank | DenseRank | PercentRank | CumeDist => vec![],
             Count if self.dice.percent(25) => vec![],
@@ -78,7 +105,7 @@ impl Draft<'_, '_> {
                 let duration = DataType::Duration(self.dice.time_unit());
                 vec![self.arg(duration, |_| false, 3)]
             }
-            CovarSamp | CovarPop | Corr => vec![self.number(), self.number()],
+            CovarSamp | CovarPop | Corr | RegrSlope => vec![self.number(), self.number()],
             BoolAnd | BoolOr => vec![self.arg(DataType::Boolean, DataType::is_null, 3)],
             BitAnd | BitOr | BitXor => {
                 let integer = self.dice.integer_type();
@@ -95,17 +122,17 @@ impl Draft<'_, '_> {
         self.arg(data_type, |_| true, 3)
     }
 
-    fn ordered(&mut self) -> Operand {
+    pub fn ordered(&mut self) -> Operand {
         let data_type = self.dice.ordered_type();
         self.arg(data_type, is_ordered, 3)
     }
 
-    fn number(&mut self) -> Operand {
+    pub fn number(&mut self) -> Operand {
         let data_type = if self.dice.percent(2) { DataType::Null } else { self.dice.number_type() };
         self.arg(data_type, DataType::is_numeric, 3)
     }
 
-    fn arg(
+    pub fn arg(
         &mut self,
         data_type: DataType,
         fits: fn(&DataType) -> bool,
@@ -118,8 +145,9 @@ impl Draft<'_, '_> {
         Operand::Column(self.value_column(data_type, fits))
     }
 
-    fn count(&mut self, least: i64) -> Operand {
-        let (data_type, rows) = (self.dice.integer_type(), self.table.rows);
+    pub fn count(&mut self, least: i64) -> Operand {
+        let data_type = self.dice.integer_type();
+        let rows = self.table.rows;
         let (lowest, highest) = types::limits(&data_type);
         let fitted = |count: BigInt| Value::Int(count.clamp(lowest.clone(), highest.clone()));
         let draw = |dice: &mut Dice| match BigInt::from(dice.count(rows)) {
@@ -130,16 +158,11 @@ impl Draft<'_, '_> {
         self.operand(data_type, draw, &[fitted((least - 1).into())])
     }
 
-    fn fraction(&mut self) -> Operand {
+    pub fn fraction(&mut self) -> Operand {
         if self.dice.percent(30) {
             return Operand::Literal(Value::int(self.dice.up_to(100)), DataType::Decimal128(3, 2));
         }
         let fraction = self.dice.pick(&[0.5, 0.0, 1.0, 0.1, 0.25, 0.3, 0.9, 0.999, 1.0 / 3.0]);
         Operand::Literal(Value::Float(fraction), DataType::Float64)
     }
-}
-
-pub(super) fn is_ordered(data_type: &DataType) -> bool {
-    use DataType::*;
-    !matches!(data_type, Map(..) | ListView(_) | LargeListView(_) | Union(..))
 }

@@ -5,12 +5,13 @@ use std::fmt;
 use arbitrary::{Arbitrary, Unstructured};
 use windrow::*;
 
-use super::calls::is_ordered;
+use super::data_types::is_ordered;
 use super::frames::is_range_key;
 use super::{Dice, Draft};
 use crate::model::{Key, Operand, Query, Table};
 
 /// A table, and up to three windows that fit it, but for a rare bad offset.
+#[derive(Clone)]
 pub struct Case {
     pub(crate) table: Table,
     pub(crate) queries: Vec<Query>,
@@ -46,9 +47,17 @@ impl Case {
             (options, rows) => testing::with_block_rows(options, rows),
         };
         let seed = dice.bits();
-        let mut draft = Draft { dice, size, table: Table { rows, columns: Vec::new() } };
+        let has_interval_lengths = options.interval_order == IntervalOrder::Length;
+        let table = Table { rows, columns: Vec::new() };
+        let mut draft = Draft { dice, size, table, has_interval_lengths };
         let (queries, has_one_order) = draft.queries(&options);
         Ok(Self { table: draft.table, queries, options, has_one_order, seed })
+    }
+
+    /// The same case, with this strategy taken wherever it can run.
+    #[must_use]
+    pub fn forcing(self, strategy: &str) -> Self {
+        Self { options: testing::with_strategy(self.options, strategy), ..self }
     }
 
     pub(crate) fn windows(&self) -> Vec<Window> {
@@ -72,7 +81,8 @@ impl<'a> Arbitrary<'a> for Case {
 impl Draft<'_, '_> {
     fn queries(&mut self, options: &Options) -> (Vec<Query>, bool) {
         let first = self.keys();
-        let (mut has_one_order, mut is_sorted) = (true, self.dice.percent(15));
+        let mut has_one_order = true;
+        let mut is_sorted = self.dice.percent(15);
         let mut queries: Vec<Query> = Vec::new();
         for _ in 0..=self.dice.pick(&[0, 0, 0, 1, 2]) {
             let (mut partition_by, mut order_by) = first.clone();
@@ -95,7 +105,10 @@ impl Draft<'_, '_> {
                 }
                 _ => (!self.dice.percent(10)).then(|| self.frame(&order_by)),
             };
-            queries.push(Query { partition_by, order_by, frame, ..self.call() });
+            let call = self.call(&order_by);
+            let mut query = Query { partition_by, order_by, frame, ..call };
+            self.frame_ends(&mut query);
+            queries.push(query);
         }
         if is_sorted {
             let rows = self.table.sorted_rows(&queries[0].keys(), options);
@@ -113,7 +126,9 @@ impl Draft<'_, '_> {
                 vec![self.order_key(number, is_range_key)]
             }
             4 | 5 => {
-                let time = self.dice.temporal_type();
+                let is_interval = self.dice.percent(15);
+                let time =
+                    if is_interval { self.dice.interval_type() } else { self.dice.temporal_type() };
                 vec![self.order_key(time, |_| false)]
             }
             choice => (0..choice - 6)
@@ -130,11 +145,12 @@ impl Draft<'_, '_> {
 impl Dice<'_, '_> {
     fn options(&mut self) -> Options {
         use {DecimalAvg::*, Dialect::*, NullOrder::*};
-        let mut options = Options::new(self.pick(&[Standard, Presto, Spark, Hive]));
+        let mut options = Options::new(self.pick(&[Standard, Presto, Spark, Hive, DuckDb]));
         if self.percent(50) {
             let overflows = [Overflow::Error, Overflow::Wrap, Overflow::Null];
             options.null_order = self.pick(&[Largest, Smallest, First, Last]);
             options.float_order = self.pick(&[FloatOrder::Sql, FloatOrder::Total]);
+            options.interval_order = self.pick(&[IntervalOrder::Length, IntervalOrder::Fields]);
             options.rank_type = self.pick(&[RankType::Int64, RankType::Int32, RankType::UInt64]);
             options.decimal_sum = self.pick(&[DecimalSum::MaxPrecision, DecimalSum::TenMoreDigits]);
             options.decimal_avg = self.pick(&[Float64, SameType, FourMoreDigits, KeepWholeDigits]);
@@ -144,11 +160,24 @@ impl Dice<'_, '_> {
             options.unsigned_sum = self.percent(50);
             options.float32_sum = self.percent(50);
             options.population_variance = self.percent(50);
+            options.population_skewness = self.percent(50);
+            options.population_kurtosis = self.percent(50);
+            options.fill_extrapolates = self.percent(50);
             options.negative_offsets = self.percent(80);
             options.calendar_days = self.percent(70);
+            options.hours_carry_to_days = self.percent(30);
+            options.nan_least_in_max = self.percent(30);
         }
         options.parallel = self.percent(50);
-        options
+        self.sometimes_forcing(options)
+    }
+
+    /// These options, at times with a strategy that is taken wherever it can run.
+    pub fn sometimes_forcing(&mut self, options: Options) -> Options {
+        if !self.percent(20) {
+            return options;
+        }
+        testing::with_strategy(options, self.pick(&Vec::from_iter(testing::strategies())))
     }
 }
 

@@ -16,7 +16,8 @@ impl Draft<'_, '_> {
         }
         let rows = self.table.rows;
         let spread = self.dice.pick(&[20, 2, 5, rows / 4, rows, 10 * rows]);
-        let (style, nulls) = (self.dice.style(spread), self.null_percent());
+        let style = self.dice.style(spread);
+        let nulls = self.null_percent();
         let slope = self.dice.pick(&[0, 0, 0, 0, 0, 1, -1]);
         self.add_column(data_type.clone(), |dice, row| match slope {
             _ if dice.percent(nulls) => Value::Null,

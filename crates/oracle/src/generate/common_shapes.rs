@@ -13,16 +13,35 @@ impl Case {
     /// Partitions of numbers or text, a rising key, and one column of numbers with a frame over it.
     pub fn common_shape(input: &mut Unstructured) -> arbitrary::Result<Self> {
         let mut dice = Dice(input);
-        let (block_rows, seed) = (dice.pick(&[32, 64, 64, 128, 512]), dice.bits());
+        let block_rows = dice.pick(&[32, 64, 64, 128, 512]);
         let rows = block_rows + dice.up_to(2 * block_rows);
+        Ok(Self::common_shape_of(dice, rows, block_rows))
+    }
+
+    /// The same over several tasks, and at times so many that outputs are written past the cache.
+    pub fn common_shape_in_tasks(input: &mut Unstructured) -> arbitrary::Result<Self> {
+        let mut dice = Dice(input);
+        let (block_rows, tasks) = dice.pick(&[(32, 4), (64, 2), (64, 3), (64, 8), (128, 1)]);
+        let task_rows =
+            testing::task_rows(&testing::with_block_rows(Options::default(), block_rows));
+        let rows = tasks * task_rows + 1 + dice.up_to(task_rows);
+        Ok(Self::common_shape_of(dice, rows, block_rows))
+    }
+
+    fn common_shape_of(mut dice: Dice, rows: usize, block_rows: usize) -> Self {
+        let seed = dice.bits();
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (partition_rows, text_len) = (dice.pick(&[usize::MAX, 200, 40, 5]), dice.up_to(80));
+        let partition_rows = dice.pick(&[usize::MAX, 200, 40, 5]);
+        let text_len = dice.up_to(80);
         let (least_step, most_step) = dice.pick(&[(1, 20), (1, 1), (0, 1), (0, 20)]);
         let unit: i64 = dice.pick(&[1, 1, 1 << 22, 1 << 40]);
-        let (is_float, null_percent) = (dice.percent(50), dice.pick(&[0, 0, 10, 60]));
+        let is_float = dice.percent(50);
+        let null_percent = dice.pick(&[0, 0, 10, 60]);
         let slope = dice.pick(&[0, 0, 0, 3, -3]);
 
-        let (mut partition, mut key, mut values) = (0, -500 * unit, [const { Vec::new() }; 4]);
+        let mut partition = 0;
+        let mut key = -500 * unit;
+        let mut values = [const { Vec::new() }; 4];
         for row in 0..rows as i64 {
             partition += usize::from(rng.usize(..partition_rows) == 0);
             key += unit * rng.i64(least_step..=most_step);
@@ -45,11 +64,10 @@ impl Case {
             if is_float { DataType::Float64 } else { DataType::Int64 },
             DataType::Int64,
         ];
-        let columns = types.into_iter().zip(values).map(|(data_type, values)| Column {
-            stored_as: data_type.clone(),
-            data_type,
-            values,
-        });
+        let columns = types
+            .into_iter()
+            .zip(values)
+            .map(|(data_type, values)| Column::plain(data_type, values));
 
         let frame_unit = dice.pick(&[Unit::Rows, Unit::Rows, Unit::Range, Unit::Groups]);
         let mut offset = || {
@@ -60,7 +78,8 @@ impl Case {
                 _ => Operand::Literal(Value::int(count), DataType::Int64),
             }
         };
-        let (before, after) = (Edge::Preceding(offset()), Edge::Following(offset()));
+        let before = Edge::Preceding(offset());
+        let after = Edge::Following(offset());
         let frame = Frame {
             unit: frame_unit,
             start: dice.pick(&[before.clone(), before.clone(), before, Edge::Unbounded]),
@@ -79,13 +98,14 @@ impl Case {
             frame: Some(frame),
             ..Query::new(Callee::BuiltIn(function))
         };
-        Ok(Self {
+        Self {
             table: Table { rows, columns: columns.collect() },
             queries: vec![query],
-            options: testing::with_block_rows(Options::default(), block_rows),
+            options: dice
+                .sometimes_forcing(testing::with_block_rows(Options::default(), block_rows)),
             has_one_order: true,
             seed,
-        })
+        }
     }
 }
 

@@ -140,3 +140,7 @@ impl Dice<'_, '_> {
 fn list_item(item: DataType) -> Arc<Field> {
     Arc::new(Field::new_list_field(item, true))
 }
+
+pub(super) fn is_ordered(data_type: &DataType) -> bool {
+    !matches!(data_type, Map(..) | ListView(_) | LargeListView(_) | Union(..))
+}

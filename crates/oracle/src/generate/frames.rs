@@ -7,18 +7,35 @@ use num_traits::{Signed, ToPrimitive};
 use windrow::Exclude;
 
 use super::{Dice, Draft};
-use crate::model::{Edge, Frame, Key, Operand, Unit, Value, types};
+use crate::model::{Edge, Frame, Key, Operand, Query, Unit, Value, types};
 
 pub(super) fn is_range_key(data_type: &DataType) -> bool {
     data_type.is_numeric() || types::tick_nanos(data_type).is_some()
 }
 
 impl Draft<'_, '_> {
-    pub fn frame(&mut self, order_by: &[Key]) -> Frame {
-        let range_key = match order_by {
-            [key] if is_range_key(&self.table.columns[key.column].data_type) => Some(key.column),
-            _ => None,
+    /// The column of a window's one order key, if distances can be measured along it.
+    pub fn range_key(&self, order_by: &[Key]) -> Option<usize> {
+        let [key] = order_by else { return None };
+        let data_type = &self.table.columns[key.column].data_type;
+        let has_length = self.has_interval_lengths && matches!(data_type, DataType::Interval(_));
+        (is_range_key(data_type) || has_length).then_some(key.column)
+    }
+
+    /// Sometimes opens the ends of a query's RANGE frame, or stops it at the row.
+    pub fn frame_ends(&mut self, query: &mut Query) {
+        let Some(frame) = query.frame.as_ref().filter(|frame| frame.unit == Unit::Range) else {
+            return;
         };
+        if !query.order_by.is_empty() && self.dice.percent(35) {
+            query.open_start = self.dice.percent(50);
+            query.end_at_row = matches!(frame.end, Edge::Current) && self.dice.percent(50);
+            query.open_end = !query.end_at_row && self.dice.percent(50);
+        }
+    }
+
+    pub fn frame(&mut self, order_by: &[Key]) -> Frame {
+        let range_key = self.range_key(order_by);
         let unit = match self.dice.up_to(5) {
             2 if !order_by.is_empty() => Unit::Groups,
             3 => Unit::Range,
@@ -46,14 +63,16 @@ impl Draft<'_, '_> {
         Frame { unit, start, end, exclude }
     }
 
-    fn offset(&mut self, range_key: Option<usize>) -> Operand {
+    pub fn offset(&mut self, range_key: Option<usize>) -> Operand {
         let Some(key) = range_key else { return self.count_offset() };
         let key = self.table.columns[key].clone();
         let is_date = matches!(key.data_type, DataType::Date32 | DataType::Date64);
-        let tick = types::tick_nanos(&key.data_type);
+        let is_interval = matches!(key.data_type, DataType::Interval(_));
+        let tick = types::tick_nanos(&key.data_type).or(is_interval.then_some(1));
         let gap = |dice: &mut Dice| dice.gap(&key.values);
         if let Some(tick) = tick.filter(|_| !is_date || self.dice.percent(70)) {
-            let has_months = types::has_calendar(&key.data_type) || self.dice.percent(3);
+            let has_months =
+                types::has_calendar(&key.data_type) || is_interval || self.dice.percent(3);
             let data_type = match self.dice.interval_type() {
                 DataType::Interval(IntervalUnit::YearMonth) if !has_months => {
                     DataType::Duration(self.dice.time_unit())
@@ -104,7 +123,9 @@ fn bad_offsets(data_type: &DataType) -> Vec<Value> {
     if data_type.is_floating() {
         bad.extend([-0.5, f64::NAN, f64::NEG_INFINITY].map(Value::Float));
     } else if let Some(parts) = types::interval_parts(data_type) {
-        bad.push(Value::List([1, -1, 1][..parts.len()].iter().map(|&it| Value::int(it)).collect()));
+        bad.push(Value::Interval(
+            [1, -1, 1][..parts.len()].iter().map(|&it| Value::int(it)).collect(),
+        ));
     } else if !data_type.is_unsigned_integer() {
         bad.push(Value::int(-1));
     }
@@ -127,6 +148,7 @@ impl Dice<'_, '_> {
         let mut key = || match keys.get(self.up_to(keys.len())) {
             Some(Value::Int(key)) => Some(BigRational::from(key.clone())),
             Some(Value::Float(key)) => BigRational::from_float(*key),
+            Some(key @ Value::Interval(_)) => Some(BigRational::from(key.length())),
             _ => None,
         };
         match (key(), key(), self.percent(60)) {
@@ -155,7 +177,8 @@ impl Dice<'_, '_> {
             true => Value::int(i32::MAX),
             false => Value::int(if by_calendar { self.pick(choices) } else { 0 }),
         };
-        let (months, days) = (part(&[0, 0, 1, 1, 2, 12]), part(&[0, 1, 1, 2, 30]));
+        let months = part(&[0, 0, 1, 1, 2, 12]);
+        let days = part(&[0, 1, 1, 2, 30]);
         let months = if has_months { months } else { Value::int(0) };
         let nanos = match by_calendar {
             true => self.pick(&[0, 0, 0, 1, HOUR / 2, HOUR, 36 * HOUR]).into(),
@@ -165,9 +188,9 @@ impl Dice<'_, '_> {
         match data_type {
             DataType::Interval(IntervalUnit::YearMonth) => Value::int(self.pick(&[1, 0, 2, 12])),
             DataType::Interval(IntervalUnit::DayTime) => {
-                Value::List(vec![days, elapsed(1_000_000, i32::MAX.into())])
+                Value::Interval(vec![days, elapsed(1_000_000, i32::MAX.into())])
             }
-            DataType::Interval(_) => Value::List(vec![months, days, elapsed(1, i64::MAX)]),
+            DataType::Interval(_) => Value::Interval(vec![months, days, elapsed(1, i64::MAX)]),
             _ => elapsed(types::tick_nanos(data_type).expect("a duration"), i64::MAX),
         }
     }

@@ -1,9 +1,8 @@
 //! Cases that break the rules.
 
 use arbitrary::{Arbitrary, Unstructured};
-use windrow::Exclude;
+use windrow::{Exclude, Function};
 
-use super::calls::FUNCTIONS;
 use super::{Case, Dice, Draft, Size};
 use crate::model::{Callee, Edge, Frame, Key, Query, Unit};
 
@@ -20,12 +19,18 @@ pub struct Misuse {
 impl<'a> Arbitrary<'a> for Misuse {
     fn arbitrary(input: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
         let mut case = Case::arbitrary(input)?;
-        let mut draft = Draft { dice: Dice(input), size: Size::Small, table: case.table.clone() };
+        let mut draft = Draft {
+            dice: Dice(input),
+            size: Size::Small,
+            table: case.table.clone(),
+            has_interval_lengths: true,
+        };
         for _ in 0..draft.dice.up_to(2) {
             draft.damage(&mut case.queries[0]);
         }
         let Draft { mut dice, table, .. } = draft;
-        let (mut starts, mut ends) = (Vec::new(), Vec::new());
+        let mut starts = Vec::new();
+        let mut ends = Vec::new();
         for _ in 0..dice.up_to(6) {
             let [a, b] = [(); 2].map(|()| dice.count(table.rows).min(u32::MAX.into()) as u32);
             let is_reversed = dice.percent(5);
@@ -45,8 +50,8 @@ impl Draft<'_, '_> {
     fn damage(&mut self, query: &mut Query) {
         let column = self.dice.up_to(self.table.columns.len());
         let key = Key { column, descending: false, nulls_first: None };
-        match self.dice.up_to(9) {
-            0 => query.callee = Callee::BuiltIn(self.dice.pick(FUNCTIONS)),
+        match self.dice.up_to(12) {
+            0 => query.callee = Callee::BuiltIn(self.dice.pick(&Vec::from_iter(Function::all()))),
             1 => query.args.push(self.anything()),
             2 | 3 => {
                 query.args.pop();
@@ -58,6 +63,16 @@ impl Draft<'_, '_> {
             7 => query.returning = Some(self.dice.number_type()),
             8 => {
                 let flags = [&mut query.distinct, &mut query.ignore_nulls, &mut query.from_last];
+                *flags[self.dice.up_to(2)] = true;
+            }
+            9 => query.call_order_by.push(key),
+            10 => match self.dice.up_to(2) {
+                0 => query.min_count = self.dice.pick(&[1, usize::MAX]),
+                1 => query.alpha = Some(self.dice.pick(&[0.5, 0.0, 2.0, f64::NAN])),
+                _ => query.half_life = Some(self.anything()),
+            },
+            11 => {
+                let flags = [&mut query.open_start, &mut query.open_end, &mut query.end_at_row];
                 *flags[self.dice.up_to(2)] = true;
             }
             _ => {

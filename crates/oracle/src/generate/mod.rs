@@ -2,20 +2,31 @@
 
 mod calls;
 mod case;
+mod changes;
 mod columns;
 mod common_shapes;
 mod data_types;
 mod dice;
 mod frames;
 mod hostile_floats;
+mod key_shapes;
+mod long;
+mod long_unsorted;
 mod misuse;
+mod ordered;
 mod sql_text;
+mod statistics;
+mod unsorted;
 mod values;
 
 pub use case::{Case, Size};
 pub(crate) use dice::seeded_bytes;
+pub use long::Family;
+pub use long_unsorted::Threshold;
 pub use misuse::Misuse;
 pub use sql_text::SqlText;
+pub(crate) use unsorted::MOST_ROWS_WITH_WEAK_HASH;
+pub use unsorted::Unsorted;
 
 use crate::model::Table;
 use dice::Dice;
@@ -25,4 +36,6 @@ struct Draft<'a, 'b> {
     dice: Dice<'a, 'b>,
     size: Size,
     table: Table,
+    /// Whether intervals order by their length, so that a RANGE offset on them is allowed.
+    has_interval_lengths: bool,
 }

@@ -1,11 +1,11 @@
 //! Text for the SQL parser.
 
 use arbitrary::{Arbitrary, Unstructured};
+use windrow::Function;
 
 use super::Dice;
-use super::calls::FUNCTIONS;
 
-/// A window expression with a few words changed, or any text at all.
+/// A window expression or a statement's last clauses with a few words changed, or any text at all.
 #[derive(Debug)]
 pub struct SqlText(pub(crate) String);
 
@@ -19,6 +19,11 @@ const ARGUMENTS: &[&str] = &[
     "x , 0.5",
     "t IGNORE NULLS",
     "b , true",
+    "x , [ 0.25 , 1e-1 , 1 ]",
+    "s , '; ' ORDER BY x DESC",
+    "ORDER BY x",
+    "x , alpha => 0.5 , min_count => 2 , nan_as_null => true",
+    "x , half_life => INTERVAL '1' HOUR",
 ];
 const MODIFIERS: &[&str] = &["", "", "", "IGNORE NULLS", "FROM LAST", "FILTER ( WHERE b )"];
 const KEYS: &[&str] = &[
@@ -42,6 +47,12 @@ const OFFSETS: &[&str] = &[
     "0.000000000000000000000000000000000000000000000000000000000000000000000000000000001",
 ];
 const EXCLUSIONS: &[&str] = &["", "", "EXCLUDE TIES", "EXCLUDE GROUP", "EXCLUDE CURRENT ROW"];
+const CLAUSES: &[&str] = &[
+    "QUALIFY r = 1 LIMIT 2",
+    "QUALIFY dense_rank ( ) OVER w < 0 WINDOW w AS ( PARTITION BY s ORDER BY t DESC )",
+    "WINDOW w AS ( ) QUALIFY row_number ( ) OVER ( w ORDER BY m ) <= 18446744073709551616 ;",
+    "LIMIT 0",
+];
 const STRAYS: &[&str] = &[
     "(",
     ")",
@@ -80,9 +91,9 @@ impl<'a> Arbitrary<'a> for SqlText {
             let bytes = input.bytes(input.len())?;
             return Ok(Self(String::from_utf8_lossy(bytes).into_owned()));
         }
-        let text = format!(
+        let window = format!(
             "{} ( {} ) {} OVER ( {} {} BETWEEN {} PRECEDING AND {} FOLLOWING {} )",
-            dice.pick(FUNCTIONS),
+            dice.pick(&Vec::from_iter(Function::all())),
             dice.pick(ARGUMENTS),
             dice.pick(MODIFIERS),
             dice.pick(KEYS),
@@ -91,6 +102,7 @@ impl<'a> Arbitrary<'a> for SqlText {
             dice.pick(OFFSETS),
             dice.pick(EXCLUSIONS),
         );
+        let text = if dice.percent(20) { dice.pick(CLAUSES).to_owned() } else { window };
         let mut words: Vec<String> = text.split_whitespace().map(str::to_owned).collect();
         for _ in 0..dice.pick(&[0, 0, 0, 1, 1, 2, 5]) {
             let at = dice.up_to(words.len() - 1);

@@ -131,7 +131,16 @@ impl Dice<'_, '_> {
             }
             _ => match types::interval_parts(data_type) {
                 Some(parts) => {
-                    Value::List(parts.iter().map(|_| Value::int(self.around_zero(1))).collect())
+                    // Thirty days and a day's worth of the last part tie with the part before.
+                    let sizes: &[i64] = match parts.len() {
+                        2 => &[1, 86_400_000],
+                        _ => &[1, 30, 86_400_000_000_000],
+                    };
+                    let part = |&size: &i64| {
+                        let size = self.pick(&[1, size]);
+                        Value::int(size * self.around_zero(1))
+                    };
+                    Value::Interval(sizes.iter().map(part).collect())
                 }
                 None => Value::Int(self.integer(step, data_type, style)),
             },

@@ -1,7 +1,7 @@
 //! Arrow arrays to values.
 
-use arrow_array::Array;
 use arrow_array::cast::AsArray;
+use arrow_array::{Array, downcast_run_array};
 use arrow_schema::DataType::{self, *};
 use num_traits::ToPrimitive;
 
@@ -42,11 +42,20 @@ pub(crate) fn decode(array: &dyn Array) -> Vec<Value> {
         }
         Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
-            let (keys, entries) = (decode(dictionary.keys()), decode(dictionary.values()));
+            let keys = decode(dictionary.keys());
+            let entries = decode(dictionary.values());
             each(&|row| entries[keys[row].as_int().to_usize().expect("a key")].clone())
         }
+        RunEndEncoded(..) => downcast_run_array! {
+            array => {
+                let runs = decode(array.values());
+                (0..array.len()).map(|row| runs[array.get_physical_index(row)].clone()).collect()
+            },
+            other => unreachable!("{other} has runs"),
+        },
         data_type => {
-            let (data, width) = (array.to_data(), types::width(data_type));
+            let data = array.to_data();
+            let width = types::width(data_type);
             let stored = &data.buffers()[0][data.offset() * width..];
             each(&|row| primitive(&stored[row * width..][..width], data_type))
         }
@@ -61,7 +70,9 @@ fn primitive(mut bytes: &[u8], data_type: &DataType) -> Value {
         (Float64, _) => Value::Float(f64::from_le_bytes(bytes.try_into().expect(sized))),
         (_, Some(widths)) => {
             let parts = widths.iter().map(|&width| bytes.split_off(..width).expect(sized));
-            Value::List(parts.map(|part| Value::Int(types::from_bytes(part, data_type))).collect())
+            Value::Interval(
+                parts.map(|part| Value::Int(types::from_bytes(part, data_type))).collect(),
+            )
         }
         _ => Value::Int(types::from_bytes(bytes, data_type)),
     }

@@ -17,7 +17,8 @@ pub(crate) fn encode(values: &[Value], data_type: &DataType, rng: &mut Rng) -> A
     if values.is_empty() || rng.bool() {
         return whole(values, data_type, rng);
     }
-    let (before, after) = (rng.usize(..12), rng.usize(..3));
+    let before = rng.usize(..12);
+    let after = rng.usize(..3);
     let mut padding = |count| -> Vec<Value> {
         (0..count).map(|_| values[rng.usize(..values.len())].clone()).collect()
     };
@@ -62,7 +63,7 @@ fn junk(data_type: &DataType) -> Value {
         _ if data_type.is_nested() => Value::List(Vec::new()),
         _ if data_type.is_floating() => Value::Float(f64::NAN),
         _ if data_type.is_primitive() => match types::interval_parts(data_type) {
-            Some(parts) => Value::List(vec![Value::int(-1); parts.len()]),
+            Some(parts) => Value::Interval(vec![Value::int(-1); parts.len()]),
             None => Value::Int(types::limits(data_type).1),
         },
         _ => Value::Bytes(b"junk of more than twelve bytes".to_vec()),
@@ -116,8 +117,11 @@ fn without_nulls(values: &[&Value], data_type: &DataType, rng: &mut Rng) -> Arra
             builder.add_child_data(encode(&child, field.data_type(), rng).to_data())
         }),
         _ => {
-            let bytes = values.iter().map(|value| primitive_bytes(value, data_type));
-            builder.add_buffer(aligned(bytes.collect::<Vec<_>>().concat()))
+            let mut bytes = Vec::new();
+            for value in values {
+                bytes.extend(primitive_bytes(value, data_type));
+            }
+            builder.add_buffer(aligned(bytes))
         }
     }
 }
@@ -133,7 +137,7 @@ fn primitive_bytes(value: &Value, data_type: &DataType) -> Vec<u8> {
         (Value::Float(value), Float16) => half::f16::from_f64(*value).to_le_bytes().to_vec(),
         (Value::Float(value), Float32) => (*value as f32).to_le_bytes().to_vec(),
         (Value::Float(value), _) => value.to_le_bytes().to_vec(),
-        (Value::List(parts), _) => {
+        (Value::List(parts) | Value::Interval(parts), _) => {
             let widths = types::interval_parts(data_type).expect("an interval");
             let parts = parts.iter().zip(widths);
             parts.flat_map(|(part, &width)| types::low_bytes(part.as_int(), width)).collect()
@@ -190,7 +194,8 @@ fn union(
     rng: &mut Rng,
 ) -> ArrayDataBuilder {
     let ids: Vec<i8> = fields.iter().map(|(id, _)| id).collect();
-    let (mut variants, mut offsets) = (Vec::new(), Vec::new());
+    let mut variants = Vec::new();
+    let mut offsets = Vec::new();
     let mut children = vec![Vec::new(); ids.len()];
     for value in values {
         let (variant, value) = match value {

@@ -11,6 +11,7 @@ mod value;
 pub(crate) use decode::decode;
 pub(crate) use encode::encode;
 pub use fingerprint::Fingerprint;
-pub(crate) use query::{Callee, Edge, Frame, Key, Operand, Query, Unit};
+pub(crate) use query::{Callee, Edge, Frame, Operand, Query, Unit};
+pub(crate) use table::Key;
 pub(crate) use table::{Column, Table};
 pub(crate) use value::Value;

@@ -1,10 +1,12 @@
 //! A window expression, and its translation to windrow's builders.
 
+use std::cmp::Ordering;
+
 use arrow_schema::DataType;
 use fastrand::Rng;
-use windrow::{Arg, Bound, Call, Exclude, Function, Over, SortKey};
+use windrow::{Arg, Bound, Call, Exclude, Function, NullOrder, Options, Over, RankTies, SortKey};
 
-use super::{Fingerprint, Table, Value, encode};
+use super::{Fingerprint, Key, Table, Value, encode};
 
 #[derive(Clone)]
 pub(crate) struct Query {
@@ -15,10 +17,23 @@ pub(crate) struct Query {
     pub ignore_nulls: bool,
     pub from_last: bool,
     pub returning: Option<DataType>,
+    /// The ORDER BY inside the call.
+    pub call_order_by: Vec<Key>,
+    pub min_count: usize,
+    pub nan_as_null: bool,
+    pub alpha: Option<f64>,
+    pub half_life: Option<Operand>,
+    pub adjust: bool,
+    pub bias: bool,
+    pub ties: RankTies,
+    pub as_fraction: bool,
     /// Their directions say only how sorted input is laid out.
     pub partition_by: Vec<Key>,
     pub order_by: Vec<Key>,
     pub frame: Option<Frame>,
+    pub open_start: bool,
+    pub open_end: bool,
+    pub end_at_row: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,13 +46,6 @@ pub(crate) enum Callee {
 pub(crate) enum Operand {
     Column(usize),
     Literal(Value, DataType),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Key {
-    pub column: usize,
-    pub descending: bool,
-    pub nulls_first: Option<bool>,
 }
 
 #[derive(Clone)]
@@ -73,9 +81,21 @@ impl Query {
             ignore_nulls: false,
             from_last: false,
             returning: None,
+            call_order_by: Vec::new(),
+            min_count: 0,
+            nan_as_null: false,
+            alpha: None,
+            half_life: None,
+            adjust: true,
+            bias: false,
+            ties: RankTies::Min,
+            as_fraction: false,
             partition_by: Vec::new(),
             order_by: Vec::new(),
             frame: None,
+            open_start: false,
+            open_end: false,
+            end_at_row: false,
         }
     }
 
@@ -89,7 +109,36 @@ impl Query {
     }
 
     pub fn uses_frame(&self) -> bool {
-        !self.is_ranking() && !self.is_any_of(&[Function::Lag, Function::Lead])
+        self.is_placed_in_frame()
+            || !(self.is_ranking() || self.is_shift() || self.follows_partition())
+    }
+
+    pub fn is_shift(&self) -> bool {
+        self.is_any_of(&[Function::Lag, Function::Lead])
+    }
+
+    /// Whether it is a rank, `lag` or `lead` with an ORDER BY of its own.
+    pub fn is_placed_in_frame(&self) -> bool {
+        !self.call_order_by.is_empty() && (self.is_ranking() || self.is_shift())
+    }
+
+    /// Whether it compares each row with others of its partition, whatever the frame.
+    pub fn follows_partition(&self) -> bool {
+        use Function::*;
+        self.is_any_of(&[Fill, Diff, PctChange, SessionNumber, Streak])
+            || self.is_any_of(&[ConditionalTrueEvent, ConditionalChangeEvent])
+    }
+
+    /// Whether a frame's rows alone don't decide the result.
+    pub fn reads_current_row(&self) -> bool {
+        self.is_placed_in_frame()
+            || self.is_any_of(&[Function::RatioToReport, Function::Drawdown])
+            || (self.is_any_of(&[Function::NthValue]) && !self.args[1].is_literal())
+    }
+
+    pub fn gives_lists(&self) -> bool {
+        use Function::*;
+        self.is_any_of(&[ArrayAgg, CollectList, CollectSet, StringAgg])
     }
 
     pub fn keys(&self) -> Vec<Key> {
@@ -113,6 +162,16 @@ impl Query {
         call = self.args.iter().fold(call, |call, arg| call.arg(arg.to_arg()));
         call = self.filter.into_iter().map(Table::column_name).fold(call, Call::filter);
         call = self.returning.clone().into_iter().fold(call, Call::returning);
+        call = self.call_order_by.iter().map(Key::sort_key).fold(call, Call::order_by);
+        call = call.min_count(self.min_count).adjust(self.adjust).bias(self.bias).ties(self.ties);
+        if let Some(alpha) = self.alpha {
+            call = call.alpha(alpha);
+        }
+        if let Some(half_life) = &self.half_life {
+            call = call.half_life(half_life.to_arg());
+        }
+        call = if self.nan_as_null { call.nan_as_null() } else { call };
+        call = if self.as_fraction { call.as_fraction() } else { call };
         call = if self.distinct { call.distinct() } else { call };
         call = if self.ignore_nulls { call.ignore_nulls() } else { call };
         if self.from_last { call.from_last() } else { call }
@@ -122,7 +181,10 @@ impl Query {
         let partition_by = self.partition_by.iter().map(|key| Table::column_name(key.column));
         let over = partition_by.fold(Over::new(), Over::partition_by);
         let over = self.order_by.iter().map(Key::sort_key).fold(over, Over::order_by);
-        self.frame.iter().map(Frame::to_frame).fold(over, Over::frame)
+        let Some(mut frame) = self.frame.as_ref().map(Frame::to_frame) else { return over };
+        frame = if self.open_start { frame.open_start() } else { frame };
+        frame = if self.open_end { frame.open_end() } else { frame };
+        over.frame(if self.end_at_row { frame.end_at_row() } else { frame })
     }
 }
 
@@ -156,6 +218,20 @@ impl Operand {
 }
 
 impl Key {
+    pub fn compare(&self, a: &Value, b: &Value, options: &Options) -> Ordering {
+        let nulls_first = self.nulls_first.unwrap_or(match options.null_order {
+            NullOrder::Largest => self.descending,
+            NullOrder::Smallest => !self.descending,
+            other => other == NullOrder::First,
+        });
+        match (a.is_null() || b.is_null(), self.descending) {
+            (true, _) if nulls_first => b.is_null().cmp(&a.is_null()),
+            (true, _) => a.is_null().cmp(&b.is_null()),
+            (false, false) => a.compare(b, options),
+            (false, true) => b.compare(a, options),
+        }
+    }
+
     pub fn sort_key(&self) -> SortKey {
         let name = Table::column_name(self.column);
         let key = if self.descending { SortKey::desc(name) } else { SortKey::asc(name) };

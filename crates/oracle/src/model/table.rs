@@ -6,9 +6,16 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use fastrand::Rng;
-use windrow::{NullOrder, Options};
+use windrow::Options;
 
-use super::{Key, Value, encode};
+use super::{Value, encode};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Key {
+    pub column: usize,
+    pub descending: bool,
+    pub nulls_first: Option<bool>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Table {
@@ -54,24 +61,18 @@ impl Table {
     pub fn compare_rows(&self, a: usize, b: usize, keys: &[Key], options: &Options) -> Ordering {
         let by_key = |key: &Key| {
             let values = &self.columns[key.column].values;
-            let (a, b) = (&values[a], &values[b]);
-            let nulls_first = key.nulls_first.unwrap_or(match options.null_order {
-                NullOrder::Largest => key.descending,
-                NullOrder::Smallest => !key.descending,
-                other => other == NullOrder::First,
-            });
-            match (a.is_null() || b.is_null(), key.descending) {
-                (true, _) if nulls_first => b.is_null().cmp(&a.is_null()),
-                (true, _) => a.is_null().cmp(&b.is_null()),
-                (false, false) => a.compare(b, options),
-                (false, true) => b.compare(a, options),
-            }
+            key.compare(&values[a], &values[b], options)
         };
         keys.iter().map(by_key).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 }
 
 impl Column {
+    /// A column that is neither a dictionary nor runs.
+    pub fn plain(data_type: DataType, values: Vec<Value>) -> Self {
+        Self { stored_as: data_type.clone(), data_type, values }
+    }
+
     pub fn pick(&self, rows: &[usize]) -> Vec<Value> {
         rows.iter().map(|&row| self.values[row].clone()).collect()
     }

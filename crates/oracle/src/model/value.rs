@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use num_bigint::BigInt;
-use windrow::{FloatOrder, NullOrder, Options};
+use windrow::{FloatOrder, IntervalOrder, NullOrder, Options};
+
+use super::types::NANOS_PER_DAY;
 
 /// A value. Its column's type says what it means.
 #[derive(Clone)]
@@ -15,8 +17,10 @@ pub(crate) enum Value {
     Int(BigInt),
     Float(f64),
     Bytes(Vec<u8>),
-    /// A list's items, a map's entries, a struct's fields or an interval's parts.
+    /// A list's items, a map's entries or a struct's fields.
     List(Vec<Value>),
+    /// Days and milliseconds, or months, days and nanoseconds.
+    Interval(Vec<Value>),
 }
 
 impl Value {
@@ -43,17 +47,35 @@ impl Value {
     }
 
     pub fn as_list(&self) -> &[Value] {
-        let Self::List(items) = self else { panic!("{self:?} is no list") };
+        let (Self::List(items) | Self::Interval(items)) = self else {
+            panic!("{self:?} is no list")
+        };
         items
     }
 
     /// The ascending order under these options.
     pub fn compare(&self, other: &Self, options: &Options) -> Ordering {
         let nulls_first = matches!(options.null_order, NullOrder::Smallest | NullOrder::First);
-        self.compare_by(other, options.float_order, nulls_first)
+        self.compare_by(other, options.float_order, options.interval_order, nulls_first)
     }
 
-    fn compare_by(&self, other: &Self, floats: FloatOrder, nulls_first: bool) -> Ordering {
+    /// An interval's nanoseconds, with 30 days a month and 24 hours a day.
+    pub fn length(&self) -> BigInt {
+        let units: &[i128] = match self {
+            Self::Int(months) => return months * 30 * NANOS_PER_DAY,
+            _ if self.as_list().len() == 2 => &[NANOS_PER_DAY, 1_000_000],
+            _ => &[30 * NANOS_PER_DAY, NANOS_PER_DAY, 1],
+        };
+        self.as_list().iter().zip(units).map(|(part, unit)| part.as_int() * unit).sum()
+    }
+
+    fn compare_by(
+        &self,
+        other: &Self,
+        floats: FloatOrder,
+        intervals: IntervalOrder,
+        nulls_first: bool,
+    ) -> Ordering {
         let null_to_value = if nulls_first { Ordering::Less } else { Ordering::Greater };
         match (self, other) {
             (Self::Null, Self::Null) => Ordering::Equal,
@@ -66,8 +88,12 @@ impl Value {
                 a.partial_cmp(b).unwrap_or(a.is_nan().cmp(&b.is_nan()))
             }
             (Self::Bytes(a), Self::Bytes(b)) => a.cmp(b),
-            (Self::List(a), Self::List(b)) => {
-                let mut items = a.iter().zip(b).map(|(a, b)| a.compare_by(b, floats, nulls_first));
+            (Self::Interval(_), Self::Interval(_)) if intervals == IntervalOrder::Length => {
+                self.length().cmp(&other.length())
+            }
+            (Self::List(a) | Self::Interval(a), Self::List(b) | Self::Interval(b)) => {
+                let mut items =
+                    a.iter().zip(b).map(|(a, b)| a.compare_by(b, floats, intervals, nulls_first));
                 items.find(|order| order.is_ne()).unwrap_or(a.len().cmp(&b.len()))
             }
             _ => panic!("{self:?} and {other:?} are of different types"),
@@ -78,7 +104,7 @@ impl Value {
 /// Equal down to the bits of floats.
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
-        self.compare_by(other, FloatOrder::Total, true).is_eq()
+        self.compare_by(other, FloatOrder::Total, IntervalOrder::Fields, true).is_eq()
     }
 }
 
@@ -91,7 +117,7 @@ impl fmt::Debug for Value {
             Self::Float(value) if value.is_nan() => write!(f, "NaN:{:x}", value.to_bits() >> 40),
             Self::Float(value) => write!(f, "{value:?}"),
             Self::Bytes(bytes) => write!(f, "'{}'", bytes.escape_ascii()),
-            Self::List(items) => write!(f, "{items:?}"),
+            Self::List(items) | Self::Interval(items) => write!(f, "{items:?}"),
         }
     }
 }

@@ -3,12 +3,11 @@
 use std::cmp::Ordering;
 
 use num_bigint::BigInt;
-use num_rational::BigRational;
-use num_traits::{Signed, ToPrimitive, Zero};
+use num_traits::ToPrimitive;
 use windrow::Function::{self, *};
 
-use super::{Expected, Oracle, Outcome, numbers};
-use crate::model::{Callee, Fingerprint, Value, types};
+use super::{Expected, Oracle, Outcome};
+use crate::model::{Callee, Fingerprint, Value};
 
 impl Oracle<'_> {
     /// The function over the rows of a frame, for the row `current`.
@@ -18,8 +17,10 @@ impl Oracle<'_> {
             let filter = &self.table.columns[filter].values;
             rows.retain(|&row| matches!(filter[row], Value::Bool(true)));
         }
+        let frame = rows.clone();
         let must_not_be_null = match query.callee {
-            Callee::BuiltIn(FirstValue | LastValue | NthValue | ArrayAgg) => {
+            _ if query.is_ranking() => 0..0,
+            Callee::BuiltIn(FirstValue | LastValue | NthValue | ArrayAgg | Lag | Lead) => {
                 0..usize::from(query.ignore_nulls)
             }
             Callee::BuiltIn(MinBy | MaxBy) => 1..2,
@@ -28,10 +29,37 @@ impl Oracle<'_> {
         for arg in must_not_be_null {
             rows.retain(|&row| !self.arg(arg, row).is_null());
         }
-        if query.distinct {
+        if query.is_ranking() && query.ignore_nulls {
+            rows.retain(|&row| !self.has_null_in_call_order(row));
+        }
+        if query.is_any_of(&[CountIf]) {
+            rows.retain(|&row| matches!(self.arg(0, row), Value::Bool(true)));
+        }
+        rows.retain(|&row| self.has_key_for_half_life(row));
+        let has_enough = rows.len() >= query.min_count;
+        let result = self.over_counted_rows(rows, frame, current)?;
+        Ok(if has_enough { result } else { Expected::NULL })
+    }
+
+    /// `frame` is the rows that pass the filter, and `rows` those of them that count.
+    fn over_counted_rows(
+        &self,
+        mut rows: Vec<usize>,
+        frame: Vec<usize>,
+        current: usize,
+    ) -> Outcome<Expected> {
+        let query = self.query;
+        if query.distinct || query.is_any_of(&[ApproxCountDistinct, CollectSet]) {
             rows.sort_by(|&a, &b| self.compare_arg(0, a, b));
             rows.dedup_by(|a, b| self.compare_arg(0, *a, *b).is_eq());
         }
+        if let Some(outcome) = self.statistic(&rows, &frame) {
+            return outcome;
+        }
+        if let Some(outcome) = self.ordered(&rows, current) {
+            return outcome;
+        }
+        rows.sort_by(|&a, &b| self.compare_in_call_order(a, b));
         match query.callee {
             Callee::BuiltIn(function) => self.built_in(function, rows, current),
             Callee::Fingerprint => Ok(Expected::Exactly(self.fingerprint(&rows))),
@@ -56,7 +84,7 @@ impl Oracle<'_> {
         let least = |arg| rows.iter().min_by(|&&a, &&b| self.compare_arg(arg, a, b));
         let greatest = |arg| rows.iter().min_by(|&&a, &&b| self.compare_arg(arg, b, a));
         Ok(Expected::Exactly(match function {
-            Count => Value::int(rows.len()),
+            Count | CountIf | RegrCount | ApproxCountDistinct => Value::int(rows.len()),
             NthValue => {
                 if self.query.from_last {
                     rows.reverse();
@@ -65,11 +93,18 @@ impl Oracle<'_> {
                 value_in(index.and_then(|index| rows.get(index)))
             }
             ArrayAgg if rows.is_empty() => Value::Null,
-            ArrayAgg | CollectList => Value::List(values.into_iter().cloned().collect()),
+            ArrayAgg | CollectList | CollectSet => {
+                Value::List(values.into_iter().cloned().collect())
+            }
             _ if rows.is_empty() => Value::Null,
-            FirstValue => value_in(rows.first()),
+            FirstValue | AnyValue => value_in(rows.first()),
             LastValue => value_in(rows.last()),
             Min => return Ok(Expected::TiedWith(value_in(least(0)))),
+            Max if self.options.nan_least_in_max => {
+                let numbers = values.into_iter().filter(|value| !value.is_nan());
+                let greatest = numbers.max_by(|a, b| a.compare(b, self.options));
+                return Ok(greatest.cloned().map_or(Expected::NaN, Expected::TiedWith));
+            }
             Max => return Ok(Expected::TiedWith(value_in(greatest(0)))),
             MinBy => value_in(least(1)),
             MaxBy => value_in(greatest(1)),
@@ -78,44 +113,22 @@ impl Oracle<'_> {
             BitAnd => bits(|a, b| a & b),
             BitOr => bits(|a, b| a | b),
             BitXor => bits(|a, b| a ^ b),
-            Sum | Avg => return self.sum_or_avg(&values, function == Avg),
-            Median | QuantileCont | QuantileDisc | Mode => {
-                return Ok(self.holistic(function, values));
-            }
-            _ => return Ok(self.moment(function, &rows)),
+            RatioToReport => return Ok(self.share_of_sum(self.arg(0, current), &values)),
+            Drawdown => return Ok(self.growth(self.arg(0, current), &value_in(greatest(0)), true)),
+            Mode => return Ok(self.mode(values)),
+            other => panic!("{other} has no definition"),
         }))
     }
 
-    fn compare_arg(&self, arg: usize, a: usize, b: usize) -> Ordering {
+    pub(super) fn compare_arg(&self, arg: usize, a: usize, b: usize) -> Ordering {
         self.arg(arg, a).compare(self.arg(arg, b), self.options)
     }
 
-    fn holistic(&self, function: Function, mut values: Vec<&Value>) -> Expected {
+    fn mode(&self, mut values: Vec<&Value>) -> Expected {
         values.sort_by(|a, b| a.compare(b, self.options));
-        if function == Mode {
-            let runs = values.chunk_by(|a, b| a.compare(b, self.options).is_eq());
-            let longest = runs.min_by_key(|run| std::cmp::Reverse(run.len())).expect("a value");
-            return Expected::TiedWith(longest[0].clone());
-        }
-        let q = match self.query.args.get(1).map(|q| q.value(self.table, 0)) {
-            None => BigRational::new(1.into(), 2.into()),
-            Some(Value::Float(q)) => numbers::as_spelled(*q),
-            Some(q) => types::unit(self.arg_type(1)) * q.as_int(),
-        };
-        let index = |rank: BigRational| rank.to_integer().to_usize().expect("a rank");
-        if function == QuantileDisc {
-            let rank = index((q * BigInt::from(values.len())).ceil()).max(1);
-            return Expected::TiedWith(values[rank - 1].clone());
-        }
-        let rank = q * BigInt::from(values.len() - 1);
-        let ends = [values[index(rank.floor())], values[index(rank.ceil())]];
-        if let Some(special) = numbers::non_finite_sum(&ends) {
-            return Expected::float(special);
-        }
-        let (digits, unit) = numbers::exact(&ends, self.arg_type(0));
-        let [low, high] = [0, 1].map(|end| &unit * &digits[end]);
-        let scale = if rank.fract().is_zero() { low.abs() } else { low.abs() + high.abs() };
-        numbers::within(&(&low + (high - &low) * rank.fract()), &(scale * numbers::epsilons(4)))
+        let runs = values.chunk_by(|a, b| a.compare(b, self.options).is_eq());
+        let longest = runs.min_by_key(|run| std::cmp::Reverse(run.len())).expect("a value");
+        Expected::TiedWith(longest[0].clone())
     }
 
     fn fingerprint(&self, rows: &[usize]) -> Value {

@@ -17,6 +17,12 @@ pub(super) struct Span {
 }
 
 impl Span {
+    /// The same span, with a day for each full 24 hours.
+    pub fn carried(self) -> Self {
+        let days = self.days + self.nanos / NANOS_PER_DAY;
+        Self { days, nanos: self.nanos % NANOS_PER_DAY, ..self }
+    }
+
     /// Adds the span to an instant, or subtracts it if `sign` is -1.
     pub fn apply(self, sign: i128, mut instant: i128, zone: Option<Tz>, local_days: bool) -> i128 {
         let to_local = |instant| instant + utc_offset(instant, zone);
@@ -50,18 +56,21 @@ fn from_local(local: i128, zone: Option<Tz>) -> i128 {
 }
 
 fn add_months(local: i128, months: i128) -> i128 {
-    let (days, time) = (local.div_euclid(NANOS_PER_DAY), local.rem_euclid(NANOS_PER_DAY));
+    let days = local.div_euclid(NANOS_PER_DAY);
+    let time = local.rem_euclid(NANOS_PER_DAY);
     let mut month = (days * 4800).div_euclid(DAYS_PER_CYCLE) + 2;
     while first_day(month) > days {
         month -= 1;
     }
-    let (day_of_month, month) = (days - first_day(month), month + months);
+    let day_of_month = days - first_day(month);
+    let month = month + months;
     (first_day(month) + day_of_month).min(first_day(month + 1) - 1) * NANOS_PER_DAY + time
 }
 
 /// The day on which a month starts. Both count from January 1970.
 fn first_day(month: i128) -> i128 {
-    let (year, month) = (1970 + month.div_euclid(12), month.rem_euclid(12) as usize);
+    let year = 1970 + month.div_euclid(12);
+    let month = month.rem_euclid(12) as usize;
     let leap_years_to =
         |year: i128| year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
     let february = 28 + leap_years_to(year) - leap_years_to(year - 1);

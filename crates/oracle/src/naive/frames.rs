@@ -1,4 +1,4 @@
-//! The rows of a frame, found by looking at every row of the partition.
+//! The rows of a frame, found by comparing the rows of the partition with each bound.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -14,18 +14,39 @@ use super::offsets::Offset;
 use super::{Oracle, Outcome, numbers};
 use crate::model::{Edge, Unit, Value, types};
 
+/// In a partition of up to this many rows, every row is compared with a bound.
+const LONGEST_SCAN: usize = 600;
+
 /// Says whether a place is before a bound's target, at it or past it.
 type Target<'a> = Box<dyn Fn(usize) -> Ordering + 'a>;
+
+/// Which of a frame's two bounds an edge is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Limit {
+    Start,
+    End,
+}
 
 impl Oracle<'_> {
     /// The places of a frame, before EXCLUDE. The end of an empty one may be before its start.
     pub fn frame_places(&self, place: usize) -> Outcome<Range<usize>> {
-        let (frame, partition) = (self.query.frame_or_default(), self.partition(place));
+        let frame = self.query.frame_or_default();
+        let partition = self.partition(place);
         let first = |target: Target, wanted: fn(Ordering) -> bool| {
-            partition.clone().find(|&at| wanted(target(at))).unwrap_or(partition.end)
+            first_place(partition.clone(), |at| wanted(target(at)))
         };
-        let (start, end) = (self.target(&frame.start, place)?, self.target(&frame.end, place)?);
-        Ok(first(start, Ordering::is_ge)..first(end, Ordering::is_gt))
+        let start = self.target(&frame.start, Limit::Start, place)?;
+        let end = self.target(&frame.end, Limit::End, place)?;
+        let is_open = |open: bool, edge: &Edge| open && !matches!(edge, Edge::Unbounded);
+        let start = match is_open(self.query.open_start, &frame.start) {
+            true => first(start, Ordering::is_gt),
+            false => first(start, Ordering::is_ge),
+        };
+        Ok(start..match is_open(self.query.open_end, &frame.end) {
+            _ if self.query.end_at_row => place + 1,
+            true => first(end, Ordering::is_ge),
+            false => first(end, Ordering::is_gt),
+        })
     }
 
     /// The rows of a frame, in order, after EXCLUDE.
@@ -42,7 +63,7 @@ impl Oracle<'_> {
         Ok(self.frame_places(place)?.filter(stays).map(|at| self.rows[at]).collect())
     }
 
-    pub(super) fn target(&self, edge: &Edge, place: usize) -> Outcome<Target<'_>> {
+    pub(super) fn target(&self, edge: &Edge, limit: Limit, place: usize) -> Outcome<Target<'_>> {
         let (sign, offset) = match edge {
             Edge::Unbounded => return Ok(Box::new(|_| Ordering::Equal)),
             Edge::Current => (1, Offset::Number(BigRational::zero())),
@@ -59,11 +80,11 @@ impl Oracle<'_> {
         Ok(match self.query.frame_or_default().unit {
             Unit::Rows => Box::new(move |at| at_step(at, place)),
             Unit::Groups => Box::new(move |at| at_step(self.groups[at], self.groups[place])),
-            Unit::Range => self.range_target(sign, offset, place),
+            Unit::Range => self.range_target(sign, offset, limit, place),
         })
     }
 
-    fn range_target(&self, sign: i128, offset: Offset, place: usize) -> Target<'_> {
+    fn range_target(&self, sign: i128, offset: Offset, limit: Limit, place: usize) -> Target<'_> {
         let own_peers = move |at: usize| self.groups[at].cmp(&self.groups[place]);
         let is_zero = match &offset {
             Offset::Number(number) => number.is_zero(),
@@ -80,7 +101,21 @@ impl Oracle<'_> {
             return Box::new(own_peers);
         }
         let sign = if key.descending { -sign } else { sign };
-        let (target, if_equal) = self.moved(own, &column.data_type, sign, offset);
+        if let (DataType::Interval(_), Offset::Span(span)) = (&column.data_type, &offset) {
+            let by = Value::Interval([span.months, span.days, span.nanos].map(Value::int).into());
+            let target = own.length() + sign * by.length();
+            return Box::new(move |at| match &column.values[self.rows[at]] {
+                Value::Null => own_peers(at),
+                value if key.descending => target.cmp(&value.length()),
+                value => value.length().cmp(&target),
+            });
+        }
+        let (mut target, if_equal) = self.moved(own, &column.data_type, sign, offset);
+        if target.is_nan() {
+            // Infinity minus infinity lets every key pass.
+            let is_lower = (limit == Limit::Start) != key.descending;
+            target = Value::Float(if is_lower { f64::NEG_INFINITY } else { f64::INFINITY });
+        }
         Box::new(move |at| match &column.values[self.rows[at]] {
             Value::Null => own_peers(at),
             value => {
@@ -98,8 +133,8 @@ impl Oracle<'_> {
             (Value::Float(key), Offset::Number(by)) => {
                 return (Value::Float(key + sign as f64 * numbers::nearest(&by)), Ordering::Equal);
             }
-            (Value::Float(_), _) => {
-                return (Value::Float(sign as f64 * f64::INFINITY), Ordering::Equal);
+            (Value::Float(key), _) => {
+                return (Value::Float(key + sign as f64 * f64::INFINITY), Ordering::Equal);
             }
             (_, Offset::Infinite) => BigRational::from(BigInt::from(sign) << 300),
             (_, Offset::Number(by)) => {
@@ -116,6 +151,7 @@ impl Oracle<'_> {
                     _ => None,
                 };
                 let instant = key.as_int().to_i128().expect("at most 64 bits") * tick;
+                let span = if self.options.hours_carry_to_days { span.carried() } else { span };
                 let nanos = span.apply(sign, instant, zone, self.options.calendar_days);
                 BigRational::new(nanos.into(), tick.into())
             }
@@ -123,4 +159,26 @@ impl Oracle<'_> {
         let if_equal = if exact.is_integer() { Ordering::Equal } else { Ordering::Less };
         (Value::Int(exact.floor().to_integer()), if_equal)
     }
+}
+
+/// The first place that is wanted, or the end.
+///
+/// The definition is a scan. Long partitions need a binary search, which is right only if no
+/// unwanted place follows a wanted one, so each short partition checks the search against the scan.
+fn first_place(mut places: Range<usize>, is_wanted: impl Fn(usize) -> bool) -> usize {
+    let mut unknown = places.clone();
+    while !unknown.is_empty() {
+        let middle = unknown.start.midpoint(unknown.end);
+        if is_wanted(middle) {
+            unknown.end = middle;
+        } else {
+            unknown.start = middle + 1;
+        }
+    }
+    if places.len() <= LONGEST_SCAN {
+        let end = places.end;
+        let scanned = places.find(|&at| is_wanted(at)).unwrap_or(end);
+        assert_eq!(unknown.start, scanned, "the oracle's search against its scan");
+    }
+    unknown.start
 }

@@ -4,17 +4,25 @@
 
 mod aggregates;
 mod calendar;
+mod changes;
 mod expected;
+mod exponential;
+mod fill;
 mod frames;
 mod moments;
 mod numbers;
 mod offsets;
+mod ordered;
 mod positions;
+mod quantiles;
 mod readiness;
 mod result_type;
+mod statistics;
 mod sums;
 
+use std::cmp::Ordering;
 use std::ops::Range;
+use std::rc::Rc;
 
 use arrow_schema::DataType;
 use windrow::{ErrorKind, Options};
@@ -26,19 +34,20 @@ pub(crate) use expected::Expected;
 pub(crate) type Outcome<T> = Result<T, ErrorKind>;
 
 /// One query over one table.
+#[derive(Clone)]
 pub(crate) struct Oracle<'a> {
     pub table: &'a Table,
     pub query: &'a Query,
     pub options: &'a Options,
     pub result_type: DataType,
     /// The row at each place.
-    pub rows: Vec<usize>,
+    pub rows: Rc<[usize]>,
     /// The place of each row.
-    pub places: Vec<usize>,
+    pub places: Rc<[usize]>,
     /// The number of the partition at each place.
-    pub partitions: Vec<usize>,
+    pub partitions: Rc<[usize]>,
     /// The number of the peer group at each place, counted through all partitions.
-    pub groups: Vec<usize>,
+    pub groups: Rc<[usize]>,
 }
 
 impl<'a> Oracle<'a> {
@@ -52,11 +61,26 @@ impl<'a> Oracle<'a> {
                 let order = table.compare_rows(rows[place - 1], rows[place], keys, options);
                 numbers[place] = numbers[place - 1] + usize::from(order.is_ne());
             }
-            numbers
+            numbers.into()
         };
-        let (partitions, groups) = (number_by(&query.partition_by), number_by(&query.keys()));
-        let result_type = result_type::of(query, table, options);
-        Self { table, query, options, result_type, rows, places, partitions, groups }
+        Self {
+            table,
+            query,
+            options,
+            result_type: result_type::of(query, table, options),
+            partitions: number_by(&query.partition_by),
+            groups: number_by(&query.keys()),
+            rows: rows.into(),
+            places: places.into(),
+        }
+    }
+
+    /// The oracle of another query without a second sort, if that query has the same keys.
+    pub fn for_same_keys(&self, query: &'a Query) -> Option<Self> {
+        let has_same_keys =
+            query.partition_by == self.query.partition_by && query.order_by == self.query.order_by;
+        let result_type = result_type::of(query, self.table, self.options);
+        has_same_keys.then(|| Self { query, result_type, ..self.clone() })
     }
 
     /// Whether a bad literal makes the window invalid before any data.
@@ -64,21 +88,24 @@ impl<'a> Oracle<'a> {
         let offsets = self.query.frame_or_default().offsets();
         offsets.filter(|offset| offset.is_literal()).any(|offset| self.offset(offset, 0).is_err())
             || self.count_operand().is_some_and(|n| n.is_literal() && self.count(0).is_err())
+            || self.has_bad_literal_gap()
     }
 
     /// What the window gives for a row.
     pub fn evaluate(&self, row: usize) -> Outcome<Expected> {
         let place = self.places[row];
-        if self.query.is_ranking() {
-            self.rank(place)
-        } else if self.query.uses_frame() {
+        if self.query.uses_frame() {
             self.over_rows(self.frame_rows(place)?, row)
+        } else if self.query.follows_partition() {
+            self.along_partition(place)
+        } else if self.query.is_ranking() {
+            self.rank(place)
         } else {
             self.shift(place).map(Expected::Exactly)
         }
     }
 
-    fn partition(&self, place: usize) -> Range<usize> {
+    pub fn partition(&self, place: usize) -> Range<usize> {
         same_number(&self.partitions, place)
     }
 
@@ -87,7 +114,26 @@ impl<'a> Oracle<'a> {
     }
 
     fn arg(&self, index: usize, row: usize) -> &'a Value {
-        self.query.args[index].value(self.table, row)
+        self.as_read(self.query.args[index].value(self.table, row))
+    }
+
+    /// A value of an argument or of a key inside the call, as the function sees it.
+    fn as_read(&self, value: &'a Value) -> &'a Value {
+        if self.query.nan_as_null && value.is_nan() { &Value::Null } else { value }
+    }
+
+    /// Compares two rows by the ORDER BY inside the call.
+    fn compare_in_call_order(&self, a: usize, b: usize) -> Ordering {
+        let by_key = |key: &Key| {
+            let values = &self.table.columns[key.column].values;
+            key.compare(self.as_read(&values[a]), self.as_read(&values[b]), self.options)
+        };
+        self.query.call_order_by.iter().map(by_key).fold(Ordering::Equal, Ordering::then)
+    }
+
+    fn has_null_in_call_order(&self, row: usize) -> bool {
+        let value = |key: &Key| self.as_read(&self.table.columns[key.column].values[row]);
+        self.query.call_order_by.iter().any(|key| value(key).is_null())
     }
 
     fn arg_type(&self, index: usize) -> &'a DataType {

@@ -57,6 +57,36 @@ pub(super) fn quotient(digits: BigInt, unit: &BigRational, divisor: usize) -> f6
     nearest(&BigRational::new_raw(digits * unit.numer(), unit.denom() * divisor))
 }
 
+/// The float nearest to a quotient.
+pub(super) fn over(numerator: BigInt, denominator: BigInt) -> f64 {
+    nearest(&BigRational::new_raw(numerator, denominator))
+}
+
+pub(super) fn ratio(value: f64) -> BigRational {
+    BigRational::from_float(value).expect("a finite float")
+}
+
+/// The float nearest to a product.
+pub(super) fn times(value: f64, factors: &[&BigRational]) -> f64 {
+    let (mut numerator, mut denominator) = ratio(value).into_raw();
+    for factor in factors {
+        numerator *= factor.numer();
+        denominator *= factor.denom();
+    }
+    over(numerator, denominator)
+}
+
+/// From `low` to `high`, both times some factors that aren't negative.
+pub(super) fn scaled(low: f64, high: f64, factors: &[&BigRational]) -> Expected {
+    Expected::Between(times(low, factors), times(high, factors))
+}
+
+/// From the least of some floats to the greatest.
+pub(super) fn spanning(ends: &[f64]) -> Expected {
+    let ends = || ends.iter().copied();
+    Expected::Between(ends().fold(f64::NAN, f64::min), ends().fold(f64::NAN, f64::max))
+}
+
 pub(super) fn epsilons(count: usize) -> BigRational {
     BigRational::new(count.into(), BigInt::from(1) << 52)
 }

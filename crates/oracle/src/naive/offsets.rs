@@ -28,7 +28,9 @@ impl Oracle<'_> {
             Offset::Infinite => true,
             Offset::Span(span) => {
                 let key = &self.table.columns[self.query.order_by[0].column].data_type;
-                let months_fit = span.months == 0 || types::has_calendar(key);
+                let months_fit = span.months == 0
+                    || types::has_calendar(key)
+                    || matches!(key, DataType::Interval(_));
                 span.months >= 0 && span.days >= 0 && span.nanos >= 0 && months_fit
             }
         };
@@ -36,7 +38,7 @@ impl Oracle<'_> {
     }
 }
 
-fn read(value: &Value, data_type: &DataType) -> Option<Offset> {
+pub(super) fn read(value: &Value, data_type: &DataType) -> Option<Offset> {
     let small = |value: &Value| value.as_int().to_i128().expect("at most 64 bits");
     let span = |months, days, nanos| Offset::Span(Span { months, days, nanos });
     Some(match (value, data_type) {
@@ -46,7 +48,7 @@ fn read(value: &Value, data_type: &DataType) -> Option<Offset> {
         (Value::Float(number), _) => Offset::Number(numbers::as_spelled(*number)),
         (_, DataType::Duration(_)) => span(0, 0, small(value) * types::tick_nanos(data_type)?),
         (_, DataType::Interval(IntervalUnit::YearMonth)) => span(small(value), 0, 0),
-        (Value::List(parts), _) => match parts.as_slice() {
+        (Value::Interval(parts), _) => match parts.as_slice() {
             [days, millis] => span(0, small(days), small(millis) * 1_000_000),
             _ => span(small(&parts[0]), small(&parts[1]), small(&parts[2])),
         },

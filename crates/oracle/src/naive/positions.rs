@@ -11,9 +11,13 @@ impl Oracle<'_> {
     pub(super) fn count_operand(&self) -> Option<&Operand> {
         match self.query.callee {
             Callee::BuiltIn(Function::Ntile) => self.query.args.first(),
-            Callee::BuiltIn(Function::NthValue | Function::Lag | Function::Lead) => {
-                self.query.args.get(1)
-            }
+            Callee::BuiltIn(
+                Function::NthValue
+                | Function::Lag
+                | Function::Lead
+                | Function::Diff
+                | Function::PctChange,
+            ) => self.query.args.get(1),
             _ => None,
         }
     }
@@ -25,7 +29,7 @@ impl Oracle<'_> {
             Some(Value::Null) => return Ok(None),
             Some(count) => count.as_int().to_i128().expect("at most 64 bits"),
         };
-        let is_valid = if self.query.is_any_of(&[Function::Lag, Function::Lead]) {
+        let is_valid = if !self.query.is_any_of(&[Function::Ntile, Function::NthValue]) {
             count >= 0 || self.options.negative_offsets
         } else {
             count >= 1
@@ -34,8 +38,10 @@ impl Oracle<'_> {
     }
 
     pub(super) fn rank(&self, place: usize) -> Outcome<Expected> {
-        let (partition, peers) = (self.partition(place), self.peers(place));
-        let (first, rows) = (partition.start, partition.len());
+        let partition = self.partition(place);
+        let peers = self.peers(place);
+        let first = partition.start;
+        let rows = partition.len();
         let share = |part: usize, of: usize| Value::Float(part as f64 / of.max(1) as f64);
         Ok(Expected::Exactly(match self.query.callee {
             Callee::BuiltIn(Function::RowNumber) => Value::int(place - first + 1),
@@ -63,7 +69,7 @@ impl Oracle<'_> {
     }
 
     pub(super) fn rows_ahead(&self, place: usize) -> Outcome<Option<i128>> {
-        let sign = if self.query.is_any_of(&[Function::Lag]) { -1 } else { 1 };
+        let sign = if self.query.is_any_of(&[Function::Lead]) { 1 } else { -1 };
         Ok(self.count(self.rows[place])?.map(|count| sign * count))
     }
 
@@ -81,7 +87,7 @@ impl Oracle<'_> {
 }
 
 /// Fills the buckets one by one, until it comes to the row at `index`.
-fn bucket(index: i128, rows: i128, buckets: i128) -> i128 {
+pub(super) fn bucket(index: i128, rows: i128, buckets: i128) -> i128 {
     let mut filled = 0;
     let holds_row = |bucket: &i128| {
         filled += rows / buckets + i128::from(*bucket <= rows % buckets);

@@ -3,6 +3,7 @@
 use arrow_schema::DataType;
 use windrow::{DecimalAvg, DecimalSum, Function, Options, RankType};
 
+use super::{changes, ordered, statistics};
 use crate::model::{Callee, Query, Table, types};
 
 pub(super) fn of(query: &Query, table: &Table, options: &Options) -> DataType {
@@ -11,6 +12,11 @@ pub(super) fn of(query: &Query, table: &Table, options: &Options) -> DataType {
     if let Some(wanted) = &query.returning {
         return wanted.clone();
     }
+    let known =
+        statistics::result_type(query, table).or_else(|| ordered::result_type(query, table));
+    if let Some(data_type) = known {
+        return data_type;
+    }
     let input = query.args.first().map_or(DataType::Null, |arg| arg.data_type(table).clone());
     match function {
         RowNumber | Rank | DenseRank | Ntile => match options.rank_type {
@@ -18,16 +24,19 @@ pub(super) fn of(query: &Query, table: &Table, options: &Options) -> DataType {
             RankType::UInt64 => DataType::UInt64,
             _ => DataType::Int64,
         },
-        Count => DataType::Int64,
+        Count | CountIf | RegrCount | ApproxCountDistinct => DataType::Int64,
         Sum | Avg if matches!(input, DataType::Duration(_)) => input,
         Sum | Avg if types::digits(&input).is_some() => of_decimals(function, input, options),
-        Sum if input == DataType::Float32 && options.float32_sum => input,
+        Sum | Avg if input == DataType::Float32 && options.float32_sum => input,
         Sum if input.is_unsigned_integer() && options.unsigned_sum => DataType::UInt64,
         Sum if !input.is_floating() => DataType::Int64,
         Lag | Lead | FirstValue | LastValue | NthValue | Min | Max | MinBy | MaxBy | Mode
-        | QuantileDisc | BitAnd | BitOr | BitXor => input,
+        | AnyValue | QuantileDisc | BitAnd | BitOr | BitXor => input,
+        SessionNumber | ConditionalTrueEvent | ConditionalChangeEvent | Streak => DataType::Int64,
+        Fill => input,
+        Diff => changes::difference_type(input),
         BoolAnd | BoolOr => DataType::Boolean,
-        ArrayAgg | CollectList => DataType::new_list(input, true),
+        ArrayAgg | CollectList | CollectSet => DataType::new_list(input, true),
         _ => DataType::Float64,
     }
 }

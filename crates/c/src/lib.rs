@@ -1,0 +1,29 @@
+//! The functions of `include/windrow.h`, which documents them.
+//!
+//! A pointer that may only be NULL or valid is an `Option` of a reference or of a `Box`, which has
+//! the same layout. The safety contract of each `unsafe` function is that of the header.
+#![deny(clippy::undocumented_unsafe_blocks)]
+
+// Each module uses only those listed after it.
+mod reader;
+
+mod stream;
+
+mod plan;
+
+mod options;
+
+mod cancellation;
+
+mod arrow;
+
+mod arguments;
+
+mod status;
+
+use std::ffi::c_char;
+
+#[unsafe(no_mangle)]
+extern "C" fn windrow_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

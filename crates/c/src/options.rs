@@ -1,0 +1,94 @@
+//! `windrow_options`.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use windrow::{Cancellation, Dialect};
+
+use crate::arguments::{Out, new_handle, required, text};
+use crate::status::{Failure, Result, Status, report};
+
+const MOST_THREADS: usize = 1024;
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub rules: windrow::Options,
+    pub threads: Threads,
+}
+
+/// A pool of their own, if they have one.
+#[derive(Clone, Default)]
+pub struct Threads(Option<Arc<ThreadPool>>);
+
+impl Threads {
+    pub fn run<R: Send>(
+        &self,
+        cancellation: Option<&Cancellation>,
+        work: impl FnOnce() -> windrow::Result<R> + Send,
+    ) -> Result<R> {
+        let watched = || match cancellation {
+            Some(cancellation) => cancellation.watch(work),
+            None => work(),
+        };
+        Ok(match &self.0 {
+            Some(pool) => pool.install(watched),
+            None => watched(),
+        }?)
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn windrow_options_new(
+    dialect: *const c_char,
+    out: Out<Option<Box<Options>>>,
+) -> Status {
+    new_handle(out, || {
+        // SAFETY: the header asks for a C string.
+        let dialect = match unsafe { text(dialect, "dialect") }? {
+            "standard" => Dialect::Standard,
+            "duckdb" => Dialect::DuckDb,
+            "presto" => Dialect::Presto,
+            "spark" => Dialect::Spark,
+            "hive" => Dialect::Hive,
+            other => return Err(Failure::of_argument(format!("unknown dialect `{other}`"))),
+        };
+        Ok(Options { rules: windrow::Options::new(dialect), threads: Threads::default() })
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn windrow_options_from_json(
+    json: *const c_char,
+    out: Out<Option<Box<Options>>>,
+) -> Status {
+    new_handle(out, || {
+        // SAFETY: the header asks for a C string.
+        let rules = serde_json::from_str(unsafe { text(json, "json") }?);
+        Ok(Options { rules: rules.map_err(Failure::of_argument)?, threads: Threads::default() })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn windrow_options_set_threads(options: Option<&mut Options>, threads: usize) -> Status {
+    report(|| {
+        let options = required(options, "options")?;
+        let pool = match threads {
+            0 | 1 => None,
+            2..=MOST_THREADS => Some(Arc::new(start_pool(threads)?)),
+            _ => return Err(Failure::of_argument(format!("at most {MOST_THREADS} threads"))),
+        };
+        options.threads = Threads(pool);
+        options.rules.parallel = threads != 1;
+        Ok(())
+    })
+}
+
+fn start_pool(threads: usize) -> Result<ThreadPool> {
+    let builder = ThreadPoolBuilder::new().num_threads(threads);
+    let pool = builder.thread_name(|index| format!("windrow-{index}")).build();
+    pool.map_err(|error| Failure::new(Status::Io, format!("can't start threads: {error}")))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn windrow_options_free(_: Option<Box<Options>>) {}

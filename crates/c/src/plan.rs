@@ -1,0 +1,101 @@
+//! `windrow_plan`.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_schema::{Schema, SchemaRef};
+use windrow::{Cancellation, Window};
+
+use crate::arguments::{Out, fill, list, new_handle, required, text};
+use crate::arrow::{export_batch, export_schema, import_batch, import_schema, take};
+use crate::options::{Options, Threads};
+use crate::status::{Failure, Result, Status};
+
+pub struct Plan {
+    pub plan: windrow::Plan,
+    pub threads: Threads,
+    results: SchemaRef,
+}
+
+impl Plan {
+    /// # Safety
+    ///
+    /// `windows` is NULL, or points to `count` C strings.
+    unsafe fn new<E: ToString>(
+        schema: Option<&FFI_ArrowSchema>,
+        windows: *const *const c_char,
+        count: usize,
+        options: Option<&Options>,
+        parse: impl Fn(&str, &Schema) -> std::result::Result<Window, E>,
+    ) -> Result<Self> {
+        let schema = import_schema(schema)?;
+        let mut parsed = Vec::new();
+        // SAFETY: the caller promises the list.
+        for (index, &window) in unsafe { list(windows, count, "windows") }?.iter().enumerate() {
+            let name = format!("windows[{index}]");
+            // SAFETY: the caller promises each string.
+            let window = parse(unsafe { text(window, &name) }?, &schema).map_err(|error| {
+                Failure::new(Status::InvalidWindow, format!("{name}: {}", error.to_string()))
+            });
+            parsed.push(window?);
+        }
+        let Options { rules, threads } = options.cloned().unwrap_or_default();
+        let plan = windrow::Plan::new(Arc::new(schema), &parsed, &rules)?;
+        let results = Arc::new(Schema::new(plan.fields().clone()));
+        Ok(Self { plan, threads, results })
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn windrow_plan_from_sql(
+    schema: Option<&FFI_ArrowSchema>,
+    windows: *const *const c_char,
+    count: usize,
+    options: Option<&Options>,
+    out: Out<Option<Box<Plan>>>,
+) -> Status {
+    let parse = windrow::sql::parse_window;
+    // SAFETY: the header asks for so many C strings.
+    new_handle(out, || unsafe { Plan::new(schema, windows, count, options, parse) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn windrow_plan_from_json(
+    schema: Option<&FFI_ArrowSchema>,
+    windows: *const *const c_char,
+    count: usize,
+    options: Option<&Options>,
+    out: Out<Option<Box<Plan>>>,
+) -> Status {
+    let parse = |text: &str, _: &Schema| serde_json::from_str(text);
+    // SAFETY: the header asks for so many C strings.
+    new_handle(out, || unsafe { Plan::new(schema, windows, count, options, parse) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn windrow_plan_schema(plan: Option<&Plan>, out: Out<FFI_ArrowSchema>) -> Status {
+    export_schema(out, || Ok(required(plan, "plan")?.results.clone()))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn windrow_plan_evaluate(
+    plan: Option<&Plan>,
+    batch: Option<&mut FFI_ArrowArray>,
+    cancellation: Option<&Cancellation>,
+    out: Out<FFI_ArrowArray>,
+) -> Status {
+    let batch = take(batch);
+    fill(out, FFI_ArrowArray::empty(), || {
+        let Plan { plan, threads, results } = required(plan, "plan")?;
+        // SAFETY: the header asks for a batch of the plan's schema.
+        let batch = unsafe { import_batch(batch, plan.input_schema()) }?;
+        let columns = threads.run(cancellation, || plan.evaluate(&batch))?;
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(export_batch(RecordBatch::try_new_with_options(results.clone(), columns, &options)?))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn windrow_plan_free(_: Option<Box<Plan>>) {}

@@ -1,0 +1,13 @@
+# The example links the static library from C, and the tests link the shared one from C++.
+cmake_minimum_required(VERSION 3.20)
+project(windrow_tests LANGUAGES C CXX)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Werror -g -fsanitize=address,undefined
+                    -fno-sanitize-recover=all)
+add_link_options(-fsanitize=address,undefined)
+add_subdirectory(../example example)
+find_package(Threads REQUIRED)
+
+add_executable(api api.cpp ../example/sales.c)
+target_compile_features(api PRIVATE cxx_std_17)
+target_link_libraries(api PRIVATE windrow::shared Threads::Threads)

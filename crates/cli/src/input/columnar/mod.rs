@@ -1,0 +1,10 @@
+//! Arrow IPC and Parquet files, which carry their own types.
+
+mod footer;
+mod ipc;
+mod leaf_probes;
+mod parquet;
+mod selection;
+
+pub use self::parquet::{ParquetFile, scan_parquet};
+pub use ipc::{arrow_schema, scan_arrow};

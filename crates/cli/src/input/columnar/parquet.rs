@@ -1,0 +1,200 @@
+//! Parquet, one row group at a time, so that no batch mixes two groups' dictionaries.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use indicatif::ProgressBar;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Type;
+use parquet::file::metadata::ParquetMetaData;
+
+use super::footer::Footer;
+use super::leaf_probes::{decoded_bytes, int96_values};
+use super::selection::{projection, scan};
+use crate::failure::{Failure, Result, contain_panic, warn};
+use crate::input::scan::{BATCH_ROWS, Request, Scan};
+use crate::parquet_types::with_interval_bytes;
+use crate::progress;
+use crate::retype::{convert_columns, map_leaves, with_wide_keys};
+
+/// Spark notes its version under this key. Its timestamps have no nanoseconds.
+const SPARK_KEY: &str = "org.apache.spark.version";
+
+pub struct ParquetFile {
+    file: Arc<File>,
+    metadata: Arc<ParquetMetaData>,
+    schema: SchemaRef,
+}
+
+impl ParquetFile {
+    pub fn try_new(file: File) -> Result<Self> {
+        let Footer { metadata, schema } = Footer::read(&file)?;
+        Ok(Self { file: Arc::new(file), metadata, schema: Arc::new(schema) })
+    }
+
+    /// The types as they were written. A scan may widen them.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// The schema in which the columns at these positions lose no value.
+    fn lossless_schema(
+        &self,
+        columns: &[usize],
+        is_alone: bool,
+        bar: &ProgressBar,
+    ) -> Result<Schema> {
+        let stored = self.metadata.file_metadata().schema_descr();
+        let mut units = Vec::new();
+        for (leaf, column) in stored.columns().iter().enumerate() {
+            let is_read = columns.binary_search(&stored.get_column_root_idx(leaf)).is_ok();
+            let is_int96 = column.physical_type() == Type::INT96;
+            units.push(
+                (is_read && is_int96).then(|| self.int96_unit(leaf, is_alone, bar)).transpose()?,
+            );
+        }
+        let mut units = units.into_iter();
+        let mut widen = |leaf: &Field| match (leaf.data_type(), units.next().flatten()) {
+            (DataType::Timestamp(TimeUnit::Nanosecond, zone), Some(unit)) => {
+                leaf.clone().with_data_type(DataType::Timestamp(unit, zone.clone()))
+            }
+            _ => with_wide_keys(leaf),
+        };
+        let fields = self.schema.fields().iter().map(|field| map_leaves(field, &mut widen));
+        Ok(Schema::new(Vec::from_iter(fields)))
+    }
+
+    /// INT96 has nanoseconds and any year, and no type of Arrow's has both. Among other files,
+    /// any of which may have far years, it takes nanoseconds only if it needs them.
+    fn int96_unit(&self, leaf: usize, is_alone: bool, bar: &ProgressBar) -> Result<TimeUnit> {
+        if !is_alone && self.schema.metadata().contains_key(SPARK_KEY) {
+            return Ok(TimeUnit::Microsecond);
+        }
+        let name = self.metadata.file_metadata().schema_descr().get_column_root(leaf).name();
+        let found =
+            int96_values(&self.file, &self.metadata, leaf).map_err(|it| it.in_column(name))?;
+        if found.has_nanoseconds && found.has_far_dates {
+            let cause = "has years outside 1677 to 2262, so its times are cut to microseconds";
+            bar.suspend(|| warn(format_args!("column `{name}` {cause}")));
+        }
+        let is_fine = (is_alone || found.has_nanoseconds) && !found.has_far_dates;
+        Ok(if is_fine { TimeUnit::Nanosecond } else { TimeUnit::Microsecond })
+    }
+}
+
+/// `is_alone` says that the file is its source's only one.
+pub fn scan_parquet(
+    file: ParquetFile,
+    request: &Request,
+    is_alone: bool,
+    bar: &ProgressBar,
+) -> Result<Scan> {
+    let columns = projection(request);
+    let whole = file.lossless_schema(&columns, is_alone, bar)?;
+    let schema = Arc::new(whole.project(&columns)?);
+    let decoded = whole.fields().iter().map(|field| map_leaves(field, &mut with_interval_bytes));
+    let options =
+        ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(Vec::from_iter(decoded))));
+    progress::begin(bar, "reading", file.metadata.file_metadata().num_rows() as u64);
+    let mut groups = RowGroups {
+        file: file.file,
+        metadata: ArrowReaderMetadata::try_new(file.metadata, options)?,
+        columns,
+        batch_bytes: request.batch_bytes,
+        next_group: 0,
+        open: None,
+    };
+    let bar = bar.clone();
+    let wanted = schema.clone();
+    let batches = std::iter::from_fn(move || groups.next_batch().transpose()).map(move |batch| {
+        let batch = batch?;
+        bar.inc(batch.num_rows() as u64);
+        convert_columns(batch.columns(), batch.num_rows(), &wanted)
+    });
+    Ok(scan(schema, batches, request))
+}
+
+struct RowGroups {
+    file: Arc<File>,
+    metadata: ArrowReaderMetadata,
+    columns: Vec<usize>,
+    batch_bytes: usize,
+    next_group: usize,
+    open: Option<OpenGroup>,
+}
+
+struct OpenGroup {
+    reader: ParquetRecordBatchReader,
+    rows_left: i64,
+}
+
+impl RowGroups {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            if let Some(open) = &mut self.open {
+                match contain_panic(|| open.next_batch()) {
+                    Ok(None) => self.open = None,
+                    Ok(batch) => return Ok(batch),
+                    Err(failure) => return Err(self.explain(failure)),
+                }
+            }
+            if self.next_group == self.metadata.metadata().num_row_groups() {
+                return Ok(None);
+            }
+            self.next_group += 1;
+            let opened = contain_panic(|| self.open_last(&self.columns));
+            self.open = Some(opened.map_err(|failure| self.explain(failure))?);
+        }
+    }
+
+    /// Some columns of the row group that was begun last.
+    fn open_last(&self, columns: &[usize]) -> Result<OpenGroup> {
+        let position = self.next_group - 1;
+        let group = self.metadata.metadata().row_group(position);
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
+        let leaves = (0..group.num_columns()).filter(|&leaf| mask.leaf_included(leaf));
+        let bytes = leaves.map(|leaf| decoded_bytes(&self.file, group, leaf));
+        let row_bytes = bytes.fold(0, i64::saturating_add) / group.num_rows().max(1);
+        let rows = self.batch_bytes / usize::try_from(row_bytes).unwrap_or(0).max(1);
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            self.file.try_clone()?,
+            self.metadata.clone(),
+        );
+        let reader = reader.with_row_groups(vec![position]).with_projection(mask);
+        let reader = reader.with_batch_size(rows.clamp(1, BATCH_ROWS)).build()?;
+        Ok(OpenGroup { reader, rows_left: group.num_rows() })
+    }
+
+    /// Parquet's errors name no column, so this reads each alone to find the one at fault.
+    fn explain(&self, failure: Failure) -> Failure {
+        let read_alone = |column: usize| {
+            let mut open = self.open_last(&[column])?;
+            while open.next_batch()?.is_some() {}
+            Ok(())
+        };
+        let at_fault = self.columns.iter().find_map(|&column| {
+            let failure = contain_panic(|| read_alone(column)).err()?;
+            Some(failure.in_column(self.metadata.schema().field(column).name()))
+        });
+        at_fault.unwrap_or(failure).context(format_args!("row group {}", self.next_group))
+    }
+}
+
+impl OpenGroup {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let batch = self.reader.next().transpose()?;
+        self.rows_left -= batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
+        if self.rows_left < 0 || (batch.is_none() && self.rows_left > 0) {
+            return Err(Failure::new(
+                "the file is damaged: its pages and its footer differ on the number of rows",
+            ));
+        }
+        Ok(batch)
+    }
+}

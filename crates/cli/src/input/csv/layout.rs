@@ -1,0 +1,252 @@
+//! Finds a CSV file's delimiter and header from its first records.
+//!
+//! General sniffers always give an answer. This one departs from the file's usual delimiter and its
+//! first line only where the records leave one reading, so that all other files get a message.
+
+use std::cmp::Reverse;
+
+use indicatif::ProgressBar;
+
+use super::records::{Dialect, Record, Records};
+use crate::failure::{Failure, Result};
+use crate::flags::{CsvFlags, Quoting};
+use crate::format::DELIMITERS;
+use crate::input::content::Content;
+use crate::input::infer::{Family, family_of, has_decimal_comma};
+
+const SAMPLE_RECORDS: usize = 100;
+
+pub struct Layout {
+    pub dialect: Dialect,
+    /// The line of the header, or of the first row if there is none.
+    pub first_line: u64,
+    pub has_decimal_commas: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Layout {
+    pub fn find(content: &Content, usual: u8, flags: &CsvFlags) -> Result<Self> {
+        let mut start = flags.header_line.map_or(1, u64::from);
+        let mut delimiter = flags.delimiter;
+        let mut plain = Sample::read(content, delimiter.unwrap_or(usual), start, flags)?;
+        if let Some((line, declared)) = plain.declared_delimiter() {
+            start = line + 1;
+            delimiter = delimiter.or(Some(declared));
+            plain = Sample::read(content, delimiter.unwrap_or(declared), start, flags)?;
+        }
+        let mut samples = vec![plain];
+        for other in DELIMITERS.into_iter().filter(|&other| delimiter.is_none() && other != usual) {
+            samples.push(Sample::read(content, other, start, flags)?);
+        }
+        let may_have_title = flags.header_line.is_none() && !flags.no_input_header;
+        let mut warnings = Vec::new();
+        let table = choose(&samples, may_have_title, &mut warnings)?;
+        let records = &table.sample.records;
+        let first_line = records.get(table.header).map_or(start, |header| header.record.line);
+        if table.header > 0 {
+            warnings.push(format!(
+                "line {first_line} is read as the header, and the lines above it are skipped as a \
+                 title; --header-line sets the header"
+            ));
+        }
+        let mut values = records[table.header..].iter().flat_map(|row| row.record.trimmed());
+        Ok(Self {
+            dialect: table.sample.dialect,
+            first_line,
+            has_decimal_commas: values.any(has_decimal_comma),
+            warnings,
+        })
+    }
+}
+
+/// A sample, and which of its records is the header.
+#[derive(Clone, Copy)]
+struct Table<'a> {
+    sample: &'a Sample,
+    header: usize,
+}
+
+impl Table<'_> {
+    fn width(&self) -> usize {
+        self.sample.records.get(self.header).map_or(0, |header| header.record.width())
+    }
+
+    /// The table that starts first is the best, and then the widest.
+    fn rank(&self) -> (u64, Reverse<usize>) {
+        (self.sample.records[self.header].record.line, Reverse(self.width()))
+    }
+
+    fn flag(&self) -> String {
+        match self.sample.dialect.delimiter {
+            b'\t' => "--delimiter tab".to_owned(),
+            other => format!("--delimiter '{}'", char::from(other)),
+        }
+    }
+}
+
+/// The first sample has the file's usual delimiter.
+fn choose<'a>(
+    samples: &'a [Sample],
+    may_have_title: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Table<'a>> {
+    let [usual, others @ ..] = samples else { unreachable!("the usual delimiter is always tried") };
+    let table_of = |sample: &'a Sample, needs_proof| {
+        let titled = may_have_title.then(|| sample.header_below_title(needs_proof)).flatten();
+        let header = titled.or(sample.is_table(&sample.records).then_some(0))?;
+        Some(Table { sample, header })
+    };
+    let usual_table = table_of(usual, false);
+    // A column of values such as `a;b` is no table under a title.
+    let is_one_column = usual_table.is_some_and(|table| table.width() == 1);
+    let mut tables = Vec::from_iter(others.iter().filter_map(|it| table_of(it, is_one_column)));
+    tables.retain(|table| table.width() > 1);
+    tables.sort_by_key(Table::rank);
+    let best = tables.first().copied();
+    if let Some(table) = usual_table.filter(|table| table.width() > 1) {
+        match best {
+            Some(best) if best.rank().0 < table.rank().0 => {}
+            Some(best) if best.rank() <= table.rank() => {
+                let (used, other) = (table.flag(), best.flag());
+                warnings.push(format!("the file is read with {used}, but {other} fits it too"));
+                return Ok(table);
+            }
+            _ => return Ok(table),
+        }
+    }
+    match tables[..] {
+        [first, second, ..] if first.rank() == second.rank() => Err(Failure::new(format!(
+            "the fields can be separated in two ways; pass {} or {}",
+            first.flag(),
+            second.flag()
+        ))),
+        [best, ..] => Ok(best),
+        // Some row is amiss, and the delimiter that splits the header best lets it be named.
+        [] => {
+            let starts = samples.iter().map(|sample| Table { sample, header: 0 });
+            let splits = starts.filter(|it| it.width() > 1 && it.sample.records[0].is_sound());
+            let plain = Table { sample: usual, header: 0 };
+            Ok(splits.min_by_key(Table::rank).or(usual_table).unwrap_or(plain))
+        }
+    }
+}
+
+/// A file's first records, as one delimiter splits them.
+struct Sample {
+    dialect: Dialect,
+    has_header: bool,
+    records: Vec<Sampled>,
+}
+
+struct Sampled {
+    record: Record,
+    follows_gap: bool,
+}
+
+impl Sampled {
+    fn is_sound(&self) -> bool {
+        self.record.fault.is_none()
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.record.trimmed().filter(|value| !value.is_empty())
+    }
+
+    fn family_at(&self, position: usize) -> Option<Family> {
+        let value = (position < self.record.len()).then(|| self.record.value(position).trim());
+        value.filter(|value| !value.is_empty()).map(family_of)
+    }
+
+    /// Whether it holds names, and perhaps years. One may be missing, as that of an index is.
+    fn resembles_header(&self) -> bool {
+        let is_year = |value: &str| matches!(value.parse(), Ok(1800..2200));
+        let is_name = |value: &str| matches!(family_of(value), Family::Text | Family::Lookalike);
+        self.filled().count() + 1 >= self.record.width()
+            && self.filled().any(|value| family_of(value) == Family::Text)
+            && self.filled().all(|value| is_name(value) || is_year(value))
+    }
+
+    /// Whether it is a comment, or too empty to be the header of a table this wide.
+    fn resembles_title(&self, width: usize) -> bool {
+        self.record.value(0).starts_with('#') || self.filled().count() * 2 <= width
+    }
+}
+
+impl Sample {
+    fn read(content: &Content, delimiter: u8, start: u64, flags: &CsvFlags) -> Result<Self> {
+        let quoting = flags.quoting.unwrap_or(Quoting::Double);
+        let dialect = Dialect { delimiter, quoting, encoding: flags.encoding };
+        let mut reader = Records::new(content.bytes(&ProgressBar::hidden())?, dialect).skimming();
+        reader.skip_to_line(start)?;
+        let has_header = !flags.no_input_header;
+        let mut records = Vec::new();
+        let mut record = Record::default();
+        let mut follows_gap = false;
+        while records.len() < SAMPLE_RECORDS && reader.read(&mut record)? {
+            let is_blank =
+                record.is_filler() || (has_header && records.is_empty() && record.width() == 0);
+            follows_gap |= is_blank || record.blank_lines_above > 0;
+            if !is_blank {
+                let follows_gap = std::mem::take(&mut follows_gap);
+                records.push(Sampled { record: record.clone(), follows_gap });
+            }
+        }
+        Ok(Self { dialect, has_header, records })
+    }
+
+    /// Excel's `sep=;`, and its line.
+    fn declared_delimiter(&self) -> Option<(u64, u8)> {
+        let record = &self.records.first()?.record;
+        if record.width() > 1 || record.quoted().next().is_some() {
+            return None;
+        }
+        match record.value(0).strip_prefix("sep=")?.as_bytes() {
+            [] if record.len() > 1 => Some((record.line, self.dialect.delimiter)),
+            // A tab has been trimmed.
+            [] => Some((record.line, b'\t')),
+            &[delimiter] => Some((record.line, delimiter)),
+            _ => None,
+        }
+    }
+
+    /// Whether these records have the same columns.
+    fn is_table(&self, records: &[Sampled]) -> bool {
+        let Some((top, rows)) = records.split_first() else { return false };
+        let columns = if self.has_header { top.record.width() } else { top.record.len() };
+        top.is_sound() && rows.iter().all(|row| !row.is_sound() || row.record.fits(columns))
+    }
+
+    /// With `needs_proof`, that the first records are short doesn't make them a title.
+    fn header_below_title(&self, needs_proof: bool) -> Option<usize> {
+        let is_table = self.is_table(&self.records);
+        // Notes below the table are refused later, as what they are.
+        let last_row = self.records.iter().rposition(|row| row.record.len() > 1);
+        let records = last_row.map_or(&self.records[..], |last| &self.records[..=last]);
+        (1..records.len().saturating_sub(1)).find(|&at| {
+            let header = &records[at];
+            let above = &records[..at];
+            let below = &records[at + 1..];
+            let width = header.record.width();
+            let is_set_off = header.follows_gap && !below[0].follows_gap;
+            if (is_table && !is_set_off)
+                || !self.is_table(&records[at..])
+                || !header.resembles_header()
+            {
+                return false;
+            }
+            // A name over numbers or dates marks a header, unless the table has begun above it.
+            let is_proven = (0..width).any(|position| {
+                let is_quantity = |row: &Sampled| row.family_at(position).map(Family::is_quantity);
+                let is_apart = |row: &Sampled| {
+                    row.record.width() != width || (is_set_off && is_quantity(row) != Some(true))
+                };
+                header.family_at(position) == Some(Family::Text)
+                    && below.iter().filter_map(is_quantity).min() == Some(true)
+                    && above.iter().all(is_apart)
+            });
+            let is_short = width > 1 && above.iter().all(|row| row.resembles_title(width));
+            (is_proven && (width > 1 || is_set_off))
+                || (is_short && !is_table && (is_set_off || !needs_proof))
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! What is asked of a file, and the batches that answer it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
+use windrow::sql::{Query, Usage};
+use windrow::{Arg, Column};
+
+use crate::failure::Result;
+
+/// The most rows in a batch, where the file leaves it open.
+pub const BATCH_ROWS: usize = 8192;
+
+/// The columns that a statement needs, by their position in the file.
+pub struct Request {
+    /// Those that windows read.
+    pub used: BTreeMap<usize, Uses>,
+    /// Those that go to the output.
+    pub passed: BTreeSet<usize>,
+    /// Whether the output is text, so that passed text need not be parsed.
+    pub keeps_spelling: bool,
+    /// About the most that a batch should take, where the file leaves its rows open.
+    pub batch_bytes: usize,
+}
+
+impl Request {
+    /// The same request of a file that has the column at each position at `places[position]`.
+    pub fn placed(&self, places: &[usize]) -> Self {
+        let used = self.used.range(..places.len()).map(|(&at, uses)| (places[at], uses.clone()));
+        let passed = self.passed.range(..places.len()).map(|&at| places[at]);
+        Self { used: used.collect(), passed: passed.collect(), ..*self }
+    }
+}
+
+/// All that windows do with a column.
+#[derive(Clone, Default)]
+pub struct Uses {
+    pub all: BTreeSet<Usage>,
+    pub is_argument: bool,
+    pub is_partition_key: bool,
+}
+
+/// The uses of each column that the statement's windows read.
+pub fn uses_of(query: &Query, schema: &Schema) -> Result<BTreeMap<usize, Uses>> {
+    let mut used = BTreeMap::<usize, Uses>::new();
+    let bound = query.bind_by_usage(schema, |position, usage| {
+        used.entry(position).or_default().all.insert(usage);
+        schema.field(position).name().clone()
+    })?;
+    for (&position, uses) in &mut used {
+        let column = Column::from(schema.field(position).name().as_str());
+        for window in &bound.select.windows {
+            let is_column = |arg: &Arg| matches!(arg, Arg::Column(it) if *it == column);
+            uses.is_argument |= window.get_call().get_args().iter().any(is_column);
+            uses.is_partition_key |= window.get_over().get_partition_by().contains(&column);
+        }
+    }
+    Ok(used)
+}
+
+/// Where one use of a column needs another type than the rest: the name of the copy that has it.
+pub type Aliases = BTreeMap<(usize, Usage), String>;
+
+/// The requested columns. Those that windows read keep their names.
+pub struct Scan {
+    pub schema: SchemaRef,
+    pub batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
+    /// For a passed column's position in the file, its position in the batches.
+    pub passed: BTreeMap<usize, usize>,
+    /// Whether all batches share their dictionaries.
+    pub has_fixed_dictionaries: bool,
+}

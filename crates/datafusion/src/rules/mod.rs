@@ -1,0 +1,9 @@
+//! The physical optimizer rules that put windrow's nodes into a plan.
+
+mod above;
+mod early;
+mod late;
+mod planner;
+mod split;
+
+pub use planner::WithWindrow;

@@ -1,0 +1,127 @@
+//! Reads DataFusion's own window nodes.
+
+use std::sync::Arc;
+
+use datafusion::error::Result;
+use datafusion::logical_expr::WindowFunctionDefinition;
+use datafusion::physical_expr::expressions::Literal;
+use datafusion::physical_expr::window::{
+    PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr, WindowExpr,
+};
+use datafusion::physical_expr::{LexRequirement, OrderingRequirements, PhysicalExpr};
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, WindowUDFExpr};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, InputOrderMode};
+
+use super::refusal::Refusal;
+
+/// A `BoundedWindowAggExec` or a `WindowAggExec`.
+#[derive(Clone, Debug)]
+pub(crate) struct DataFusionNode {
+    pub node: Arc<dyn ExecutionPlan>,
+    pub input: Arc<dyn ExecutionPlan>,
+    pub windows: Vec<Arc<dyn WindowExpr>>,
+    pub can_repartition: bool,
+}
+
+impl DataFusionNode {
+    /// The node that DataFusion would plan for sorted input.
+    pub fn new(
+        windows: Vec<Arc<dyn WindowExpr>>,
+        input: Arc<dyn ExecutionPlan>,
+        can_repartition: bool,
+    ) -> Result<Self> {
+        let exprs = windows.clone();
+        let child = Arc::clone(&input);
+        let node: Arc<dyn ExecutionPlan> = if exprs.iter().all(|it| it.uses_bounded_memory()) {
+            let mode = InputOrderMode::Sorted;
+            Arc::new(BoundedWindowAggExec::try_new(exprs, child, mode, can_repartition)?)
+        } else {
+            Arc::new(WindowAggExec::try_new(exprs, child, can_repartition)?)
+        };
+        Ok(Self { node, input, windows, can_repartition })
+    }
+
+    pub fn with_input(&self, input: Arc<dyn ExecutionPlan>) -> Result<Self> {
+        Self::new(self.windows.clone(), input, self.can_repartition)
+    }
+
+    /// A node for some of the windows.
+    pub fn select(&self, positions: &[usize], input: Arc<dyn ExecutionPlan>) -> Result<Self> {
+        let windows = positions.iter().map(|&position| Arc::clone(&self.windows[position]));
+        Self::new(windows.collect(), input, self.can_repartition)
+    }
+
+    pub fn of(node: &Arc<dyn ExecutionPlan>) -> Option<Self> {
+        let (input, windows, keys) = match node.downcast_ref::<BoundedWindowAggExec>() {
+            Some(bounded) => (bounded.input(), bounded.window_expr(), bounded.partition_keys()),
+            None => {
+                let whole = node.downcast_ref::<WindowAggExec>()?;
+                (whole.input(), whole.window_expr(), whole.partition_keys())
+            }
+        };
+        Some(Self {
+            node: Arc::clone(node),
+            input: Arc::clone(input),
+            windows: windows.to_vec(),
+            can_repartition: !keys.is_empty(),
+        })
+    }
+
+    /// The partition keys, and then the order keys. The node also accepts input that is sorted by
+    /// the latter alone, because the optimizer can change its mode, but windrow doesn't.
+    pub fn required_order(&self) -> Option<LexRequirement> {
+        self.node.required_input_ordering().swap_remove(0).map(OrderingRequirements::into_single)
+    }
+
+    pub fn has_sorted_input(&self) -> Result<bool> {
+        let Some(required) = self.required_order() else { return Ok(true) };
+        self.input.equivalence_properties().ordering_satisfy_requirement(required)
+    }
+
+    /// Whether any key can tell rows apart.
+    pub fn has_keys(&self) -> bool {
+        let mut keys = self.required_order().into_iter().flatten();
+        keys.any(|key| !key.expr.is::<Literal>())
+    }
+
+    /// Whether no window waits for the end of its partition.
+    pub fn has_bounded_frames(&self) -> bool {
+        self.node.is::<BoundedWindowAggExec>()
+    }
+
+    /// Refuses a node that does more than evaluate its windows over sorted rows.
+    pub fn require_plain(&self) -> Result<(), Refusal> {
+        match self.node.downcast_ref::<BoundedWindowAggExec>() {
+            Some(node) if node.input_order_mode != InputOrderMode::Sorted => {
+                Err("the input is unbounded and not sorted by PARTITION BY".into())
+            }
+            Some(node) if node.state_observer().is_some() => {
+                Err("the node has a state observer".into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The function that a window calls, with all of its arguments.
+pub(crate) struct Invocation {
+    pub function: WindowFunctionDefinition,
+    pub args: Vec<Arc<dyn PhysicalExpr>>,
+}
+
+impl Invocation {
+    pub fn of(window: &dyn WindowExpr) -> Result<Self, Refusal> {
+        let any = window.as_any();
+        let plain = any.downcast_ref().map(PlainAggregateWindowExpr::get_aggregate_expr);
+        let sliding = any.downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr);
+        if let Some(aggregate) = plain.or(sliding) {
+            let function = Arc::new(aggregate.fun().clone()).into();
+            return Ok(Self { function, args: aggregate.expressions() });
+        }
+        let standard = any.downcast_ref().map(StandardWindowExpr::get_standard_func_expr);
+        let udf = standard.and_then(|standard| standard.as_any().downcast_ref::<WindowUDFExpr>());
+        let udf = udf.ok_or("the window is a custom WindowExpr")?;
+        // `expressions()` would drop the offset and the default of lag and lead.
+        Ok(Self { function: Arc::clone(udf.fun()).into(), args: udf.args().to_vec() })
+    }
+}

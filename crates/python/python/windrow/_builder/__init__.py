@@ -1,0 +1,1 @@
+"""pandas' spellings, as windows of the library's."""

@@ -1,0 +1,129 @@
+"""SELECT statements over a table or a stream."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from . import _native
+from ._engine import Job, Operator, to_arrow
+from ._errors import InvalidWindowError
+from ._inputs import Inputs, convert
+from ._tables import as_reader, as_table
+from ._tables.table import Origin, Result
+
+
+def sql(text: str, /, *, dialect: str = "standard", **tables: Any) -> Any:
+    """Runs a SELECT of columns and windows on the table that it names after FROM.
+
+        wr.sql("SELECT *, rank() OVER (ORDER BY price) AS place FROM t", t=df)
+
+    The result is of the table's kind, in its order and with its index. QUALIFY and LIMIT keep some
+    of its rows. `dialect` is standard, duckdb, presto, spark or hive.
+    """
+    query = _native.Query(text)
+    table = as_table(_source(query, tables))
+    names = [str(label) for label in table.labels]
+    bound = query.bind(names)
+    job = Job(bound.windows, bound.qualify, bound.limit, dialect)
+    read = {at: convert(table, at, None, names[at]) for at in bound.columns_read}
+    inputs = Inputs(table.rows)
+    for position, column in read.items():
+        inputs.add(names[position], column)
+
+    def origin(window: _native.Window) -> Origin | None:
+        if not isinstance(window.value_column, str):
+            return None
+        position = names.index(window.value_column)
+        return table.origin(window.function, position, read[position])
+
+    passed = list(range(len(names)))
+    if job.qualify is None:
+        outputs = inputs.evaluate(job)
+        kept = table if job.limit is None else table.head(job.limit)
+    else:
+        passed = sorted({at for _, at in bound.items if at < len(names)})
+        kept, outputs = inputs.qualify(job, table, passed)
+    columns: dict[int, int | Result] = {at: place for place, at in enumerate(passed)}
+    for at, (window, output) in enumerate(zip(job.windows, outputs), len(names)):
+        columns[at] = Result(output, origin(window))
+    # A label that is no text, as pandas allows, stays what it is.
+    labels = dict(zip(names, table.labels))
+    return kept.select([(labels.get(name, name), columns[at]) for name, at in bound.items])
+
+
+def stream(
+    text: str, /, *, sorted: bool = False, dialect: str = "standard", **tables: Any
+) -> pa.RecordBatchReader:
+    """Runs a SELECT as `sql` does, on a stream of batches, and gives a stream of batches.
+
+    The source is a pyarrow reader, or anything with `__arrow_c_stream__`. It is read as results are
+    asked for. `sorted=True` promises that each window's partitions come together and in its order,
+    so that rows come out as soon as they are final. Otherwise they wait for the input's end, and
+    spill past the memory limit.
+    """
+    query = _native.Query(text)
+    reader = as_reader(_source(query, tables))
+    bound = query.bind(reader.schema.names)
+    job = Job(bound.windows, bound.qualify, bound.limit, dialect, bool(sorted))
+    batches = _Batches(reader, bound, job)
+    return pa.RecordBatchReader.from_batches(batches.schema, batches)
+
+
+def _source(query: _native.Query, tables: dict[str, Any]) -> Any:
+    wanted = query.source
+    matches = [name for name in tables if name == wanted]
+    matches = matches or [name for name in tables if name.lower() == wanted.lower()]
+    if len(matches) != 1:
+        given = ", ".join(tables) or "none"
+        raise InvalidWindowError(f"pass the table `{wanted}` as a keyword; those given: {given}")
+    return tables[matches[0]]
+
+
+class _Batches:
+    """After a failure it keeps failing, where a bare generator would seem to have ended."""
+
+    def __init__(self, reader: pa.RecordBatchReader, bound: _native.BoundQuery, job: Job) -> None:
+        width = len(reader.schema)
+        self._read = sorted({*bound.columns_read, *(at for _, at in bound.items if at < width)})
+        self._operator = Operator(pa.schema(map(reader.schema.field, self._read)), job)
+        outputs = self._read + list(range(width, width + len(job.windows)))
+        self._selected = [outputs.index(at) for _, at in bound.items]
+        fields = [
+            reader.schema.field(at).with_name(name) if at < width else pa.field(name, column.type)
+            for (name, at), column in zip(bound.items, self._take(0))
+        ]
+        self.schema = pa.schema(fields, reader.schema.metadata)
+        self._batches = self._run(reader)
+        self._failure: BaseException | None = None
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        return self
+
+    def __next__(self) -> pa.RecordBatch:
+        if self._failure is not None:
+            raise self._failure
+        try:
+            return next(self._batches)
+        except BaseException as failure:
+            self._failure = failure
+            raise
+
+    def _run(self, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+        batches = iter(reader)
+        while not self._operator.is_done:
+            batch = next(batches, None)
+            if batch is None:
+                self._operator.finish()
+                yield from self._finished()
+                return
+            self._operator.push(batch.select(self._read))
+            yield from self._finished()
+
+    def _finished(self) -> Iterator[pa.RecordBatch]:
+        while batches := pa.Table.from_arrays(self._take(1), schema=self.schema).to_batches():
+            yield from batches
+
+    def _take(self, most_batches: int) -> list[pa.ChunkedArray]:
+        outputs = self._operator.take(most_batches)
+        return [to_arrow(outputs[position]) for position in self._selected]

@@ -1,0 +1,54 @@
+"""pyarrow's tables and batches."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from .table import Frame, Result
+
+
+class ArrowTable(Frame):
+    def __init__(self, table: pa.Table | pa.RecordBatch) -> None:
+        self._is_batch = isinstance(table, pa.RecordBatch)
+        self._table = pa.Table.from_batches([table]) if self._is_batch else table
+        self.rows = table.num_rows
+        self.labels = table.column_names
+
+    def column(self, position: int) -> pa.ChunkedArray:
+        return self._table.column(position)
+
+    def array(self, result: Result, label: Hashable) -> Any:
+        return _one_chunk(result.arrow()) if self._is_batch else result.arrow()
+
+    def select(self, items: Sequence[tuple[Hashable, int | Result]]) -> Any:
+        fields = []
+        columns = []
+        for label, item in items:
+            if isinstance(item, Result):
+                columns.append(item.arrow())
+                fields.append(pa.field(str(label), columns[-1].type))
+            else:
+                columns.append(self.column(item))
+                fields.append(self._table.field(item).with_name(str(label)))
+        return self._of_kind(columns, pa.schema(fields, self._table.schema.metadata))
+
+    def head(self, rows: int) -> Frame:
+        first = self._table.slice(0, min(rows, self.rows))
+        return ArrowTable(self._of_kind(first.columns, first.schema))
+
+    def carried(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        # That costs no conversion, and pyarrow's own `take` would first join the chunks.
+        return [self.column(position) for position in positions]
+
+    def filtered(self, positions: Sequence[int], carried: Sequence[pa.ChunkedArray]) -> Frame:
+        return ArrowTable(self._of_kind(carried, self._table.select(positions).schema))
+
+    def _of_kind(self, columns: Sequence[pa.ChunkedArray], schema: pa.Schema) -> Any:
+        if self._is_batch:
+            return pa.RecordBatch.from_arrays(list(map(_one_chunk, columns)), schema=schema)
+        return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _one_chunk(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,0 +1,55 @@
+"""Polars' frames."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from .table import Frame, Result
+
+
+class PolarsTable(Frame):
+    def __init__(self, frame: Any, is_lazy: bool = False) -> None:
+        self._is_lazy = is_lazy or isinstance(frame, pl.LazyFrame)
+        self._frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+        self.rows = self._frame.height
+        self.labels = self._frame.columns
+
+    def column(self, position: int) -> pa.ChunkedArray:
+        series = self._frame.to_series(position)
+        if series.dtype == pl.Object:
+            raise TypeError("Arrow has no type for Python objects")
+        # Unlike `to_arrow`, the protocol keeps the chunks and the views of text as they are.
+        return pa.chunked_array(series)
+
+    def dtype(self, position: int) -> Any:
+        return self._frame.to_series(position).dtype
+
+    def array(self, result: Result, label: Hashable) -> Any:
+        series = pl.Series(result.arrow()).alias("" if label is None else str(label))
+        origin = result.origin
+        if origin and origin.is_picked and isinstance(origin.dtype, pl.Categorical | pl.Enum):
+            coded = series.cast(origin.dtype, strict=False)
+            # A default of `shift` may be none of the categories.
+            if coded.null_count() == series.null_count():
+                return coded
+        return series
+
+    def select(self, items: Sequence[tuple[Hashable, int | Result]]) -> Any:
+        frame = pl.DataFrame(
+            [
+                self.array(item, label)
+                if isinstance(item, Result)
+                else self._frame.to_series(item).alias(str(label))
+                for label, item in items
+            ]
+        )
+        return frame.lazy() if self._is_lazy else frame
+
+    def head(self, rows: int) -> Frame:
+        return PolarsTable(self._frame.head(min(rows, self.rows)), self._is_lazy)
+
+    def filtered(self, positions: Sequence[int], carried: Sequence[pa.ChunkedArray]) -> Frame:
+        columns = pl.DataFrame([self._frame.to_series(position) for position in positions])
+        return PolarsTable(columns[carried[0].to_numpy()] if positions else columns, self._is_lazy)

@@ -1,0 +1,42 @@
+//! The extension module `windrow._native`. The package's public face is in `python/windrow`.
+#![deny(unsafe_code, clippy::undocumented_unsafe_blocks)]
+
+// Each module uses only those listed after it.
+mod operator;
+
+mod numpy;
+
+mod query;
+
+mod window;
+
+mod settings;
+
+mod batches;
+
+mod workers;
+
+mod allocator;
+
+mod error;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    allocator::keep_freed_pages();
+    // A panic becomes an exception with its message. The hook is this module's own, since each
+    // extension has its copy of Rust's standard library.
+    std::panic::set_hook(Box::new(|_| {}));
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<batches::Batches>()?;
+    module.add_class::<numpy::Floats>()?;
+    module.add_class::<operator::Operator>()?;
+    module.add_class::<query::BoundQuery>()?;
+    module.add_class::<query::Query>()?;
+    module.add_class::<window::Window>()?;
+    module.add_function(wrap_pyfunction!(numpy::code_addresses, module)?)?;
+    module.add_function(wrap_pyfunction!(numpy::mark_missing, module)?)?;
+    module.add_function(wrap_pyfunction!(numpy::take_floats, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::parse_size, module)?)
+}

@@ -1,0 +1,42 @@
+"""The manual's examples run, and its table of spellings holds."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import windrow as wr
+
+ROOT = Path(__file__).parents[3]
+MANUAL = (ROOT / "docs/python.md").read_text()
+TABLE = MANUAL.split("| pandas | Polars | windrow |")[1].split("\n\n")[0]
+SPELLINGS = re.findall(r"^\| `(g\..*)` \| `(.*)` \| `(w\..*)` \|$", TABLE, re.MULTILINE)
+
+
+def test_the_examples():
+    examples = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})  # noqa: S102
+
+
+@pytest.mark.parametrize(("in_pandas", "in_polars", "ours"), SPELLINGS)
+def test_a_row_of_spellings(df, in_pandas, in_polars, ours):
+    df = df.dropna().drop_duplicates("ts").sort_values(["g", "ts"])
+    names = {"pd": pd, "pl": pl, "g": df.groupby("g"), "x": pl.col("x"), "w": wr.over("g")}
+    got = wr.evaluate(df, eval(ours, names))
+    assert_allclose(got, eval(in_pandas, names))
+    assert_allclose(got, pl.DataFrame(df).select(eval(in_polars, names).over("g")).to_series())
+
+
+def test_the_differences_from_polars():
+    gaps = pl.Series([1.0, None, 3, None])
+    assert gaps.ewm_mean(alpha=1).to_list() == [1, None, 3, None]
+    assert wr.ewm(alpha=1).mean(gaps).to_list() == [1, 1, 3, 3]
+    assert gaps.interpolate().to_list() == [1, 2, 3, None]
+    assert wr.over().interpolate(gaps).to_list() == [1, 2, 3, 3]
+    ties = pl.DataFrame({"t": pd.to_datetime([0, 0]).to_numpy(), "x": [1, 2]})
+    assert ties["x"].rolling_sum_by(ties["t"], "1s").to_list() == [3, 3]
+    assert wr.rolling("1s", on=ties["t"]).sum(ties["x"]).to_list() == [1, 3]

@@ -1,0 +1,215 @@
+//! Packs each row's keys into one string of bits that sorts as the row does.
+//!
+//! A key takes only the bits that its range needs, so most rows fit in one word.
+
+use std::ops::Range;
+
+use arrow_buffer::ScalarBuffer;
+use arrow_schema::SortOptions;
+use wide::bytemuck::cast_slice_mut;
+
+use super::hash_ids::hash_ids;
+use super::ids::Ids;
+use super::key_column::KeyColumn;
+use crate::columns::coder::{Key, KeyHasher};
+use crate::columns::sortable::KeyValues;
+use crate::kernels::bitmap::Mask;
+use crate::kernels::memory;
+use crate::kernels::schedule::{Schedule, scratch_slice};
+use crate::kernels::simd::vectorized;
+use crate::spec::Options;
+
+type Load<'a> = Box<dyn Fn(usize, &mut [i64]) + Sync + 'a>;
+
+/// Up to 64 bits of one key.
+struct Field<'a> {
+    load: Load<'a>,
+    least: i64,
+    /// Its place in the string, from the most significant bit.
+    bits: Range<usize>,
+}
+
+pub struct Packing<'a> {
+    fields: Vec<Field<'a>>,
+    pub rows: usize,
+    options: &'a Options,
+    pub schedule: Schedule,
+}
+
+impl<'a> Packing<'a> {
+    pub fn new(rows: usize, options: &'a Options) -> Self {
+        Self { fields: Vec::new(), rows, options, schedule: options.schedule() }
+    }
+
+    pub fn bits(&self) -> usize {
+        self.fields.last().map_or(0, |field| field.bits.end)
+    }
+
+    /// Adds a key. Without an `order`, its values need only come together.
+    pub fn push(&mut self, column: &'a KeyColumn, order: Option<SortOptions>) {
+        let chunks = &column.chunks;
+        let first_chunk = chunks.parts()[0].view();
+        if let (KeyValues::Bytes(_) | KeyValues::Dictionary(..), None) = (&first_chunk, order) {
+            return self.push_ids(column.text_ids(self.options).clone(), false);
+        }
+        let order = order.unwrap_or_default();
+        let flip = if order.descending { !0 } else { 0 };
+        let mut valid = Mask::default();
+        valid.append(column.nulls.as_ref().map(|nulls| nulls.inner().into()), self.rows);
+        if valid.bitmap().is_some() {
+            let valid = valid.clone();
+            let load = move |first, out: &mut [i64]| {
+                out.fill(order.nulls_first.into());
+                valid.blank(first, out, (!order.nulls_first).into());
+            };
+            self.push_within(Box::new(load), 0, 1);
+        }
+        match first_chunk {
+            KeyValues::Narrow(_) => {
+                let load = move |first, out: &mut [i64]| {
+                    chunks.load(first, out, |chunk, first, out| {
+                        chunk.numbers().load_keys(first, chunk.float_order, flip, out)
+                    })
+                };
+                self.push_field(Box::new(load), &valid);
+            }
+            KeyValues::Wide(_) => {
+                // The low half is signed, so that small values of both signs share their high half.
+                let halves: [fn(i128) -> i64; 2] = [
+                    |value| (((value >> 63) + 1) >> 1).min(i64::MAX.into()) as i64,
+                    |value| value as i64,
+                ];
+                for half in halves {
+                    let load = move |first: usize, out: &mut [i64]| {
+                        chunks.load(first, out, |chunk, first, out| {
+                            let pairs = out.iter_mut().zip(&chunk.numbers().typed()[first..]);
+                            pairs.for_each(|(slot, value)| *slot = half(*value) ^ flip);
+                        })
+                    };
+                    self.push_field(Box::new(load), &valid);
+                }
+            }
+            KeyValues::Bytes(_) | KeyValues::Dictionary(..) => {
+                self.push_ids(column.text_ranks(self.options).clone(), order.descending);
+            }
+        }
+    }
+
+    pub fn push_ids(&mut self, ids: Ids, descending: bool) {
+        let most = ids.count as i64 - 1;
+        let flip = if descending { !0 } else { 0 };
+        let load = move |first: usize, out: &mut [i64]| {
+            let pairs = out.iter_mut().zip(&ids.of_row[first..]);
+            vectorized!(pairs.for_each(|(slot, id)| *slot = i64::from(*id) ^ flip));
+        };
+        self.push_within(Box::new(load), flip.min(most ^ flip), flip.max(most ^ flip));
+    }
+
+    /// Nulls take the value of the first row that isn't one, and so don't widen the range.
+    fn push_field(&mut self, mut load: Load<'a>, valid: &Mask) {
+        if valid.bitmap().is_some() {
+            let valid = valid.clone();
+            let mut blank = [0];
+            let raw = load;
+            raw(valid.select(0).min(self.rows - 1), &mut blank);
+            load = Box::new(move |first, out| {
+                raw(first, out);
+                let valid = &valid;
+                vectorized!(valid.blank_numbers(first, out, blank[0]));
+            });
+        }
+        let widen = |a: (i64, i64), b: (i64, i64)| (a.0.min(b.0), a.1.max(b.1));
+        let ranges = self.schedule.map(self.schedule.tasks(0..self.rows), |rows| {
+            let mut scratch = Vec::new();
+            self.schedule.blocks(rows).fold((i64::MAX, i64::MIN), |range, rows| {
+                let values = scratch_slice(&mut scratch, rows.len(), || 0);
+                load(rows.start, values);
+                vectorized!(values.iter().fold(range, |range, &value| widen(range, (value, value))))
+            })
+        });
+        let (least, most) = ranges.into_iter().fold((i64::MAX, i64::MIN), widen);
+        self.push_within(load, least, most);
+    }
+
+    fn push_within(&mut self, load: Load<'a>, least: i64, most: i64) {
+        if let Some(top_bit) = most.abs_diff(least).checked_ilog2() {
+            let bits = self.bits()..self.bits() + top_bit as usize + 1;
+            self.fields.push(Field { load, least, bits });
+        }
+    }
+
+    /// One word of every row's string: the one that starts at `bit`.
+    pub fn words(&self, bit: usize) -> ScalarBuffer<u64> {
+        memory::collect(self.schedule, 0..self.rows, &|rows, sink| {
+            self.for_each_block(bit..bit + 64, rows, |words| sink.copy(words));
+        })
+    }
+
+    /// Ids that are equal for equal strings.
+    pub fn ids(&self) -> Ids {
+        let bits = self.bits();
+        if bits < 32 && 1 << bits <= (self.rows / 4).max(2) {
+            // Short strings are ids already.
+            let of_row = memory::collect(self.schedule, 0..self.rows, &|rows, sink| {
+                self.for_each_block(0..bits, rows, |words| {
+                    let sink = &mut *sink;
+                    vectorized!(
+                        sink.extend(words.iter().map(|word| (word >> 32 >> (32 - bits)) as u32))
+                    )
+                });
+            });
+            return Ids { of_row, count: 1 << bits };
+        }
+        // After the first word, each step hashes the ids so far together with 32 more bits.
+        let hasher = KeyHasher::new(self.options);
+        let step = |wanted: Range<usize>, so_far: Option<&Ids>| {
+            let load = |first: usize, out: &mut [Key]| {
+                self.for_each_block(wanted.clone(), first..first + out.len(), |words| {
+                    out.iter_mut().zip(words).for_each(|(key, &word)| *key = Key::number(word));
+                });
+                if let Some(ids) = so_far {
+                    let pairs = out.iter_mut().zip(&ids.of_row[first..]);
+                    pairs.for_each(|(key, &id)| key.word = key.word >> 32 << 32 | u64::from(id));
+                }
+            };
+            hash_ids(self.rows, &load, &hasher, self.schedule)
+        };
+        (64..bits).step_by(32).fold(step(0..64, None), |ids, bit| step(bit..bit + 32, Some(&ids)))
+    }
+
+    /// Calls `visit` with one word of the strings of each block of `rows`: the word that starts
+    /// with the `wanted` bits. Its other bits may be missing.
+    pub fn for_each_block(
+        &self,
+        wanted: Range<usize>,
+        rows: Range<usize>,
+        mut visit: impl FnMut(&[u64]),
+    ) {
+        let start = wanted.start;
+        let end = wanted.start + 64;
+        let is_wanted = |field: &&Field| field.bits.start < wanted.end && field.bits.end > start;
+        let mut values = Vec::new();
+        let mut words = Vec::new();
+        for rows in self.schedule.blocks(rows) {
+            // Without a field, the words stay 0.
+            let words = scratch_slice(&mut words, rows.len(), || 0);
+            for (index, field) in self.fields.iter().filter(is_wanted).enumerate() {
+                let least = field.least;
+                let up = end.saturating_sub(field.bits.end);
+                let down = field.bits.end.saturating_sub(end);
+                let placed = move |value: i64| (value.wrapping_sub(least) as u64) << up >> down;
+                if index == 0 {
+                    (field.load)(rows.start, cast_slice_mut(words));
+                    let words = words.iter_mut();
+                    vectorized!(words.for_each(|word| *word = placed(*word as i64)));
+                } else {
+                    let values = scratch_slice(&mut values, rows.len(), || 0);
+                    (field.load)(rows.start, values);
+                    let pairs = words.iter_mut().zip(values.iter());
+                    vectorized!(pairs.for_each(|(word, value)| *word |= placed(*value)));
+                }
+            }
+            visit(words);
+        }
+    }
+}

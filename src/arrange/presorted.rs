@@ -1,0 +1,84 @@
+//! Finds the order that rows have already.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_schema::SortOptions;
+
+use super::key_column::KeyColumn;
+use crate::columns::sortable::{Test, compare};
+use crate::frames::Starts;
+use crate::kernels::bits::Bits;
+use crate::kernels::schedule::Schedule;
+
+/// One row in this many may be out of place in rows that count as nearly sorted.
+pub const ROWS_A_LATE_ROW: usize = 32;
+
+#[derive(Clone)]
+pub struct SortColumn {
+    pub column: Arc<KeyColumn>,
+    /// Absent for a partition key, whose values need only come together.
+    pub order: Option<SortOptions>,
+}
+
+/// The boundaries, if the rows are sorted by `keys`, of which the partition keys come first.
+pub fn starts_if_sorted(
+    keys: &[SortColumn],
+    rows: usize,
+    with_peers: bool,
+    schedule: Schedule,
+) -> Option<Starts> {
+    // A short look first, since nearly all unsorted input shows it at once.
+    if rows > schedule.block {
+        starts_if_sorted(keys, schedule.block, false, schedule)?;
+    }
+    let mut changes = Bits::filled(false, rows);
+    let mut partitions = None;
+    changes.set(0);
+    for (index, key) in keys.iter().enumerate() {
+        if key.order.is_some() {
+            partitions.get_or_insert_with(|| changes.clone());
+        }
+        let test = Test::OutOfOrder(key.order.unwrap_or_default());
+        let misplaced = key.column.test_neighbors(test, rows, schedule);
+        let mut words = misplaced.words().iter().zip(changes.words());
+        if words.any(|(misplaced, changed)| misplaced & !changed != 0) {
+            return None;
+        }
+        if with_peers || key.order.is_none() || index + 1 < keys.len() {
+            changes.union(&key.column.test_neighbors(Test::Differs, rows, schedule));
+        }
+    }
+    let partitions = partitions.unwrap_or_else(|| changes.clone());
+    Some(Starts { partitions, peers: with_peers.then_some(changes) })
+}
+
+/// Whether the first rows suggest that within each partition the order keys nearly always rise, or
+/// never do. If so, grouping the rows is likely to be nearly all of their sort.
+pub fn seems_monotonic(
+    partition: &[SortColumn],
+    order: &[SortColumn],
+    rows: usize,
+    schedule: Schedule,
+) -> bool {
+    let compare_rows = |a: usize, b: usize| {
+        let by_key = |key: &SortColumn| {
+            compare(key.column.value(a), key.column.value(b), key.order.unwrap_or_default())
+        };
+        order.iter().map(by_key).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    };
+    let sample = (rows / 64).max(64).min(4 * schedule.block.max(16)).min(rows);
+    let mut last_rows = HashMap::new();
+    let mut steps = Vec::new();
+    for row in 0..sample {
+        let key: Vec<_> = partition.iter().map(|key| key.column.value(row)).collect();
+        steps.extend(last_rows.insert(key, row).map(|last| compare_rows(last, row)));
+    }
+    if steps.len() < 16 {
+        // Partitions are too many to meet one again so soon, so the input's own order must tell.
+        steps.extend((1..sample).map(|row| compare_rows(row - 1, row)));
+    }
+    let falls = steps.iter().filter(|step| step.is_gt()).count();
+    falls <= steps.len().div_ceil(ROWS_A_LATE_ROW) || !steps.contains(&Ordering::Less)
+}

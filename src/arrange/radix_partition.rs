@@ -1,0 +1,74 @@
+//! A stable counting sort of rows into buckets, by the leading bits of their packed keys.
+
+use std::ops::Range;
+
+use arrow_buffer::ScalarBuffer;
+
+use super::packing::Packing;
+use super::slots::{AccessPattern, put};
+use crate::kernels::memory::{self, SharedSlots};
+use crate::kernels::schedule::{chunk_ranges, scratch_slice};
+use crate::kernels::simd::vectorized;
+
+pub struct Partitioned {
+    pub slot_of_row: ScalarBuffer<u32>,
+    /// The slots of each bucket that has any, with the bucket's number.
+    pub buckets: Vec<(usize, Range<usize>)>,
+}
+
+/// If given `words`, it puts the first word of each row's keys in the row's slot there.
+pub fn radix_partition(
+    packing: &Packing,
+    bucket_bits: usize,
+    words: Option<&mut [u64]>,
+) -> Partitioned {
+    let rows = packing.rows;
+    let schedule = packing.schedule;
+    let bucket_of = move |word: u64| (word >> (64 - bucket_bits)) as usize;
+    // The sort is stable, so the slots are the same however the rows are cut.
+    let task_count =
+        (4 * schedule.threads(rows)).min(rows >> bucket_bits >> 4).max(schedule.threads(rows));
+    let task_rows =
+        rows.div_ceil(task_count).next_multiple_of(schedule.block).max(schedule.task_rows());
+    let tasks: Vec<_> = chunk_ranges(0..rows, task_rows).collect();
+    let mut next_slots = schedule.map(tasks.clone(), |rows| {
+        let mut counts = vec![0_u32; 1 << bucket_bits];
+        packing.for_each_block(0..bucket_bits, rows, |words| {
+            let counts = &mut counts[..];
+            vectorized!(words.iter().for_each(|&word| counts[bucket_of(word)] += 1))
+        });
+        counts
+    });
+
+    // Each task gets its own stretch of each bucket.
+    let mut buckets = Vec::new();
+    let mut total = 0;
+    for bucket in 0..1 << bucket_bits {
+        let start = total;
+        for next in &mut next_slots {
+            total += std::mem::replace(&mut next[bucket], total);
+        }
+        buckets.extend((start < total).then_some((bucket, start as usize..total as usize)));
+    }
+
+    let out = words.map(SharedSlots::new);
+    let wanted = if out.is_some() { 0..64 } else { 0..bucket_bits };
+    let (slot_of_row, _) = memory::build(schedule, size_of::<u32>(), &tasks, |task, sink| {
+        let mut next = next_slots[task.start / task_rows].clone();
+        let mut slots = Vec::new();
+        packing.for_each_block(wanted.clone(), task, |words| {
+            let next = &mut next[..];
+            let slots = scratch_slice(&mut slots, words.len(), || 0);
+            let pairs = slots.iter_mut().zip(words);
+            vectorized!(for (slot, &word) in pairs {
+                *slot = next[bucket_of(word)];
+                next[bucket_of(word)] = *slot + 1;
+            });
+            if let Some(out) = &out {
+                put(out, 0, words, slots, AccessPattern::AcrossBuckets);
+            }
+            sink.copy(slots);
+        });
+    });
+    Partitioned { slot_of_row: slot_of_row.into(), buckets }
+}

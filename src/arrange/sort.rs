@@ -1,0 +1,157 @@
+//! A stable sort of rows by their packed keys, which finds their boundaries on the way.
+
+use std::ops::Range;
+
+use super::packing::Packing;
+use super::permutation::Permutation;
+use super::radix_partition::{Partitioned, radix_partition};
+use super::slots::{AccessPattern, scatter};
+use crate::columns::chunked::Chunked;
+use crate::frames::Starts;
+use crate::kernels::bits::{Bits, low_bits};
+use crate::kernels::memory;
+use crate::kernels::radix::{self, Keyed};
+use crate::kernels::schedule::Schedule;
+use crate::kernels::simd::vectorized;
+
+/// With more buckets than this, the lines that are being written no longer fit in the nearer caches.
+const MOST_BUCKET_BITS: u32 = 11;
+/// Up to here, one pass that misses those caches still beats two that don't.
+const MOST_BITS_IN_ONE_PASS: usize = 16;
+
+/// Sorts by the packed keys, whose first `partition_bits` are the partition keys.
+pub fn sort(packing: &Packing, partition_bits: usize, with_peers: bool) -> (Permutation, Starts) {
+    let bits = packing.bits().max(1);
+    if bits <= MOST_BITS_IN_ONE_PASS && 1 << bits <= packing.rows {
+        counting_sort(packing, partition_bits, with_peers)
+    } else {
+        bucket_sort(packing, partition_bits, with_peers)
+    }
+}
+
+/// Each distinct key is a bucket.
+fn counting_sort(
+    packing: &Packing,
+    partition_bits: usize,
+    with_peers: bool,
+) -> (Permutation, Starts) {
+    let bits = packing.bits().max(1);
+    let Partitioned { slot_of_row, buckets } = radix_partition(packing, bits, None);
+    let starts = |leading_bits: usize| {
+        let mut starts = Bits::filled(false, packing.rows);
+        let leading = |bucket: &(usize, Range<usize>)| bucket.0 >> (bits - leading_bits);
+        buckets
+            .chunk_by(|a, b| leading(a) == leading(b))
+            .for_each(|run| starts.set(run[0].1.start));
+        starts
+    };
+    let starts =
+        Starts { partitions: starts(partition_bits), peers: with_peers.then(|| starts(bits)) };
+    (Permutation::into_buckets(slot_of_row, Vec::new(), packing.schedule), starts)
+}
+
+/// Rows go to buckets that fit the cache, and each of those is radix-sorted.
+fn bucket_sort(
+    packing: &Packing,
+    partition_bits: usize,
+    with_peers: bool,
+) -> (Permutation, Starts) {
+    let rows = packing.rows;
+    let schedule = packing.schedule;
+    let bucket_bits = (rows / (4 * schedule.block)).max(2).ilog2().min(MOST_BUCKET_BITS);
+    let mut words = memory::zeroed::<u64>(rows, schedule);
+    let Partitioned { slot_of_row, buckets } =
+        radix_partition(packing, bucket_bits as usize, Some(&mut words));
+    let buckets: Vec<_> = buckets.into_iter().map(|(_, slots)| slots).collect();
+    let later_words = (64..packing.bits()).step_by(64).map(|bit| {
+        let words = packing.words(bit);
+        let mut in_slots = memory::zeroed(rows, schedule);
+        let words = Chunked::new([&words[..]], |words| words.len());
+        scatter(&words, &slot_of_row, AccessPattern::AcrossBuckets, &mut in_slots, schedule);
+        in_slots
+    });
+    let later_words: Vec<_> = later_words.collect();
+
+    let tasks = whole_buckets(&buckets, schedule);
+    let (slot_of_place, parts) = memory::build(schedule, size_of::<u32>(), &tasks, |task, sink| {
+        let mut items = Vec::new();
+        let mut scratch = Vec::new();
+        let mut partitions = Bits::default();
+        let mut peers = Bits::default();
+        let first = buckets.partition_point(|bucket| bucket.start < task.start);
+        for bucket in buckets[first..].iter().take_while(|bucket| bucket.start < task.end) {
+            // Any row of the bucket before shows whether this one starts with a change.
+            let before = bucket.start.saturating_sub(1);
+            items.clear();
+            items.push(Keyed { key: words[before], row: before as u32 });
+            let slots = words[bucket.clone()].iter().zip(bucket.start as u32..bucket.end as u32);
+            items.extend(slots.map(|(&key, row)| Keyed { key, row }));
+            sort_bucket(&mut items[1..], &later_words, &mut scratch, schedule);
+            add_changes(&items, &later_words, partition_bits, &mut partitions);
+            if with_peers {
+                add_changes(&items, &later_words, packing.bits(), &mut peers);
+            }
+            for items in items[1..].chunks(schedule.block) {
+                sink.extend(items.iter().map(|item| item.row));
+            }
+        }
+        (partitions, peers)
+    });
+    let (partitions, peers): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+    let join = |parts: &[Bits]| {
+        let mut starts = Bits::concat(parts);
+        starts.set(0);
+        starts
+    };
+    let starts = Starts { partitions: join(&partitions), peers: with_peers.then(|| join(&peers)) };
+    (Permutation::into_buckets(slot_of_row, words, schedule).then(slot_of_place.into()), starts)
+}
+
+/// Joins neighboring buckets into tasks.
+fn whole_buckets(buckets: &[Range<usize>], schedule: Schedule) -> Vec<Range<usize>> {
+    let mut tasks: Vec<Range<usize>> = Vec::new();
+    for bucket in buckets {
+        match tasks.last_mut().filter(|task| task.len() < schedule.task_rows()) {
+            Some(task) => task.end = bucket.end,
+            None => tasks.push(bucket.clone()),
+        }
+    }
+    tasks
+}
+
+/// Sorts by the first word, and ties by the later ones. The items keep their first word.
+fn sort_bucket(
+    items: &mut [Keyed],
+    later_words: &[Vec<u64>],
+    scratch: &mut Vec<Keyed>,
+    schedule: Schedule,
+) {
+    radix::sort(items, scratch, schedule);
+    let Some((words, later_words)) = later_words.split_first() else { return };
+    for tied in items.chunk_by_mut(|a, b| a.key == b.key).filter(|tied| tied.len() > 1) {
+        let shared = tied[0].key;
+        tied.iter_mut().for_each(|item| item.key = words[item.row as usize]);
+        sort_bucket(tied, later_words, scratch, schedule);
+        tied.iter_mut().for_each(|item| item.key = shared);
+    }
+}
+
+/// Appends, for each item but the first, whether its leading `bits` differ from the one before.
+fn add_changes(items: &[Keyed], later_words: &[Vec<u64>], bits: usize, out: &mut Bits) {
+    if bits == 0 {
+        return out.extend_with(false, items.len() - 1);
+    }
+    let mask = |word: usize| !low_bits(64 - bits.saturating_sub(64 * word).min(64));
+    let later_words = &later_words[..bits.div_ceil(64) - 1];
+    let first_mask = mask(0);
+    let differ_later = |a: &Keyed, b: &Keyed| {
+        later_words
+            .iter()
+            .zip(1..)
+            .any(|(words, word)| (words[a.row as usize] ^ words[b.row as usize]) & mask(word) != 0)
+    };
+    vectorized!(match later_words {
+        [] => out.extend_pairs(items, |a, b| (a.key ^ b.key) & first_mask != 0),
+        _ => out.extend_pairs(items, |a, b| a.key != b.key || differ_later(a, b)),
+    });
+}

@@ -1,0 +1,183 @@
+//! Turns away the rows that can't be among the first `n` of their partition.
+//!
+//! A partition's threshold is the `n`th least first word of its packed order keys. A row above it
+//! has at least `n` rows ahead of it, so one comparison settles nearly every row.
+
+use std::ops::Range;
+
+use arrow_array::UInt32Array;
+use arrow_buffer::BooleanBuffer;
+
+use super::ids::Ids;
+use super::packing::Packing;
+use crate::kernels::arch::prefetch;
+use crate::kernels::bits::Bits;
+use crate::kernels::schedule::chunk_ranges;
+
+/// A partition's threshold is asked for this many rows before it is compared.
+const ROWS_AHEAD: usize = 24;
+
+pub struct Candidates {
+    /// Every row whose rank is at most `n`, and those that tie with one in their first word.
+    pub rows: BooleanBuffer,
+    /// Of the partitions that have `n` rows or more.
+    pub full_partitions: usize,
+    ids: Ids,
+}
+
+impl Candidates {
+    /// The id of each candidate's partition.
+    pub fn partitions(&self) -> UInt32Array {
+        UInt32Array::from_iter_values(self.rows.set_indices().map(|row| self.ids.of_row[row]))
+    }
+}
+
+/// The least words that some rows have in each partition.
+#[derive(Clone)]
+struct Thresholds {
+    /// The `n`th least word so far, or the greatest of all words until there are `n`.
+    thresholds: Vec<u64>,
+    /// For each partition, room for `2 n` words below its threshold. Selecting once that is full
+    /// costs O(log n) for each word at most.
+    words: Vec<u64>,
+    lens: Vec<u32>,
+    n: usize,
+    is_dense: bool,
+}
+
+impl Thresholds {
+    fn new(partitions: usize, n: usize, is_dense: bool) -> Self {
+        let held = if n == 1 { 0 } else { partitions };
+        Self {
+            thresholds: vec![u64::MAX; partitions],
+            words: vec![0; held * 2 * n],
+            lens: vec![0; held],
+            n,
+            is_dense,
+        }
+    }
+
+    fn add_rows(&mut self, ids: &Ids, order: &Packing, rows: Range<usize>) {
+        let mut first = rows.start;
+        order.for_each_block(0..64, rows, |words| {
+            let ids = &ids.of_row[first..];
+            if self.n == 1 {
+                self.lower(ids, words)
+            } else {
+                self.add(ids, words)
+            }
+            first += words.len();
+        });
+        (0..self.lens.len()).for_each(|id| self.select(id));
+    }
+
+    fn add(&mut self, ids: &[u32], words: &[u64]) {
+        let mut done = 0;
+        while let Some(skipped) = self.next_below(&ids[done..], &words[done..]) {
+            let row = done + skipped;
+            let id = ids[row] as usize;
+            self.words[2 * self.n * id + self.lens[id] as usize] = words[row];
+            self.lens[id] += 1;
+            if self.lens[id] as usize == 2 * self.n {
+                self.select(id);
+            }
+            done = row + 1;
+        }
+    }
+
+    /// The first row whose word is below its threshold.
+    #[inline(always)]
+    fn next_below(&self, ids: &[u32], words: &[u64]) -> Option<usize> {
+        let thresholds = &self.thresholds[..];
+        ids.iter().zip(words).position(|(&id, &word)| word < thresholds[id as usize])
+    }
+
+    /// As [`Self::add`] for an `n` of 1, with no branch. `ids` go on past `words`, for prefetching.
+    fn lower(&mut self, ids: &[u32], words: &[u64]) {
+        let thresholds = &mut self.thresholds[..];
+        for (row, (&id, &word)) in ids.iter().zip(words).enumerate() {
+            prefetch(thresholds.as_ptr(), ids.get(row + ROWS_AHEAD).map_or(0, |&id| id as usize));
+            thresholds[id as usize] = word.min(thresholds[id as usize]);
+        }
+    }
+
+    /// Keeps a partition's `n` least words, and lowers its threshold if there are so many.
+    fn select(&mut self, id: usize) {
+        let words = &mut self.words[2 * self.n * id..][..self.lens[id] as usize];
+        words.sort_unstable();
+        let mut kept = 0;
+        for index in 0..words.len() {
+            if kept < self.n && !(self.is_dense && kept > 0 && words[kept - 1] == words[index]) {
+                words[kept] = words[index];
+                kept += 1;
+            }
+        }
+        self.lens[id] = kept as u32;
+        if kept == self.n {
+            self.thresholds[id] = words[kept - 1];
+        }
+    }
+}
+
+/// Which rows are wanted.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    /// At least 1.
+    pub n: usize,
+    /// Whether words that tie count as one, as in `dense_rank`.
+    pub is_dense: bool,
+    /// So many first rows were the candidates among earlier ones. At least one row follows them.
+    pub sifted_rows: usize,
+}
+
+pub fn candidates(ids: &Ids, order: &Packing, wanted: Wanted) -> Candidates {
+    let Wanted { n, is_dense, sifted_rows } = wanted;
+    let rows = order.rows;
+    let schedule = order.schedule;
+    // Each table's thresholds hold for all rows, so tables are never merged. Together they take
+    // memory for a few words a row at most.
+    let tables = (2 * rows / ids.count.saturating_mul(n)).min(schedule.threads(rows));
+    if tables == 0 {
+        return Candidates {
+            rows: BooleanBuffer::new_set(rows),
+            full_partitions: 0,
+            ids: ids.clone(),
+        };
+    }
+    // Every table starts from the sifted rows, whose thresholds turn nearly all others away.
+    // A plain minimum costs the same either way.
+    let shared_rows = if n == 1 { 0 } else { sifted_rows };
+    let start = (shared_rows > 0).then(|| {
+        let mut table = Thresholds::new(ids.count, n, is_dense);
+        table.add_rows(ids, order, 0..shared_rows);
+        table
+    });
+    let tasks = chunk_ranges(shared_rows..rows, (rows - shared_rows).div_ceil(tables));
+    let mut tables = schedule.map(tasks.collect(), |task| {
+        let mut table = start.clone().unwrap_or_else(|| Thresholds::new(ids.count, n, is_dense));
+        table.add_rows(ids, order, task);
+        table.thresholds
+    });
+    let mut thresholds = tables.swap_remove(0);
+    for table in tables {
+        thresholds.iter_mut().zip(table).for_each(|(least, other)| *least = other.min(*least));
+    }
+    let parts = schedule.map(schedule.tasks(0..rows), |task| {
+        let mut passes = Bits::default();
+        let mut first = task.start;
+        order.for_each_block(0..64, task, |words| {
+            for (words, ids) in words.chunks(64).zip(ids.of_row[first..].chunks(64)) {
+                let pairs = words.iter().zip(ids).rev();
+                let thresholds = &thresholds[..];
+                let bits = pairs.fold(0, |bits, (&word, &id)| {
+                    2 * bits + u64::from(word <= thresholds[id as usize])
+                });
+                passes.push_word(bits, words.len());
+            }
+            first += words.len();
+        });
+        passes
+    });
+    let full_partitions = thresholds.iter().filter(|&&word| word < u64::MAX).count();
+    Candidates { rows: Bits::concat(&parts).into(), full_partitions, ids: ids.clone() }
+}

@@ -1,0 +1,61 @@
+//! Copies rows out of buffers that are far larger than they are.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_schema::DataType;
+
+use super::decode::rewrite;
+use super::footprint::is_pinning;
+use super::take::take;
+use crate::spec::Result;
+
+/// The same values, with a copy of just their own text in the views at any depth.
+pub fn compact_views(array: ArrayRef) -> Result<ArrayRef> {
+    let collected = |array: &ArrayRef| -> Result<Option<ArrayRef>> {
+        Ok(match array.data_type() {
+            DataType::Utf8View => Some(Arc::new(array.as_string_view().gc())),
+            DataType::BinaryView => Some(Arc::new(array.as_binary_view().gc())),
+            _ => None,
+        })
+    };
+    Ok(rewrite(&array, &collected)?.unwrap_or(array))
+}
+
+/// A copy that holds only these rows. A dictionary keeps its values, whose order may mean something.
+pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
+    match array.data_type() {
+        DataType::Null => Ok(array.clone()),
+        DataType::Utf8View | DataType::BinaryView => compact_views(array.clone()),
+        DataType::Dictionary(..) | DataType::RunEndEncoded(..) => {
+            take(array, Vec::from_iter(0..array.len() as u32))
+        }
+        _ => take(array, Vec::from_iter(0..array.len() as u32)).and_then(compact_views),
+    }
+}
+
+/// The batch, or a copy of it if it keeps far more memory alive than its rows take.
+pub fn unpinned(batch: RecordBatch) -> Result<RecordBatch> {
+    if !is_pinning(batch.columns()) {
+        return Ok(batch);
+    }
+    let columns = batch.columns().iter().map(compact).collect::<Result<_>>()?;
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(batch.schema(), columns, &options)?)
+}
+
+/// Some of an array's rows. A slice of views lists all of the array's buffers, and an Arrow file
+/// stores them all for each slice, so its text is copied if that is far less.
+pub fn slice_of(array: &ArrayRef, first: usize, rows: usize) -> Result<ArrayRef> {
+    let slice = array.slice(first, rows);
+    let buffers = match array.data_type() {
+        DataType::Utf8View => array.as_string_view().data_buffers().len(),
+        DataType::BinaryView => array.as_binary_view().data_buffers().len(),
+        _ => return Ok(slice),
+    };
+    if rows < array.len() && (buffers > rows || is_pinning(std::slice::from_ref(&slice))) {
+        return compact_views(slice);
+    }
+    Ok(slice)
+}

@@ -1,0 +1,230 @@
+//! The memory that arrays take, with each buffer counted once however many of them share it.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{ByteArrayType, ByteViewType};
+use arrow_array::{
+    Array, ArrayRef, GenericByteArray, GenericByteViewArray, downcast_primitive_array, make_array,
+};
+use arrow_buffer::{ArrowNativeType, Buffer};
+use arrow_schema::DataType;
+use hashbrown::HashMap;
+
+/// What an array's own struct takes, with its place in a batch.
+const ARRAY_BYTES: usize = 160;
+/// What an allocation's header takes, with its entry in a [`Ledger`].
+const ALLOCATION_BYTES: usize = 160;
+/// Room that a builder may have left at a buffer's end.
+const SLACK_BYTES: usize = 4096;
+
+/// Whether views count only their own text, which takes a look at each, or their whole buffers.
+#[derive(Clone, Copy)]
+enum Views {
+    OwnText,
+    WholeBuffers,
+}
+
+/// Takes a buffer, and how many of its bytes some rows reach.
+type Visit<'a> = dyn FnMut(&Buffer, usize) + 'a;
+
+fn for_each_buffer(array: &dyn Array, views: Views, visit: &mut Visit) {
+    fn span<O: ArrowNativeType>(offsets: &[O]) -> Range<usize> {
+        offsets[0].as_usize()..offsets[offsets.len() - 1].as_usize()
+    }
+    fn of_bytes<T: ByteArrayType>(array: &GenericByteArray<T>, visit: &mut Visit) {
+        whole(array.offsets().inner().inner(), visit);
+        visit(array.values(), span(array.value_offsets()).len());
+    }
+    fn of_views<T: ByteViewType>(array: &GenericByteViewArray<T>, views: Views, visit: &mut Visit) {
+        whole(array.views().inner(), visit);
+        let mut left = match views {
+            Views::OwnText => array.total_buffer_bytes_used(),
+            Views::WholeBuffers => usize::MAX,
+        };
+        for buffer in array.data_buffers().iter() {
+            let reached = left.min(buffer.len());
+            left -= reached;
+            visit(buffer, reached);
+        }
+    }
+    fn of_list<O: ArrowNativeType>(
+        offsets: &arrow_buffer::OffsetBuffer<O>,
+        items: &dyn Array,
+        views: Views,
+        visit: &mut Visit,
+    ) {
+        whole(offsets.inner().inner(), visit);
+        let span = span(offsets);
+        for_each_buffer(&items.slice(span.start, span.len()), views, visit);
+    }
+    fn whole(buffer: &Buffer, visit: &mut Visit) {
+        visit(buffer, buffer.len());
+    }
+
+    if let Some(nulls) = array.nulls() {
+        visit(nulls.buffer(), nulls.len().div_ceil(8));
+    }
+    downcast_primitive_array! {
+        array => whole(array.values().inner(), visit),
+        DataType::Boolean => visit(array.as_boolean().values().inner(), array.len().div_ceil(8)),
+        DataType::Utf8 => of_bytes(array.as_string::<i32>(), visit),
+        DataType::LargeUtf8 => of_bytes(array.as_string::<i64>(), visit),
+        DataType::Binary => of_bytes(array.as_binary::<i32>(), visit),
+        DataType::LargeBinary => of_bytes(array.as_binary::<i64>(), visit),
+        DataType::Utf8View => of_views(array.as_string_view(), views, visit),
+        DataType::BinaryView => of_views(array.as_binary_view(), views, visit),
+        DataType::List(_) => of_list(array.as_list::<i32>().offsets(), array.as_list::<i32>().values(), views, visit),
+        DataType::LargeList(_) => of_list(array.as_list::<i64>().offsets(), array.as_list::<i64>().values(), views, visit),
+        DataType::Map(..) => of_list(array.as_map().offsets(), array.as_map().entries(), views, visit),
+        _ => {
+            // Slices of the other types cut their buffers and children, or else reach all of them.
+            let data = array.to_data();
+            data.buffers().iter().for_each(|buffer| whole(buffer, visit));
+            for child in data.child_data() {
+                for_each_buffer(&make_array(child.clone()), views, visit);
+            }
+        }
+    }
+}
+
+/// The bytes that a copy of just these rows would take.
+pub fn own_bytes(array: &dyn Array) -> usize {
+    let mut bytes = ARRAY_BYTES;
+    for_each_buffer(array, Views::OwnText, &mut |_, reached| bytes += reached);
+    bytes
+}
+
+pub fn own_bytes_of_all(arrays: &[ArrayRef]) -> usize {
+    arrays.iter().map(|array| own_bytes(array)).sum()
+}
+
+/// Whether arrays keep far more memory alive than their rows take.
+pub fn is_pinning(arrays: &[ArrayRef]) -> bool {
+    let mut ledger = Ledger::default();
+    ledger.add(arrays, Role::Waiting);
+    ledger.pinned() > 2 * own_bytes_of_all(arrays) + SLACK_BYTES * arrays.len()
+}
+
+/// Why arrays are held.
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// Their rows wait for results.
+    Waiting,
+    /// They wait for the caller to take them.
+    Finished,
+}
+
+#[derive(Default)]
+struct Allocation {
+    capacity: usize,
+    holders: usize,
+    /// The bytes that its holders reach, by role. Bytes that several reach count several times.
+    reached: [usize; 2],
+}
+
+impl Allocation {
+    /// A slice counts as its own bytes, unless those are most of the allocation.
+    fn counted(&self, reached: usize) -> usize {
+        match reached {
+            0 => 0,
+            _ if self.capacity <= 2 * reached + SLACK_BYTES => self.capacity + ALLOCATION_BYTES,
+            _ => reached,
+        }
+    }
+
+    fn totals(&self) -> Totals {
+        Totals {
+            waiting: self.counted(self.reached[Role::Waiting as usize]),
+            used: self.counted(self.reached.iter().sum()),
+            pinned: if self.holders > 0 { self.capacity + ALLOCATION_BYTES } else { 0 },
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    waiting: usize,
+    used: usize,
+    pinned: usize,
+}
+
+impl Totals {
+    fn replace(&mut self, old: Self, new: Self) {
+        self.waiting = self.waiting - old.waiting + new.waiting;
+        self.used = self.used - old.used + new.used;
+        self.pinned = self.pinned - old.pinned + new.pinned;
+    }
+}
+
+/// The allocations behind some arrays, which are added and removed as they come and go.
+#[derive(Default)]
+pub struct Ledger {
+    /// By their address.
+    allocations: HashMap<usize, Allocation>,
+    totals: Totals,
+}
+
+impl Ledger {
+    pub fn add(&mut self, arrays: &[ArrayRef], role: Role) {
+        self.change(arrays, role, 1);
+    }
+
+    /// The arrays must have been added, in this role.
+    pub fn remove(&mut self, arrays: &[ArrayRef], role: Role) {
+        self.change(arrays, role, -1);
+    }
+
+    fn change(&mut self, arrays: &[ArrayRef], role: Role, sign: isize) {
+        let Self { allocations, totals } = self;
+        for array in arrays {
+            for_each_buffer(array, Views::WholeBuffers, &mut |buffer, reached| {
+                let address = buffer.data_ptr().as_ptr().addr();
+                let allocation = allocations.entry(address).or_default();
+                let before = allocation.totals();
+                // Memory from outside of Rust may not know its capacity.
+                allocation.capacity = allocation
+                    .capacity
+                    .max(buffer.capacity())
+                    .max(buffer.ptr_offset() + buffer.len());
+                allocation.holders = allocation.holders.wrapping_add_signed(sign);
+                let total = &mut allocation.reached[role as usize];
+                *total = total.wrapping_add_signed(sign * reached as isize);
+                totals.replace(before, allocation.totals());
+                if allocation.holders == 0 {
+                    allocations.remove(&address);
+                }
+            });
+        }
+        // A batch without columns takes memory too.
+        let bytes = ARRAY_BYTES * (arrays.len() + 1);
+        let waiting = match role {
+            Role::Waiting => bytes,
+            Role::Finished => 0,
+        };
+        let structs = Totals { waiting, used: bytes, pinned: bytes };
+        if sign > 0 {
+            totals.replace(Totals::default(), structs)
+        } else {
+            totals.replace(structs, Totals::default())
+        }
+        if allocations.is_empty() {
+            allocations.shrink_to(64);
+        }
+    }
+
+    /// The bytes of the rows that wait for results.
+    pub fn waiting(&self) -> usize {
+        self.totals.waiting
+    }
+
+    /// The bytes of all rows.
+    pub fn used(&self) -> usize {
+        self.totals.used
+    }
+
+    /// The bytes that they keep alive, with the rest of every buffer that they are slices of.
+    pub fn pinned(&self) -> usize {
+        self.totals.pinned
+    }
+}

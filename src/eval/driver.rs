@@ -1,0 +1,114 @@
+//! The one loop over tasks and blocks.
+
+use std::ops::Range;
+
+use arrow_array::{ArrayRef, new_empty_array};
+
+use super::context::EvalContext;
+use super::evaluation::Evaluation;
+use super::kernel::Layout;
+use crate::columns::output::{self, Writer, Written};
+use crate::frames::{BlockFrames, Frames};
+use crate::kernels::schedule::{Schedule, chunk_ranges};
+use crate::spec::Result;
+
+/// The blocks in a task that builds a structure over its frames' rows, if those are near its own.
+const SHORT_TASK_BLOCKS: usize = 8;
+
+/// The results of `rows` for each of some calls that have the same frames. One of a varying size
+/// that would take more than `most_bytes` is an error.
+pub fn evaluate(
+    calls: &mut [Evaluation],
+    frames: Frames,
+    rows: Range<usize>,
+    most_bytes: usize,
+) -> Vec<Result<ArrayRef>> {
+    let empty = |call: &Evaluation| Ok(new_empty_array(&call.context(frames).call.result_type));
+    let mut results: Vec<_> = calls.iter().map(empty).collect();
+    let mut pending: Vec<usize> = (0..calls.len()).filter(|_| !rows.is_empty()).collect();
+    while !pending.is_empty() {
+        let layouts: Vec<_> =
+            pending.iter().map(|&call| calls[call].prepare(frames, &rows)).collect();
+        for group in group_by(0..pending.len(), |at| layouts[at]) {
+            let members: Vec<_> = group.iter().map(|&at| &calls[pending[at]]).collect();
+            let outcomes = run(&members, layouts[group[0]], frames, rows.clone(), most_bytes);
+            for (at, outcome) in group.into_iter().zip(outcomes) {
+                results[pending[at]] = outcome;
+            }
+        }
+        pending.retain(|&call| calls[call].widen(frames));
+    }
+    results
+}
+
+/// Runs all calls on one block before the next, so that they share its frames while those are in
+/// cache.
+fn run(
+    calls: &[&Evaluation],
+    layout: Layout,
+    frames: Frames,
+    rows: Range<usize>,
+    most_bytes: usize,
+) -> Vec<Result<ArrayRef>> {
+    let schedule = calls[0].context(frames).schedule();
+    let listed = match layout {
+        Layout::Blocks(_) | Layout::ShortTasks => None,
+        Layout::Spans => frames.list_for_spans(rows.clone(), schedule),
+    };
+    let frames = frames.reading(listed.as_ref());
+    let short_task = SHORT_TASK_BLOCKS * schedule.block;
+    let (tasks, block_rows) = match layout {
+        Layout::Blocks(block_rows) => (schedule.tasks(rows), block_rows),
+        Layout::ShortTasks => (chunk_ranges(rows, short_task).collect(), schedule.block),
+        Layout::Spans => (frames.tasks_for_spans(rows, short_task), schedule.block),
+    };
+    let kernels: Vec<_> = calls.iter().map(|call| (call.kernel(), call.context(frames))).collect();
+    let outputs: Vec<_> = kernels.iter().map(|(kernel, context)| kernel.output(*context)).collect();
+    let widths: Vec<_> = outputs.iter().map(|output| output.width).collect();
+
+    let run_task = |task: Range<usize>, writers: &mut [Writer]| {
+        let start = |call: usize| (call, kernels[call].0.start_task(kernels[call].1, task.clone()));
+        let mut running: Vec<_> = (0..kernels.len()).map(start).collect();
+        let mut outcomes = vec![Ok(()); kernels.len()];
+        let mut block = BlockFrames::new(frames);
+        for rows in (Schedule { block: block_rows, ..schedule }).blocks(task.clone()) {
+            block.move_to(rows);
+            running.retain_mut(|(call, fill)| {
+                let (kernel, context) = kernels[*call];
+                outcomes[*call] = fill(&mut block, &mut writers[*call]);
+                outcomes[*call].is_ok() && kernel.wider(context).is_none()
+            });
+        }
+        outcomes
+    };
+    let written = output::build_several(schedule, &widths, &tasks, &run_task);
+
+    let mut results = Vec::new();
+    for ((written, output), (kernel, context)) in written.into_iter().zip(outputs).zip(&kernels) {
+        let EvalContext { call, .. } = context;
+        results.push(match kernel.wider(*context) {
+            // The tasks stopped early, and the caller starts over.
+            Some(_) => Ok(new_empty_array(&call.result_type)),
+            None => written
+                .map(|written| Written { most_bytes, ..written })
+                .and_then(output.finish)
+                .map_err(|error| call.with_column(error)),
+        });
+    }
+    results
+}
+
+/// Positions, grouped by what they have in common. Groups and their members keep their order.
+pub fn group_by<K: PartialEq>(
+    positions: impl IntoIterator<Item = usize>,
+    key: impl Fn(usize) -> K,
+) -> Vec<Vec<usize>> {
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for position in positions {
+        match groups.iter_mut().find(|group| key(group[0]) == key(position)) {
+            Some(group) => group.push(position),
+            None => groups.push(vec![position]),
+        }
+    }
+    groups
+}

@@ -1,0 +1,130 @@
+//! A call with the rows that it holds.
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+
+use super::context::EvalContext;
+use super::inputs::Inputs;
+use super::kernel::{Kernel, Layout};
+use crate::arrange::Ids;
+use crate::columns::decode::Read;
+use crate::frames::{Boundaries, Frames, Listed};
+use crate::kernels::strategy::{Chooser, Strategy};
+use crate::spec::{CheckedCall, Operand, Options, Result};
+
+/// The batch level appends all rows and evaluates them once. A stream appends, evaluates and evicts
+/// in turn.
+pub struct Evaluation {
+    call: CheckedCall,
+    options: Options,
+    inputs: Inputs,
+    kernel: Box<dyn Kernel>,
+    chooser: Chooser,
+}
+
+impl Evaluation {
+    pub fn new(
+        call: &CheckedCall,
+        options: &Options,
+        inputs: Inputs,
+        kernel: Box<dyn Kernel>,
+    ) -> Self {
+        let chooser = Chooser::forcing(options.forced_strategy);
+        Self { call: call.clone(), options: options.clone(), inputs, kernel, chooser }
+    }
+
+    pub fn append(&mut self, read: &Read, rows: usize) -> Result<()> {
+        self.inputs.append(read, rows, &self.options)
+    }
+
+    pub(super) fn kernel(&self) -> &dyn Kernel {
+        self.kernel.as_ref()
+    }
+
+    pub(super) fn context<'a>(&'a self, frames: Frames<'a>) -> EvalContext<'a> {
+        let Self { call, options, inputs, chooser, .. } = self;
+        EvalContext { call, options, inputs, frames, chooser }
+    }
+
+    fn kernel_with_context<'a>(
+        &'a mut self,
+        frames: Frames<'a>,
+    ) -> (&'a mut dyn Kernel, EvalContext<'a>) {
+        let Self { call, options, inputs, chooser, kernel } = self;
+        (kernel.as_mut(), EvalContext { call, options, inputs, frames, chooser })
+    }
+
+    pub(super) fn prepare(&mut self, frames: Frames, rows: &Range<usize>) -> Layout {
+        let (kernel, context) = self.kernel_with_context(frames);
+        kernel.prepare(context, rows)
+    }
+
+    /// Swaps in a wider kernel if this one has proved too narrow, in which case the caller must do
+    /// its last step again. Kernels start in their fastest type, since nearly all data fits that.
+    pub(super) fn widen(&mut self, frames: Frames) -> bool {
+        let wider = self.kernel.wider(self.context(frames));
+        wider.map(|wider| self.kernel = wider).is_some()
+    }
+
+    /// One result for each partition, if its kernel can give that without frames.
+    pub fn reduce(&mut self, partitions: &Ids) -> Option<Result<ArrayRef>> {
+        let no_boundaries = Boundaries::default();
+        let no_ranges = Listed::new(Vec::new(), Vec::new());
+        let frames = Frames::of_ranges(&no_boundaries, &no_ranges);
+        let results =
+            self.until_wide_enough(frames, |kernel, context| kernel.reduce(context, partitions))?;
+        Some(results.map_err(|error| self.call.with_column(error)))
+    }
+
+    fn until_wide_enough<R>(
+        &mut self,
+        frames: Frames,
+        step: impl Fn(&mut dyn Kernel, EvalContext) -> R,
+    ) -> R {
+        loop {
+            let (kernel, context) = self.kernel_with_context(frames);
+            let outcome = step(kernel, context);
+            if !self.widen(frames) {
+                return outcome;
+            }
+        }
+    }
+
+    pub fn first_incomplete(&self, frames: Frames, rows: Range<usize>) -> usize {
+        self.kernel.first_incomplete(self.context(frames), rows)
+    }
+
+    pub fn first_needed(&self, frames: Frames, row: usize) -> usize {
+        self.kernel.first_needed(self.context(frames), row)
+    }
+
+    /// Drops the rows before `history.end` but for those that stand in for `history`, and gives
+    /// the ranges that stay.
+    pub fn evict(&mut self, frames: Frames, history: Range<usize>) -> Result<Vec<Range<usize>>> {
+        self.until_wide_enough(frames, |kernel, context| {
+            kernel.summarize(context, history.clone())
+        });
+        let (kernel, context) = self.kernel_with_context(frames);
+        let mut kept = kernel.evict(context, history.clone());
+        kept.push(history.end..frames.boundaries.len());
+        self.inputs.keep(&kept)?;
+        Ok(kept)
+    }
+
+    /// Lets go of the arrays that it was given, where it can.
+    pub fn own_rows(&mut self) {
+        self.inputs.own();
+    }
+
+    /// The strategies that it has used so far.
+    pub fn strategies(&self) -> impl Iterator<Item = Strategy> + use<> {
+        self.chooser.used()
+    }
+
+    /// Its bytes, but for those of the rows from `first_waiting` on that the caller holds anyway.
+    pub fn bytes(&self, first_waiting: usize, is_plain: &dyn Fn(&Operand) -> bool) -> usize {
+        self.inputs.bytes() - self.inputs.borrowed_bytes(first_waiting, is_plain)
+            + self.kernel.bytes()
+    }
+}

@@ -1,0 +1,403 @@
+//! Runs any associative operation over any frames, with FILTER, EXCLUDE and a stream's carry.
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+
+use super::context::EvalContext;
+use super::counter::{CountScratch, FrameCounter};
+use super::kernel::{FillBlock, Kernel, Layout, Output};
+use super::reduce::fold_partitions;
+use crate::arrange::Ids;
+use crate::columns::output::Writer;
+use crate::frames::{Block, Motion};
+use crate::kernels::fold::{DisjointSparseTable, Fold, FoldInput, ForwardFolder, LazySegmentTree};
+use crate::kernels::run::Run;
+use crate::kernels::schedule::scratch_slice;
+use crate::kernels::simd::vectorized;
+use crate::kernels::strategy::{ForwardShape, MOST_BLOCKS_AT_ANCHOR, Properties, Shape, Strategy};
+use crate::spec::{Options, Result};
+
+/// An aggregate that is a [`Fold`]: rows are loaded as values, folded into a state for each frame,
+/// and the states written as results.
+pub trait FoldAggregate: Send + Sync + Sized + 'static {
+    type Value: Clone;
+    type State: Clone + Send + Sync;
+
+    /// Whether it has [`Self::anchored_stripes`].
+    const HAS_ANCHORED_STRIPES: bool = false;
+
+    fn fold(&self, context: EvalContext) -> impl Fold<Value = Self::Value, State = Self::State>;
+
+    /// Writes the values of the rows from `first` on, with the fold's blank in rows that don't count.
+    fn load(&self, context: EvalContext, first: usize, out: &mut [Self::Value]);
+
+    /// Writes a result for each state. `counts` are as [`Self::count_policy`] asks.
+    fn write(
+        &self,
+        context: EvalContext,
+        states: &[Self::State],
+        counts: Option<&[u64]>,
+        writer: &mut Writer,
+    ) -> Result<()>;
+
+    fn count_policy(&self) -> CountPolicy {
+        CountPolicy::Never
+    }
+
+    fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
+        Output::values(context)
+    }
+
+    /// As [`Kernel::wider`]. The new kernel takes over `carry`.
+    fn wider(&self, _context: EvalContext, _carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
+        None
+    }
+
+    /// For a state that refers to rows, and so can't outlive them: the rows that a stream keeps in
+    /// its place.
+    fn stand_ins(&self, _state: &Self::State) -> Option<Vec<Range<usize>>> {
+        None
+    }
+
+    /// Whether the `earlier` rows no longer count in any frame that also has the rows of `later`.
+    fn forgets(&self, _context: EvalContext, _earlier: Range<usize>, _later: &Self::State) -> bool {
+        false
+    }
+
+    /// A task's way to fold and finish sliding frames in one loop.
+    fn anchored_stripes<'a>(&'a self, _context: EvalContext<'a>) -> WriteStripes<'a> {
+        Box::new(|_, _| false)
+    }
+
+    /// A task's own way to write frames that start with their partition, exclude nothing and move
+    /// forward, if it has one.
+    fn running_task<'a>(
+        &'a self,
+        _context: EvalContext<'a>,
+        _task: &Range<usize>,
+        _total: RangeTotal<'a, Self::State>,
+    ) -> Option<FillBlock<'a>> {
+        None
+    }
+}
+
+/// Folds some rows. Those that start at row 0 come after a stream's evicted rows.
+pub type RangeTotal<'a, S> = Box<dyn FnMut(Range<usize>) -> S + 'a>;
+
+/// Writes the results of a run of sliding frames, a multiple of four, unless it says that it can't.
+pub type WriteStripes<'a> = Box<dyn FnMut(Run, &mut Writer) -> bool + 'a>;
+
+/// Whether states come with the number of values in them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CountPolicy {
+    Never,
+    /// Only if a frame may have no values.
+    ForNulls,
+    Always,
+}
+
+/// What stands for the first partition's evicted rows, if frames start unbounded.
+pub struct Carry<S> {
+    state: Option<S>,
+    counter: FrameCounter,
+}
+
+impl<S> Carry<S> {
+    pub fn values(&self) -> u64 {
+        self.counter.carried
+    }
+
+    pub fn map<T>(&self, convert: impl FnOnce(&S) -> T) -> Carry<T> {
+        Carry { state: self.state.as_ref().map(convert), counter: self.counter }
+    }
+}
+
+pub struct FoldKernel<A: FoldAggregate> {
+    aggregate: A,
+    tree: LazySegmentTree<A::State>,
+    carry: Carry<A::State>,
+    /// The fold of the history that is about to be evicted.
+    summary: Option<A::State>,
+    /// How far scattered frames reach from their rows, if that is near enough to need no list.
+    reach: Option<(usize, usize)>,
+}
+
+/// How one task folds its frames.
+enum Folder<'a, F: Fold> {
+    Forward(Box<ForwardFolder<'a, F>>),
+    Table(DisjointSparseTable<F>),
+    Tree(Vec<F::Value>),
+}
+
+fn input<'a, A: FoldAggregate>(
+    aggregate: &'a A,
+    context: EvalContext<'a>,
+) -> FoldInput<'a, impl Fold<Value = A::Value, State = A::State>> {
+    let load = move |first, out: &mut [A::Value]| aggregate.load(context, first, out);
+    FoldInput { fold: aggregate.fold(context), load: Box::new(load) }
+}
+
+impl<A: FoldAggregate> FoldKernel<A> {
+    pub fn boxed(aggregate: A, options: &Options) -> Box<dyn Kernel> {
+        Self::resuming(aggregate, Carry { state: None, counter: FrameCounter::default() }, options)
+    }
+
+    pub fn resuming(aggregate: A, carry: Carry<A::State>, options: &Options) -> Box<dyn Kernel> {
+        let tree = LazySegmentTree::new(options.block_rows);
+        Box::new(Self { aggregate, tree, carry, summary: None, reach: None })
+    }
+
+    fn range_total<'a>(&'a self, context: EvalContext<'a>) -> RangeTotal<'a, A::State> {
+        let column = input(&self.aggregate, context);
+        let mut scratch = Vec::new();
+        Box::new(move |rows| {
+            let total = self.tree.total(&column, rows.clone(), &mut scratch);
+            match self.carry.state.as_ref().filter(|_| rows.start == 0) {
+                Some(carried) => column.fold.settle(column.fold.combine(carried, &total)),
+                None => total,
+            }
+        })
+    }
+
+    /// The fold of a partition's rows so far, on all cores.
+    fn history_total(&self, context: EvalContext, history: Range<usize>) -> A::State {
+        let schedule = context.schedule();
+        let task_rows = schedule.task_rows();
+        let mut total = self.range_total(context);
+        if history.len() > 2 * task_rows {
+            let earlier = history.start..(history.end / task_rows - 1) * task_rows;
+            let later = total(earlier.end..history.end);
+            if self.aggregate.forgets(context, earlier.clone(), &later) {
+                return later;
+            }
+            // The tree keeps the nodes that these fill in.
+            let whole_tasks = earlier.start.next_multiple_of(task_rows)..earlier.end;
+            schedule.map(schedule.tasks(whole_tasks), |rows| {
+                self.tree.total(&input(&self.aggregate, context), rows, &mut Vec::new());
+            });
+        }
+        total(history)
+    }
+
+    fn folder<'a, F: Fold<State = A::State>>(
+        &'a self,
+        column: &FoldInput<F>,
+        context: EvalContext<'a>,
+        task: Range<usize>,
+    ) -> Folder<'a, F> {
+        if context.frames.motion != Motion::Scattered {
+            let folder = ForwardFolder::new(&self.tree, context.chooser, context.schedule().block);
+            return Folder::Forward(Box::new(folder));
+        }
+        let span = match self.reach {
+            Some((back, forth)) => {
+                task.start.saturating_sub(back)..context.inputs.mask.len().min(task.end + forth)
+            }
+            None => context.frames.span(task.clone()),
+        };
+        let shape = Shape::Scattered { frames: task.len(), span: span.len() };
+        if context.chooser.choose(&shape) == Strategy::SegmentTree {
+            Folder::Tree(Vec::new())
+        } else {
+            Folder::Table(DisjointSparseTable::new(column, span))
+        }
+    }
+
+    fn fold_piece<F: Fold<State = A::State>>(
+        &self,
+        column: &FoldInput<F>,
+        folder: &mut Folder<F>,
+        block: &Block,
+        piece: usize,
+        out: &mut [A::State],
+    ) {
+        match folder {
+            Folder::Forward(folder) => {
+                block.for_each_run(piece, !block.moves_forward, |places, run| {
+                    folder.fold(column, run, &mut out[places])
+                })
+            }
+            Folder::Table(table) => {
+                let (starts, ends) = &block.pieces[piece];
+                table.fold(&column.fold, starts, ends, out);
+            }
+            Folder::Tree(scratch) => {
+                let (starts, ends) = &block.pieces[piece];
+                for (state, (&start, &end)) in out.iter_mut().zip(starts.iter().zip(ends)) {
+                    *state = self.tree.total(column, start as usize..end as usize, scratch);
+                }
+            }
+        }
+    }
+
+    /// Writes a block of sliding frames run by run, in anchored stripes where those are chosen.
+    fn write_runs<F: Fold<State = A::State>>(
+        &self,
+        context: EvalContext,
+        task: &mut FoldTask<F>,
+        runs: &[Run],
+        writer: &mut Writer,
+    ) -> Result<()> {
+        let FoldTask { column, folder: Folder::Forward(folder), states, stripes, .. } = task else {
+            unreachable!("frames that are runs move forward")
+        };
+        let properties = Properties { has_anchored_stripes: true, ..F::PROPERTIES };
+        for &run in runs {
+            let shape = ForwardShape::new(run, properties, context.schedule().block);
+            let striped = run.len - run.len % 4;
+            let is_chosen =
+                context.chooser.choose(&Shape::Forward(&shape)) == Strategy::AnchoredStripes;
+            let done =
+                if is_chosen && stripes(run.slice(0..striped), writer) { striped } else { 0 };
+            if done < run.len {
+                let states = scratch_slice(states, run.len - done, || column.fold.identity());
+                folder.fold(column, run.slice(done..run.len), states);
+                self.aggregate.write(context, states, None, writer)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_block<F: Fold<State = A::State>>(
+        &self,
+        context: EvalContext,
+        task: &mut FoldTask<F>,
+        rows: Range<usize>,
+        block: &Block,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        let FoldTask { column, folder, states, more_states, count_scratch, .. } = task;
+        let fold = &column.fold;
+        let states = scratch_slice(states, block.frame_count(), || fold.identity());
+        self.fold_piece(column, folder, block, 0, states);
+        for piece in 1..block.piece_count() {
+            let later = scratch_slice(more_states, rows.len(), || fold.identity());
+            self.fold_piece(column, folder, block, piece, later);
+            let pairs = states.iter_mut().zip(later.iter());
+            vectorized!(pairs.for_each(|(state, later)| *state = fold.combine(state, later)));
+        }
+        if let Some(carried) = &self.carry.state {
+            let continuing = states[..block.frames_of_first(context.continuing(&rows))].iter_mut();
+            vectorized!(continuing.for_each(|state| *state = fold.combine(carried, state)));
+        }
+        let needs_counts = match self.aggregate.count_policy() {
+            CountPolicy::Never => false,
+            CountPolicy::ForNulls => {
+                context.inputs.mask.bitmap().is_some() || !context.frames.never_empty()
+            }
+            CountPolicy::Always => true,
+        };
+        let counts =
+            needs_counts.then(|| self.carry.counter.count(context, &rows, block, count_scratch));
+        self.aggregate.write(context, block.spread(states, more_states), counts, writer)
+    }
+}
+
+/// One task's scratch.
+struct FoldTask<'a, F: Fold> {
+    column: FoldInput<'a, F>,
+    folder: Folder<'a, F>,
+    states: Vec<F::State>,
+    more_states: Vec<F::State>,
+    count_scratch: CountScratch,
+    stripes: WriteStripes<'a>,
+}
+
+impl<A: FoldAggregate> Kernel for FoldKernel<A> {
+    fn prepare(&mut self, context: EvalContext, rows: &Range<usize>) -> Layout {
+        let block = context.schedule().block;
+        self.tree.grow(context.inputs.mask.len());
+        let near = rows.len().min(4 * block);
+        self.reach =
+            context.frames.reach().filter(|(back, forth)| back.saturating_add(*forth) <= near);
+        let width = context.frames.widest();
+        match context.frames.motion {
+            Motion::Scattered if self.reach.is_some() => Layout::ShortTasks,
+            Motion::Scattered => Layout::Spans,
+            // Stripes need a block that is several frames long.
+            Motion::Forward
+                if A::HAS_ANCHORED_STRIPES && width <= MOST_BLOCKS_AT_ANCHOR * block =>
+            {
+                Layout::Blocks((4 * width).clamp(block, 8 * block))
+            }
+            Motion::Forward | Motion::Drifting => Layout::Blocks(block),
+        }
+    }
+
+    fn start_task<'a>(&'a self, context: EvalContext<'a>, task: Range<usize>) -> FillBlock<'a> {
+        let frames = context.frames;
+        if frames.starts_unbounded()
+            && !frames.excludes()
+            && frames.motion == Motion::Forward
+            && let Some(fill) =
+                self.aggregate.running_task(context, &task, self.range_total(context))
+        {
+            return fill;
+        }
+        let column = input(&self.aggregate, context);
+        let mut task = FoldTask {
+            folder: self.folder(&column, context, task),
+            column,
+            states: Vec::new(),
+            more_states: Vec::new(),
+            count_scratch: CountScratch::default(),
+            stripes: self.aggregate.anchored_stripes(context),
+        };
+        let may_stripe = A::HAS_ANCHORED_STRIPES && !context.frames.starts_unbounded();
+        Box::new(move |block, writer| {
+            let rows = block.rows();
+            let block = block.compact();
+            if may_stripe && !block.runs().is_empty() {
+                self.write_runs(context, &mut task, block.runs(), writer)
+            } else {
+                self.write_block(context, &mut task, rows, block, writer)
+            }
+        })
+    }
+
+    fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
+        self.aggregate.output(context)
+    }
+
+    fn wider(&self, context: EvalContext) -> Option<Box<dyn Kernel>> {
+        self.aggregate.wider(context, &self.carry)
+    }
+
+    fn reduce(&self, context: EvalContext, partitions: &Ids) -> Option<Result<ArrayRef>> {
+        let Output { width, finish } = self.aggregate.output(context);
+        let wants_counts = self.aggregate.count_policy() != CountPolicy::Never;
+        let write = |states: &[A::State], counts: &[u64], writer: &mut Writer| {
+            self.aggregate.write(context, states, wants_counts.then_some(counts), writer)
+        };
+        let column = input(&self.aggregate, context);
+        let written = fold_partitions(
+            &column,
+            &context.inputs.mask,
+            partitions,
+            width,
+            &write,
+            context.schedule(),
+        );
+        Some(written.and_then(finish))
+    }
+
+    fn summarize(&mut self, context: EvalContext, history: Range<usize>) {
+        self.tree.grow(context.inputs.mask.len());
+        self.summary =
+            context.frames.starts_unbounded().then(|| self.history_total(context, history));
+    }
+
+    fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
+        self.tree.clear();
+        self.carry.counter.evict(context, history);
+        let summary = self.summary.take();
+        let stand_ins = summary.as_ref().and_then(|state| self.aggregate.stand_ins(state));
+        self.carry.state = summary.filter(|_| stand_ins.is_none());
+        stand_ins.unwrap_or_default()
+    }
+
+    fn bytes(&self) -> usize {
+        self.tree.bytes()
+    }
+}

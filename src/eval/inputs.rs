@@ -1,0 +1,253 @@
+//! A call's arguments, each kept in the form that its kernel reads.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, Float64Array};
+use arrow_buffer::NullBuffer;
+use arrow_schema::DataType;
+
+use super::conditions::{self, Condition};
+use crate::columns::buffer::ColumnBuffer;
+use crate::columns::decode::{Read, as_numbers};
+use crate::columns::keys::as_keys;
+use crate::columns::number::{Number, values_of, with_number};
+use crate::kernels::bitmap::Mask;
+use crate::spec::{self, Function, Operand, Options, Result, Source};
+
+#[derive(Clone, PartialEq)]
+pub enum Form {
+    /// Nothing but whether it is null.
+    Presence,
+    Numbers,
+    /// Numbers that are only read a stretch at a time, and so needn't be in one buffer.
+    Stretches,
+    /// Numbers as Float64, without a decimal's scale.
+    Floats,
+    /// For [`ComparableColumn`](crate::columns::keys::ComparableColumn).
+    Comparable,
+    /// To be picked from, as they are.
+    Values,
+    /// To be picked from, as this type.
+    CastTo(DataType),
+    /// Whole arrays, for code that is not ours.
+    Arrays,
+    /// The offsets or the `n` of this function, as Int64.
+    Counts(Function),
+}
+
+struct Input {
+    operand: Operand,
+    form: Form,
+    /// Whether a row with a null here doesn't count.
+    is_required: bool,
+    /// Whether it is one value for all rows.
+    is_constant: bool,
+    stored: ColumnBuffer,
+}
+
+pub struct Inputs {
+    inputs: Vec<Input>,
+    conditions: Vec<(Operand, Condition)>,
+    /// The columns and literals whose NaNs are read as null. Set it before any input is added.
+    pub nan_as_null: Vec<Source>,
+    /// The rows that pass the filter and all other conditions, and have every required input.
+    pub mask: Mask,
+}
+
+/// An argument that counts rows or buckets.
+#[derive(Clone, Copy)]
+pub enum IntegerArg {
+    Constant(Option<i64>),
+    /// The input at this index.
+    Column(usize),
+}
+
+impl Inputs {
+    pub fn new(filter: Option<Operand>) -> Self {
+        let mut inputs = Self {
+            inputs: Vec::new(),
+            conditions: Vec::new(),
+            nan_as_null: Vec::new(),
+            mask: Mask::default(),
+        };
+        if let Some(filter) = &filter {
+            inputs.require_where(filter, conditions::is_true);
+        }
+        inputs
+    }
+
+    /// Adds a condition without which a row doesn't count.
+    pub fn require_where(&mut self, operand: &Operand, condition: Condition) {
+        self.conditions.push((operand.clone(), condition));
+    }
+
+    /// Converts all inputs so far, which must be numbers, to Float64 as they arrive. A decimal's
+    /// scale is left out.
+    pub fn convert_to_floats(&mut self) {
+        self.inputs.iter_mut().for_each(|input| input.form = Form::Floats);
+    }
+
+    pub fn add(&mut self, operand: &Operand, form: Form) {
+        let stored = match form {
+            Form::Arrays => ColumnBuffer::of_arrays(operand.data_type.clone()),
+            Form::Stretches => ColumnBuffer::in_parts(),
+            Form::Presence
+            | Form::Numbers
+            | Form::Floats
+            | Form::Comparable
+            | Form::Values
+            | Form::CastTo(_)
+            | Form::Counts(_) => ColumnBuffer::default(),
+        };
+        self.inputs.push(Input {
+            operand: operand.clone(),
+            form,
+            is_required: false,
+            is_constant: false,
+            stored,
+        });
+    }
+
+    /// Adds an input without which a row doesn't count.
+    pub fn require(&mut self, operand: &Operand, form: Form) {
+        if operand.is_never_null() && form == Form::Presence && self.nan_as_null.is_empty() {
+            return;
+        }
+        self.add(operand, form);
+        if let Some(input) = self.inputs.last_mut() {
+            input.is_required = true;
+        }
+    }
+
+    pub fn add_values(&mut self, operand: &Operand, data_type: &DataType, skip_nulls: bool) {
+        let form = Form::CastTo(data_type.clone());
+        if skip_nulls { self.require(operand, form) } else { self.add(operand, form) }
+    }
+
+    /// Adds a default, which is stored once if it is a literal.
+    pub fn add_default(&mut self, operand: &Operand, data_type: &DataType) -> Result<()> {
+        self.add(operand, Form::CastTo(data_type.clone()));
+        if let (Some(input), Some(literal)) = (self.inputs.last_mut(), operand.literal()) {
+            let literal = literal.clone();
+            input.stored.append(&if self.nan_as_null.contains(&operand.source) {
+                conditions::nan_as_null(literal)?
+            } else {
+                literal
+            });
+            input.is_constant = true;
+        }
+        Ok(())
+    }
+
+    pub fn add_counts(&mut self, operand: &Operand, function: Function) -> Result<IntegerArg> {
+        if let Some(literal) = operand.literal() {
+            return Ok(IntegerArg::Constant(spec::counts(literal)?.iter().next().flatten()));
+        }
+        self.add(operand, Form::Counts(function));
+        Ok(IntegerArg::Column(self.inputs.len() - 1))
+    }
+
+    pub fn len(&self) -> usize {
+        self.inputs.len()
+    }
+
+    pub fn column(&self, index: usize) -> &ColumnBuffer {
+        &self.inputs[index].stored
+    }
+
+    /// Looks up each row's count, which is absent where it is null.
+    #[inline(always)]
+    pub fn counts(&self, counts: IntegerArg) -> impl Fn(usize) -> Option<i64> + Copy {
+        let (constant, column) = match counts {
+            IntegerArg::Constant(count) => (count, None),
+            IntegerArg::Column(index) => {
+                (None, Some((self.column(index).typed::<i64>(), &self.column(index).valid)))
+            }
+        };
+        move |row| column.map_or(constant, |(counts, valid)| valid.get(row).then(|| counts[row]))
+    }
+
+    pub fn append(&mut self, read: &Read, rows: usize, options: &Options) -> Result<()> {
+        let mut skipped = None;
+        for (operand, condition) in &self.conditions {
+            skipped = NullBuffer::union(skipped.as_ref(), condition(&read(operand)?).as_ref());
+        }
+        for input in self.inputs.iter_mut().filter(|input| !input.is_constant) {
+            let mut array = read(&input.operand)?;
+            if self.nan_as_null.contains(&input.operand.source) {
+                array = conditions::nan_as_null(array)?;
+            }
+            if input.is_required {
+                skipped = NullBuffer::union(skipped.as_ref(), array.logical_nulls().as_ref());
+            }
+            if input.form != Form::Presence {
+                input.stored.append(
+                    &convert(array, &input.form, options)
+                        .map_err(|error| input.operand.with_column(error))?,
+                );
+            }
+        }
+        self.mask.append(
+            skipped.filter(|nulls| nulls.null_count() > 0).map(|nulls| nulls.inner().into()),
+            rows,
+        );
+        Ok(())
+    }
+
+    pub fn own(&mut self) {
+        self.inputs.iter_mut().for_each(|input| input.stored.own());
+    }
+
+    pub fn keep(&mut self, ranges: &[Range<usize>]) -> Result<()> {
+        self.mask.keep(ranges);
+        let mut per_row = self
+            .inputs
+            .iter_mut()
+            .filter(|input| !input.is_constant && input.form != Form::Presence);
+        per_row.try_for_each(|input| input.stored.keep(ranges))
+    }
+
+    /// The bytes of the rows from `first` on that lie in the very columns that it was given, which
+    /// are those that `is_plain`.
+    pub fn borrowed_bytes(&self, first: usize, is_plain: &dyn Fn(&Operand) -> bool) -> usize {
+        let is_as_given = |input: &&Input| {
+            is_plain(&input.operand) && *input.stored.data_type() == input.operand.data_type
+        };
+        self.inputs.iter().filter(is_as_given).map(|input| input.stored.borrowed_bytes(first)).sum()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.mask.bytes() + self.inputs.iter().map(|input| input.stored.bytes()).sum::<usize>()
+    }
+}
+
+fn convert(array: ArrayRef, form: &Form, options: &Options) -> Result<ArrayRef> {
+    match form {
+        Form::Numbers | Form::Stretches => Ok(as_numbers(array)),
+        Form::Floats => Ok(as_floats(as_numbers(array))),
+        Form::Comparable => as_keys(array, options),
+        Form::CastTo(wanted) => spec::convert_default(&array, wanted),
+        Form::Counts(function) => {
+            let counts = spec::counts(&array)?;
+            spec::check_least_count(
+                *function,
+                counts.iter().flatten().min().unwrap_or(1),
+                options,
+            )?;
+            Ok(Arc::new(counts))
+        }
+        Form::Presence | Form::Values | Form::Arrays => Ok(array),
+    }
+}
+
+fn as_floats(numbers: ArrayRef) -> ArrayRef {
+    if *numbers.data_type() == DataType::Float64 {
+        return numbers;
+    }
+    let values = values_of(&numbers);
+    let floats = with_number!(numbers.data_type(), T => {
+        values.typed_data::<T>().iter().map(|&value| Number::to_f64(value)).collect()
+    });
+    Arc::new(Float64Array::new(floats, numbers.nulls().cloned()))
+}

@@ -1,0 +1,108 @@
+//! What the driver asks of a function.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BooleanArray};
+use arrow_buffer::BooleanBuffer;
+use arrow_schema::DataType;
+
+use super::context::EvalContext;
+use crate::arrange::Ids;
+use crate::columns::output::{Writer, Written};
+use crate::frames::BlockFrames;
+use crate::spec::Result;
+
+/// Writes the results of one block. It owns its task's scratch.
+pub type FillBlock<'a> = Box<dyn FnMut(&mut BlockFrames, &mut Writer) -> Result<()> + 'a>;
+
+/// One function's way to compute its results, a block at a time.
+///
+/// Only [`Self::start_task`] is required. The methods from [`Self::first_incomplete`] on serve
+/// streams, and add to what the frame itself says about the rows that are needed.
+pub trait Kernel: Send + Sync {
+    /// Gets ready to evaluate `rows`, of which there is at least one.
+    fn prepare(&mut self, context: EvalContext, _rows: &Range<usize>) -> Layout {
+        Layout::Blocks(context.schedule().block)
+    }
+
+    /// Makes a task's scratch. The closure is then called for each of the task's blocks, in order.
+    fn start_task<'a>(&'a self, context: EvalContext<'a>, task: Range<usize>) -> FillBlock<'a>;
+
+    fn output<'a>(&'a self, context: EvalContext<'a>) -> Output<'a> {
+        Output::values(context)
+    }
+
+    /// The same kernel in a wider type, if the values that it has read don't fit its own. All that
+    /// it has written or summarized since its last eviction is then void.
+    fn wider(&self, _context: EvalContext) -> Option<Box<dyn Kernel>> {
+        None
+    }
+
+    /// One result for each partition, over all of its rows in the order in which they are held. Only
+    /// folds can.
+    fn reduce(&self, _context: EvalContext, _partitions: &Ids) -> Option<Result<ArrayRef>> {
+        None
+    }
+
+    /// The first of some rows of the last partition whose result a later row could change.
+    fn first_incomplete(&self, _context: EvalContext, rows: Range<usize>) -> usize {
+        rows.end
+    }
+
+    /// The first row that must stay for the sake of `row` and all rows after it.
+    fn first_needed(&self, _context: EvalContext, row: usize) -> usize {
+        row
+    }
+
+    /// Reads what [`Self::evict`] will need of `history`, and changes no later result.
+    fn summarize(&mut self, _context: EvalContext, _history: Range<usize>) {}
+
+    /// All rows before `history.end` are about to go, and the rest to be renumbered. `history` is
+    /// those of the partition that goes on. Gives the rows of it that should stay nonetheless.
+    fn evict(&mut self, _context: EvalContext, _history: Range<usize>) -> Vec<Range<usize>> {
+        Vec::new()
+    }
+
+    fn bytes(&self) -> usize {
+        0
+    }
+}
+
+/// How a kernel wants its rows cut. Kernels share blocks only if they agree on this.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// The usual tasks, in blocks of so many rows.
+    Blocks(usize),
+    /// Short tasks, so that a table over the rows near each stays in cache.
+    ShortTasks,
+    /// Tasks that grow with the rows that their frames cover, so that each can afford a structure
+    /// over all of those.
+    Spans,
+}
+
+/// What a kernel writes for each row, and how that becomes the result.
+pub struct Output<'a> {
+    /// In bytes.
+    pub width: usize,
+    pub finish: Box<dyn FnOnce(Written) -> Result<ArrayRef> + 'a>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(width: usize, finish: impl FnOnce(Written) -> Result<ArrayRef> + 'a) -> Self {
+        Self { width, finish: Box::new(finish) }
+    }
+
+    /// Values of the result's own type, with a byte for a boolean.
+    pub fn values(context: EvalContext<'a>) -> Self {
+        let data_type = &context.call.result_type;
+        Self::new(data_type.primitive_width().unwrap_or(1), move |written| {
+            if *data_type != DataType::Boolean {
+                return written.into_array(data_type);
+            }
+            let bytes = written.values.as_slice();
+            let flags = BooleanBuffer::collect_bool(bytes.len(), |row| bytes[row] != 0);
+            Ok(Arc::new(BooleanArray::new(flags, written.nulls)))
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! The one driver under all functions, and the parts that their kernels are made of.
+//!
+//! A [`Kernel`] fills blocks of results. [`evaluate`] cuts rows into tasks and blocks, and runs all
+//! kernels that have the same frames on each block. Most kernels are a [`FoldKernel`] or a
+//! [`SlidingKernel`] around a few lines of their own.
+
+mod amend;
+pub mod conditions;
+mod context;
+mod counter;
+mod driver;
+mod evaluation;
+mod fold;
+mod inputs;
+mod kernel;
+mod min_count;
+mod pick;
+mod reduce;
+mod sliding;
+
+pub use amend::{Amended, Amendment};
+pub use context::EvalContext;
+pub use counter::{CountScratch, FrameCounter};
+pub use driver::{evaluate, group_by};
+pub use evaluation::Evaluation;
+pub use fold::{Carry, CountPolicy, FoldAggregate, FoldKernel, RangeTotal, WriteStripes};
+pub use inputs::{Form, Inputs, IntegerArg};
+pub use kernel::{FillBlock, Kernel, Layout, Output};
+pub use min_count::MinCount;
+pub use pick::Picker;
+pub use sliding::{BlockState, GrowingState, Holistic, SlidingKernel, WriteItems};

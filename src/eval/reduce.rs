@@ -1,0 +1,126 @@
+//! Folds whole partitions of rows that lie in any order, without moving a row.
+//!
+//! The rows are cut into stretches, each of which folds its rows into a table of states by
+//! partition. The tables are then combined in the order of their rows. The cuts depend on the data
+//! alone, so results are the same bits on any number of threads.
+
+use std::ops::Range;
+
+use crate::arrange::Ids;
+use crate::columns::output::{self, Writer, Written};
+use crate::kernels::arch::prefetch;
+use crate::kernels::bitmap::Mask;
+use crate::kernels::fold::{Fold, FoldInput};
+use crate::kernels::schedule::{Schedule, chunk_ranges};
+use crate::spec::Result;
+
+/// A stretch has this many rows for each partition, so that its table costs less than its rows.
+const FEWEST_ROWS_A_STATE: usize = 4;
+const MOST_STRETCHES: usize = 256;
+/// A state is settled after this many values, as it is once a block among sorted rows.
+const VALUES_BETWEEN_SETTLING: u64 = 1024;
+/// A partition's state is asked for this many rows before it is needed.
+const ROWS_AHEAD: usize = 24;
+/// A table of up to so many bytes needs no prefetching.
+const MOST_CACHED_BYTES: usize = 256 << 10;
+
+/// Writes a result for each state, with the number of values in it.
+pub type WriteStates<'a, S> = dyn Fn(&[S], &[u64], &mut Writer) -> Result<()> + Sync + 'a;
+
+/// One result of `width` bytes for each id.
+pub fn fold_partitions<F: Fold>(
+    column: &FoldInput<F>,
+    mask: &Mask,
+    ids: &Ids,
+    width: usize,
+    write: &WriteStates<F::State>,
+    schedule: Schedule,
+) -> Result<Written> {
+    let rows = ids.of_row.len();
+    let most_stretches = rows.div_ceil(schedule.task_rows()).min(MOST_STRETCHES);
+    let stretches = (rows / (FEWEST_ROWS_A_STATE * ids.count)).clamp(1, most_stretches);
+    let stretches: Vec<_> = chunk_ranges(0..rows, rows.div_ceil(stretches)).collect();
+    // Threads that the stretches leave idle share the partitions, which changes no state.
+    let shares = (schedule.threads(rows) / stretches.len()).max(1);
+    let share_len = ids.count.div_ceil(shares).next_multiple_of(schedule.task_rows());
+    let shares: Vec<_> = chunk_ranges(0..ids.count, share_len).collect();
+    let jobs = shares.iter().flat_map(|share| stretches.iter().map(move |rows| (share, rows)));
+    let tables = schedule.map(jobs.collect(), |(share, rows)| {
+        fold_stretch(column, mask, &ids.of_row, share.clone(), rows.clone(), schedule)
+    });
+
+    let fold = &column.fold;
+    let write_task = |task: Range<usize>, writer: &mut Writer| {
+        let share = task.start / share_len;
+        let tables = &tables[share * stretches.len()..][..stretches.len()];
+        let mut states = Vec::new();
+        let mut counts = Vec::new();
+        schedule.blocks(task).try_for_each(|block| {
+            let block = block.start - share * share_len..block.end - share * share_len;
+            states.clear();
+            counts.clear();
+            states.extend(tables[0][block.clone()].iter().map(|entry| entry.0.clone()));
+            counts.extend(tables[0][block.clone()].iter().map(|entry| entry.1));
+            for table in &tables[1..] {
+                for ((state, count), later) in
+                    states.iter_mut().zip(&mut counts).zip(&table[block.clone()])
+                {
+                    *state = fold.settle(fold.combine(state, &later.0));
+                    *count += later.1;
+                }
+            }
+            write(&states, &counts, writer)
+        })
+    };
+    let tasks = schedule.tasks(0..ids.count);
+    output::build_several(schedule, &[width], &tasks, &|task, writers| {
+        vec![write_task(task, &mut writers[0])]
+    })
+    .remove(0)
+}
+
+/// The state and the number of values of each partition in `share`, over some rows.
+fn fold_stretch<F: Fold>(
+    column: &FoldInput<F>,
+    mask: &Mask,
+    ids: &[u32],
+    share: Range<usize>,
+    rows: Range<usize>,
+    schedule: Schedule,
+) -> Vec<(F::State, u64)> {
+    let fold = &column.fold;
+    // The rows of other partitions go to one more entry, which spares a branch.
+    let mut table = vec![(fold.identity(), 0); share.len() + 1];
+    let first_id = share.start;
+    let other_entry = share.len();
+    let entry_of = move |id: u32| (id as usize).wrapping_sub(first_id).min(other_entry);
+    let is_cached = size_of_val(&table[..]) <= MOST_CACHED_BYTES;
+    let entries = table.as_ptr();
+    let mut scratch = Vec::new();
+    for rows in schedule.blocks(rows) {
+        let ids = &ids[rows.start..];
+        let values = column.values(rows.clone(), &mut scratch);
+        let table = &mut table[..];
+        if is_cached && mask.bitmap().is_none() {
+            for (value, &id) in values.iter().zip(ids) {
+                add(fold, &mut table[entry_of(id)], value, true);
+            }
+            continue;
+        }
+        for (at, (value, &id)) in values.iter().zip(ids).enumerate() {
+            prefetch(entries, ids.get(at + ROWS_AHEAD).map_or(0, |&id| entry_of(id)));
+            add(fold, &mut table[entry_of(id)], value, mask.get(rows.start + at));
+        }
+    }
+    table
+}
+
+#[inline(always)]
+fn add<F: Fold>(fold: &F, entry: &mut (F::State, u64), value: &F::Value, counts: bool) {
+    let (state, count) = entry;
+    *state = fold.append(state, value);
+    *count += u64::from(counts);
+    if count.is_multiple_of(VALUES_BETWEEN_SETTLING) {
+        *state = fold.settle(state.clone());
+    }
+}

@@ -1,0 +1,133 @@
+//! Puts numbers in place of the text and nested values that a call only copies or compares.
+//!
+//! The numbers are moved and evaluated, and each result's value is fetched once, at the end, from
+//! the batch where it lies. A dictionary is thus never decoded for its input rows.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
+use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_schema::DataType;
+
+use crate::arrange::{Ids, Table};
+use crate::columns::bytes::is_bytes;
+use crate::columns::chunked::Chunked;
+use crate::columns::number::is_number;
+use crate::columns::source::{Indirect, ResultColumn};
+use crate::columns::take::take_nullable;
+use crate::spec::signature::{Param, Returns};
+use crate::spec::{CheckedCall, Operand, Options, Result, Source, convert_default};
+
+/// What turns a rewritten call's results into the real ones.
+pub struct Decoder {
+    values: Indirect,
+    /// If results are ranks: the position of a value with each rank.
+    position_of_rank: Option<ArrayRef>,
+}
+
+impl Decoder {
+    pub fn decode(&self, numbers: ResultColumn, rows: usize) -> Result<ResultColumn> {
+        let mut positions = numbers.rows(0..rows, usize::MAX)?;
+        if let Some(position_of_rank) = &self.position_of_rank {
+            positions = take_nullable(position_of_rank, positions.as_primitive())?;
+        }
+        Ok(ResultColumn::Indirect(self.values.with_positions(&positions)))
+    }
+}
+
+/// Rewrites the call, and adds the columns that it then reads to the table.
+pub fn replace_values(
+    call: &mut CheckedCall,
+    table: &mut Table,
+    options: &Options,
+) -> Result<Option<Decoder>> {
+    let Some(signature) = call.function().map(|function| function.signature()) else {
+        return Ok(None);
+    };
+    let gives_value = signature.returns == Returns::Value && !call.has_fraction_list();
+    if !gives_value && signature.returns != Returns::Count {
+        return Ok(None);
+    }
+    let mut decoder = None;
+    for (position, &param) in signature.params.iter().enumerate().take(call.args.len()) {
+        let arg = call.args[position].clone();
+        let Source::Column { index, name } = &arg.source else { continue };
+        let is_result = gives_value && position == 0;
+        let is_plain = is_number(&arg.data_type)
+            || matches!(arg.data_type, DataType::Null | DataType::Boolean);
+        let column: ArrayRef = if is_plain {
+            continue;
+        } else if param == Param::Any && !call.distinct {
+            let shows_nulls = call.ignore_nulls || !is_result;
+            let mut values = Indirect::of(&table.chunks(*index), shows_nulls, options.schedule())?;
+            let positions = values.positions.clone();
+            if is_result {
+                if let Some(default) = signature.params.iter().position(|&it| it == Param::Default)
+                    && let Some(default) = call.args.get_mut(default)
+                {
+                    *default = add_default(default, &mut values, table, options)?;
+                }
+                decoder = Some(Decoder { values, position_of_rank: None });
+            }
+            Arc::new(positions)
+        } else if matches!(param, Param::Any | Param::Ordered) && is_bytes(&arg.data_type) {
+            let (codes, nulls) = table.text_codes(&arg, param == Param::Ordered, options)?;
+            if is_result {
+                let values = Indirect::of(&table.chunks(*index), true, options.schedule())?;
+                let position_of_rank =
+                    Some(position_of_each_rank(&codes, &values.positions, options));
+                decoder = Some(Decoder { values, position_of_rank });
+            }
+            Arc::new(UInt32Array::new(codes.of_row, nulls))
+        } else {
+            continue;
+        };
+        call.args[position] = table.add(column, name);
+    }
+    if decoder.is_some() {
+        call.result_type = DataType::UInt32;
+    }
+    Ok(decoder)
+}
+
+fn position_of_each_rank(ranks: &Ids, positions: &UInt32Array, options: &Options) -> ArrayRef {
+    let first_rows = ranks.first_rows(options.schedule());
+    let position = |row: u32| positions.values().get(row as usize).copied().unwrap_or(0);
+    let mut of_rank: Vec<u32> = first_rows.iter().map(|&row| position(row)).collect();
+    // Nulls share rank 0 with the empty string, so its first row may be a null.
+    if let Some(nulls) = positions.nulls()
+        && let Some(row) = nulls.valid_indices().find(|&row| ranks.of_row[row] == 0)
+    {
+        of_rank[0] = positions.value(row);
+    }
+    Arc::new(UInt32Array::from(of_rank))
+}
+
+/// Appends a default's values to `values`, and gives the operand for their positions.
+fn add_default(
+    default: &Operand,
+    values: &mut Indirect,
+    table: &mut Table,
+    options: &Options,
+) -> Result<Operand> {
+    let first = values.values.len() as u32;
+    let (more, operand) = match &default.source {
+        Source::Literal(literal) => {
+            let source = Source::Literal(Arc::new(UInt32Array::from(vec![first])));
+            (vec![literal.clone()], Operand { source, data_type: DataType::UInt32 })
+        }
+        Source::Column { index, name } => {
+            let own = Indirect::of(&table.chunks(*index), false, options.schedule())?;
+            let converted =
+                own.values.parts().iter().map(|part| convert_default(part, &values.data_type));
+            let more =
+                converted.collect::<Result<_>>().map_err(|error| default.with_column(error))?;
+            let positions = own.positions.unary::<_, UInt32Type>(|position| first + position);
+            (more, table.add(Arc::new(positions), name))
+        }
+    };
+    values.values =
+        Chunked::new(values.values.parts().iter().cloned().chain(more), |part| part.len());
+    Ok(operand)
+}

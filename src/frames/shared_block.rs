@@ -1,0 +1,73 @@
+//! One block's frames, found once for all windows that ask.
+
+use std::ops::Range;
+
+use super::block::Block;
+use super::source::Frames;
+use crate::kernels::bitmap::Mask;
+use crate::kernels::slide::Piece;
+
+/// A task's current block. Each form of its frames is computed when a kernel first wants it.
+pub struct BlockFrames<'a> {
+    frames: Frames<'a>,
+    rows: Range<usize>,
+    compact: Block,
+    has_compact: bool,
+    listed: Block,
+    has_listed: bool,
+}
+
+impl<'a> BlockFrames<'a> {
+    pub fn new(frames: Frames<'a>) -> Self {
+        Self {
+            frames,
+            rows: 0..0,
+            compact: Block::default(),
+            has_compact: false,
+            listed: Block::default(),
+            has_listed: false,
+        }
+    }
+
+    pub fn move_to(&mut self, rows: Range<usize>) {
+        self.rows = rows;
+        self.has_compact = false;
+        self.has_listed = false;
+    }
+
+    pub fn rows(&self) -> Range<usize> {
+        self.rows.clone()
+    }
+
+    /// The frames in the cheapest form that they have.
+    pub fn compact(&mut self) -> &Block {
+        if !std::mem::replace(&mut self.has_compact, true) {
+            self.frames.fill_runs(self.rows.clone(), &mut self.compact);
+        }
+        &self.compact
+    }
+
+    /// The frames as index vectors, in ranks among the rows that count.
+    pub fn ranked<'b>(&'b mut self, mask: &Mask, scratch: &'b mut RankScratch) -> &'b [Piece] {
+        if !std::mem::replace(&mut self.has_listed, true) {
+            self.frames.fill(self.rows.clone(), &mut self.listed);
+        }
+        if mask.bitmap().is_none() {
+            return &self.listed.pieces;
+        }
+        scratch.pieces.resize_with(self.listed.pieces.len(), Piece::default);
+        for (ranks, rows) in scratch.pieces.iter_mut().zip(&self.listed.pieces) {
+            for (ranks, rows) in [(&mut ranks.0, &rows.0), (&mut ranks.1, &rows.1)] {
+                ranks.clone_from(rows);
+                mask.rank_each(ranks, &mut scratch.table);
+            }
+        }
+        &scratch.pieces
+    }
+}
+
+#[derive(Default)]
+pub struct RankScratch {
+    pieces: Vec<Piece>,
+    table: Vec<u32>,
+}

@@ -1,0 +1,245 @@
+//! The frames that a function is evaluated over, a block at a time.
+
+use std::ops::Range;
+
+use arrow_buffer::ScalarBuffer;
+
+use super::block::Block;
+use super::boundaries::Boundaries;
+use super::motion::Motion;
+use super::resolver::FrameResolver;
+use crate::kernels::memory;
+use crate::kernels::run::{count_up, forward_prefix};
+use crate::kernels::schedule::{Schedule, chunk_ranges};
+use crate::kernels::simd::vectorized;
+use crate::spec::Exclude;
+
+/// Frames that are written out in full.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    first_row: usize,
+    pub starts: ScalarBuffer<u32>,
+    pub ends: ScalarBuffer<u32>,
+}
+
+impl Listed {
+    pub fn new(starts: Vec<u32>, ends: Vec<u32>) -> Self {
+        Self { first_row: 0, starts: starts.into(), ends: ends.into() }
+    }
+
+    fn of(&self, rows: &Range<usize>) -> (&[u32], &[u32]) {
+        let places = rows.start - self.first_row..rows.end - self.first_row;
+        (&self.starts[places.clone()], &self.ends[places])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Frames<'a> {
+    pub boundaries: &'a Boundaries,
+    /// Absent for ranges that the caller made.
+    resolver: Option<&'a FrameResolver>,
+    listed: Option<&'a Listed>,
+    pub motion: Motion,
+}
+
+/// Partitions shorter than this on average cost less as index vectors than as runs.
+const SHORTEST_RUN: usize = 128;
+
+impl<'a> Frames<'a> {
+    pub fn new(boundaries: &'a Boundaries, resolver: &'a FrameResolver) -> Self {
+        Self { boundaries, resolver: Some(resolver), listed: None, motion: resolver.motion }
+    }
+
+    pub fn of_ranges(boundaries: &'a Boundaries, listed: &'a Listed) -> Self {
+        let is_forward = forward_prefix(&listed.starts, &listed.ends) == listed.starts.len();
+        let motion = if is_forward { Motion::Forward } else { Motion::Scattered };
+        Self { boundaries, resolver: None, listed: Some(listed), motion }
+    }
+
+    /// The same frames, read from what [`Self::list`] gave.
+    pub fn reading(self, listed: Option<&'a Listed>) -> Self {
+        Self { listed: listed.or(self.listed), ..self }
+    }
+
+    pub fn list(self, rows: Range<usize>, schedule: Schedule) -> Listed {
+        let [mut starts, mut ends] = [(); 2].map(|()| memory::zeroed::<u32>(rows.len(), schedule));
+        let parts =
+            starts.chunks_mut(schedule.task_rows()).zip(ends.chunks_mut(schedule.task_rows()));
+        schedule.map(
+            chunk_ranges(rows.clone(), schedule.task_rows()).zip(parts).collect(),
+            |(task, (starts, ends))| {
+                let mut block = Block::default();
+                let parts = starts.chunks_mut(schedule.block).zip(ends.chunks_mut(schedule.block));
+                for (rows, (starts, ends)) in schedule.blocks(task).zip(parts) {
+                    self.fill_whole(rows, &mut block);
+                    starts.copy_from_slice(&block.pieces[0].0);
+                    ends.copy_from_slice(&block.pieces[0].1);
+                }
+            },
+        );
+        Listed { first_row: rows.start, ..Listed::new(starts, ends) }
+    }
+
+    /// Lists the frames unless the first and the last are sure to show the span of all.
+    pub fn list_for_spans(self, rows: Range<usize>, schedule: Schedule) -> Option<Listed> {
+        (self.listed.is_none() && !self.surely_move_forward()).then(|| self.list(rows, schedule))
+    }
+
+    /// A search among keys that were wrongly promised to be sorted can go anywhere.
+    fn surely_move_forward(self) -> bool {
+        self.motion == Motion::Forward && !self.resolver.is_some_and(FrameResolver::searches_keys)
+    }
+
+    /// The rows that the frames of some rows cover. Needs [`Self::list_for_spans`].
+    pub fn span(self, rows: Range<usize>) -> Range<usize> {
+        if let Some(listed) = self.listed {
+            let (starts, ends) = listed.of(&rows);
+            return vectorized!({
+                let start = starts.iter().fold(u32::MAX, |least, &start| least.min(start));
+                start as usize..ends.iter().fold(0, |most, &end| most.max(end)) as usize
+            });
+        }
+        let mut block = Block::default();
+        self.fill_whole(rows.start..rows.start + 1, &mut block);
+        let start = block.pieces[0].0[0];
+        self.fill_whole(rows.end - 1..rows.end, &mut block);
+        start as usize..block.pieces[0].1[0] as usize
+    }
+
+    /// How many rows before and after its own a frame can reach, if that is known without a list.
+    pub fn reach(self) -> Option<(usize, usize)> {
+        self.resolver?.reach()
+    }
+
+    /// Cuts rows into tasks that may each build a structure over their span. A task grows until it
+    /// has half as many rows as its span, so all spans together are linear in the rows.
+    pub fn tasks_for_spans(self, rows: Range<usize>, least_rows: usize) -> Vec<Range<usize>> {
+        let mut tasks = Vec::new();
+        let mut start = rows.start;
+        while start < rows.end {
+            let mut end = rows.end.min(start + least_rows);
+            let mut span = self.span(start..end);
+            while end < rows.end && span.len() > 2 * (end - start) {
+                let further = rows.end.min(2 * end - start);
+                let more = self.span(end..further);
+                span = span.start.min(more.start)..span.end.max(more.end);
+                end = further;
+            }
+            tasks.push(start..end);
+            start = end;
+        }
+        tasks
+    }
+
+    pub fn never_empty(self) -> bool {
+        self.resolver.is_some_and(|resolver| resolver.never_empty)
+    }
+
+    pub fn starts_unbounded(self) -> bool {
+        self.resolver.is_some_and(FrameResolver::starts_unbounded)
+    }
+
+    pub fn widest(self) -> usize {
+        self.resolver.map_or(usize::MAX, FrameResolver::widest)
+    }
+
+    pub fn excludes(self) -> bool {
+        self.resolver.is_some_and(|resolver| resolver.exclude != Exclude::NoOthers)
+    }
+
+    /// Fills the block with the cheapest form that its frames have.
+    pub(super) fn fill_runs(self, rows: Range<usize>, block: &mut Block) {
+        if self.fill_arithmetic(rows.clone(), block) {
+            return;
+        }
+        match self.resolver.filter(|_| !self.excludes() && self.listed.is_none()) {
+            Some(resolver) if resolver.fill_by_group(self.boundaries, rows.clone(), block) => {}
+            Some(_) => self.fill_piece(rows, self.motion != Motion::Scattered, block),
+            None => self.fill(rows, block),
+        }
+    }
+
+    /// Fills the block with runs that need no index vector, unless there would be many.
+    fn fill_arithmetic(self, rows: Range<usize>, block: &mut Block) -> bool {
+        // A caller's ranges have no bounds, and no partitions to look at.
+        if self.resolver.is_none() {
+            return false;
+        }
+        let partitions = &self.boundaries.partitions;
+        let has_long_partitions = (block.partition.start <= rows.start
+            && rows.end <= block.partition.end)
+            || partitions.rank(rows.end) - partitions.rank(rows.start)
+                <= 1 + rows.len() / SHORTEST_RUN;
+        let resolver = self.resolver.filter(|_| has_long_partitions && !self.excludes());
+        let Some((start, end)) = resolver.and_then(|it| it.constant_counts(self.boundaries, &rows))
+        else {
+            return false;
+        };
+        block.start_over(rows.clone());
+        let mut row = rows.start;
+        while row < rows.end {
+            if !block.partition.contains(&row) {
+                block.partition = partitions.segment(row);
+            }
+            block.push_runs(row..block.partition.end.min(rows.end), start, end);
+            row = block.partition.end;
+        }
+        true
+    }
+
+    /// Fills the block with index vectors.
+    pub(super) fn fill(self, rows: Range<usize>, block: &mut Block) {
+        self.fill_whole(rows.clone(), block);
+        let exclude = self.resolver.map_or(Exclude::NoOthers, |resolver| resolver.exclude);
+        if exclude == Exclude::NoOthers {
+            return;
+        }
+        block.pieces.resize_with(if exclude == Exclude::Ties { 3 } else { 2 }, Default::default);
+        let [(starts, gap_starts), middle @ .., (gap_ends, ends)] = &mut block.pieces[..] else {
+            return;
+        };
+        std::mem::swap(gap_starts, ends);
+        let count_from =
+            |first: usize, out: &mut Vec<u32>| count_up(first..first + rows.len(), out);
+        if exclude == Exclude::CurrentRow {
+            count_from(rows.start, gap_starts);
+            count_from(rows.start + 1, gap_ends);
+        } else {
+            self.boundaries.peers.segment_starts(rows.clone(), gap_starts);
+            self.boundaries.peers.segment_ends(rows.clone(), gap_ends);
+        }
+        let mut edges = vec![gap_starts, gap_ends];
+        if let [(own_starts, own_ends)] = middle {
+            count_from(rows.start, own_starts);
+            count_from(rows.start + 1, own_ends);
+            edges.extend([own_starts, own_ends]);
+        }
+        for edges in edges {
+            let frames = starts.iter().zip(ends.iter());
+            vectorized!(
+                edges
+                    .iter_mut()
+                    .zip(frames)
+                    .for_each(|(edge, (start, end))| *edge = (*edge).max(*start).min(*end))
+            );
+        }
+    }
+
+    /// Writes the frames before EXCLUDE to the block's first piece.
+    fn fill_whole(self, rows: Range<usize>, block: &mut Block) {
+        self.fill_piece(rows, false, block);
+    }
+
+    fn fill_piece(self, rows: Range<usize>, may_omit_ends: bool, block: &mut Block) {
+        block.start_over(rows.clone());
+        block.moves_forward = self.surely_move_forward();
+        let piece = &mut block.pieces[0];
+        if let Some(listed) = self.listed {
+            listed.of(&rows).0.clone_into(&mut piece.0);
+            listed.of(&rows).1.clone_into(&mut piece.1);
+        } else if let Some(resolver) = self.resolver {
+            block.first_end =
+                resolver.fill(self.boundaries, rows, may_omit_ends, &mut block.scratch, piece);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! User-defined aggregates.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef};
+use arrow_schema::{ArrowError, DataType};
+
+use crate::columns::output::Writer;
+use crate::columns::take::concat;
+use crate::eval::{EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, Output};
+use crate::kernels::fold::Fold;
+use crate::spec::{Call, Callee, CheckedCall, CustomAggregate, Error, Options, Result};
+
+/// A user-defined aggregate: an associative way to combine states.
+///
+/// It needs no inverse and needn't be commutative. It gets every frame, FILTER, EXCLUDE, threads
+/// and streaming from the fold that the built-in aggregates use, at a few calls of
+/// [`combine`](Self::combine) a row whatever the frame's width. Rows with a null argument are
+/// skipped. Make a call to it with [`Call::aggregate`].
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use arrow_array::{cast::AsArray, types::Float64Type, ArrayRef, Float64Array, record_batch};
+/// # use arrow_schema::{ArrowError, DataType};
+/// # use windrow::{Aggregate, Call, Options, Over, Plan};
+/// struct Product;
+///
+/// impl Aggregate for Product {
+///     type State = f64;
+///
+///     fn name(&self) -> &str {
+///         "product"
+///     }
+///     fn result_type(&self, args: &[DataType]) -> Result<DataType, ArrowError> {
+///         match args {
+///             [DataType::Float64] => Ok(DataType::Float64),
+///             _ => Err(ArrowError::InvalidArgumentError("product takes one Float64".into())),
+///         }
+///     }
+///     fn identity(&self) -> f64 {
+///         1.0
+///     }
+///     fn lift(&self, args: &[ArrayRef], row: usize) -> f64 {
+///         args[0].as_primitive::<Float64Type>().value(row)
+///     }
+///     fn combine(&self, earlier: &f64, later: &f64) -> f64 {
+///         earlier * later
+///     }
+///     fn finish(&self, states: &[f64]) -> Result<ArrayRef, ArrowError> {
+///         Ok(Arc::new(Float64Array::from(states.to_vec())))
+///     }
+/// }
+///
+/// let batch = record_batch!(("growth", Float64, [2.0, 3.0, 4.0]))?;
+/// let window = Call::aggregate(Product).arg("growth").over(Over::new().order_by("growth"));
+/// let columns = Plan::new(batch.schema(), &[window], &Options::default())?.evaluate(&batch)?;
+/// assert_eq!(columns[0].as_primitive::<Float64Type>().values(), &[2.0, 6.0, 24.0]);
+/// # Ok::<(), ArrowError>(())
+/// ```
+pub trait Aggregate: Send + Sync + 'static {
+    /// What a stretch of rows comes down to.
+    type State: Clone + Send + Sync + 'static;
+
+    /// The name that errors and default column names use.
+    fn name(&self) -> &str;
+
+    /// The result's type for arguments of these types, or why they don't fit.
+    fn result_type(&self, args: &[DataType]) -> Result<DataType, ArrowError>;
+
+    /// The state of no rows. Combining with it changes nothing.
+    fn identity(&self) -> Self::State;
+
+    /// The state of one row, in which no argument is null. Dictionaries and runs are decoded.
+    fn lift(&self, args: &[ArrayRef], row: usize) -> Self::State;
+
+    /// The state of two stretches, of which the first comes earlier in the window's order.
+    fn combine(&self, earlier: &Self::State, later: &Self::State) -> Self::State;
+
+    /// One result for each state. A frame without rows has the identity.
+    fn finish(&self, states: &[Self::State]) -> Result<ArrayRef, ArrowError>;
+}
+
+impl Call {
+    /// A call to a user-defined aggregate, with no arguments yet.
+    pub fn aggregate(aggregate: impl Aggregate) -> Self {
+        Self::to(Callee::Custom(Arc::new(Erased(Box::new(Arc::new(aggregate))))))
+    }
+}
+
+/// One concrete type for all aggregates, so that the spec can hold them and this file find them.
+struct Erased(Box<dyn Factory>);
+
+trait Factory: CustomAggregate {
+    fn kernel(&self, options: &Options) -> Box<dyn Kernel>;
+}
+
+impl CustomAggregate for Erased {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn result_type(&self, args: &[DataType]) -> Result<DataType, ArrowError> {
+        self.0.result_type(args)
+    }
+}
+
+impl<A: Aggregate> CustomAggregate for Arc<A> {
+    fn name(&self) -> &str {
+        A::name(self)
+    }
+
+    fn result_type(&self, args: &[DataType]) -> Result<DataType, ArrowError> {
+        A::result_type(self, args)
+    }
+}
+
+impl<A: Aggregate> Factory for Arc<A> {
+    fn kernel(&self, options: &Options) -> Box<dyn Kernel> {
+        FoldKernel::boxed(Combine(self.clone()), options)
+    }
+}
+
+pub fn kernel(
+    aggregate: &Arc<dyn CustomAggregate>,
+    call: &CheckedCall,
+    options: &Options,
+    inputs: &mut Inputs,
+) -> Result<Box<dyn Kernel>> {
+    call.args.iter().for_each(|arg| inputs.require(arg, Form::Arrays));
+    let erased = (aggregate.as_ref() as &dyn Any).downcast_ref::<Erased>();
+    erased
+        .map(|erased| erased.0.kernel(options))
+        .ok_or_else(|| Error::invalid_window("unknown aggregate"))
+}
+
+struct Combine<A>(Arc<A>);
+
+impl<A: Aggregate> Fold for Combine<A> {
+    type Value = A::State;
+    type State = A::State;
+
+    fn blank(&self) -> A::State {
+        self.0.identity()
+    }
+
+    fn lift(&self, value: &A::State) -> A::State {
+        value.clone()
+    }
+
+    fn combine(&self, earlier: &A::State, later: &A::State) -> A::State {
+        self.0.combine(earlier, later)
+    }
+}
+
+impl<A: Aggregate> FoldAggregate for Combine<A> {
+    type Value = A::State;
+    type State = A::State;
+
+    fn fold(&self, _: EvalContext) -> impl Fold<Value = A::State, State = A::State> {
+        Self(self.0.clone())
+    }
+
+    fn load(&self, context: EvalContext, first: usize, out: &mut [A::State]) {
+        let inputs = context.inputs;
+        let mut args = Vec::new();
+        let mut held = 0..0;
+        for (slot, row) in out.iter_mut().zip(first..) {
+            // All arguments came in the same batches, so their chunks line up.
+            if inputs.len() > 0 && !held.contains(&row) {
+                let (chunk, place) = inputs.column(0).locate(row);
+                args = (0..inputs.len())
+                    .map(|arg| inputs.column(arg).chunks()[chunk].1.clone())
+                    .collect();
+                held = row - place..row - place + args[0].len();
+            }
+            *slot = if inputs.mask.get(row) {
+                self.0.lift(&args, row - held.start)
+            } else {
+                self.0.identity()
+            };
+        }
+    }
+
+    fn write(
+        &self,
+        context: EvalContext,
+        states: &[A::State],
+        _: Option<&[u64]>,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        let array = self.0.finish(states)?;
+        let wanted = &context.call.result_type;
+        if array.len() != states.len() || array.data_type() != wanted {
+            let name = self.0.name();
+            let given = array.data_type();
+            let cause = format!(
+                "{name} gave {} values of {given} for {} of {wanted}",
+                array.len(),
+                states.len()
+            );
+            return Err(Error::invalid_data(cause));
+        }
+        writer.arrays.push(array);
+        Ok(())
+    }
+
+    fn output<'a>(&self, _: EvalContext<'a>) -> Output<'a> {
+        Output::new(0, |written| concat(&written.arrays))
+    }
+}

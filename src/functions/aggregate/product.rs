@@ -1,0 +1,80 @@
+//! product.
+//!
+//! Partial products have an exponent without limits, so only the result can overflow or underflow.
+
+use super::scaled::Scaled;
+use crate::columns::number::{Number, unit_of};
+use crate::columns::output::Writer;
+use crate::eval::{CountPolicy, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel};
+use crate::kernels::fold::Fold;
+use crate::kernels::simd::vectorized;
+use crate::spec::{CheckedCall, Options, Result};
+
+pub fn kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box<dyn Kernel> {
+    inputs.require(&call.args[0], Form::Stretches);
+    FoldKernel::boxed(Product { unit: unit_of(&call.args[0].data_type) }, options)
+}
+
+struct Multiply;
+
+impl Fold for Multiply {
+    type Value = f64;
+    type State = Scaled;
+
+    #[inline(always)]
+    fn blank(&self) -> f64 {
+        1.0
+    }
+
+    #[inline(always)]
+    fn lift(&self, value: &f64) -> Scaled {
+        Scaled::from(*value)
+    }
+
+    #[inline(always)]
+    fn combine(&self, earlier: &Scaled, later: &Scaled) -> Scaled {
+        *earlier * *later
+    }
+}
+
+struct Product {
+    /// What a decimal's digits are divided by.
+    unit: f64,
+}
+
+impl FoldAggregate for Product {
+    type Value = f64;
+    type State = Scaled;
+
+    fn fold(&self, _: EvalContext) -> impl Fold<Value = f64, State = Scaled> {
+        Multiply
+    }
+
+    fn load(&self, context: EvalContext, first: usize, out: &mut [f64]) {
+        let column = context.inputs.column(0);
+        column.load(first, out, |numbers, first, out| numbers.load_floats(first, out));
+        let unit = self.unit;
+        vectorized!({
+            if unit != 1.0 {
+                out.iter_mut().for_each(|value| *value /= unit);
+            }
+            context.inputs.mask.blank_numbers(first, out, 1.0);
+        });
+    }
+
+    fn write(
+        &self,
+        _: EvalContext,
+        products: &[Scaled],
+        counts: Option<&[u64]>,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        writer.values.extend(products.iter().map(|product| product.to_f64().with_one_nan()));
+        writer.null_where_empty(counts);
+        Ok(())
+    }
+
+    fn count_policy(&self) -> CountPolicy {
+        CountPolicy::ForNulls
+    }
+}

@@ -1,0 +1,202 @@
+//! array_agg, collect_list, collect_set and string_agg, whose output is as large as all their lists.
+//!
+//! Blocks write only their frames' edges, so that a result that is too large is refused before any
+//! of it is allocated.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, ListArray, StringArray};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::DataType;
+
+use super::joined::Joined;
+use super::listing::Listing;
+use crate::columns::output::{self, Written};
+use crate::columns::size::{check_bytes, check_offset};
+use crate::eval::{EvalContext, FillBlock, Inputs, Kernel, Layout, Output, Picker};
+use crate::frames::RankScratch;
+use crate::kernels::memory;
+use crate::kernels::sides::{Sides, ranges, sides_of};
+use crate::spec::{CheckedCall, Options, Result};
+
+pub fn kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box<dyn Kernel> {
+    let arg = &call.args[0];
+    inputs.add_values(arg, &arg.data_type, call.ignore_nulls || call.is_list_or_empty());
+    Box::new(Lists { listing: Listing::declare(call, options, inputs), text: None })
+}
+
+pub fn text_kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box<dyn Kernel> {
+    inputs.add_values(&call.args[0], &call.result_type, true);
+    let text = Some(Joined::new(call.separator()));
+    Box::new(Lists { listing: Listing::declare(call, options, inputs), text })
+}
+
+struct Lists {
+    listing: Listing,
+    /// Present if each list is joined into one string.
+    text: Option<Joined>,
+}
+
+impl Kernel for Lists {
+    fn prepare(&mut self, context: EvalContext, _: &Range<usize>) -> Layout {
+        let admitted = self.listing.rows.len();
+        self.listing.admit(context);
+        if let Some(text) = &mut self.text {
+            text.extend(context.inputs.column(0), &self.listing.rows[admitted..]);
+        }
+        Layout::Blocks(context.schedule().block)
+    }
+
+    fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
+        let mut ranks = RankScratch::default();
+        let mut frames: Vec<Sides> = Vec::new();
+        Box::new(move |block, writer| {
+            let rows = block.rows().len();
+            let pieces = block.ranked(&context.inputs.mask, &mut ranks);
+            frames.clear();
+            frames.extend((0..rows).map(|row| sides_of(pieces, row)));
+            writer.values.copy(frames.as_flattened().as_flattened());
+            Ok(())
+        })
+    }
+
+    fn output<'a>(&'a self, context: EvalContext<'a>) -> Output<'a> {
+        Output::new(size_of::<Sides>(), move |written| {
+            let frames = written.values.typed_data::<u32>().as_chunks().0.as_chunks().0;
+            match &self.text {
+                Some(text) => self.strings(context, text, frames, written.most_bytes),
+                None => self.lists(context, frames, written.most_bytes),
+            }
+        })
+    }
+
+    fn first_needed(&self, context: EvalContext, row: usize) -> usize {
+        context.whole_history(row)
+    }
+
+    fn evict(&mut self, _: EvalContext, _: Range<usize>) -> Vec<Range<usize>> {
+        self.listing.forget();
+        if let Some(text) = &mut self.text {
+            text.forget();
+        }
+        Vec::new()
+    }
+
+    fn bytes(&self) -> usize {
+        self.listing.bytes() + self.text.as_ref().map_or(0, Joined::bytes)
+    }
+}
+
+impl Lists {
+    fn lists(&self, context: EvalContext, frames: &[Sides], most_bytes: usize) -> Result<ArrayRef> {
+        let sizes = self.listing.sizes(context, frames, |items| items.len());
+        let item_bytes = Picker::new(context.inputs.column(0)).output().width;
+        let offsets = offsets_of(sizes, item_bytes, most_bytes)?;
+        let items = pick_items(context, &tasks(context, &offsets), most_bytes, &|task, emit| {
+            let mut rows = Vec::new();
+            self.listing.for_each(context, &frames[lists_in(&offsets, task)], |items| {
+                rows.extend(items.iter().map(|&item| self.listing.rows[item as usize]));
+                if rows.len() >= context.schedule().block {
+                    emit(&rows);
+                    rows.clear();
+                }
+            });
+            emit(&rows);
+        })?;
+        let nulls = (!context.call.is_list_or_empty()).then(|| null_where_empty(frames));
+        list_array(context.call, offsets, items, nulls)
+    }
+
+    fn strings(
+        &self,
+        context: EvalContext,
+        text: &Joined,
+        frames: &[Sides],
+        most_bytes: usize,
+    ) -> Result<ArrayRef> {
+        let mut sizes = self.listing.sizes(context, frames, |items| text.of(items).len());
+        sizes.iter_mut().for_each(|size| *size = size.saturating_sub(text.separator_len()));
+        let offsets = offsets_of(sizes, 1, most_bytes)?;
+        let (bytes, _) =
+            memory::build(context.schedule(), 1, &tasks(context, &offsets), |task, sink| {
+                let frames = &frames[lists_in(&offsets, task)];
+                let mut scratch = Vec::new();
+                if self.listing.is_plain() {
+                    frames
+                        .iter()
+                        .for_each(|frame| sink.copy(text.join(ranges(frame), &mut scratch)));
+                } else {
+                    self.listing.for_each(context, frames, |items| {
+                        let ranges = items.iter().map(|&item| item as usize..item as usize + 1);
+                        sink.copy(text.join(ranges, &mut scratch));
+                    });
+                }
+            });
+        let strings = StringArray::try_new(offsets, bytes, Some(null_where_empty(frames)))?;
+        Ok(arrow_cast::cast(&strings, &context.call.result_type)?)
+    }
+}
+
+fn null_where_empty(frames: &[Sides]) -> NullBuffer {
+    frames.iter().map(|frame| frame.iter().any(|[start, end]| start < end)).collect()
+}
+
+fn offsets_of(
+    sizes: Vec<usize>,
+    item_bytes: usize,
+    most_bytes: usize,
+) -> Result<OffsetBuffer<i32>> {
+    let total = sizes.iter().copied().fold(0, usize::saturating_add);
+    check_offset(total)?;
+    check_bytes(total * item_bytes, most_bytes)?;
+    Ok(OffsetBuffer::from_lengths(sizes))
+}
+
+/// Cuts the output between lists, into tasks of about the usual size.
+fn tasks(context: EvalContext, offsets: &[i32]) -> Vec<Range<usize>> {
+    let total = offsets[offsets.len() - 1] as usize;
+    let list_start =
+        |least: usize| offsets[offsets.partition_point(|&it| (it as usize) < least)] as usize;
+    let tasks = context.schedule().tasks(0..total).into_iter();
+    tasks
+        .map(|task| list_start(task.start)..list_start(task.end))
+        .filter(|task| !task.is_empty())
+        .collect()
+}
+
+/// The lists that start in a task.
+fn lists_in(offsets: &[i32], task: Range<usize>) -> Range<usize> {
+    let first_from = |least: usize| offsets.partition_point(|&it| (it as usize) < least);
+    first_from(task.start)..first_from(task.end)
+}
+
+/// Calls its second argument with the rows of a task's items, in as many parts as it likes.
+type FindRows<'a> = dyn Fn(Range<usize>, &mut dyn FnMut(&[u32])) + Sync + 'a;
+
+/// The items of all lists, as values of the first input.
+pub fn pick_items(
+    context: EvalContext,
+    tasks: &[Range<usize>],
+    most_bytes: usize,
+    find: &FindRows,
+) -> Result<ArrayRef> {
+    let picker = Picker::new(context.inputs.column(0));
+    let Output { width, finish } = picker.output();
+    let mut written =
+        output::build_several(context.schedule(), &[width], tasks, &|task, writers| {
+            find(task, &mut |rows| picker.write(rows, 0, &mut writers[0]));
+            vec![Ok(())]
+        });
+    finish(Written { most_bytes, ..written.remove(0)? })
+}
+
+pub fn list_array(
+    call: &CheckedCall,
+    offsets: OffsetBuffer<i32>,
+    items: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let DataType::List(field) = &call.result_type else { unreachable!("the result is a list") };
+    Ok(Arc::new(ListArray::try_new(field.clone(), offsets, items, nulls)?))
+}

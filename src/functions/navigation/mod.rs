@@ -1,0 +1,4 @@
+//! Functions that give the value in another row.
+
+pub mod offset;
+pub mod value;

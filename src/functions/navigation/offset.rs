@@ -1,0 +1,168 @@
+//! lag and lead.
+
+use std::ops::Range;
+
+use super::value::rows_with_ranks;
+use crate::columns::buffer::{DEFAULT_ROW, NO_ROW};
+use crate::eval::{EvalContext, FillBlock, Inputs, IntegerArg, Kernel, Output, Picker};
+use crate::kernels::merge::first_where;
+use crate::kernels::simd::vectorized;
+use crate::spec::catalog::Direction;
+use crate::spec::{CheckedCall, Function, Result};
+
+pub fn kernel(
+    direction: Direction,
+    function: Function,
+    call: &CheckedCall,
+    inputs: &mut Inputs,
+) -> Result<Box<dyn Kernel>> {
+    inputs.add_values(&call.args[0], &call.result_type, call.ignore_nulls);
+    if let Some(default) = call.args.get(2) {
+        inputs.add_default(default, &call.result_type)?;
+    }
+    let offsets = inputs.add_counts(&call.args[1], function)?;
+    Ok(Box::new(Offset { offsets, is_lag: direction == Direction::Backward }))
+}
+
+#[derive(Clone, Copy)]
+pub struct Offset {
+    pub offsets: IntegerArg,
+    pub is_lag: bool,
+}
+
+/// For each row of a block, in ranks among the values that count.
+#[derive(Default)]
+pub struct Ranks {
+    partition_starts: Vec<u32>,
+    partition_ends: Vec<u32>,
+    /// Of the row itself, and one entry more.
+    own: Vec<u32>,
+    wanted: Vec<u32>,
+    scratch: Vec<u32>,
+}
+
+impl Offset {
+    /// An offset as steps ahead, which are negative for steps back.
+    #[inline(always)]
+    fn ahead(self, offset: i64) -> i64 {
+        let offset = offset.clamp(-i64::from(u32::MAX), u32::MAX.into());
+        if self.is_lag { -offset } else { offset }
+    }
+
+    /// The row that each row takes its value from, or else a marker.
+    pub fn find<'a>(
+        self,
+        context: EvalContext,
+        rows: Range<usize>,
+        ranks: &'a mut Ranks,
+    ) -> &'a [u32] {
+        let Ranks { partition_starts: starts, partition_ends: ends, own, wanted, scratch } = ranks;
+        let mask = &context.inputs.mask;
+        let partitions = &context.frames.boundaries.partitions;
+        let offsets = context.inputs.counts(self.offsets);
+        let constant = if let IntegerArg::Constant(Some(offset)) = self.offsets {
+            self.ahead(offset)
+        } else {
+            0
+        };
+        if constant <= 0 {
+            partitions.segment_starts(rows.clone(), starts);
+            mask.rank_each(starts, scratch);
+        }
+        if constant >= 0 {
+            partitions.segment_ends(rows.clone(), ends);
+            mask.rank_each(ends, scratch);
+        }
+        mask.ranks(rows.start..rows.end + 1, own);
+        wanted.resize(rows.len(), 0);
+        let back = |own: u32, start: u32, steps: u32| {
+            if steps <= own - start { own - steps } else { DEFAULT_ROW }
+        };
+        let forth = |next: u32, end: u32, steps: u32| {
+            if steps <= end - next { next + steps - 1 } else { DEFAULT_ROW }
+        };
+        let slots = wanted.iter_mut();
+        let steps = constant.unsigned_abs() as u32;
+        vectorized!(match constant {
+            ..0 => slots
+                .zip(own.iter().zip(starts.iter()))
+                .for_each(|(slot, (&own, &start))| *slot = back(own, start, steps)),
+            1.. => slots
+                .zip(own[1..].iter().zip(ends.iter()))
+                .for_each(|(slot, (&next, &end))| *slot = forth(next, end, steps)),
+            0 => slots.enumerate().for_each(|(place, slot)| {
+                *slot = match offsets(rows.start + place).map(|offset| self.ahead(offset)) {
+                    Some(steps @ ..=-1) => back(own[place], starts[place], -steps as u32),
+                    Some(steps @ 1..) => forth(own[place + 1], ends[place], steps as u32),
+                    _ => NO_ROW,
+                };
+            }),
+        });
+        mask.select_each(wanted, scratch);
+        if constant == 0 {
+            // Offset 0 is the row itself, even if it doesn't count.
+            wanted
+                .iter_mut()
+                .zip(rows.start..)
+                .filter(|(_, row)| offsets(*row) == Some(0))
+                .for_each(|(slot, row)| *slot = row as u32);
+        }
+        wanted
+    }
+
+    /// How many values back a constant offset reaches.
+    fn steps_back(self) -> Option<usize> {
+        let IntegerArg::Constant(offset) = self.offsets else { return None };
+        Some(offset.map_or(0, |offset| (-self.ahead(offset)).max(0) as usize))
+    }
+}
+
+fn picker(context: EvalContext<'_>) -> Picker<'_> {
+    let default = (context.call.args.len() > 2).then(|| context.inputs.column(1));
+    Picker::new(context.inputs.column(0)).with_default(default)
+}
+
+impl Kernel for Offset {
+    fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
+        let mut ranks = Ranks::default();
+        Box::new(move |block, writer| {
+            let wanted = self.find(context, block.rows(), &mut ranks);
+            picker(context).write(wanted, block.rows().start, writer);
+            Ok(())
+        })
+    }
+
+    fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
+        picker(context).output()
+    }
+
+    fn first_incomplete(&self, context: EvalContext, mut rows: Range<usize>) -> usize {
+        let mask = &context.inputs.mask;
+        let offsets = context.inputs.counts(self.offsets);
+        let end = rows.end;
+        let values_after = |row: usize| (mask.rank(mask.len()) - mask.rank(row + 1)) as i64;
+        let waits = |row| offsets(row).is_some_and(|offset| self.ahead(offset) > values_after(row));
+        match self.offsets {
+            IntegerArg::Constant(_) => first_where(rows, waits),
+            IntegerArg::Column(_) => rows.find(|&row| waits(row)).unwrap_or(end),
+        }
+    }
+
+    fn first_needed(&self, context: EvalContext, row: usize) -> usize {
+        match self.steps_back() {
+            // The values before a long stretch of nulls stay as stand-ins, and the nulls go.
+            Some(_) if context.inputs.mask.bitmap().is_some() => row,
+            Some(steps) => row.saturating_sub(steps),
+            None if !self.is_lag && !context.options.negative_offsets => row,
+            None => context.partition_start(row),
+        }
+    }
+
+    fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
+        let mask = &context.inputs.mask;
+        let steps = self.steps_back().filter(|_| mask.bitmap().is_some()).unwrap_or(0);
+        let first = mask.rank(history.start);
+        let end = mask.rank(history.end);
+        rows_with_ranks(mask, first.max(end.saturating_sub(steps))..end)
+    }
+}

@@ -1,0 +1,164 @@
+//! first_value, last_value and nth_value.
+
+use std::ops::Range;
+
+use crate::columns::buffer::NO_ROW;
+use crate::eval::{EvalContext, FillBlock, Inputs, IntegerArg, Kernel, Output, Picker};
+use crate::frames::{Block, RankScratch};
+use crate::kernels::bitmap::{Bitmap, Mask};
+use crate::kernels::run::Edge;
+use crate::kernels::schedule::scratch_slice;
+use crate::kernels::simd::vectorized;
+use crate::kernels::slide::Piece;
+use crate::spec::catalog::Direction;
+use crate::spec::{CheckedCall, Function, Result};
+
+pub fn kernel(
+    direction: Direction,
+    function: Function,
+    call: &CheckedCall,
+    inputs: &mut Inputs,
+) -> Result<Box<dyn Kernel>> {
+    inputs.add_values(&call.args[0], &call.result_type, call.ignore_nulls);
+    let n = call
+        .args
+        .get(1)
+        .map_or(Ok(IntegerArg::Constant(Some(1))), |n| inputs.add_counts(n, function))?;
+    Ok(Box::new(Nth { n, from_last: call.from_last || direction == Direction::Backward }))
+}
+
+#[derive(Clone, Copy)]
+struct Nth {
+    n: IntegerArg,
+    from_last: bool,
+}
+
+/// The rows that have these ranks, with neighbors joined.
+pub fn rows_with_ranks(mask: &Mask, ranks: Range<usize>) -> Vec<Range<usize>> {
+    let rows = mask.rows(ranks);
+    rows.chunk_by(|a, b| a + 1 == *b)
+        .map(|run| run[0] as usize..run[0] as usize + run.len())
+        .collect()
+}
+
+impl Nth {
+    /// The rows that count, if the last of them is wanted.
+    fn fills_forward(self, context: EvalContext<'_>) -> Option<&Bitmap> {
+        let wants_last = self.from_last && matches!(self.n, IntegerArg::Constant(Some(1)));
+        context.inputs.mask.bitmap().filter(|_| wants_last && !context.frames.excludes())
+    }
+
+    /// Finds the rank of each frame's nth value. `remaining` starts as n, and ends as scratch.
+    fn find(self, pieces: &[Piece], remaining: &mut [u32], found: &mut [u32]) {
+        found.fill(NO_ROW);
+        let count = pieces.len();
+        for piece in (0..count).map(|piece| if self.from_last { count - 1 - piece } else { piece })
+        {
+            let (starts, ends) = &pieces[piece];
+            let rows = found.iter_mut().zip(remaining.iter_mut()).zip(starts.iter().zip(ends));
+            vectorized!(rows.for_each(|((found, n), (&start, &end))| {
+                let rank = if self.from_last {
+                    end.wrapping_sub(*n)
+                } else {
+                    start.wrapping_add(*n).wrapping_sub(1)
+                };
+                *found = (*found).min(if n.wrapping_sub(1) < end - start { rank } else { NO_ROW });
+                *n = n.saturating_sub(end - start);
+            }));
+        }
+    }
+}
+
+/// Whether a block's frames end one after another, as [`fill_forward`] needs.
+fn ends_in_turn(block: &Block) -> bool {
+    let mut all_do = true;
+    block.for_each_run(0, false, |_, run| {
+        let is_alone = run.len == 1 && matches!(run.end, Edge::Fixed(_));
+        all_do &= run.end.at(0) > 0 && (matches!(run.end, Edge::Moving(_)) || is_alone);
+    });
+    all_do
+}
+
+/// Finds each frame's last row that counts without rank and select, and emits those of each run.
+fn fill_forward(
+    valid: &Bitmap,
+    block: &Block,
+    found: &mut Vec<u32>,
+    scratch: &mut Vec<u32>,
+    mut emit: impl FnMut(&[u32]),
+) {
+    block.for_each_run(0, false, |_, run| {
+        valid.segment_starts(run.end.at(0) - 1..run.end.at(run.len - 1), found);
+        // Before the first row that counts, row 0 is found, which then doesn't count.
+        let least = u32::from(!valid.bits().get(0));
+        let pairs = found.iter_mut().zip(run.start.listed(run.len, scratch));
+        vectorized!(pairs.for_each(|(row, &start)| {
+            // For a row before the frame the difference is negative, and the shift gives NO_ROW.
+            *row |= (row.wrapping_sub(start.max(least)) as i32 >> 31) as u32
+        }));
+        emit(found);
+    });
+}
+
+fn picker(context: EvalContext<'_>) -> Picker<'_> {
+    let picker = Picker::new(context.inputs.column(0));
+    if context.call.ignore_nulls { picker.without_nulls() } else { picker }
+}
+
+impl Kernel for Nth {
+    fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
+        let mask = &context.inputs.mask;
+        let picker = picker(context);
+        // A null n becomes 0, which no value has.
+        let n_of = move |row| {
+            context.inputs.counts(self.n)(row).map_or(0, |n| n.min(u32::MAX.into()) as u32)
+        };
+        let mut ranks = RankScratch::default();
+        let mut remaining = Vec::new();
+        let mut found = Vec::new();
+        let mut scratch = Vec::new();
+        Box::new(move |block, writer| {
+            let rows = block.rows();
+            if let Some(valid) = self.fills_forward(context)
+                && ends_in_turn(block.compact())
+            {
+                let emit = |found: &[u32]| picker.write(found, rows.start, writer);
+                fill_forward(valid, block.compact(), &mut found, &mut scratch, emit);
+                return Ok(());
+            }
+            let remaining = scratch_slice(&mut remaining, rows.len(), || 0);
+            let found = scratch_slice(&mut found, rows.len(), || 0);
+            match self.n {
+                IntegerArg::Constant(_) => remaining.fill(n_of(rows.start)),
+                IntegerArg::Column(_) => {
+                    remaining.iter_mut().zip(rows.clone()).for_each(|(n, row)| *n = n_of(row))
+                }
+            }
+            self.find(block.ranked(mask, &mut ranks), remaining, found);
+            mask.select_each(found, &mut scratch);
+            picker.write(found, rows.start, writer);
+            Ok(())
+        })
+    }
+
+    fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
+        picker(context).output()
+    }
+
+    fn first_needed(&self, context: EvalContext, row: usize) -> usize {
+        if let IntegerArg::Column(_) = self.n { context.whole_history(row) } else { row }
+    }
+
+    /// The history's first or last n values stand in for it.
+    fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
+        let (IntegerArg::Constant(Some(n)), true) = (self.n, context.frames.starts_unbounded())
+        else {
+            return Vec::new();
+        };
+        let mask = &context.inputs.mask;
+        let first = mask.rank(history.start);
+        let end = mask.rank(history.end);
+        let kept = n.min((end - first) as i64) as usize;
+        rows_with_ranks(mask, if self.from_last { end - kept..end } else { first..first + kept })
+    }
+}

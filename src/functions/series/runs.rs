@@ -1,0 +1,185 @@
+//! session_number, conditional_true_event, conditional_change_event and streak.
+//!
+//! Each marks the rows where something happens, in a bitmap. A count of marks is then a difference
+//! of two ranks, and a streak the distance to the last mark, so any task can start anywhere.
+
+use std::ops::Range;
+
+use crate::columns::keys::ComparableColumn;
+use crate::eval::{EvalContext, FillBlock, Form, Inputs, Kernel, Layout, conditions};
+use crate::frames::{BlockFrames, RankScratch};
+use crate::kernels::bitmap::Bitmap;
+use crate::kernels::bits::Bits;
+use crate::kernels::simd::vectorized;
+use crate::spec::CheckedCall;
+use crate::spec::catalog::Run;
+
+pub fn kernel(member: Run, call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {
+    match member {
+        // The gap is an offset of the frame that it is evaluated over.
+        Run::Sessions => {}
+        Run::TrueEvents => inputs.require_where(&call.args[0], conditions::is_true),
+        Run::ChangeEvents | Run::Streak => inputs.add(&call.args[0], Form::Comparable),
+    }
+    Box::new(Runs { member, marks: Bitmap::default(), evicted: 0 })
+}
+
+struct Runs {
+    member: Run,
+    /// Only `conditional_true_event` reads the mark of a partition's first row.
+    marks: Bitmap,
+    /// What evicted rows add to the result of the first row that is held.
+    evicted: u64,
+}
+
+#[derive(Default)]
+struct Scratch {
+    starts: Vec<u32>,
+    results: Vec<u32>,
+    table: Vec<u32>,
+}
+
+impl Runs {
+    /// Marks the rows that have arrived since the last call. The row before them is still held.
+    fn catch_up(&mut self, context: EvalContext) {
+        let schedule = context.schedule();
+        let tasks = schedule.tasks(self.marks.len()..context.inputs.mask.len());
+        let mark = |rows| match self.member {
+            Run::Sessions => alone_in_frame(context, rows),
+            Run::TrueEvents => counting(context, rows),
+            Run::ChangeEvents => differing(context, rows, false),
+            Run::Streak => differing(context, rows, true),
+        };
+        self.marks.append(&Bits::concat(&schedule.map(tasks, mark)));
+    }
+
+    /// Leaves each row's result in `scratch.results`, as if no row had been evicted.
+    fn find(&self, context: EvalContext, rows: Range<usize>, scratch: &mut Scratch) {
+        let Scratch { starts, results, table } = scratch;
+        context.frames.boundaries.partitions.segment_starts(rows.clone(), starts);
+        if self.member == Run::Streak {
+            self.marks.segment_starts(rows.clone(), results);
+            let triples =
+                results.iter_mut().zip(starts.iter()).zip(rows.start as u32..rows.end as u32);
+            return vectorized!(
+                triples.for_each(|((mark, &start), row)| *mark = row + 1 - start.max(*mark))
+            );
+        }
+        if self.member != Run::TrueEvents {
+            starts.iter_mut().for_each(|start| *start += 1);
+        }
+        self.marks.rank_each(starts, table);
+        self.marks.ranks(rows.start + 1..rows.end + 1, results);
+        let first = u32::from(self.member == Run::Sessions);
+        let pairs = results.iter_mut().zip(starts.iter());
+        vectorized!(pairs.for_each(|(result, before)| *result = *result - before + first));
+    }
+
+    /// The end of the rows whose results include the evicted rows.
+    fn reach_of_evicted(&self, context: EvalContext) -> usize {
+        let partition_end = context.frames.boundaries.partitions.next_one(1);
+        match self.member {
+            Run::Streak => partition_end.min(self.marks.next_one(1)),
+            Run::Sessions | Run::TrueEvents | Run::ChangeEvents => partition_end,
+        }
+    }
+}
+
+fn alone_in_frame(context: EvalContext, rows: Range<usize>) -> Bits {
+    let mut block = BlockFrames::new(context.frames);
+    let mut scratch = RankScratch::default();
+    let mut widths = Vec::new();
+    let mut marks = Bits::default();
+    for rows in context.schedule().blocks(rows) {
+        block.move_to(rows);
+        let (starts, ends) = &block.ranked(&context.inputs.mask, &mut scratch)[0];
+        widths.clear();
+        widths.extend(starts.iter().zip(ends).map(|(start, end)| end - start));
+        marks.extend_where(&widths, |&width| width <= 1);
+    }
+    marks
+}
+
+fn counting(context: EvalContext, rows: Range<usize>) -> Bits {
+    let mut marks = Bits::default();
+    match context.inputs.mask.bitmap() {
+        Some(bitmap) => marks.extend_from(bitmap.bits(), rows),
+        None => marks.extend_with(true, rows.len()),
+    }
+    marks
+}
+
+/// The rows whose value differs from the one before. Two nulls never do.
+fn differing(context: EvalContext, rows: Range<usize>, null_differs_from_value: bool) -> Bits {
+    let column = context.inputs.column(0);
+    let mut marks = Bits::default();
+    marks.extend_with(false, usize::from(rows.start == 0));
+    let compared = rows.start.saturating_sub(1)..rows.end;
+    let mut differs = Bits::default();
+    match ComparableColumn::of(column) {
+        ComparableColumn::Narrow(keys) => {
+            let keys = &keys[compared.clone()];
+            let differs = &mut differs;
+            vectorized!(differs.extend_pairs(keys, |a, b| a != b));
+        }
+        keys => {
+            let differ = |&a: &usize, &b: &usize| keys.break_tie(a, b).is_ne();
+            differs.extend_pairs(&Vec::from_iter(compared.clone()), differ);
+        }
+    }
+    for place in (0..differs.len()).step_by(64) {
+        let [before, own] = [0, 1].map(|step| {
+            column.valid.bitmap().map_or(!0, |it| it.bits().word_at(compared.start + place + step))
+        });
+        let by_nulls = if null_differs_from_value { before ^ own } else { 0 };
+        let count = (differs.len() - place).min(64);
+        marks.push_word((differs.word_at(place) & before & own) | by_nulls, count);
+    }
+    marks
+}
+
+impl Kernel for Runs {
+    fn prepare(&mut self, context: EvalContext, _: &Range<usize>) -> Layout {
+        self.catch_up(context);
+        Layout::Blocks(context.schedule().block)
+    }
+
+    fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
+        let reach = self.reach_of_evicted(context);
+        let mut scratch = Scratch::default();
+        Box::new(move |block, writer| {
+            let rows = block.rows();
+            self.find(context, rows.clone(), &mut scratch);
+            let (continuing, others) =
+                scratch.results.split_at(reach.clamp(rows.start, rows.end) - rows.start);
+            for (results, evicted) in [(continuing, self.evicted), (others, 0)] {
+                let values = &mut *writer.values;
+                vectorized!(
+                    values.extend(results.iter().map(|&result| u64::from(result) + evicted))
+                );
+            }
+            Ok(())
+        })
+    }
+
+    fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
+        self.catch_up(context);
+        let first_kept = history.end;
+        let mut scratch = Scratch::default();
+        self.find(context, first_kept..first_kept + 1, &mut scratch);
+        let earlier = if first_kept < self.reach_of_evicted(context) { self.evicted } else { 0 };
+        let on_its_own = match self.member {
+            Run::Sessions | Run::Streak => 1,
+            Run::TrueEvents => u64::from(self.marks.bits().get(first_kept)),
+            Run::ChangeEvents => 0,
+        };
+        self.evicted = earlier + u64::from(scratch.results[0]) - on_its_own;
+        let kept = first_kept..self.marks.len();
+        self.marks = Bitmap::new(self.marks.pick(&[kept]));
+        Vec::new()
+    }
+
+    fn bytes(&self) -> usize {
+        self.marks.bytes()
+    }
+}

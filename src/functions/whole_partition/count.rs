@@ -1,0 +1,45 @@
+//! count as a fold of nothing, whose result is the number of values that the driver counts anyway.
+
+use crate::columns::output::Writer;
+use crate::eval::{CountPolicy, EvalContext, FoldAggregate};
+use crate::kernels::fold::Fold;
+use crate::spec::Result;
+
+pub struct Count;
+
+impl Fold for Count {
+    type Value = ();
+    type State = ();
+
+    fn blank(&self) {}
+
+    fn lift(&self, (): &()) {}
+
+    fn combine(&self, (): &(), (): &()) {}
+}
+
+impl FoldAggregate for Count {
+    type Value = ();
+    type State = ();
+
+    fn fold(&self, _: EvalContext) -> impl Fold<Value = (), State = ()> {
+        Self
+    }
+
+    fn load(&self, _: EvalContext, _: usize, _: &mut [()]) {}
+
+    fn write(
+        &self,
+        _: EvalContext,
+        _: &[()],
+        counts: Option<&[u64]>,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        writer.values.copy(counts.unwrap_or_default());
+        Ok(())
+    }
+
+    fn count_policy(&self) -> CountPolicy {
+        CountPolicy::Always
+    }
+}

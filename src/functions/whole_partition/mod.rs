@@ -1,0 +1,95 @@
+//! Shortcuts for windows whose frame is their whole partition.
+
+mod count;
+mod replay;
+mod selection;
+
+use arrow_schema::DataType;
+pub use replay::FromSize;
+
+use crate::eval::{Evaluation, FoldKernel, Form, Inputs, Kernel, conditions};
+use crate::spec::catalog::Family;
+use crate::spec::{CheckedCall, CheckedWindow, Options, Result};
+
+/// The least that a whole-partition window needs of its rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shortcut {
+    /// A fold of each partition's rows where they lie.
+    Fold,
+    /// The same, if they lie in the window's order.
+    OrderedFold,
+    /// A fold of the first row with each value.
+    DistinctFold,
+    /// A selection among each partition's rows, once they are together.
+    Selection,
+}
+
+pub fn shortcut(window: &CheckedWindow) -> Option<Shortcut> {
+    let call = &window.call;
+    // The shortcuts' kernels know none of these modifiers.
+    let is_plain = call.min_count == 0 && !call.nan_as_null && call.order_by.is_empty();
+    if !is_plain || !window.frame.covers_partition() {
+        return None;
+    }
+    let Some(family) = call.family() else { return Some(Shortcut::OrderedFold) };
+    match family {
+        // Intervals that are equal can add up differently.
+        Family::Sum(_)
+            if call.distinct && matches!(call.args[0].data_type, DataType::Interval(_)) =>
+        {
+            None
+        }
+        Family::Count | Family::Sum(_) if call.distinct => {
+            call.args[0].index().map(|_| Shortcut::DistinctFold)
+        }
+        Family::Count
+        | Family::CountIf
+        | Family::Sum(_)
+        | Family::Extreme(_)
+        | Family::Bitwise(_)
+        | Family::Spread(_)
+        | Family::Bivariate(_)
+        | Family::Regression(_)
+        | Family::Shape(_)
+        | Family::Product
+        | Family::WeightedAvg => Some(Shortcut::Fold),
+        Family::ExtremeBy(_) => Some(Shortcut::OrderedFold),
+        Family::Quantile(member) => selection::takes(member, call).then_some(Shortcut::Selection),
+        Family::Ranking(_)
+        | Family::Shift(_)
+        | Family::Nth(_)
+        | Family::Mode
+        | Family::List
+        | Family::Concat
+        | Family::Mad
+        | Family::Ewm(_)
+        | Family::Fill
+        | Family::Change(_)
+        | Family::Ratio(_)
+        | Family::Run(_) => None,
+    }
+}
+
+/// The kernel that selects a window's quantile, if that is its shortcut.
+pub(super) fn selection(window: &CheckedWindow, options: &Options) -> Result<Option<Evaluation>> {
+    if shortcut(window) != Some(Shortcut::Selection) {
+        return Ok(None);
+    }
+    let call = &window.call;
+    let mut inputs = Inputs::new(call.filter.clone());
+    let kernel = selection::kernel(call, &mut inputs)?;
+    Ok(Some(Evaluation::new(call, options, inputs, kernel)))
+}
+
+/// `count` as a fold, since its own kernel needs each frame's rows together.
+pub(super) fn count_as_fold(call: &CheckedCall, options: &Options) -> Option<Evaluation> {
+    let family =
+        call.family().filter(|family| matches!(family, Family::Count | Family::CountIf))?;
+    let mut inputs = Inputs::new(call.filter.clone());
+    call.args.iter().for_each(|arg| inputs.require(arg, Form::Presence));
+    if family == Family::CountIf {
+        inputs.require_where(&call.args[0], conditions::is_true);
+    }
+    let kernel: Box<dyn Kernel> = FoldKernel::boxed(count::Count, options);
+    Some(Evaluation::new(call, options, inputs, kernel))
+}

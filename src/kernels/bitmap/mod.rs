@@ -1,0 +1,8 @@
+//! Bitmaps with rank and select, which map between row numbers and counts of marked rows.
+
+mod expand;
+mod mask;
+mod rank_select;
+
+pub use mask::Mask;
+pub use rank_select::Bitmap;

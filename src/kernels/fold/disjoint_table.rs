@@ -1,0 +1,185 @@
+//! A blocked disjoint sparse table, which folds any range of its rows in constant time.
+
+use std::ops::Range;
+
+use super::operation::{Fold, FoldInput};
+use super::scan::{reduce, scan_backward, scan_forward};
+use crate::kernels::bits::{log2, pack};
+use crate::kernels::memory::look_up;
+use crate::kernels::run::{Run, Table};
+use crate::kernels::schedule::scratch_slice;
+use crate::kernels::simd::vectorized;
+
+const CHUNK: usize = 16;
+
+/// A range is the suffix of one chunk, whole chunks, and the prefix of another.
+///
+/// Level k of the table cuts the chunks into groups of 2^(k+1), and holds for each chunk the fold
+/// between it and its group's middle. The highest bit in which two chunk numbers differ names the
+/// level whose middle lies between them. An invertible operation needs only one prefix scan.
+pub struct DisjointSparseTable<F: Fold> {
+    base: usize,
+    values: Vec<F::Value>,
+    /// From the start of a position's chunk (or of all rows, if invertible) up to the position.
+    prefixes: Vec<F::State>,
+    /// From a position to the end of its chunk.
+    suffixes: Vec<F::State>,
+    /// Level after level. An entry leaves out its own chunk, which the two scans above cover.
+    levels: Vec<F::State>,
+    chunks: usize,
+    /// Scratch: each frame's two places in `levels`.
+    places: [Vec<u32>; 2],
+}
+
+impl<F: Fold> DisjointSparseTable<F> {
+    /// O(rows + rows / 16 × log rows).
+    pub fn new(column: &FoldInput<F>, rows: Range<usize>) -> Self {
+        let fold = &column.fold;
+        let base = rows.start;
+        let mut values = Vec::new();
+        column.values(rows, &mut values);
+        let chunks = values.len() / CHUNK + 1;
+        values.resize(chunks * CHUNK, fold.blank());
+        let prefixes = vec![fold.identity(); values.len()];
+        let mut table = Self {
+            base,
+            values,
+            prefixes,
+            suffixes: Vec::new(),
+            levels: Vec::new(),
+            chunks,
+            places: Default::default(),
+        };
+        let building = &mut table;
+        vectorized!({
+            if F::INVERTIBLE {
+                scan_forward(fold, fold.identity(), &building.values, &mut building.prefixes[1..]);
+            } else {
+                building.scan_chunks(fold);
+                building.stack_levels(fold);
+            }
+        });
+        table
+    }
+
+    #[inline(always)]
+    fn scan_chunks(&mut self, fold: &F) {
+        self.suffixes = self.prefixes.clone();
+        let scans = self
+            .prefixes
+            .as_chunks_mut::<CHUNK>()
+            .0
+            .iter_mut()
+            .zip(self.suffixes.as_chunks_mut::<CHUNK>().0);
+        for (values, (prefixes, suffixes)) in self.values.as_chunks::<CHUNK>().0.iter().zip(scans) {
+            scan_forward(fold, fold.identity(), &values[..CHUNK - 1], &mut prefixes[1..]);
+            scan_backward(fold, fold.identity(), values, suffixes);
+        }
+    }
+
+    #[inline(always)]
+    fn stack_levels(&mut self, fold: &F) {
+        let totals: Vec<_> = self.suffixes.iter().step_by(CHUNK).cloned().collect();
+        let height = log2(self.chunks as u32 - 1) as usize + 1;
+        self.levels = vec![fold.identity(); height * self.chunks];
+        // About once a block of rows.
+        let settled =
+            |edge: usize, state| if edge.is_multiple_of(64) { fold.settle(state) } else { state };
+        // Level 0 has nothing between a chunk and the middle.
+        for (height, level) in self.levels.chunks_mut(self.chunks).enumerate().skip(1) {
+            // Right of a middle the scan goes forward, and left of it backward.
+            let half = 1 << height;
+            let mut state = fold.identity();
+            for middle in (half..self.chunks).step_by(2 * half) {
+                for chunk in middle..self.chunks.min(middle + half) {
+                    level[chunk] = state.clone();
+                    state = settled(chunk + 1, fold.combine(&state, &totals[chunk]));
+                }
+                state = fold.identity();
+                for chunk in (middle - half..middle).rev() {
+                    level[chunk] = state.clone();
+                    state = settled(chunk, fold.combine(&totals[chunk], &state));
+                }
+                state = fold.identity();
+            }
+        }
+    }
+
+    pub fn fold(&mut self, fold: &F, starts: &[u32], ends: &[u32], out: &mut [F::State]) {
+        let base = self.base as u32;
+        let chunks = self.chunks as u32;
+        let chunk_of = move |position: u32| (position - base) / CHUNK as u32;
+        vectorized!({
+            let frames = starts.iter().zip(ends);
+            let prefixes = || Table::new(&self.prefixes, self.base);
+            if F::INVERTIBLE {
+                return Run::listed(starts, ends).join(
+                    prefixes(),
+                    prefixes(),
+                    out,
+                    |prefix, whole| fold.remove(prefix, whole),
+                );
+            }
+            let [lefts, rights] = &mut self.places;
+            let lefts = scratch_slice(lefts, out.len(), || 0);
+            let rights = scratch_slice(rights, out.len(), || 0);
+            for ((left, right), (&start, &end)) in
+                lefts.iter_mut().zip(rights.iter_mut()).zip(frames)
+            {
+                let first = chunk_of(start);
+                let last = chunk_of(end);
+                let level = log2(first ^ last) * chunks;
+                *left = level + first;
+                *right = level + last;
+            }
+            let fronts =
+                look_up(&self.suffixes, self.base, starts).zip(look_up(&self.levels, 0, lefts));
+            let backs =
+                look_up(&self.levels, 0, rights).zip(look_up(&self.prefixes, self.base, ends));
+            for (slot, ((a, b), (c, d))) in out.iter_mut().zip(fronts.zip(backs)) {
+                *slot = fold.combine(&fold.combine(a, b), &fold.combine(c, d));
+            }
+            // A frame within one chunk has no suffix and prefix to join, so it is folded directly.
+            for (group, (lefts, rights)) in lefts.chunks(64).zip(rights.chunks(64)).enumerate() {
+                let mut within = pack(lefts.iter().zip(rights).map(|(left, right)| left == right));
+                while within != 0 {
+                    let row = 64 * group + within.trailing_zeros() as usize;
+                    let rows = (starts[row] - base) as usize..(ends[row] - base) as usize;
+                    out[row] = reduce(fold, &self.values[rows]);
+                    within &= within - 1;
+                }
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::naive::{column, for_each_fold, input, total};
+    use super::*;
+
+    fn check<F: Fold<Value = i64, State: PartialEq + std::fmt::Debug>>(fold: F) {
+        use rand::{Rng, SeedableRng};
+        let mut rng = rand::rngs::StdRng::seed_from_u64(1);
+        let values = column(2500);
+        let input = input(fold, &values);
+        for span in [3..3, 0..15, 5..21, 7..40, 100..2500] {
+            let frame = |_| {
+                let start = rng.random_range(span.start..=span.end);
+                let width = rng.random_range(0..=span.end - start) >> rng.random_range(0..7);
+                (start as u32, (start + width) as u32)
+            };
+            let (starts, ends): (Vec<u32>, Vec<u32>) = (0..150).map(frame).unzip();
+            let mut out = vec![input.fold.identity(); starts.len()];
+            DisjointSparseTable::new(&input, span).fold(&input.fold, &starts, &ends, &mut out);
+            for (state, (&start, &end)) in out.iter().zip(starts.iter().zip(&ends)) {
+                assert_eq!(*state, total(&input.fold, &values[start as usize..end as usize]));
+            }
+        }
+    }
+
+    #[test]
+    fn any_range_matches_a_plain_loop() {
+        for_each_fold!(check);
+    }
+}

@@ -1,0 +1,110 @@
+//! A slice's total, and the totals of all its prefixes or suffixes.
+
+use super::operation::Fold;
+use crate::kernels::read_ahead;
+
+/// The values that a scan takes at a time.
+const STRETCH: usize = 128;
+
+/// The total of `values`. An operation that vectorizes keeps sixteen totals side by side.
+#[inline(always)]
+pub fn reduce<F: Fold>(fold: &F, values: &[F::Value]) -> F::State {
+    let mut state = fold.identity();
+    let mut rest = values;
+    if F::VECTORIZES && values.len() >= 32 {
+        let (chunks, tail) = values.as_chunks::<16>();
+        let mut lanes: [F::State; 16] = std::array::from_fn(|_| fold.identity());
+        for chunk in chunks {
+            for lane in 0..16 {
+                lanes[lane] = fold.append(&lanes[lane], &chunk[lane]);
+            }
+        }
+        for lane in &lanes {
+            state = fold.combine(&state, lane);
+        }
+        rest = tail;
+    }
+    for value in rest {
+        state = fold.append(&state, value);
+    }
+    state
+}
+
+/// Whether a scan of so many values should look for stretches that leave its state as it is, as
+/// most do once a maximum is high.
+#[inline(always)]
+pub fn scan_skips<F: Fold>(values: usize) -> bool {
+    F::IDEMPOTENT && F::VECTORIZES && values >= 2 * STRETCH
+}
+
+/// Fills `out` with `state`, if `values` don't change that.
+#[inline(always)]
+fn skip<F: Fold>(fold: &F, state: &F::State, values: &[F::Value], out: &mut [F::State]) -> bool {
+    let is_same = fold.same(state, &fold.combine(state, &reduce(fold, values)));
+    if is_same {
+        out.fill(state.clone());
+    }
+    is_same
+}
+
+/// `out[i]` = `state`, then `values[..=i]`.
+#[inline(always)]
+pub fn scan_forward<F: Fold>(
+    fold: &F,
+    mut state: F::State,
+    values: &[F::Value],
+    out: &mut [F::State],
+) {
+    let may_skip = scan_skips::<F>(values.len());
+    for (values, out) in values.chunks(STRETCH).zip(out.chunks_mut(STRETCH)) {
+        read_ahead::fetch(values.len());
+        if !(may_skip && skip(fold, &state, values, out)) {
+            for (slot, value) in out.iter_mut().zip(values) {
+                state = fold.append(&state, value);
+                *slot = state.clone();
+            }
+        }
+    }
+}
+
+/// `out[i]` = `values[i..]`, then `state`.
+#[inline(always)]
+pub fn scan_backward<F: Fold>(
+    fold: &F,
+    mut state: F::State,
+    values: &[F::Value],
+    out: &mut [F::State],
+) {
+    let may_skip = scan_skips::<F>(values.len());
+    for (values, out) in values.chunks(STRETCH).zip(out.chunks_mut(STRETCH)).rev() {
+        if !(may_skip && skip(fold, &state, values, out)) {
+            for (slot, value) in out.iter_mut().zip(values).rev() {
+                state = fold.prepend(value, &state);
+                *slot = state.clone();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::naive::{column, for_each_fold, total};
+    use super::*;
+
+    fn check<F: Fold<Value = i64, State: PartialEq + std::fmt::Debug>>(fold: F) {
+        for len in [0, 1, 31, 32, 49, 255, 256, 700] {
+            let values = column(len);
+            let mut out = vec![fold.identity(); len];
+            assert_eq!(reduce(&fold, &values), total(&fold, &values));
+            scan_forward(&fold, fold.identity(), &values, &mut out);
+            (0..len).for_each(|at| assert_eq!(out[at], total(&fold, &values[..=at])));
+            scan_backward(&fold, fold.identity(), &values, &mut out);
+            (0..len).for_each(|at| assert_eq!(out[at], total(&fold, &values[at..])));
+        }
+    }
+
+    #[test]
+    fn scans_match_a_plain_loop() {
+        for_each_fold!(check);
+    }
+}

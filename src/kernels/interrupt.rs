@@ -1,0 +1,155 @@
+//! Lets another thread pause or stop the work on this one, and on the threads that share it.
+//!
+//! Long loops call [`checkpoint`]. A stop unwinds from there to [`interruptible`], which every way
+//! into the library passes. So no kernel has an error path for it, and no half-written buffer can
+//! ever be taken for a result.
+
+use std::cell::RefCell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::LocalKey;
+
+use crate::spec::{Error, ErrorKind, Result};
+
+/// Loops whose steps take nanoseconds call [`checkpoint`] after this many.
+pub const STEPS_BETWEEN_CHECKPOINTS: usize = 1 << 16;
+
+#[derive(Debug, Default)]
+pub struct Signal {
+    is_stopped: AtomicBool,
+    is_paused: AtomicBool,
+    /// Held while either flag changes, so that a thread that waits misses no change.
+    lock: Mutex<()>,
+    changed: Condvar,
+}
+
+impl Signal {
+    pub fn stop(&self) {
+        self.set(&self.is_stopped, true);
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Relaxed)
+    }
+
+    pub fn set_paused(&self, is_paused: bool) {
+        self.set(&self.is_paused, is_paused);
+    }
+
+    fn set(&self, flag: &AtomicBool, value: bool) {
+        let _guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        flag.store(value, Relaxed);
+        self.changed.notify_all();
+    }
+
+    pub fn wait_while_paused(&self) {
+        if self.is_paused.load(Relaxed) {
+            let guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+            drop(
+                self.changed
+                    .wait_while(guard, |()| self.is_paused.load(Relaxed) && !self.is_stopped()),
+            );
+        }
+    }
+}
+
+/// A thread's tie to a signal.
+#[derive(Clone)]
+pub struct Watch {
+    signal: Arc<Signal>,
+    /// A pool's threads never pause, since other work needs them.
+    may_pause: bool,
+}
+
+thread_local! {
+    /// What the caller has asked this thread to watch.
+    static WATCHED: RefCell<Option<Watch>> = const { RefCell::new(None) };
+    /// The same, while an [`interruptible`] waits to catch the stop.
+    static ARMED: RefCell<Option<Watch>> = const { RefCell::new(None) };
+}
+
+/// The payload with which a stop unwinds.
+struct Stopped;
+
+fn with_watch<R>(
+    key: &'static LocalKey<RefCell<Option<Watch>>>,
+    watch: Option<Watch>,
+    work: impl FnOnce() -> R,
+) -> R {
+    struct Restore(&'static LocalKey<RefCell<Option<Watch>>>, Option<Watch>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            self.0.set(self.1.take());
+        }
+    }
+    let _restore = Restore(key, key.replace(watch));
+    work()
+}
+
+/// Has the library's calls within `work` follow the signal.
+pub fn watching<R>(signal: &Arc<Signal>, work: impl FnOnce() -> R) -> R {
+    with_watch(&WATCHED, Some(Watch { signal: signal.clone(), may_pause: true }), work)
+}
+
+/// Runs one of the library's calls, and turns a stop into an error.
+pub fn interruptible<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+    let watch = WATCHED.with_borrow(Clone::clone);
+    let Some(signal) = watch.as_ref().map(|watch| watch.signal.clone()) else {
+        return with_watch(&ARMED, None, work);
+    };
+    let cancelled = || Err(Error::new(ErrorKind::Cancelled, "the work was cancelled"));
+    if signal.is_stopped() {
+        return cancelled();
+    }
+    // A pool's thread runs other callers' jobs while it waits, and this signal isn't theirs.
+    let armed = || with_watch(&WATCHED, None, || with_watch(&ARMED, watch, work));
+    match panic::catch_unwind(AssertUnwindSafe(armed)) {
+        Ok(result) => result,
+        Err(payload) if payload.is::<Stopped>() => cancelled(),
+        Err(payload) => panic::resume_unwind(payload),
+    }
+}
+
+/// What the threads that share this one's work must watch.
+pub fn for_helpers() -> Option<Watch> {
+    ARMED.with_borrow(|watch| Some(Watch { may_pause: false, ..watch.clone()? }))
+}
+
+/// Runs a share of the work of the thread that gave `watch`.
+pub fn helping<R>(watch: &Option<Watch>, work: impl FnOnce() -> R) -> R {
+    with_watch(&ARMED, watch.clone(), work)
+}
+
+/// Waits here while the work is paused, and leaves it if it is stopped.
+pub fn checkpoint() {
+    let is_stopped = |Watch { signal, may_pause }: &Watch| {
+        if *may_pause {
+            signal.wait_while_paused();
+        }
+        signal.is_stopped()
+    };
+    // Where a panic aborts, so would this, and a stop is only seen by the next call.
+    if ARMED.with_borrow(|watch| watch.as_ref().is_some_and(is_stopped)) && cfg!(panic = "unwind") {
+        panic::resume_unwind(Box::new(Stopped));
+    }
+}
+
+/// A slice in stretches, with a checkpoint before each but the first.
+#[inline(always)]
+pub fn stretches<T>(values: &[T]) -> impl Iterator<Item = &[T]> {
+    values.chunks(STEPS_BETWEEN_CHECKPOINTS).enumerate().map(|(index, stretch)| {
+        if index > 0 {
+            checkpoint();
+        }
+        stretch
+    })
+}
+
+/// A checkpoint at every so many steps of a loop.
+#[inline(always)]
+pub fn checkpoint_at(step: usize) {
+    if (step + 1).is_multiple_of(STEPS_BETWEEN_CHECKPOINTS) {
+        checkpoint();
+    }
+}

@@ -1,0 +1,276 @@
+//! Every algorithm that can answer a stretch of frames, and the one place that picks among them.
+//!
+//! [`Strategy::can_run`] says where an algorithm is right, and [`Strategy::pays`] where it is worth
+//! it. The `strategies` benchmark times each against the others that can run in its place.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::run::{Edge, Run};
+
+/// An algorithm for many frames at once. Earlier ones are preferred.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    AnchoredStripes,
+    PrefixSums,
+    Adjacent,
+    Stripes,
+    MovingEnd,
+    Shifts,
+    SparseTable,
+    ManyPivots,
+    AroundCore,
+    WideCore,
+    SegmentTree,
+    DisjointTable,
+    SortedLanes,
+    LastingState,
+    SlidingState,
+    Offline,
+}
+
+/// Below this width, a pivot's mispredicted branch costs more than scans that have no branch.
+const NARROWEST_AROUND_CORE: usize = 24;
+/// One vector pass for each row of reach beats two scalar scans up to here.
+const WIDEST_BY_SHIFTS: usize = 16;
+/// Wider frames need more levels of a sparse table than two scans around a pivot cost.
+const WIDEST_BY_SPARSE_TABLE: usize = 127;
+/// A stripe reads a frame's width more values than it has rows, so a run must be this many frames
+/// long to gain.
+const FEWEST_WIDTHS_IN_STRIPES: usize = 2;
+/// Fewer rows don't repay loading their values apart from the rest of the block's.
+const FEWEST_IN_ANCHORED_STRIPES: usize = 128;
+/// The error bound of a variance allows one anchor for this many blocks of values.
+pub const MOST_BLOCKS_AT_ANCHOR: usize = 4;
+/// The values of a narrow run are loaded at once, and this many blocks of them stay in cache.
+pub const MOST_BLOCKS_LOADED: usize = 3;
+/// A table costs each row of its span a thirtieth or so of what the tree costs each frame.
+const MOST_TABLE_ROWS_A_FRAME: usize = 32;
+/// A pass over a wider frame for each row costs more than ranking the values does.
+const WIDEST_IN_SORTED_LANES: usize = 128;
+/// Past this, building a state anew for each of a stream's batches costs more than a slower state
+/// that lasts.
+const MOST_ITEMS_A_FRAME: usize = 4;
+
+/// What is known about some frames and their function.
+pub enum Shape<'a> {
+    Forward(&'a ForwardShape<'a>),
+    /// A fold over so many frames in any order, which cover `span` rows.
+    Scattered {
+        frames: usize,
+        span: usize,
+    },
+    /// A function of all of a frame's values, over frames that cover so many `items`. Only an
+    /// evaluation's last task may keep its state for the next.
+    Holistic {
+        frames: usize,
+        items: usize,
+        /// The most rows in a frame, if the function can run in sorted lanes.
+        widest_in_lanes: Option<usize>,
+        is_scattered: bool,
+        is_last_task: bool,
+        /// Whether an earlier evaluation shows that the rows come in batches.
+        is_later_batch: bool,
+    },
+}
+
+/// What an operation offers besides being associative.
+#[derive(Clone, Copy)]
+pub struct Properties {
+    pub vectorizes: bool,
+    pub idempotent: bool,
+    pub invertible: bool,
+    pub has_anchored_stripes: bool,
+}
+
+/// A fold over frames whose ends never move back.
+pub struct ForwardShape<'a> {
+    run: Run<'a>,
+    operation: Properties,
+    block_rows: usize,
+    /// These take a pass over the run, so they are found only if asked for, and once.
+    reach: OnceCell<Range<i64>>,
+    widest: OnceCell<usize>,
+}
+
+impl<'a> ForwardShape<'a> {
+    pub fn new(run: Run<'a>, operation: Properties, block_rows: usize) -> Self {
+        Self { run, operation, block_rows, reach: OnceCell::new(), widest: OnceCell::new() }
+    }
+
+    pub fn reach(&self) -> Range<i64> {
+        self.reach.get_or_init(|| self.run.reach()).clone()
+    }
+
+    pub fn widest(&self) -> usize {
+        *self.widest.get_or_init(|| self.run.widest())
+    }
+
+    fn fits_cache(&self) -> bool {
+        self.run.span().len() <= MOST_BLOCKS_LOADED * self.block_rows
+    }
+
+    fn start_moves(&self) -> bool {
+        self.run.start.at(0) != self.run.start.at(self.run.len - 1)
+    }
+
+    /// Whether its frames are one that moves a row at a time, for a row in each stripe at least.
+    fn slides(&self) -> bool {
+        matches!((self.run.start, self.run.end), (Edge::Moving(start), Edge::Moving(end)) if start < end)
+            && self.run.len >= 4
+    }
+
+    /// Whether most of a sample of its frames are too short to repay a pivot each.
+    fn is_mostly_short(&self) -> bool {
+        const SAMPLE: usize = 9;
+        let rows = (1..=SAMPLE).map(|step| step * self.run.len / (SAMPLE + 1));
+        2 * rows.filter(|&row| self.run.width(row) < NARROWEST_AROUND_CORE).count() > SAMPLE
+    }
+}
+
+impl Strategy {
+    pub const ALL: [Self; 16] = [
+        Self::AnchoredStripes,
+        Self::PrefixSums,
+        Self::Adjacent,
+        Self::Stripes,
+        Self::MovingEnd,
+        Self::Shifts,
+        Self::SparseTable,
+        Self::ManyPivots,
+        Self::AroundCore,
+        Self::WideCore,
+        Self::SegmentTree,
+        Self::DisjointTable,
+        Self::SortedLanes,
+        Self::LastingState,
+        Self::SlidingState,
+        Self::Offline,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::AnchoredStripes => "anchored stripes",
+            Self::PrefixSums => "prefix sums",
+            Self::Adjacent => "adjacent frames",
+            Self::Stripes => "stripes",
+            Self::MovingEnd => "moving end",
+            Self::Shifts => "shifts",
+            Self::SparseTable => "sparse table",
+            Self::ManyPivots => "many pivots",
+            Self::AroundCore => "around a core",
+            Self::WideCore => "wide core",
+            Self::SegmentTree => "segment tree",
+            Self::DisjointTable => "disjoint table",
+            Self::SortedLanes => "sorted lanes",
+            Self::LastingState => "lasting state",
+            Self::SlidingState => "sliding state",
+            Self::Offline => "offline",
+        }
+    }
+
+    /// Whether it gives the right answers for this shape, in bounded memory.
+    fn can_run(self, shape: &Shape) -> bool {
+        let narrow = |test: fn(&ForwardShape) -> bool| matches!(shape, Shape::Forward(it) if it.fits_cache() && test(it));
+        match self {
+            Self::AnchoredStripes => matches!(shape, Shape::Forward(it)
+                if it.operation.has_anchored_stripes
+                    && it.slides()
+                    && it.run.width(0) <= MOST_BLOCKS_AT_ANCHOR * it.block_rows),
+            Self::PrefixSums => narrow(|it| it.operation.invertible),
+            Self::Adjacent => narrow(|it| it.run.lies_end_to_end()),
+            Self::Stripes => narrow(|it| it.operation.vectorizes && it.slides()),
+            Self::MovingEnd => narrow(|it| {
+                it.operation.vectorizes
+                    && matches!((it.run.start, it.run.end), (Edge::Listed(_), Edge::Moving(_)))
+            }),
+            Self::Shifts => narrow(|it| {
+                it.operation.vectorizes
+                    && it.reach().end - it.reach().start <= WIDEST_BY_SHIFTS as i64
+            }),
+            Self::SparseTable => narrow(|it| {
+                it.operation.vectorizes
+                    && it.operation.idempotent
+                    && (1..=WIDEST_BY_SPARSE_TABLE).contains(&it.widest())
+            }),
+            Self::ManyPivots | Self::AroundCore => narrow(|_| true),
+            Self::WideCore => matches!(shape, Shape::Forward(_)),
+            Self::SegmentTree | Self::DisjointTable => matches!(shape, Shape::Scattered { .. }),
+            Self::SortedLanes => matches!(*shape,
+                Shape::Holistic { widest_in_lanes: Some(widest), is_scattered: false, .. }
+                if widest <= 4 * WIDEST_IN_SORTED_LANES),
+            Self::LastingState => {
+                matches!(shape, Shape::Holistic { is_scattered: false, is_last_task: true, .. })
+            }
+            Self::SlidingState => matches!(shape, Shape::Holistic { is_scattered: false, .. }),
+            Self::Offline => matches!(shape, Shape::Holistic { .. }),
+        }
+    }
+
+    /// Whether it is likely to beat the later strategies. This looks at a few frames at most.
+    fn pays(self, shape: &Shape) -> bool {
+        // With one start, all frames are prefixes of the last, which a wide core's one scan gives.
+        let narrow = |test: fn(&ForwardShape) -> bool| matches!(shape, Shape::Forward(it) if it.start_moves() && test(it));
+        let is_long = |it: &ForwardShape| it.run.len >= FEWEST_WIDTHS_IN_STRIPES * it.run.width(0);
+        fn is_listed_within(shape: &ForwardShape, widest: usize) -> bool {
+            matches!(shape.run.start, Edge::Listed(_)) && shape.run.width(0) <= widest
+        }
+        match self {
+            Self::AnchoredStripes => {
+                narrow(is_long)
+                    && narrow(|it| it.run.len > FEWEST_IN_ANCHORED_STRIPES.min(it.block_rows / 4))
+            }
+            Self::PrefixSums | Self::Adjacent | Self::AroundCore => narrow(|_| true),
+            Self::Stripes => narrow(is_long),
+            Self::MovingEnd => narrow(|it| {
+                it.run.width(0).max(it.run.width(it.run.len - 1)) >= NARROWEST_AROUND_CORE
+            }),
+            Self::Shifts => narrow(|it| is_listed_within(it, WIDEST_BY_SHIFTS)),
+            Self::SparseTable => narrow(|it| is_listed_within(it, WIDEST_BY_SPARSE_TABLE / 2)),
+            Self::ManyPivots => narrow(|it| it.is_mostly_short()),
+            Self::SegmentTree => matches!(*shape, Shape::Scattered { frames, span }
+                if span > MOST_TABLE_ROWS_A_FRAME * frames),
+            Self::SortedLanes => {
+                matches!(*shape, Shape::Holistic { widest_in_lanes: Some(widest), frames, .. }
+                if widest <= WIDEST_IN_SORTED_LANES && frames >= FEWEST_WIDTHS_IN_STRIPES * widest)
+            }
+            Self::LastingState => {
+                matches!(*shape, Shape::Holistic { frames, items, is_later_batch: true, .. }
+                if items > MOST_ITEMS_A_FRAME * frames)
+            }
+            Self::WideCore | Self::DisjointTable | Self::SlidingState | Self::Offline => true,
+        }
+    }
+}
+
+/// Picks strategies for one call, and remembers which it picked.
+#[derive(Default)]
+pub struct Chooser {
+    /// Taken wherever it can run, for tests and measurements.
+    forced: Option<Strategy>,
+    used: AtomicU32,
+}
+
+impl Chooser {
+    pub fn forcing(name: Option<&str>) -> Self {
+        let forced = Strategy::ALL.into_iter().find(|strategy| Some(strategy.name()) == name);
+        Self { forced, used: AtomicU32::new(0) }
+    }
+
+    pub fn choose(&self, shape: &Shape) -> Strategy {
+        let best = || Strategy::ALL.into_iter().find(|it| it.pays(shape) && it.can_run(shape));
+        let strategy = self.forced.filter(|forced| forced.can_run(shape)).or_else(best);
+        let strategy = strategy.expect("each shape has a last resort");
+        // Most calls only read, so threads don't fight over the cache line.
+        if self.used.load(Relaxed) >> strategy as u32 & 1 == 0 {
+            self.used.fetch_or(1 << strategy as u32, Relaxed);
+        }
+        strategy
+    }
+
+    pub fn used(&self) -> impl Iterator<Item = Strategy> + use<> {
+        let used = self.used.load(Relaxed);
+        Strategy::ALL.into_iter().filter(move |&strategy| used >> strategy as u32 & 1 == 1)
+    }
+}

@@ -1,0 +1,332 @@
+//! A window as its function's name, its arguments and a list of clauses.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use super::literal::IpcStream;
+use super::{Version, check_no_repeats};
+use crate::spec::arg::Reference;
+use crate::spec::{
+    Arg, Bound, Call, Callee, Column, Exclude, Frame, FrameUnit, Function, Over, RankTies, SortKey,
+    Window,
+};
+
+/// Needs the feature `serde`. A window with a user's aggregate is an error.
+impl Serialize for Window {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let refuse = |cause| ser::Error::custom(format_args!("window `{}`: {cause}", self.name()));
+        WireWindow::encode(self).map_err(refuse)?.serialize(serializer)
+    }
+}
+
+/// Needs the feature `serde`. Whatever this release doesn't know is an error.
+impl<'de> Deserialize<'de> for Window {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        WireWindow::deserialize(deserializer)?.decode().map_err(de::Error::custom)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Window", deny_unknown_fields)]
+struct WireWindow {
+    version: Version,
+    function: String,
+    args: Vec<WireArg>,
+    clauses: Vec<Clause>,
+}
+
+/// An optional part of a window.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Clause {
+    Distinct,
+    Filter(WireColumn),
+    IgnoreNulls,
+    FromLast,
+    Returning(IpcStream),
+    PartitionBy(Vec<WireColumn>),
+    OrderBy(Vec<WireSortKey>),
+    Frame(WireFrame),
+    Alias(String),
+    CallOrderBy(Vec<WireSortKey>),
+    MinCount(usize),
+    NanAsNull,
+    /// As a literal, which keeps every bit in any format.
+    Alpha(IpcStream),
+    HalfLife(WireArg),
+    Unadjusted,
+    Ties(#[serde(with = "WireRankTies")] RankTies),
+    AsFraction,
+    Biased,
+}
+
+impl WireWindow {
+    fn encode(window: &Window) -> Result<Self, String> {
+        let Window { call, over, alias } = window;
+        let Call {
+            callee,
+            args,
+            filter,
+            distinct,
+            ignore_nulls,
+            from_last,
+            returning,
+            order_by: call_order_by,
+            min_count,
+            nan_as_null,
+            alpha,
+            half_life,
+            adjust,
+            bias,
+            ties,
+            as_fraction,
+        } = call;
+        let Over { partition_by, order_by, frame } = over;
+        let function = match callee {
+            Callee::BuiltIn(function) => function.to_string(),
+            Callee::Custom(_) => {
+                return Err(format!("the user-defined aggregate `{callee}` can't be serialized"));
+            }
+        };
+        let partition_by: Vec<_> = partition_by.iter().map(WireColumn::encode).collect();
+        let order_by: Vec<_> = order_by.iter().map(WireSortKey::encode).collect();
+        let call_order_by: Vec<_> = call_order_by.iter().map(WireSortKey::encode).collect();
+        let clauses = [
+            distinct.then_some(Clause::Distinct),
+            filter.as_ref().map(WireColumn::encode).map(Clause::Filter),
+            ignore_nulls.then_some(Clause::IgnoreNulls),
+            from_last.then_some(Clause::FromLast),
+            returning.as_ref().map(IpcStream::from_type).transpose()?.map(Clause::Returning),
+            (!partition_by.is_empty()).then_some(Clause::PartitionBy(partition_by)),
+            (!order_by.is_empty()).then_some(Clause::OrderBy(order_by)),
+            frame.as_ref().map(WireFrame::encode).transpose()?.map(Clause::Frame),
+            alias.clone().map(Clause::Alias),
+            (!call_order_by.is_empty()).then_some(Clause::CallOrderBy(call_order_by)),
+            (*min_count > 0).then_some(Clause::MinCount(*min_count)),
+            nan_as_null.then_some(Clause::NanAsNull),
+            alpha.map(IpcStream::from_float).transpose()?.map(Clause::Alpha),
+            half_life.as_ref().map(WireArg::encode).transpose()?.map(Clause::HalfLife),
+            (!adjust).then_some(Clause::Unadjusted),
+            bias.then_some(Clause::Biased),
+            (*ties != RankTies::Min).then_some(Clause::Ties(*ties)),
+            as_fraction.then_some(Clause::AsFraction),
+        ];
+        Ok(Self {
+            version: Version,
+            function,
+            args: args.iter().map(WireArg::encode).collect::<Result<_, _>>()?,
+            clauses: clauses.into_iter().flatten().collect(),
+        })
+    }
+
+    fn decode(self) -> Result<Window, String> {
+        let Self { version: Version, function, args, clauses } = self;
+        check_no_repeats(&clauses, "clauses")?;
+        let function = Function::from_name(&function)
+            .ok_or_else(|| format!("unknown function `{function}`"))?;
+        let mut window = Call::new(function).over(Over::new());
+        let Window { call, over, alias } = &mut window;
+        call.args = args.into_iter().map(WireArg::decode).collect::<Result<_, _>>()?;
+        for clause in clauses {
+            match clause {
+                Clause::Distinct => call.distinct = true,
+                Clause::Filter(column) => call.filter = Some(column.decode()),
+                Clause::IgnoreNulls => call.ignore_nulls = true,
+                Clause::FromLast => call.from_last = true,
+                Clause::Returning(stream) => call.returning = Some(stream.to_type()?),
+                Clause::PartitionBy(keys) => {
+                    over.partition_by = keys.into_iter().map(WireColumn::decode).collect();
+                }
+                Clause::OrderBy(keys) => {
+                    over.order_by = keys.into_iter().map(WireSortKey::decode).collect();
+                }
+                Clause::Frame(frame) => over.frame = Some(frame.decode()?),
+                Clause::Alias(name) => *alias = Some(name),
+                Clause::CallOrderBy(keys) => {
+                    call.order_by = keys.into_iter().map(WireSortKey::decode).collect();
+                }
+                Clause::MinCount(count) => call.min_count = count,
+                Clause::NanAsNull => call.nan_as_null = true,
+                Clause::Alpha(stream) => call.alpha = Some(stream.to_float()?),
+                Clause::HalfLife(distance) => call.half_life = Some(distance.decode()?),
+                Clause::Unadjusted => call.adjust = false,
+                Clause::Biased => call.bias = true,
+                Clause::Ties(ties) => call.ties = ties,
+                Clause::AsFraction => call.as_fraction = true,
+            }
+        }
+        Ok(window)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum WireColumn {
+    Name(String),
+    Index(usize),
+}
+
+impl WireColumn {
+    fn encode(column: &Column) -> Self {
+        let Column(reference) = column;
+        match reference {
+            Reference::Name(name) => Self::Name(name.clone()),
+            Reference::Index(index) => Self::Index(*index),
+        }
+    }
+
+    fn decode(self) -> Column {
+        match self {
+            Self::Name(name) => name.into(),
+            Self::Index(index) => Column::at(index),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum WireArg {
+    Column(WireColumn),
+    Literal(IpcStream),
+}
+
+impl WireArg {
+    fn encode(arg: &Arg) -> Result<Self, String> {
+        Ok(match arg {
+            Arg::Column(column) => Self::Column(WireColumn::encode(column)),
+            Arg::Literal(value) => Self::Literal(IpcStream::from_literal(value)?),
+        })
+    }
+
+    fn decode(self) -> Result<Arg, String> {
+        Ok(match self {
+            Self::Column(column) => Arg::Column(column.decode()),
+            Self::Literal(stream) => Arg::Literal(stream.to_literal()?),
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WireSortKey {
+    column: WireColumn,
+    descending: bool,
+    nulls_first: Option<bool>,
+}
+
+impl WireSortKey {
+    fn encode(key: &SortKey) -> Self {
+        let SortKey { ref column, descending, nulls_first } = *key;
+        Self { column: WireColumn::encode(column), descending, nulls_first }
+    }
+
+    fn decode(self) -> SortKey {
+        let Self { column, descending, nulls_first } = self;
+        SortKey { column: column.decode(), descending, nulls_first }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WireFrame {
+    #[serde(with = "WireFrameUnit")]
+    unit: FrameUnit,
+    start: WireBound,
+    end: WireBound,
+    clauses: Vec<FrameClause>,
+}
+
+/// An optional part of a frame.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum FrameClause {
+    Exclude(#[serde(with = "WireExclude")] Exclude),
+    OpenStart,
+    OpenEnd,
+    EndAtRow,
+}
+
+impl WireFrame {
+    fn encode(frame: &Frame) -> Result<Self, String> {
+        let Frame { unit, ref start, ref end, exclude, open_start, open_end, end_at_row } = *frame;
+        let mut clauses = Vec::new();
+        if exclude != Exclude::NoOthers {
+            clauses.push(FrameClause::Exclude(exclude));
+        }
+        clauses.extend(open_start.then_some(FrameClause::OpenStart));
+        clauses.extend(open_end.then_some(FrameClause::OpenEnd));
+        clauses.extend(end_at_row.then_some(FrameClause::EndAtRow));
+        Ok(Self { unit, start: WireBound::encode(start)?, end: WireBound::encode(end)?, clauses })
+    }
+
+    fn decode(self) -> Result<Frame, String> {
+        let Self { unit, start, end, clauses } = self;
+        check_no_repeats(&clauses, "frame.clauses")?;
+        let mut frame = Frame::new(unit, start.decode()?, end.decode()?);
+        for clause in clauses {
+            match clause {
+                FrameClause::Exclude(exclude) => frame.exclude = exclude,
+                FrameClause::OpenStart => frame.open_start = true,
+                FrameClause::OpenEnd => frame.open_end = true,
+                FrameClause::EndAtRow => frame.end_at_row = true,
+            }
+        }
+        Ok(frame)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum WireBound {
+    UnboundedPreceding,
+    Preceding(WireArg),
+    CurrentRow,
+    Following(WireArg),
+    UnboundedFollowing,
+}
+
+impl WireBound {
+    fn encode(bound: &Bound) -> Result<Self, String> {
+        Ok(match bound {
+            Bound::UnboundedPreceding => Self::UnboundedPreceding,
+            Bound::Preceding(offset) => Self::Preceding(WireArg::encode(offset)?),
+            Bound::CurrentRow => Self::CurrentRow,
+            Bound::Following(offset) => Self::Following(WireArg::encode(offset)?),
+            Bound::UnboundedFollowing => Self::UnboundedFollowing,
+        })
+    }
+
+    fn decode(self) -> Result<Bound, String> {
+        Ok(match self {
+            Self::UnboundedPreceding => Bound::UnboundedPreceding,
+            Self::Preceding(offset) => Bound::Preceding(offset.decode()?),
+            Self::CurrentRow => Bound::CurrentRow,
+            Self::Following(offset) => Bound::Following(offset.decode()?),
+            Self::UnboundedFollowing => Bound::UnboundedFollowing,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "FrameUnit", rename_all = "snake_case")]
+enum WireFrameUnit {
+    Rows,
+    Range,
+    Groups,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Exclude", rename_all = "snake_case")]
+enum WireExclude {
+    NoOthers,
+    CurrentRow,
+    Group,
+    Ties,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "RankTies", rename_all = "snake_case")]
+enum WireRankTies {
+    Min,
+    Average,
+    Max,
+}

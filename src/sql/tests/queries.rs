@@ -1,0 +1,106 @@
+use super::*;
+use crate::sql::{BoundQuery, Query, Select, Usage};
+
+const START: &str = "SELECT x, sum(x) OVER () AS total, rank() OVER (ORDER BY t) AS place FROM 'f'";
+
+fn bind(text: &str) -> Result<BoundQuery, ParseError> {
+    Query::parse(text)?.bind(&schema())
+}
+
+#[test]
+fn each_comparison_gives_its_ranks() {
+    for (condition, wanted) in [
+        ("= 1", &[1][..]),
+        ("= 3", &[3]),
+        ("= 0", &[]),
+        ("< 3", &[1, 2]),
+        ("< 1", &[]),
+        ("< 0", &[]),
+        ("<= 2", &[1, 2]),
+        ("<= 0", &[]),
+        ("<= 99999999999999999999", &[1, 2, 3, 4]),
+    ] {
+        let qualify = bind(&format!("{START} qualify PLACE {condition}")).unwrap().qualify.unwrap();
+        assert_eq!(qualify.window, 1);
+        assert_eq!(Vec::from_iter(qualify.ranks.take(4)), wanted, "{condition}");
+    }
+}
+
+#[test]
+fn a_call_adds_a_window_unless_the_select_list_has_it() {
+    for (call, window) in [
+        ("rank() OVER (ORDER BY t)", 1),
+        ("dense_rank() OVER (ORDER BY t)", 2),
+        ("rank() OVER (ORDER BY t DESC)", 2),
+        ("rank() OVER (PARTITION BY g ORDER BY t)", 2),
+    ] {
+        let query = bind(&format!("{START} QUALIFY {call} = 1")).unwrap();
+        assert_eq!(query.qualify.unwrap().window, window, "{call}");
+        assert_eq!(query.select.windows.len(), window + 1, "{call}");
+        assert_eq!(query.select.windows[window].to_string(), call);
+        assert_eq!(query.select.items.len(), 3, "{call}");
+    }
+}
+
+#[test]
+fn qualify_stands_on_either_side_of_named_windows_and_reads_their_columns() {
+    let named = "WINDOW w AS (PARTITION BY g)";
+    let qualify = "QUALIFY row_number() OVER (w ORDER BY t) = 1";
+    for clauses in [[named, qualify], [qualify, named]] {
+        let query = bind(&format!("SELECT x FROM 'f' {} LIMIT 7;", clauses.join(" "))).unwrap();
+        assert_eq!(
+            query.select.windows[0].to_string(),
+            "row_number() OVER (PARTITION BY g ORDER BY t)"
+        );
+        assert_eq!(Vec::from_iter(query.select.usage), [(0, Usage::Value), (1, Usage::Order)]);
+        assert_eq!(query.limit, Some(7));
+    }
+}
+
+#[test]
+fn both_clauses_are_optional() {
+    assert_eq!(Query::parse(START).unwrap().source(), "f");
+    for (clause, limit) in [("", None), ("LIMIT 0", Some(0))] {
+        let query = bind(&format!("{START} {clause}")).unwrap();
+        assert_eq!((query.qualify, query.limit), (None, limit));
+    }
+}
+
+#[test]
+fn other_conditions_are_refused() {
+    for (clauses, place, cause) in [
+        ("QUALIFY place > 1", ">", "`=`, `<` or `<=`"),
+        ("QUALIFY place = 1.5", "1.5", "a whole number"),
+        ("QUALIFY place = -1", "-", "a whole number"),
+        ("QUALIFY place = x", "x", "a whole number"),
+        ("QUALIFY total = 1", "total", "not sum"),
+        ("QUALIFY ntile(2) OVER () = 1", "ntile(2) OVER ()", "not ntile"),
+        ("QUALIFY x = 1", "x", "no window's result"),
+        ("QUALIFY rank() OVER w = 1", "w", "not defined"),
+        ("QUALIFY rank() OVER (ORDER BY y) = 1", "y", "no column"),
+        ("QUALIFY place = 1 AND place = 2", "AND", ""),
+        ("QUALIFY place = 1 QUALIFY place = 2", "QUALIFY", "once each"),
+        ("LIMIT 1 QUALIFY place = 1", "QUALIFY", "in that order"),
+        ("LIMIT 1 OFFSET 1", "OFFSET", ""),
+        ("LIMIT", "", "a whole number"),
+        ("ORDER BY x LIMIT 1", "ORDER", "`windrow-sql`"),
+    ] {
+        let text = format!("{START} {clauses}");
+        assert_points_at(&text, &bind(&text).expect_err(&text), place, cause);
+    }
+    for items in ["rank() OVER () AS x", "rank() OVER () AS r, row_number() OVER () AS r"] {
+        let name = &items[items.len() - 1..];
+        let text = format!("SELECT {items} FROM 'f' QUALIFY {name} = 1");
+        assert_points_at(&text, &bind(&text).expect_err(&text), name, "several");
+    }
+}
+
+#[test]
+fn a_select_refuses_both_clauses() {
+    for (clause, place) in [("QUALIFY place = 1", "QUALIFY"), ("LIMIT 1", "LIMIT")] {
+        for named in ["", "WINDOW w AS ()"] {
+            let text = format!("{START} {named} {clause}");
+            assert_points_at(&text, &Select::parse(&text).unwrap_err(), place, "");
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Seeded cases under budgets so small that they spill.
+
+use std::cell::Cell;
+
+use windrow_oracle::arbitrary::{Result, Unstructured};
+use windrow_oracle::check::{self, Flow};
+use windrow_oracle::{Case, Size, for_seeds};
+
+type Generate = fn(&mut Unstructured, Size) -> Result<Case>;
+
+/// At least `least_percent` of the cases must spill and give a result.
+fn check_cases(flow: Flow, generate: Generate, counts: [u64; 2], least_percent: u64) {
+    let cases = Cell::new(0);
+    let spilled = Cell::new(0);
+    for (size, count) in [Size::Small, Size::Medium].into_iter().zip(counts) {
+        let check = |case: &Case| {
+            cases.set(cases.get() + 1);
+            spilled.set(spilled.get() + u64::from(check::tiny_budget(case, flow)));
+        };
+        for_seeds(count, |input| generate(input, size), check);
+    }
+    let cases = cases.get();
+    let spilled = spilled.get();
+    println!("{spilled} of {cases} cases spilled");
+    assert!(cases <= 2 || 100 * spilled >= least_percent * cases, "too few cases spilled");
+}
+
+#[test]
+fn unsorted_rows() {
+    check_cases(Flow::Unsorted, Case::generate, [120, 12], 50);
+}
+
+#[test]
+fn unsorted_rows_with_many_keys() {
+    check_cases(Flow::Unsorted, Case::unsorted, [60, 12], 50);
+}
+
+#[test]
+fn whole_partitions() {
+    check_cases(Flow::Unsorted, Case::whole_partitions, [60, 12], 50);
+}
+
+#[test]
+fn any_output_order() {
+    check_cases(Flow::AnyOutputOrder, Case::unsorted, [60, 12], 50);
+}
+
+#[test]
+fn grouped_rows() {
+    check_cases(Flow::Grouped, Case::generate, [80, 12], 40);
+}
+
+/// Most windows stream sorted rows without holding them, and so have nothing to spill.
+#[test]
+fn sorted_rows() {
+    check_cases(Flow::Sorted, Case::generate, [100, 12], 10);
+}
+
+#[test]
+fn whole_partitions_of_sorted_rows() {
+    check_cases(Flow::Sorted, Case::whole_partitions, [50, 12], 25);
+}

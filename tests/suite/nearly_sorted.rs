@@ -1,0 +1,46 @@
+//! Interleaved rows that are in time order but for one flaw.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, Int64Array};
+use windrow::testing;
+
+use crate::example::Example;
+
+const ROWS: usize = 100;
+
+/// Compares the ranks in two interleaved partitions with a count of the rows that are ahead.
+fn assert_repaired(times: Vec<i64>) {
+    let ahead =
+        |row: usize| (row % 2..ROWS).step_by(2).filter(|&it| times[it] < times[row]).count();
+    let wanted = Vec::from_iter((0..ROWS).map(|row| 1 + ahead(row) as i64));
+    let partitions = Int64Array::from_iter_values((0..ROWS as i64).map(|row| row % 2));
+    let columns: [(_, ArrayRef); 2] =
+        [("g", Arc::new(partitions)), ("t", Arc::new(Int64Array::from(times.clone())))];
+    let mut table = Example::new(columns);
+    table.options = testing::with_block_rows(table.options, 4);
+    let plan = table.plan(table.window("rank() OVER (PARTITION BY g ORDER BY t)")).unwrap();
+    assert_eq!(plan.explain(&table.batch).unwrap(), "w: grouped and repaired\n", "{times:?}");
+    let ranks = plan.evaluate(&table.batch).unwrap().remove(0);
+    assert_eq!(ranks.as_primitive::<Int64Type>().values(), &wanted[..], "{times:?}");
+}
+
+#[test]
+fn a_burst_of_late_rows_goes_to_its_place() {
+    // These places put the burst at each distance from the edge of a task.
+    for first in 10..40 {
+        let mut times = Vec::from_iter(0..ROWS as i64);
+        times[first..first + 6].iter_mut().for_each(|time| *time -= 9);
+        assert_repaired(times);
+    }
+}
+
+#[test]
+fn a_single_tie_makes_peers() {
+    let times = Int64Array::from(vec![1, 2, 2, 3, 4]);
+    let partitions = Int64Array::from(vec![1, 0, 0, 1, 0]);
+    Example::new([("g", Arc::new(partitions) as ArrayRef), ("t", Arc::new(times))])
+        .gives("rank() OVER (PARTITION BY g ORDER BY t)", "1, 1, 1, 2, 3");
+}
