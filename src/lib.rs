@@ -55,3 +55,9 @@ pub use spill::{SpillFile, SpillStore};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(all(doctest, feature = "sql"))]
+#[doc = include_str!("../docs/embedding.md")]
+#[doc = include_str!("../docs/sql.md")]
+#[doc = include_str!("../docs/streaming.md")]
+struct Manual;

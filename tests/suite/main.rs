@@ -5,6 +5,8 @@ mod budgets;
 mod calendar;
 mod cancellation;
 mod changes;
+#[path = "../support/code_blocks.rs"]
+mod code_blocks;
 mod conformance;
 mod dialects;
 mod edges;

@@ -239,3 +239,11 @@ fn damaged_bytes_give_an_error_or_a_valid_window() {
         }
     }
 }
+
+#[test]
+fn the_manual_shows_the_stored_form() {
+    let shown = crate::code_blocks::code_blocks(include_str!("../../docs/embedding.md"), "json")[0];
+    let window: Window = serde_json::from_str(shown).unwrap();
+    let shown: Value = serde_json::from_str(shown).unwrap();
+    assert_eq!(serde_json::to_value(window).unwrap(), shown);
+}

@@ -2,6 +2,8 @@
 
 #[path = "../../datafusion/tests/adapter/agreement.rs"]
 mod agreement;
+#[path = "../../../tests/support/code_blocks.rs"]
+mod code_blocks;
 #[path = "../../datafusion/tests/adapter/sample.rs"]
 mod sample;
 
@@ -192,4 +194,18 @@ async fn windows_run_on_the_executors() {
     for work_dir in &cluster.work_dirs {
         assert!(work_dir.path().read_dir().unwrap().count() > 0, "an executor ran no task");
     }
+}
+
+#[tokio::test]
+async fn statements_from_the_manual_run() {
+    let block = code_blocks::code_blocks(include_str!("../../../docs/ballista.md"), "sh")[0];
+    let block = block.replace("$PWD", env!("CARGO_MANIFEST_DIR"));
+    let cluster = Cluster::start();
+    let url = format!("df://127.0.0.1:{}", cluster.port);
+    let client = SessionContext::remote(&url).await.unwrap();
+    let mut printed = String::new();
+    for statement in block.split('"').skip(1).step_by(2) {
+        printed += &client.sql(statement).await.unwrap().to_string().await.unwrap();
+    }
+    assert!(printed.contains("before") && printed.contains("north"), "{printed}");
 }

@@ -46,3 +46,7 @@ pub mod __transport {
     pub use crate::parts::Parts;
     pub use crate::translate::Modifiers;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/datafusion.md")]
+struct Manual;

@@ -1,5 +1,8 @@
 //! The program `windrow-sql`.
 
+#[path = "../../../tests/support/code_blocks.rs"]
+mod code_blocks;
+
 use std::process::{Command, Output};
 
 use tempfile::TempDir;
@@ -44,4 +47,22 @@ fn an_error_names_its_cause() {
     let output = run(&["SELECT cost FROM 'sales.csv'"]);
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("cost"));
+}
+
+#[test]
+fn commands_from_the_manual_run() {
+    let folder = TempDir::new().unwrap();
+    std::fs::create_dir(folder.path().join("examples")).unwrap();
+    let sales = include_str!("../../../examples/sales.csv");
+    std::fs::write(folder.path().join("examples/sales.csv"), sales).unwrap();
+
+    let block = code_blocks::code_blocks(include_str!("../../../docs/datafusion.md"), "sh")[0];
+    let after_install = block.split_once('\n').unwrap().1;
+    let script = after_install.replace("windrow-sql", "\"$0\"");
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &script, env!("CARGO_BIN_EXE_windrow-sql")]).current_dir(folder.path());
+    let output = shell.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("north"));
+    assert!(folder.path().join("out.parquet").exists());
 }

@@ -1,5 +1,8 @@
 //! Runs the `windrow` binary as a user would.
 
+#[cfg(unix)]
+#[path = "../../../../tests/support/code_blocks.rs"]
+mod code_blocks;
 mod csv_input;
 mod csv_output;
 mod csv_types;
@@ -8,6 +11,8 @@ mod failures;
 mod flags;
 mod folder;
 mod formats;
+#[cfg(unix)]
+mod manual;
 mod memory;
 mod parquet_input;
 mod result_types;

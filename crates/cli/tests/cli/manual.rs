@@ -1,0 +1,63 @@
+//! The manual's commands and statements run as they are written.
+
+use std::path::Path;
+
+use crate::code_blocks::code_blocks;
+use crate::folder::{BINARY, Folder, Run, SALES};
+
+const README: &str = include_str!("../../../../README.md");
+const CLI: &str = include_str!("../../../../docs/cli.md");
+const FILES: &str = include_str!("../../../../docs/files.md");
+const REFERENCE: &str = include_str!("../../../../docs/reference.md");
+const SQL: &str = include_str!("../../../../docs/sql.md");
+
+fn checkout() -> Folder {
+    Folder::with("examples/sales.csv", SALES)
+}
+
+#[track_caller]
+fn assert_prints(run: &Run, part: &str) {
+    assert_eq!((run.status, run.stderr.as_str()), (Some(0), ""), "{run:?}");
+    assert!(run.stdout.contains(part), "{run:?}");
+}
+
+#[test]
+fn shell_commands_run() {
+    let binaries = Path::new(BINARY).parent().unwrap();
+    let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+    for block in [README, CLI, FILES].iter().flat_map(|page| code_blocks(page, "sh")) {
+        // The program is built already.
+        let block = block.replace("cargo run --release -p windrow-cli --", "windrow");
+        let lines: Vec<_> = block.lines().filter(|line| !line.starts_with("cargo ")).collect();
+        let folder = checkout();
+        let mut shell = folder.command("sh");
+        shell.env("PATH", &path).args(["-ec", &lines.join("\n")]);
+        assert_prints(&shell.output().unwrap().into(), "north");
+    }
+}
+
+#[test]
+fn statements_run() {
+    for statement in code_blocks(SQL, "sql") {
+        assert_prints(&checkout().query(statement, &[]), "north");
+    }
+}
+
+#[test]
+fn the_spellings_of_pandas_windows_run() {
+    let folder = Folder::with("series.csv", "t,x\n2025-03-01 09:00:00,1\n2025-03-01 09:01:00,2\n");
+    for block in code_blocks(REFERENCE, "sql") {
+        for commented in block.split("-- ").skip(1) {
+            let window = commented.split_once('\n').unwrap().1;
+            let statement = format!("SELECT {window} AS result FROM 'series.csv'");
+            assert_prints(&folder.query(&statement, &[]), "result");
+        }
+    }
+}
+
+#[test]
+fn an_error_reads_as_shown() {
+    let folder = checkout();
+    folder.write("report.sql", "-- Totals\nSELECT sum(sale) OVER () FROM 'examples/sales.csv'");
+    folder.run(&["-f", "report.sql"]).fails_with(&[code_blocks(CLI, "text")[0]]);
+}
