@@ -79,7 +79,7 @@ fn a_closed_pipe_ends_quietly() {
 #[cfg(unix)]
 mod unix {
     use std::os::unix::fs::{PermissionsExt, symlink};
-    use std::os::unix::process::ExitStatusExt;
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
 
     use super::*;
 
@@ -126,6 +126,13 @@ mod unix {
         assert_eq!(folder.text("in.csv").lines().count(), 2 * rows);
     }
 
+    /// Under `nohup`, a child would inherit that they are ignored.
+    fn heed_hangups() -> std::io::Result<()> {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
+        Ok(())
+    }
+
     #[test]
     fn signals_leave_no_temporary_file() {
         // The run waits with its output unfinished, since nothing writes the script that it sources.
@@ -139,6 +146,8 @@ mod unix {
             let script = format!("mkfifo wait; {set_up}; exec \"$0\" \"$@\"");
             let mut command = folder.command("sh");
             command.args(["-c", &script, BINARY, "-e", &sql, "-o", "out.csv"]);
+            // SAFETY: `signal` may be called between a fork and an exec.
+            unsafe { command.pre_exec(heed_hangups) };
             let mut child = command.spawn().unwrap();
             // The first statement's closing line says that its output has been written.
             child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();

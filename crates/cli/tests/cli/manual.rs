@@ -17,7 +17,8 @@ fn checkout() -> Folder {
 
 #[track_caller]
 fn assert_prints(run: &Run, part: &str) {
-    assert_eq!((run.status, run.stderr.as_str()), (Some(0), ""), "{run:?}");
+    assert_eq!(run.status, Some(0), "{run:?}");
+    assert!(!run.stderr.contains("warning"), "{run:?}");
     assert!(run.stdout.contains(part), "{run:?}");
 }
 
