@@ -247,6 +247,18 @@ fn extremes_are_exact_on_both_sides_of_what_a_float_lane_holds() {
 }
 
 #[test]
+fn extremes_of_decimals_are_exact_past_64_bits() {
+    for edge in [1_i128 << 61, 1 << 63, 1 << 64, 1 << 100].into_iter().flat_map(|it| [it, -it]) {
+        for (low, high) in [(edge - 1, edge), (edge, edge + 1), (-edge.abs(), 1), (1, edge.abs())] {
+            let values = format!("{low}, {high}, null, {low}, {low}");
+            Example::new([("v", array(DataType::Decimal128(38, 0), &values))])
+                .gives(&format!("max(v) {PAIR}"), &format!("{low}, {high}, {high}, {low}, {low}"))
+                .gives(&format!("min(v) {PAIR}"), &format!("{low}, {low}, {high}, {low}, {low}"));
+        }
+    }
+}
+
+#[test]
 fn range_targets_far_above_their_partitions_first_keys_are_placed() {
     let dense = Arc::new(Int64Array::from_iter_values((0..40).map(|row| row << 20)));
     let all = format!("RANGE BETWEEN UNBOUNDED PRECEDING AND {} FOLLOWING", 3_i64 << 30);

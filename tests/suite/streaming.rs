@@ -203,3 +203,23 @@ fn offsets_from_a_column_hold_no_history_if_they_look_ahead() {
         assert_bounded(&format!("sum(x) OVER (ORDER BY t {frame})"), InputOrder::sorted());
     }
 }
+
+#[test]
+fn a_carried_extreme_of_decimals_outlasts_the_first_wide_value() {
+    let wide = 1_i128 << 80;
+    let values = [-7, 5, 0, 0, 0, 0, wide, 0, 0, 0, -wide, 0];
+    let column = Arc::new(Decimal128Array::from_iter_values(values)) as ArrayRef;
+    for (function, sign) in [("max", 1), ("min", -1)] {
+        let example = Example::new([("v", column.clone())]);
+        let sql = format!("{function}(v) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING)");
+        let plan = example.plan(example.window(&sql)).unwrap();
+        let mut stream = plan.stream(InputOrder::sorted()).unwrap();
+        for row in 0..values.len() {
+            stream.push(example.batch.slice(row, 1)).unwrap();
+            let output = stream.next_batch().unwrap().unwrap();
+            let got = output.column(2).as_any().downcast_ref::<Decimal128Array>().unwrap();
+            let want = values[..=row].iter().max_by_key(|&value| sign * value);
+            assert_eq!(Some(&got.value(0)), want, "{function}, row {row}");
+        }
+    }
+}

@@ -1,16 +1,16 @@
 //! min and max, and with them bool_and and bool_or.
 //!
 //! They start in Float64 lanes, whose maximum is one instruction where that of integers is two. A
-//! Float64 is its own lane, unless it is NaN or -0.0. Any other number's ordinal becomes the bits
-//! of a positive float, which order as it does, if it is within ±2^61. From the first value that
-//! has no lane, the work starts over in integer lanes.
+//! Float64 is its own lane, unless it is NaN or -0.0. Any other number's ordinal, or a Decimal128's
+//! digits, become the bits of a positive float, which order alike, if they are within ±2^61. From
+//! the first value that has no lane, the work starts over in integer lanes.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_schema::DataType;
 
 use super::extremes;
-use super::lanewise::{Lanewise, Nans};
+use super::lanewise::{Coded, Lanewise, Nans};
 use crate::columns::number::{Number, Numbers, is_narrow, with_number};
 use crate::columns::output::Writer;
 use crate::eval::{
@@ -38,11 +38,8 @@ pub fn kernel(
         DataType::Boolean | DataType::UInt64 => {
             FoldKernel::boxed(Lanewise::<Greatest<i64>>::flipping(flip), options)
         }
-        DataType::Decimal128(..) => {
-            FoldKernel::boxed(Lanewise::<Greatest<i128>>::flipping(flip), options)
-        }
-        narrow if is_narrow(narrow) => {
-            let is_float64 = *narrow == DataType::Float64;
+        number if is_narrow(number) || matches!(number, DataType::Decimal128(..)) => {
+            let is_float64 = *number == DataType::Float64;
             let code = Code { flip, is_float64, nans: Nans::of(call, options) };
             FoldKernel::boxed(FloatLanes { code, met_misfit: AtomicBool::new(false) }, options)
         }
@@ -69,6 +66,8 @@ struct Code {
 
 /// The bits of the lane of ordinal 0.
 const BIAS: i64 = 1 << 62;
+/// Below the lane of any ordinal.
+const NO_LANE: f64 = 0.0;
 
 impl Code {
     #[inline(always)]
@@ -76,7 +75,11 @@ impl Code {
         if const { T::IS_FLOAT && size_of::<T>() == 8 } {
             return self.with_sign_flipped(Number::to_f64(value));
         }
-        f64::from_bits((self.nans.ordinal(value) ^ self.flip).wrapping_add(BIAS) as u64)
+        let ordinal = self.nans.ordinal(value);
+        if const { size_of::<T>() > 8 } && T::from_ordinal(ordinal) != value {
+            return NO_LANE;
+        }
+        f64::from_bits((ordinal ^ self.flip).wrapping_add(BIAS) as u64)
     }
 
     #[inline(always)]
@@ -187,16 +190,24 @@ impl FoldAggregate for FloatLanes {
     }
 
     fn wider(&self, context: EvalContext, carry: &Carry<f64>) -> Option<Box<dyn Kernel>> {
-        self.met_misfit.load(Relaxed).then(|| {
-            // A carry of no values is the blank, which in Float64 would turn into a real infinity.
-            let carry = carry.map(|&lane| {
-                if carry.values() == 0 { i64::MIN } else { self.code.integer_lane(lane) }
-            });
-            FoldKernel::resuming(
-                Lanewise::<Greatest<i64>>::flipping(self.code.flip),
-                carry,
-                context.options,
-            )
+        self.met_misfit.load(Relaxed).then(|| match context.call.result_type {
+            DataType::Decimal128(..) => self.in_integer_lanes::<i128>(carry, context.options),
+            _ => self.in_integer_lanes::<i64>(carry, context.options),
         })
+    }
+}
+
+impl FloatLanes {
+    fn in_integer_lanes<L: Coded + Default>(
+        &self,
+        carry: &Carry<f64>,
+        options: &Options,
+    ) -> Box<dyn Kernel> {
+        // A carry of no values is the blank, which in Float64 would turn into a real infinity.
+        let carry = carry.map(|&lane| match carry.values() {
+            0 => L::LEAST,
+            _ => self.code.integer_lane(lane).into(),
+        });
+        FoldKernel::resuming(Lanewise::<Greatest<L>>::flipping(self.code.flip), carry, options)
     }
 }
