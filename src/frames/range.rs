@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_buffer::i256;
 
 use super::bound_kind::BoundKind;
-use super::targets::{Axis, Targets, saturating_add};
+use super::targets::{Axis, CalendarShift, Targets, saturating_add};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::number::{Number, with_number};
 use crate::kernels::bitmap::Bitmap;
@@ -29,6 +29,7 @@ pub struct Search<'a> {
 #[derive(Default)]
 pub struct SearchScratch {
     targets: Vec<i64>,
+    calendar_targets: Vec<i128>,
     /// For [`count_below`].
     narrow: Vec<i32>,
 }
@@ -45,8 +46,12 @@ impl Search<'_> {
         out: &mut [u32],
     ) {
         debug_assert_eq!(out.len(), rows.len());
-        if let Targets::Stored { targets, .. } = targets {
-            return self.find_stored(targets, rows, scratch, out);
+        match targets {
+            Targets::Stored { targets, .. } => {
+                return self.find_stored(targets, rows, scratch, out);
+            }
+            Targets::Calendar(shift) => return self.find_by_calendar(*shift, rows, scratch, out),
+            Targets::Shifted(_) | Targets::FloatShifted(_) => {}
         }
         let wanted = scratch_slice(&mut scratch.targets, rows.len(), || 0);
         let narrow = &mut scratch.narrow;
@@ -70,7 +75,7 @@ impl Search<'_> {
                     }
                     i64::MAX - past
                 }
-                Targets::Stored { .. } => return,
+                Targets::Calendar(_) | Targets::Stored { .. } => return,
             };
             read_ahead::expect_after(keys);
             self.merge(rows, wanted, most, narrow, out);
@@ -82,7 +87,7 @@ impl Search<'_> {
         let is_current_row = match *targets {
             Targets::Shifted(by) => by == self.kind.past(),
             Targets::FloatShifted(by) => by == 0.0,
-            Targets::Stored { .. } => false,
+            Targets::Calendar(_) | Targets::Stored { .. } => false,
         };
         is_current_row && self.has_no_ties(rows)
     }
@@ -151,50 +156,81 @@ impl Search<'_> {
         scratch: &mut SearchScratch,
         out: &mut [u32],
     ) {
-        fn place<K: Copy, T: Ord + From<K>>(
-            keys: &[K],
-            guess: usize,
-            targets: &[T],
-            base: usize,
-            out: &mut [u32],
-        ) {
-            let mut found = guess;
-            for (slot, target) in out.iter_mut().zip(targets) {
-                found = gallop(keys, found, |key| T::from(*key) < *target);
-                *slot = (base + found) as u32;
-            }
-        }
-        let SearchScratch { targets: rising, narrow } = scratch;
         self.for_each_stretch(block, out, |rows, searched, out| {
-            let base = searched.start;
-            let guess = rows.start - searched.start;
             if self.axis.is_wide {
-                place::<i256, i256>(
-                    &self.keys.typed()[searched],
-                    guess,
-                    &targets.typed()[rows],
-                    base,
-                    out,
-                );
-            } else if as_rising(&targets.typed()[rows.clone()], rising) {
-                let targets = &rising[..];
-                let scratch = &mut *narrow;
-                vectorized!(self.place_rising(targets, rows.start, searched, scratch, out));
+                let targets = &targets.typed()[rows.clone()];
+                self.place_each::<i256, i256>(targets, rows.start, searched, out);
             } else {
-                place::<i64, i128>(
-                    &self.keys.typed()[searched],
-                    guess,
-                    &targets.typed()[rows],
-                    base,
-                    out,
-                );
+                self.place_any(&targets.typed()[rows.clone()], rows.start, searched, scratch, out);
             }
         });
     }
 
-    /// The bound that `row` would have with a target `slack` below its entry in `targets`.
-    pub fn with_slack(self, targets: &ColumnBuffer, row: usize, slack: i128) -> usize {
-        let target = with_number!(targets.data_type(), T => targets.typed::<T>()[row].to_i256());
+    /// Writes the bounds for a constant offset whose length depends on the date.
+    fn find_by_calendar(
+        self,
+        shift: CalendarShift,
+        block: Range<usize>,
+        scratch: &mut SearchScratch,
+        out: &mut [u32],
+    ) {
+        let mut targets = std::mem::take(&mut scratch.calendar_targets);
+        self.for_each_stretch(block, out, |rows, searched, out| {
+            let keys = &self.keys.typed()[rows.clone()];
+            self.axis.calendar_targets(keys, shift, &mut targets);
+            read_ahead::expect_after(keys);
+            self.place_any(&targets, rows.start, searched, scratch, out);
+        });
+        scratch.calendar_targets = targets;
+    }
+
+    /// Like [`Self::place_rising`], for targets in any order and of any size.
+    fn place_any(
+        self,
+        targets: &[i128],
+        first: usize,
+        searched: Range<usize>,
+        scratch: &mut SearchScratch,
+        out: &mut [u32],
+    ) {
+        let SearchScratch { targets: rising, narrow, .. } = scratch;
+        if as_rising(targets, rising) {
+            vectorized!(self.place_rising(rising, first, searched, narrow, out));
+        } else {
+            self.place_each::<i64, i128>(targets, first, searched, out);
+        }
+    }
+
+    /// Searches for each target from the bound before. `K` is the type of the stored keys.
+    fn place_each<K: Number, T: Ord + From<K>>(
+        self,
+        targets: &[T],
+        first: usize,
+        searched: Range<usize>,
+        out: &mut [u32],
+    ) {
+        let keys = &self.keys.typed::<K>()[searched.clone()];
+        let mut found = first - searched.start;
+        for (slot, target) in out.iter_mut().zip(targets) {
+            found = gallop(keys, found, |key| T::from(*key) < *target);
+            *slot = (searched.start + found) as u32;
+        }
+    }
+
+    pub fn key(self, row: usize) -> i256 {
+        with_number!(self.keys.data_type(), T => self.keys.typed::<T>()[row].to_i256())
+    }
+
+    pub fn calendar_target(self, shift: CalendarShift, row: usize) -> i256 {
+        let mut targets = Vec::new();
+        self.axis.calendar_targets(&self.keys.typed()[row..=row], shift, &mut targets);
+        i256::from_i128(targets[0])
+    }
+
+    /// The least bound that `row` or a later one can have, if the calendar moves them and `row` has
+    /// this target.
+    pub fn with_slack(self, target: i256, row: usize) -> usize {
+        let slack = self.axis.calendar_slack();
         let target = saturating_add(target, i256::from_i128(-slack));
         let mut bound = [0];
         self.for_each_stretch(row..row + 1, &mut bound, |_, searched, out| {

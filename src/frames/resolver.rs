@@ -115,7 +115,9 @@ impl FrameResolver {
                 }
                 Rule::Rows(RowOffset::Constant(_))
                 | Rule::Groups(RowOffset::Constant(_))
-                | Rule::Range(Targets::Shifted(_) | Targets::FloatShifted(_)) => {}
+                | Rule::Range(
+                    Targets::Shifted(_) | Targets::FloatShifted(_) | Targets::Calendar(_),
+                ) => {}
             }
         }
         if let (Some(range), Some(keys)) = (&mut self.range, keys) {

@@ -104,7 +104,9 @@ impl Rule {
             Self::Range(Targets::Stored { targets, .. }) => Some(targets),
             Self::Rows(RowOffset::Constant(_))
             | Self::Groups(RowOffset::Constant(_))
-            | Self::Range(Targets::Shifted(_) | Targets::FloatShifted(_)) => None,
+            | Self::Range(Targets::Shifted(_) | Targets::FloatShifted(_) | Targets::Calendar(_)) => {
+                None
+            }
         }
     }
 
@@ -115,7 +117,9 @@ impl Rule {
             Self::Range(Targets::Stored { targets, .. }) => targets.bytes(),
             Self::Rows(RowOffset::Constant(_))
             | Self::Groups(RowOffset::Constant(_))
-            | Self::Range(Targets::Shifted(_) | Targets::FloatShifted(_)) => 0,
+            | Self::Range(Targets::Shifted(_) | Targets::FloatShifted(_) | Targets::Calendar(_)) => {
+                0
+            }
         }
     }
 }

@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use arrow_buffer::i256;
+
 use super::bound_kind::BoundKind;
 use super::boundaries::Boundaries;
 use super::motion::Motion;
+use super::range::Search;
 use super::resolver::FrameResolver;
 use super::rule::{RowOffset, Rule, Scratch};
 use super::targets::Targets;
@@ -72,6 +75,10 @@ impl FrameResolver {
     fn least_bound_from(&self, kind: BoundKind, boundaries: &Boundaries, row: usize) -> usize {
         // A later row's own PRECEDING offset can be of any size.
         let partition_start = || boundaries.partitions.last_one(row);
+        let with_slack = |target: &dyn Fn(Search) -> i256| {
+            let search = self.search(boundaries, BoundKind::Start);
+            search.map_or_else(partition_start, |search| search.with_slack(target(search), row))
+        };
         match self.rule(kind) {
             Rule::Rows(RowOffset::Column { side, .. }) => match side {
                 Side::Preceding => partition_start(),
@@ -81,17 +88,13 @@ impl FrameResolver {
                 Side::Preceding => partition_start(),
                 Side::Following => boundaries.peers.last_one(row),
             },
-            Rule::Range(Targets::Stored { offset: Some(offset), side, targets }) => {
-                let Some(search) = self.search(boundaries, BoundKind::Start) else {
-                    return partition_start();
-                };
-                let slack = search.axis.calendar_slack();
+            Rule::Range(Targets::Calendar(shift)) => {
+                with_slack(&|search| search.calendar_target(*shift, row))
+            }
+            Rule::Range(Targets::Stored { offset: Some(offset), side, .. }) => {
                 match (offset.literal(), side) {
-                    (Some(_), _) if self.motion == Motion::Forward => {
-                        self.bound_of(kind, boundaries, row)
-                    }
-                    (Some(_), _) => search.with_slack(targets, row, slack),
-                    (None, Side::Following) => search.with_slack(search.keys, row, slack),
+                    (Some(_), _) => self.bound_of(kind, boundaries, row),
+                    (None, Side::Following) => with_slack(&|search| search.key(row)),
                     (None, Side::Preceding) => partition_start(),
                 }
             }

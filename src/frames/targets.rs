@@ -19,7 +19,6 @@ use crate::columns::interval::as_lengths;
 use crate::columns::keys::as_ordinals;
 use crate::columns::number::{Number, values_of, with_number};
 use crate::columns::output::{self, array_of};
-use crate::kernels::memory::Sink;
 use crate::spec::{
     Distance, Error, FloatOrder, IntervalOrder, NANOS_PER_DAY, Operand, Options, OrderKey, Result,
     Side, Steps, Tick, canonical_zone,
@@ -56,12 +55,22 @@ pub enum Targets {
     Shifted(i64),
     /// The key plus a constant in Float64, then a step further for an end.
     FloatShifted(f64),
+    /// The key moved by a constant that has months, or days in a time zone.
+    Calendar(CalendarShift),
     /// Computed for each row as it arrives: as i128 for i64 keys, and else as i256.
     Stored { offset: Option<Operand>, side: Side, targets: Box<ColumnBuffer> },
 }
 
+/// A constant offset: a calendar `part`, and then an `elapsed` number of ticks.
+#[derive(Clone, Copy, Debug)]
+pub struct CalendarShift {
+    part: CalendarPart,
+    side: Side,
+    elapsed: i128,
+}
+
 /// The part of an interval whose length depends on the date that it is added to.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct CalendarPart {
     months: i32,
     days: i64,
@@ -156,6 +165,12 @@ impl Axis {
         if self.float_order.is_some() {
             return Ok(Targets::FloatShifted(self.signed(distance.to_f64(), side)));
         }
+        if let (Some(part), elapsed) = self.split(distance)
+            && self.has_months
+        {
+            let elapsed = shift(elapsed.steps(self.tick), side, kind).as_i128();
+            return Ok(Targets::Calendar(CalendarShift { part, side, elapsed }));
+        }
         let shift = shift(distance.steps(self.tick), side, kind)
             .to_i128()
             .and_then(|shift| i64::try_from(shift).ok());
@@ -244,30 +259,26 @@ impl Axis {
         ((i128::from(value) + ticks) ^ i128::from(self.flip), reach)
     }
 
-    /// Writes the targets for a constant offset with a calendar `part` and an `elapsed` number of
-    /// ticks. Where keys are dense, it consults the calendar once for each hour of them.
-    fn calendar_targets(
-        &self,
-        keys: &[i64],
-        part: CalendarPart,
-        side: Side,
-        elapsed: i128,
-        out: &mut Sink,
-    ) {
+    /// How far the first of some stored keys is from its target, and how many of the leading keys
+    /// are as far from theirs. Where keys are dense, those are an hour of them.
+    fn calendar_step(&self, keys: &[i64], shift: CalendarShift) -> (i128, usize) {
         let an_hour = (i128::from(HOUR) * NANOS_PER_SECOND / self.tick.nanos) as u64;
-        // All keys in `known` move `by` the same number of ticks.
-        let mut known = 0..0;
-        let mut by = 0;
-        out.extend(keys.iter().enumerate().map(|(place, &key)| {
-            if !known.contains(&key) {
-                let is_dense =
-                    keys.get(place + 4).is_some_and(|later| later.abs_diff(key) < an_hour);
-                let (moved, reach) = self.calendar_move(key, part, side, is_dense);
-                known = key..key.saturating_add(reach);
-                by = moved - i128::from(key) + elapsed;
-            }
-            i128::from(key) + by
-        }));
+        let first = keys[0];
+        let is_dense = keys.get(4).is_some_and(|later| later.abs_diff(first) < an_hour);
+        let (moved, reach) = self.calendar_move(first, shift.part, shift.side, is_dense);
+        let alike = first..first.saturating_add(reach);
+        let count = 1 + keys[1..].iter().take_while(|key| alike.contains(key)).count();
+        (moved - i128::from(first) + shift.elapsed, count)
+    }
+
+    /// Replaces the contents of `out` with the targets of some stored keys.
+    pub fn calendar_targets(&self, mut keys: &[i64], shift: CalendarShift, out: &mut Vec<i128>) {
+        out.clear();
+        while !keys.is_empty() {
+            let (by, count) = self.calendar_step(keys, shift);
+            out.extend(keys[..count].iter().map(|&key| i128::from(key) + by));
+            keys = &keys[count..];
+        }
     }
 
     /// The targets of a batch's stored `keys`. `offsets` has one value, or one for each row.
@@ -287,25 +298,12 @@ impl Axis {
         let plain_shift = constant
             .filter(|&distance| self.float_order.is_none() && !self.needs_calendar(distance))
             .map(|distance| shift(distance.steps(self.tick), side, kind));
-        let constant_parts =
-            constant.filter(|_| self.has_months).map(|distance| self.split(distance));
         let values = values_of(keys);
         let wide = keys.as_primitive_opt::<Decimal256Type>();
         let data_type =
             if self.is_wide { DataType::Decimal256(76, 0) } else { DataType::Decimal128(38, 0) };
         let schedule = options.schedule();
         output::build(schedule, &data_type, &schedule.tasks(0..keys.len()), &|rows, writer| {
-            if let Some((Some(part), elapsed)) = constant_parts {
-                let elapsed = shift(elapsed.steps(self.tick), side, kind).as_i128();
-                self.calendar_targets(
-                    &values.typed_data()[rows],
-                    part,
-                    side,
-                    elapsed,
-                    writer.values,
-                );
-                return Ok(());
-            }
             for row in rows {
                 let key = wide.map_or_else(
                     || values.typed_data::<i64>()[row].to_i256(),
@@ -366,8 +364,7 @@ pub fn saturating_add(key: i256, shift: i256) -> i256 {
 mod tests {
     use std::sync::Arc;
 
-    use arrow_array::types::Decimal128Type;
-    use arrow_array::{Int64Array, IntervalMonthDayNanoArray};
+    use arrow_array::IntervalMonthDayNanoArray;
     use arrow_buffer::IntervalMonthDayNano;
     use arrow_schema::TimeUnit;
 
@@ -384,6 +381,8 @@ mod tests {
         let interval = IntervalMonthDayNano::new(1, 1, 1_500_000);
         let offset: ArrayRef = Arc::new(IntervalMonthDayNanoArray::from(vec![interval]));
         let distance = Distance::read(&offset, 0).unwrap();
+        let data_type = offset.data_type().clone();
+        let offset = Operand { source: Source::Literal(offset), data_type };
         let march_29_2024 = 1_711_670_400_000;
         for (descending, calendar_days) in [(false, false), (false, true), (true, true)] {
             let options = Options { calendar_days, ..Options::default() };
@@ -392,15 +391,16 @@ mod tests {
             let mut keys: Vec<i64> =
                 (0..800).map(|step| (march_29_2024 + step * 420_007) ^ axis.flip).collect();
             keys.sort();
-            let array: ArrayRef = Arc::new(Int64Array::from(keys.clone()));
             for (side, kind) in [Side::Preceding, Side::Following].into_iter().zip(BoundKind::BOTH)
             {
-                let found =
-                    axis.batch_targets(&array, Some(&offset), side, kind, kind, &options).unwrap();
+                let Ok(Targets::Calendar(shift)) = axis.targets(Some(&offset), side, kind) else {
+                    panic!("a month needs the calendar");
+                };
+                let mut found = Vec::new();
+                axis.calendar_targets(&keys, shift, &mut found);
+                assert_eq!(found.len(), keys.len());
                 let mut highest = i128::MIN;
-                for (key, &found) in
-                    keys.iter().zip(found.as_primitive::<Decimal128Type>().values())
-                {
+                for (key, found) in keys.iter().zip(found) {
                     let expected = axis.target(key.to_i256(), distance, side, kind, kind).unwrap();
                     assert_eq!(found, expected.as_i128());
                     highest = highest.max(found);
