@@ -23,7 +23,7 @@ pub use kernels::kernel_level;
 pub use long_input::long_input;
 pub use misuse::misuse;
 pub use ranges::caller_made_ranges;
-pub use same_bits::same_bits;
+pub use same_bits::{digest, same_bits};
 pub use sql::sql;
 pub use strategies::{strategy, strategy_on_long_input};
 pub use streams::{grouped_stream, sorted_stream};

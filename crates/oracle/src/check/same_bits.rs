@@ -55,6 +55,28 @@ pub fn same_bits(case: &Case) {
     }
 }
 
+/// A hash of every bit of the results and the errors, to compare between machines.
+pub fn digest(case: &Case) -> u64 {
+    let mut text = String::new();
+    for (_, input) in inputs(case) {
+        let run = Transcript::of(case, &case.options, &input);
+        run.outputs.iter().flatten().for_each(|value| write_bits(value, &mut text));
+        text.extend(run.error.map(|(_, _, message)| message));
+    }
+    // Unlike the standard hasher's, this hash doesn't change with the compiler.
+    text.bytes().fold(0, |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+fn write_bits(value: &Value, out: &mut String) {
+    match value {
+        Value::Float(float) => out.push_str(&format!("{:x},", float.to_bits())),
+        Value::List(items) => items.iter().for_each(|item| write_bits(item, out)),
+        Value::Null | Value::Bool(_) | Value::Int(_) | Value::Bytes(_) | Value::Interval(_) => {
+            out.push_str(&format!("{value:?},"))
+        }
+    }
+}
+
 /// The case's options, with blocks so small that there is more than one task. A single task would
 /// stay on the calling thread.
 pub(super) fn in_several_tasks(case: &Case) -> Options {
