@@ -36,13 +36,25 @@ impl Calendar {
         self.steps(instant, months, days).iter().map(|step| step.seconds).sum()
     }
 
-    /// Whether every instant of the hour that starts at `instant` moves by the same amount.
+    /// The same, and the farthest instant up to which all move alike: a later one, or an earlier
+    /// one if `is_backward`.
     ///
     /// Neither a zone's offset nor the date changes twice within an hour, so it is enough to compare
-    /// the hour's first and last seconds.
-    pub fn moves_an_hour_alike(&self, instant: i128, months: i64, days: i64) -> bool {
-        self.steps(instant, months, days)
-            == self.steps(instant + i128::from(HOUR) - 1, months, days)
+    /// both ends. Nearly all changes are on the hour, and so the hour's end is tried first.
+    pub fn steady_shift(
+        &self,
+        instant: i128,
+        months: i64,
+        days: i64,
+        is_backward: bool,
+    ) -> (i128, i128) {
+        let steps = self.steps(instant, months, days);
+        let mut ends = [HOUR, HOUR / 4, HOUR / 60].map(i128::from).into_iter().map(|length| {
+            let start = instant - instant.rem_euclid(length);
+            if is_backward { start } else { start + length - 1 }
+        });
+        let end = ends.find(|&end| self.steps(end, months, days) == steps);
+        (steps.iter().map(|step| step.seconds).sum(), end.unwrap_or(instant))
     }
 
     fn steps(&self, instant: i128, months: i64, days: i64) -> [Step; 2] {
@@ -140,20 +152,27 @@ mod tests {
     }
 
     #[test]
-    fn an_hour_moves_alike_only_if_each_minute_does() {
-        let calendar = new_york();
-        let mut alike = 0;
-        for (first, months, days) in
-            [("2024-03-09T00:00:00Z", 0, 1), ("2024-01-29T00:00:00Z", 1, 0)]
-        {
+    fn a_steady_shift_holds_for_each_minute_up_to_its_end() {
+        let kathmandu = Calendar::new(Some("Asia/Kathmandu".parse().unwrap()));
+        for (calendar, first, months, days) in [
+            (new_york(), "2024-03-09T00:00:00Z", 0, 1),
+            (new_york(), "2024-01-29T00:00:00Z", 1, 0),
+            (new_york(), "1883-11-17T00:00:00Z", 0, 1),
+            (kathmandu, "2024-01-29T00:00:00Z", 1, 0),
+        ] {
+            let mut seconds = 0;
             for start in (0..150).map(|step| instant(first) + 1201 * step) {
-                if calendar.moves_an_hour_alike(start, months, days) {
-                    alike += 1;
-                    let shift = |second| calendar.shift(start + second, months, days);
-                    assert!((59..3600).step_by(60).all(|second| shift(second) == shift(0)));
+                for is_backward in [false, true] {
+                    let (shift, end) = calendar.steady_shift(start, months, days, is_backward);
+                    assert!(if is_backward { end <= start } else { end >= start });
+                    for instant in (start.min(end)..start.max(end)).step_by(60).chain([start, end])
+                    {
+                        assert_eq!(calendar.shift(instant, months, days), shift);
+                    }
+                    seconds += start.abs_diff(end);
                 }
             }
+            assert!(seconds > 150 * 3000, "{first}");
         }
-        assert!(alike > 250);
     }
 }

@@ -247,20 +247,23 @@ impl Axis {
             0 => (calendar.shift(i128::from(value) * 86_400, months, days) / 86_400, 1),
             per_second => {
                 let second = i128::from(value.div_euclid(per_second));
-                // Under DESC the next keys are earlier instants, so test the hour that ends here.
-                let hour = if self.flip == 0 { second } else { second + 1 - i128::from(HOUR) };
-                let moves_alike = with_reach && calendar.moves_an_hour_alike(hour, months, days);
-                (
-                    calendar.shift(second, months, days) * i128::from(per_second),
-                    if moves_alike { (HOUR - 1) * per_second } else { 1 },
-                )
+                let per_second = i128::from(per_second);
+                if with_reach {
+                    // Under DESC the next keys are earlier instants.
+                    let is_backward = self.flip != 0;
+                    let (seconds, end) = calendar.steady_shift(second, months, days, is_backward);
+                    let last_tick = end * per_second + if is_backward { 0 } else { per_second - 1 };
+                    (seconds * per_second, last_tick.abs_diff(value.into()) as i64 + 1)
+                } else {
+                    (calendar.shift(second, months, days) * per_second, 1)
+                }
             }
         };
         ((i128::from(value) + ticks) ^ i128::from(self.flip), reach)
     }
 
     /// How far the first of some stored keys is from its target, and how many of the leading keys
-    /// are as far from theirs. Where keys are dense, those are an hour of them.
+    /// are as far from theirs. Where keys are dense, those are up to an hour of them.
     fn calendar_step(&self, keys: &[i64], shift: CalendarShift) -> (i128, usize) {
         let an_hour = (i128::from(HOUR) * NANOS_PER_SECOND / self.tick.nanos) as u64;
         let first = keys[0];
