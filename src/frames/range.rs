@@ -222,9 +222,9 @@ impl Search<'_> {
     }
 
     pub fn calendar_target(self, shift: CalendarShift, row: usize) -> i256 {
-        let mut targets = Vec::new();
-        self.axis.calendar_targets(&self.keys.typed()[row..=row], shift, &mut targets);
-        i256::from_i128(targets[0])
+        let key: i64 = self.keys.typed()[row];
+        let (by, _) = self.axis.calendar_step(&[key], shift);
+        i256::from_i128(i128::from(key) + by)
     }
 
     /// The least bound that `row` or a later one can have, if the calendar moves them and `row` has

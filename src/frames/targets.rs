@@ -264,7 +264,7 @@ impl Axis {
 
     /// How far the first of some stored keys is from its target, and how many of the leading keys
     /// are as far from theirs. Where keys are dense, those are up to an hour of them.
-    fn calendar_step(&self, keys: &[i64], shift: CalendarShift) -> (i128, usize) {
+    pub fn calendar_step(&self, keys: &[i64], shift: CalendarShift) -> (i128, usize) {
         let an_hour = (i128::from(HOUR) * NANOS_PER_SECOND / self.tick.nanos) as u64;
         let first = keys[0];
         let is_dense = keys.get(4).is_some_and(|later| later.abs_diff(first) < an_hour);
