@@ -15,10 +15,17 @@ fn checkout() -> Folder {
     Folder::with("examples/sales.csv", SALES)
 }
 
+/// Whether it reads like `6 rows in 0.002 s`.
+fn is_closing_line(line: &str) -> bool {
+    let words = Vec::from_iter(line.split(' '));
+    matches!(words[..], [rows, "row" | "rows", "in", seconds, "s"]
+        if rows.parse::<u64>().is_ok() && seconds.parse::<f64>().is_ok())
+}
+
 #[track_caller]
 fn assert_prints(run: &Run, part: &str) {
     assert_eq!(run.status, Some(0), "{run:?}");
-    assert!(!run.stderr.contains("warning"), "{run:?}");
+    assert!(run.stderr.lines().all(is_closing_line), "{run:?}");
     assert!(run.stdout.contains(part), "{run:?}");
 }
 
