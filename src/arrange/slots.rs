@@ -4,7 +4,7 @@ use arrow_buffer::{ArrowNativeType, BooleanBuffer, ScalarBuffer};
 
 use crate::columns::chunked::Chunked;
 use crate::kernels::arch::prefetch;
-use crate::kernels::bits::Bits;
+use crate::kernels::bits::{Bits, pack};
 use crate::kernels::memory::{self, SharedSlots};
 use crate::kernels::schedule::Schedule;
 use crate::kernels::simd::vectorized;
@@ -108,10 +108,11 @@ pub fn gather_bits(bits: &BooleanBuffer, slots: &[u32], schedule: Schedule) -> B
     let parts = schedule.map(schedule.tasks(0..slots.len()), |task| {
         let mut part = Bits::default();
         let slots = &slots[task];
-        let bit = |&slot: &u32| words[slot as usize / 64] >> (slot % 64) & 1;
-        let word = |slots: &[u32]| slots.iter().rfold(0, |word, slot| 2 * word + bit(slot));
+        let bit = |&slot: &u32| words[slot as usize / 64] >> (slot % 64) & 1 == 1;
         vectorized!({
-            part.extend(slots.chunks(64).map(word), slots.len());
+            for slots in slots.chunks(64) {
+                part.push_word(pack(slots.iter().map(bit)), slots.len());
+            }
             part
         })
     });

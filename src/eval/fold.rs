@@ -365,21 +365,14 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
     }
 
     fn reduce(&self, context: EvalContext, partitions: &Ids) -> Option<Result<ArrayRef>> {
-        let Output { width, finish } = self.aggregate.output(context);
+        let output = self.aggregate.output(context);
         let wants_counts = self.aggregate.count_policy() != CountPolicy::Never;
         let write = |states: &[A::State], counts: &[u64], writer: &mut Writer| {
             self.aggregate.write(context, states, wants_counts.then_some(counts), writer)
         };
         let column = input(&self.aggregate, context);
-        let written = fold_partitions(
-            &column,
-            &context.inputs.mask,
-            partitions,
-            width,
-            &write,
-            context.schedule(),
-        );
-        Some(written.and_then(finish))
+        let mask = &context.inputs.mask;
+        Some(fold_partitions(&column, mask, partitions, output, &write, context.schedule()))
     }
 
     fn summarize(&mut self, context: EvalContext, history: Range<usize>) {

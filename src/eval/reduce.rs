@@ -6,8 +6,13 @@
 
 use std::ops::Range;
 
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+
+use super::kernel::Output;
 use crate::arrange::Ids;
-use crate::columns::output::{self, Writer, Written};
+use crate::columns::number::{is_number, values_of};
+use crate::columns::output::{self, Writer, array_of};
 use crate::kernels::arch::prefetch;
 use crate::kernels::bitmap::Mask;
 use crate::kernels::fold::{Fold, FoldInput};
@@ -27,15 +32,15 @@ const MOST_CACHED_BYTES: usize = 256 << 10;
 /// Writes a result for each state, with the number of values in it.
 pub type WriteStates<'a, S> = dyn Fn(&[S], &[u64], &mut Writer) -> Result<()> + Sync + 'a;
 
-/// One result of `width` bytes for each id.
+/// One result for each id. That of an id without a row means nothing.
 pub fn fold_partitions<F: Fold>(
     column: &FoldInput<F>,
     mask: &Mask,
     ids: &Ids,
-    width: usize,
+    output: Output,
     write: &WriteStates<F::State>,
     schedule: Schedule,
-) -> Result<Written> {
+) -> Result<ArrayRef> {
     let rows = ids.of_row.len();
     let most_stretches = rows.div_ceil(schedule.task_rows()).min(MOST_STRETCHES);
     let stretches = (rows / (FEWEST_ROWS_A_STATE * ids.count)).clamp(1, most_stretches);
@@ -73,10 +78,27 @@ pub fn fold_partitions<F: Fold>(
         })
     };
     let tasks = schedule.tasks(0..ids.count);
-    output::build_several(schedule, &[width], &tasks, &|task, writers| {
+    let mut written = output::build_several(schedule, &[output.width], &tasks, &|task, writers| {
         vec![write_task(task, &mut writers[0])]
+    });
+    let results = written.remove(0).and_then(output.finish)?;
+    if mask.bitmap().is_some() {
+        return Ok(results);
+    }
+    without_unused_nulls(results, &|id| {
+        let tables = &tables[id / share_len * stretches.len()..][..stretches.len()];
+        tables.iter().all(|table| table[id % share_len].1 == 0)
     })
-    .remove(0)
+}
+
+/// An id without a row often has the only null, for which every row would look up its validity.
+fn without_unused_nulls(results: ArrayRef, is_unused: &dyn Fn(usize) -> bool) -> Result<ArrayRef> {
+    if results.null_count() == 0 || !is_number(results.data_type()) {
+        return Ok(results);
+    }
+    let valid =
+        BooleanBuffer::collect_bool(results.len(), |id| results.is_valid(id) || is_unused(id));
+    array_of(results.data_type(), values_of(&results), Some(NullBuffer::new(valid)))
 }
 
 /// The state and the number of values of each partition in `share`, over some rows.

@@ -13,7 +13,7 @@ use super::cost::Cost;
 use super::output::Output;
 use super::plan::Plan;
 use super::queue::RowQueue;
-use super::spilled::SpilledGroup;
+use super::spilled::Spilled;
 use crate::arrange::Table;
 use crate::columns::footprint::{Role, own_bytes_of_all};
 use crate::frames::{Boundaries, BoundaryFinder};
@@ -37,7 +37,9 @@ pub struct Grouped {
     /// What evaluating the held rows will take.
     work: usize,
     /// The last group, in place of the held rows, if it has outgrown the budget.
-    spilled: Option<SpilledGroup>,
+    spilled: Option<Spilled>,
+    /// Whether the input is grouped by no key.
+    is_one_group: bool,
     outputs: VecDeque<Output>,
     schema: SchemaRef,
 }
@@ -60,6 +62,7 @@ impl Grouped {
             starts: Boundaries::default(),
             work: 0,
             spilled: None,
+            is_one_group: arranged.partition.is_empty(),
             outputs: VecDeque::new(),
             schema: plan.output_schema(),
         })
@@ -174,7 +177,7 @@ impl Grouped {
     fn spill(&mut self, plan: &Plan, account: &mut Account) -> Result<()> {
         let held = self.take_held(account);
         self.spilled = Some(
-            SpilledGroup::new(held, plan, &self.cost, account)
+            Spilled::new(held, plan, &self.cost, self.is_one_group, account)
                 .map_err(|error| blame(error, plan))?,
         );
         Ok(())
@@ -282,7 +285,7 @@ impl Grouped {
     }
 
     pub fn bytes(&self) -> usize {
-        self.starts.bytes() + self.spilled.as_ref().map_or(0, SpilledGroup::bytes)
+        self.starts.bytes() + self.spilled.as_ref().map_or(0, Spilled::bytes)
     }
 }
 

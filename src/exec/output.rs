@@ -5,8 +5,10 @@ use arrow_schema::SchemaRef;
 
 use super::account::Account;
 use super::batch::Evaluated;
+use super::grouped::blame;
 use super::plan::Plan;
 use super::queue::RowQueue;
+use super::spilled::PartByPart;
 use crate::columns::footprint::Role;
 use crate::columns::source::ResultColumn;
 use crate::spec::Result;
@@ -21,6 +23,7 @@ pub enum Output {
     },
     /// Rows that come back from disk, with the bytes that are held for that.
     Replayed(Batches, usize),
+    PartByPart(Box<PartByPart>),
 }
 
 impl Output {
@@ -74,6 +77,11 @@ impl Output {
                     account.replaying -= *bytes;
                     return Ok(None);
                 };
+                (batch.columns().to_vec(), batch.num_rows())
+            }
+            Self::PartByPart(parts) => {
+                let next = parts.next_batch(account).map_err(|error| blame(error, plan))?;
+                let Some(batch) = next else { return Ok(None) };
                 (batch.columns().to_vec(), batch.num_rows())
             }
         };

@@ -1,4 +1,4 @@
-//! Deals and sorts more rows than fit in memory.
+//! Sorts more rows than fit in memory.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,19 +6,24 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 
 use super::merge::Merge;
-use super::pieces::{Batches, Pieces, batch_of, cut_by_size};
+use super::pieces::{Batches, Pieces, cut_by_size};
 use super::run::{Run, RunWriter};
 use super::store::SpillStore;
 use crate::arrange::{Arranger, Permutation, Table};
 use crate::columns::footprint::own_bytes_of_all;
-use crate::kernels::schedule::{Schedule, chunk_ranges};
-use crate::spec::{Operand, Options, OrderKey, Result};
+use crate::kernels::schedule::Schedule;
+use crate::spec::{Options, OrderKey, Result};
 
 /// What grouping or sorting takes for each row at most: its hash table's entries, or its packed
 /// keys with the sort's items, and the permutation.
 pub const ROW_WORK_BYTES: usize = 96;
 /// A run's share of a merge's memory. With less, its blocks are too small to read quickly.
 const BYTES_A_RUN: usize = 384 << 10;
+
+/// The rows are there twice once they are moved.
+pub(super) fn cost_of_moving(batch: &RecordBatch) -> usize {
+    2 * own_bytes_of_all(batch.columns()) + ROW_WORK_BYTES * batch.num_rows()
+}
 
 /// The means for work on disk.
 #[derive(Clone)]
@@ -68,15 +73,19 @@ impl External {
         RunWriter::new(self.store.as_ref(), block_bytes, self.schedule())
     }
 
+    /// What the rows that are arranged together may cost.
+    pub(super) fn most_load_cost(&self) -> usize {
+        self.memory / 8 * 5
+    }
+
     /// The next batches of `source` that can be arranged together. There are none at the end.
     fn load(&self, source: &mut Batches) -> Result<Vec<RecordBatch>> {
         let mut batches = Vec::new();
         let mut cost = 0;
-        while cost <= self.memory / 8 * 5
+        while cost <= self.most_load_cost()
             && let Some(batch) = source.next().transpose()?
         {
-            // The rows are there twice once they are moved.
-            cost += 2 * own_bytes_of_all(batch.columns()) + ROW_WORK_BYTES * batch.num_rows();
+            cost += cost_of_moving(&batch);
             batches.push(batch);
         }
         Ok(batches)
@@ -97,7 +106,7 @@ impl External {
         }))
     }
 
-    fn moved(
+    pub(super) fn moved(
         &self,
         table: &Table,
         permutation: &Permutation,
@@ -105,38 +114,6 @@ impl External {
     ) -> Result<Pieces> {
         let columns = (0..table.width()).map(|index| permutation.to_sorted(&table.chunks(index)));
         Ok(Pieces::new(columns.collect::<Result<_>>()?, ranges, self.memory / 8, self.schedule()))
-    }
-
-    /// Splits rows into runs by a hash of their keys. Each run keeps the order of its rows.
-    pub fn deal(
-        &self,
-        source: Batches,
-        keys: &[Operand],
-        buckets: usize,
-        seed: u64,
-    ) -> Result<Vec<Run>> {
-        let mut source = self.in_small_batches(source);
-        let mut writer = self.sequential_writer()?;
-        while let batches @ [first, ..] = &self.load(&mut source)?[..] {
-            let mut table = Table::new(batches, first.num_columns())?;
-            let (permutation, sizes) =
-                Arranger::new(&mut table, keys, &self.options)?.deal(buckets, seed);
-            let mut ends = sizes;
-            (1..buckets).for_each(|bucket| ends[bucket] += ends[bucket - 1]);
-            let starts = [0].into_iter().chain(ends.iter().copied());
-            let task_rows = self.schedule().task_rows();
-            let ranges =
-                starts.zip(&ends).flat_map(|(start, &end)| chunk_ranges(start..end, task_rows));
-            let mut pieces = self.moved(&table, &permutation, ranges.collect())?;
-            while let Some((rows, arrays)) = pieces.next_piece().map_err(|(_, error)| error)? {
-                writer.write(
-                    ends.partition_point(|&end| end <= rows.start),
-                    batch_of(arrays, rows.len())?,
-                )?;
-            }
-            writer.flush()?;
-        }
-        writer.finish(buckets)
     }
 
     /// Sorts batches that fit in memory. There must be one.

@@ -46,6 +46,11 @@ fn any_output_order() {
 }
 
 #[test]
+fn any_output_order_over_whole_partitions() {
+    check_cases(Flow::AnyOutputOrder, Case::whole_partitions, [60, 12], 50);
+}
+
+#[test]
 fn grouped_rows() {
     check_cases(Flow::Grouped, Case::generate, [80, 12], 40);
 }

@@ -219,13 +219,14 @@ fn rows_of_several_times_the_budget_spill_within_it() {
         ("ntile(7) OVER (ORDER BY v)", InputOrder::any()),
         ("sum(v) OVER ()", InputOrder::sorted()),
     ] {
-        within(8, sql, |budget| {
-            let stream = stream(&example, sql, order).with_budget(budget);
-            assert_eq!(
-                drain(stream, (0..BATCHES).map(made_batch), |_| ()).unwrap(),
-                BATCHES * 4096
-            );
-        });
+        for keeps_order in [true, false] {
+            within(8, sql, |budget| {
+                let budget = if keeps_order { budget } else { budget.with_any_output_order() };
+                let stream = stream(&example, sql, order.clone()).with_budget(budget);
+                let rows = drain(stream, (0..BATCHES).map(made_batch), |_| ());
+                assert_eq!(rows.unwrap(), BATCHES * 4096);
+            });
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use crate::memory::drain;
 
 const ROWS: i64 = 1200;
 const BUDGET: usize = 100_000;
+const RUNNING_SUM: &str = "sum(v) OVER (PARTITION BY p ORDER BY v)";
 
 fn inputs() -> Vec<RecordBatch> {
     let batch = |first: i64| {
@@ -32,9 +33,12 @@ fn inputs() -> Vec<RecordBatch> {
 
 /// One window is dealt into parts, and the other sorted in runs.
 fn stream(budget: Budget) -> Stream {
+    stream_of(&[RUNNING_SUM, "rank() OVER (ORDER BY v)"], budget)
+}
+
+fn stream_of(windows: &[&str], budget: Budget) -> Stream {
     let schema = inputs()[0].schema();
-    let windows = ["sum(v) OVER (PARTITION BY p ORDER BY v)", "rank() OVER (ORDER BY v)"];
-    let windows = windows.map(|text| sql::parse_window(text, &schema).unwrap());
+    let windows = Vec::from_iter(windows.iter().map(|it| sql::parse_window(it, &schema).unwrap()));
     let mut options = testing::with_block_rows(Options::default(), 16);
     options.parallel = false;
     let plan = Plan::new(schema, &windows, &options).unwrap();
@@ -210,6 +214,34 @@ fn memory_and_files_go_back_after_success_an_error_and_a_drop() {
     let mut stream = pushed(&disk);
     assert_eq!(stream.finish().unwrap_err().kind(), ErrorKind::Io);
     assert_eq!(held(&disk), (0, 0));
+}
+
+#[test]
+fn rows_in_any_order_need_one_file_and_give_the_memory_back() {
+    let pool = Arc::new(Pool::default());
+    let disk = Disk::new(Fault::NoFile, usize::MAX);
+    let budget = disk.under(Budget::from_pool(pool.clone())).with_any_output_order();
+    let mut stream = stream_of(&[RUNNING_SUM], budget);
+    inputs().into_iter().for_each(|batch| stream.push(batch).unwrap());
+    stream.finish().unwrap();
+    let outputs = std::iter::from_fn(|| stream.next_batch().unwrap());
+    assert_eq!(outputs.map(|batch| batch.num_rows() as i64).sum::<i64>(), ROWS);
+    assert_eq!(disk.operations.load(Relaxed), 1);
+    assert_eq!((pool.taken.load(Relaxed), disk.open_files.load(Relaxed)), (0, 0));
+}
+
+#[test]
+fn a_failed_read_between_parts_is_an_error_that_names_the_window() {
+    let run = |disk: &Disk| {
+        let budget = disk.under(Budget::new(BUDGET)).with_any_output_order();
+        drain(stream_of(&[RUNNING_SUM], budget), inputs(), |_| ())
+    };
+    let sound = Disk::new(Fault::FailedRead, usize::MAX);
+    assert_eq!(run(&sound).unwrap(), ROWS as usize);
+    let disk = Disk::new(Fault::FailedRead, sound.operations.load(Relaxed) - 1);
+    let error = run(&disk).unwrap_err();
+    assert!(error.kind() == ErrorKind::Io && error.window().is_some(), "{error}");
+    assert_eq!(disk.open_files.load(Relaxed), 0);
 }
 
 #[test]

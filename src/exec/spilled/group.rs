@@ -1,22 +1,24 @@
 //! A spilled group's input, and its way back out.
+//!
+//! Its rows are written once, in input order: the columns that only pass through in one run, and
+//! those that windows read in another. Each set of keys then gets its results, with their row
+//! numbers, and the output merges those by row number beside the input.
 
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 
-use super::stage::{Part, Stage};
+use super::dealt::PartByPart;
+use super::stage::{Part, Parts, Stage, windows_by_stage};
 use crate::arrange::Table;
 use crate::columns::compact::unpinned;
 use crate::columns::decode::{decode, decoded_bytes};
 use crate::columns::footprint::own_bytes_of_all;
-use crate::columns::take::has_dictionary;
-use crate::eval::group_by;
 use crate::exec::account::Account;
 use crate::exec::batch::{self, Delivery};
 use crate::exec::cost::Cost;
 use crate::exec::output::Output;
 use crate::exec::plan::Plan;
-use crate::functions::FromSize;
 use crate::spec::{MAX_ROWS, Result};
 use crate::spill::{Batches, External, Pieces, Run, RunWriter, batch_of, cut_by_size, zip};
 
@@ -38,6 +40,8 @@ pub struct SpilledGroup {
     rows: u64,
     /// For each of the input's columns that windows read, its bytes once it is decoded.
     decoded_bytes: Vec<u64>,
+    /// Whether no group can follow it.
+    is_last: bool,
 }
 
 fn project(batch: &RecordBatch, columns: &[usize]) -> Result<RecordBatch> {
@@ -45,24 +49,12 @@ fn project(batch: &RecordBatch, columns: &[usize]) -> Result<RecordBatch> {
 }
 
 impl SpilledGroup {
-    pub fn new(
-        held: Vec<RecordBatch>,
-        plan: &Plan,
-        cost: &Cost,
-        account: &mut Account,
-    ) -> Result<Self> {
-        let limit = account.budget.as_ref().and_then(|budget| budget.limit);
-        let held_cost = held
-            .iter()
-            .map(|batch| own_bytes_of_all(batch.columns()) + cost.of_batch(batch))
-            .fold(0, usize::saturating_add);
-        let external =
-            account.external(limit.unwrap_or(held_cost.max(8 * account.piece_bytes())))?;
+    pub fn new(plan: &Plan, cost: &Cost, is_last: bool, external: External) -> Result<Self> {
         let read = cost.columns.clone();
         let passed = (0..plan.schema.fields().len())
             .filter(|index| read.binary_search(index).is_err())
             .collect();
-        let mut group = Self {
+        Ok(Self {
             writers: [external.sequential_writer()?, external.sequential_writer()?],
             external,
             decoded_bytes: vec![0; read.len()],
@@ -72,9 +64,8 @@ impl SpilledGroup {
             cost_so_far: 0,
             cost: cost.clone(),
             rows: 0,
-        };
-        held.into_iter().try_for_each(|batch| group.push(batch))?;
-        Ok(group)
+            is_last,
+        })
     }
 
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
@@ -120,6 +111,7 @@ impl SpilledGroup {
         if in_memory.is_none() {
             self.spill_read_columns()?;
         }
+        let is_last = self.is_last;
         let Self { external, columns, writers: [read, passed], rows, decoded_bytes, .. } = self;
         let runs = [read.finish(1)?.remove(0), passed.finish(1)?.remove(0)];
         let input = Input { runs, columns, rows, decoded_bytes };
@@ -136,26 +128,24 @@ impl SpilledGroup {
             return Ok(Output::replayed(in_order(sources.collect()), replaying, account));
         }
 
-        let is_reversed =
-            |index: usize| FromSize::of(&plan.windows[index].call) == Some(FromSize::CumeDist);
-        let stages = group_by(0..plan.windows.len(), |index| {
-            (&plan.windows[index].keys, is_reversed(index))
-        });
-        let keeps_order = account.budget.as_ref().is_none_or(|budget| budget.keeps_order);
-        // Rows that are dealt or sorted are decoded, which columns that pass through must not be.
-        let is_plain = !plan.schema.fields().iter().any(|field| has_dictionary(field.data_type()));
-        if let ([windows], false, true) = (&stages[..], keeps_order, is_plain) {
-            let stage = Stage::carrying_rows(plan, windows, &external);
-            let runs = stage.evaluate(&input.whole_rows(&external), account)?;
+        if let Some(stage) = Stage::in_any_order(plan, &external, account) {
+            let parts = Parts::of(input.whole_rows(&external));
+            if is_last {
+                let output = PartByPart::new(stage, parts, &external, account);
+                return Ok(Output::PartByPart(Box::new(output)));
+            }
+            let runs = stage.evaluate(parts, account)?;
             let schedule = external.schedule();
             let batches = runs.into_iter().flat_map(move |run| run.batches(schedule));
             return Ok(Output::replayed(Box::new(batches), replaying, account));
         }
+        let stages = windows_by_stage(plan);
         let merging = external.with_memory(replaying / 4 * 3 / stages.len().max(1));
         let mut results = Vec::new();
         for windows in &stages {
             let stage = Stage::numbering_rows(plan, windows, &external, &merging);
-            let runs = stage.evaluate(&input.numbered_rows(stage.columns(), &external), account)?;
+            let parts = Parts::of(input.numbered_rows(stage.columns(), &external));
+            let runs = stage.evaluate(parts, account)?;
             let without_number = |batch: Result<RecordBatch>| {
                 batch.and_then(|batch| batch_of(batch.columns()[1..].to_vec(), batch.num_rows()))
             };

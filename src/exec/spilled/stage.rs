@@ -6,12 +6,16 @@ use arrow_schema::DataType;
 use super::large_partition;
 use crate::arrange::Table;
 use crate::columns::footprint::own_bytes_of_all;
+use crate::columns::take::has_dictionary;
+use crate::eval::group_by;
 use crate::exec::account::Account;
 use crate::exec::batch::{self, Delivery};
 use crate::exec::cost::Cost;
 use crate::exec::plan::Plan;
+use crate::functions::FromSize;
+use crate::kernels::schedule::Schedule;
 use crate::spec::{CheckedWindow, MAX_ROWS, Operand, OrderKey, Result, Source};
-use crate::spill::{Batches, External, Pieces, Run, RunWriter, batch_of, zip};
+use crate::spill::{Batches, Dealer, External, Pieces, Run, RunWriter, batch_of, zip};
 
 /// With more buckets than this, each one's share of the rows in memory is too small to write.
 const MOST_BUCKETS: u64 = 256;
@@ -20,7 +24,49 @@ const MOST_BUCKETS: u64 = 256;
 pub struct Part {
     pub rows: u64,
     pub bytes: u64,
-    pub read: Box<dyn Fn() -> Batches>,
+    pub read: Box<dyn Fn() -> Batches + Send>,
+}
+
+/// The parts that wait, with the next one last. Each has the seed with which to deal it, unless
+/// dealing it again is unlikely to shrink it.
+#[derive(Default)]
+pub struct Parts(Vec<(Part, Option<u64>)>);
+
+impl Parts {
+    pub fn of(whole: Part) -> Self {
+        Self(vec![(whole, Some(0))])
+    }
+
+    /// Adds the runs that were dealt with this seed.
+    pub fn add_buckets(&mut self, runs: Vec<Run>, seed: u64, schedule: Schedule) {
+        let rows: u64 = runs.iter().map(|run| run.rows).sum();
+        // One that kept most of the rows, or far more than its share, is mostly one partition.
+        let most_rows = (rows / 4 * 3).min(8 * rows / runs.len() as u64);
+        for run in runs.into_iter().rev().filter(|run| run.rows > 0) {
+            let next_seed = (run.rows <= most_rows).then_some(seed + 1);
+            let part = Part {
+                rows: run.rows,
+                bytes: run.bytes,
+                read: Box::new(move || run.batches(schedule)),
+            };
+            self.0.push((part, next_seed));
+        }
+    }
+}
+
+/// One part's carried columns and results.
+pub struct EvaluatedPart {
+    pub batches: Batches,
+    /// If not, its rows are in the windows' order.
+    keeps_order: bool,
+}
+
+/// The windows that can share a sort. `cume_dist` needs its rows in reverse.
+pub fn windows_by_stage(plan: &Plan) -> Vec<Vec<usize>> {
+    group_by(0..plan.windows.len(), |index| {
+        let window = &plan.windows[index];
+        (&window.keys, FromSize::of(&window.call) == Some(FromSize::CumeDist))
+    })
 }
 
 pub struct Stage {
@@ -34,14 +80,6 @@ pub struct Stage {
     /// What will merge the results by their row numbers, if anything will.
     merging: Option<External>,
     cost: Cost,
-}
-
-/// The runs of results so far.
-struct Results {
-    /// Those of all parts that fit in memory share a file.
-    writer: Option<RunWriter>,
-    written: usize,
-    others: Vec<Run>,
 }
 
 impl Stage {
@@ -59,8 +97,21 @@ impl Stage {
         Self { windows, carried: 1, merging: Some(merging.clone()), ..whole }
     }
 
+    /// The one stage that gives whole finished rows, if there is one and they may change places.
+    pub fn in_any_order(plan: &Plan, external: &External, account: &Account) -> Option<Self> {
+        let keeps_order = account.budget.as_ref().is_none_or(|budget| budget.keeps_order);
+        // Rows that are dealt or sorted are decoded, which columns that pass through must not be.
+        let is_plain = !plan.schema.fields().iter().any(|field| has_dictionary(field.data_type()));
+        match &windows_by_stage(plan)[..] {
+            [windows] if is_plain && !keeps_order => {
+                Some(Self::carrying_rows(plan, windows, external))
+            }
+            _ => None,
+        }
+    }
+
     /// For parts that have all of the input's columns.
-    pub fn carrying_rows(plan: &Plan, windows: &[usize], external: &External) -> Self {
+    fn carrying_rows(plan: &Plan, windows: &[usize], external: &External) -> Self {
         let windows: Vec<_> = windows.iter().map(|&index| plan.windows[index].clone()).collect();
         let cost = Cost::of(&windows, &plan.options);
         let carried = plan.schema.fields().len();
@@ -78,6 +129,10 @@ impl Stage {
         &self.columns
     }
 
+    pub fn partition_keys(&self) -> &[Operand] {
+        &self.windows[0].keys.partition
+    }
+
     pub fn row_number_key() -> OrderKey {
         let operand = Operand {
             source: Source::Column { index: 0, name: String::new() },
@@ -87,53 +142,62 @@ impl Stage {
     }
 
     /// Runs of the carried columns and the results. If rows have numbers, each is sorted by those.
-    pub fn evaluate(&self, part: &Part, account: &mut Account) -> Result<Vec<Run>> {
-        let mut results = Results { writer: None, written: 0, others: Vec::new() };
-        self.evaluate_part(part, Some(0), &mut results, account)?;
-        let mut runs = results.others;
-        if let Some(writer) = results.writer {
-            runs.extend(writer.finish(results.written)?);
+    pub fn evaluate(&self, mut parts: Parts, account: &mut Account) -> Result<Vec<Run>> {
+        let mut sorted = Vec::new();
+        // The runs that need no sort share a file.
+        let mut writer = None;
+        let mut written = 0;
+        while let Some(part) = self.evaluate_next(&mut parts, account)? {
+            if let Some(merging) = self.merging.as_ref().filter(|_| !part.keeps_order) {
+                let keys = [Self::row_number_key()];
+                sorted.extend(self.external.sorted_runs(part.batches, &keys, merging)?);
+                continue;
+            }
+            for batch in part.batches {
+                let batch = batch?;
+                self.writer(&batch, &mut writer)?.write(written, batch)?;
+            }
+            writer.as_mut().map_or(Ok(()), RunWriter::flush)?;
+            written += 1;
         }
-        Ok(runs)
+        if let Some(writer) = writer {
+            sorted.extend(writer.finish(written)?);
+        }
+        Ok(sorted)
     }
 
-    /// `depth` is absent if dealing the part again is unlikely to shrink it.
-    fn evaluate_part(
+    /// Evaluates the next part, and first deals any that are too large.
+    pub fn evaluate_next(
         &self,
-        part: &Part,
-        depth: Option<u64>,
-        results: &mut Results,
+        parts: &mut Parts,
         account: &mut Account,
-    ) -> Result<()> {
+    ) -> Result<Option<EvaluatedPart>> {
         let room = (self.external.memory as u64 / 4 * 3).max(1);
-        let mut cost = self.cost.of_rows(part.rows, part.bytes);
-        if cost <= room && part.rows <= MAX_ROWS as u64 {
-            // Only what has written nothing may start over, or rows would come out twice.
-            match self.evaluate_in_memory(part) {
-                Err(error) if error.excess().is_some() => cost = 8 * room,
-                evaluated => return self.write(evaluated?, results),
+        while let Some((part, seed)) = parts.0.pop() {
+            let mut cost = self.cost.of_rows(part.rows, part.bytes);
+            if cost <= room && part.rows <= MAX_ROWS as u64 {
+                // Only what has given no row may start over, or rows would come out twice.
+                match self.evaluate_in_memory(&part) {
+                    Err(error) if error.excess().is_some() => cost = 8 * room,
+                    batches => {
+                        return Ok(Some(EvaluatedPart { batches: batches?, keeps_order: true }));
+                    }
+                }
             }
-        }
-        let keys = &self.windows[0].keys.partition;
-        let Some(depth) = depth.filter(|_| !keys.is_empty()) else {
-            return self.evaluate_by_sorting(part, results, account);
-        };
-        // A quarter more buckets than the mean needs leaves room for uneven ones.
-        let buckets = ((cost + cost / 4) / room + 1).clamp(2, MOST_BUCKETS);
-        for run in self.external.deal((part.read)(), keys, buckets as usize, depth)? {
-            let schedule = self.external.schedule();
-            // One that kept most of the rows, or far more than its share, is mostly one partition.
-            let is_skewed = run.rows > (part.rows / 4 * 3).min(8 * part.rows / buckets);
-            let bucket = Part {
-                rows: run.rows,
-                bytes: run.bytes,
-                read: Box::new(move || run.batches(schedule)),
+            let rows = (part.read)();
+            let Some(seed) = seed.filter(|_| !self.partition_keys().is_empty()) else {
+                let Self { windows, carried, external, .. } = self;
+                let batches =
+                    large_partition::evaluate(windows, rows, *carried, external, account)?;
+                return Ok(Some(EvaluatedPart { batches, keeps_order: false }));
             };
-            if bucket.rows > 0 {
-                self.evaluate_part(&bucket, (!is_skewed).then_some(depth + 1), results, account)?;
-            }
+            // A quarter more buckets than the mean needs leaves room for uneven ones.
+            let buckets = ((cost + cost / 4) / room + 1).clamp(2, MOST_BUCKETS) as usize;
+            let mut dealer = Dealer::new(&self.external, self.partition_keys(), buckets, seed)?;
+            self.external.in_small_batches(rows).try_for_each(|batch| dealer.push(batch?))?;
+            parts.add_buckets(dealer.finish()?, seed, self.external.schedule());
         }
-        Ok(())
+        Ok(None)
     }
 
     fn evaluate_in_memory(&self, part: &Part) -> Result<Batches> {
@@ -157,16 +221,6 @@ impl Stage {
         Ok(zip(vec![Box::new(carried), pieces.into_batches()]))
     }
 
-    fn write(&self, mut batches: Batches, results: &mut Results) -> Result<()> {
-        let run = results.written;
-        results.written += 1;
-        batches.try_for_each(|batch| {
-            self.writer(batch.as_ref().map_err(Clone::clone)?, &mut results.writer)?
-                .write(run, batch?)
-        })?;
-        results.writer.as_mut().map_or(Ok(()), RunWriter::flush)
-    }
-
     fn writer<'a>(
         &self,
         first: &RecordBatch,
@@ -180,29 +234,5 @@ impl Stage {
             (None, None) => self.external.sequential_writer()?,
         };
         Ok(slot.insert(writer))
-    }
-
-    fn evaluate_by_sorting(
-        &self,
-        part: &Part,
-        results: &mut Results,
-        account: &mut Account,
-    ) -> Result<()> {
-        let evaluated = large_partition::evaluate(
-            &self.windows,
-            (part.read)(),
-            self.carried,
-            &self.external,
-            account,
-        )?;
-        match &self.merging {
-            Some(merging) => results.others.extend(self.external.sorted_runs(
-                evaluated,
-                &[Self::row_number_key()],
-                merging,
-            )?),
-            None => self.write(evaluated, results)?,
-        }
-        Ok(())
     }
 }
