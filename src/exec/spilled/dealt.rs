@@ -12,7 +12,7 @@ use crate::spec::Result;
 use crate::spill::{Batches, Dealer, External};
 
 /// The input's size isn't known yet. Parts that turn out too large are dealt again.
-const MOST_BUCKETS: usize = 32;
+const MOST_BUCKETS: usize = 64;
 const FEWEST_BUCKETS: usize = 8;
 /// With less memory for each bucket, its blocks are too small to read quickly.
 const BYTES_A_BUCKET: usize = 1 << 20;
