@@ -3,6 +3,7 @@
 use arrow_array::RecordBatch;
 
 use super::account::Account;
+use super::grouped;
 use super::plan::Plan;
 use super::queue::Queue;
 use super::sorted::Sorted;
@@ -143,7 +144,8 @@ impl SortedStream {
         self.bytes_by_window(plan).into_iter().map(|(_, bytes)| bytes).sum()
     }
 
-    /// Names the window that holds the most, with the rows that wait for it.
+    /// Names the window that holds the most, with the rows that wait for it. After the last row none
+    /// holds anything, so it names the first.
     pub fn blame(&self, error: Error, plan: &Plan, account: &Account) -> Error {
         let share = |&(window, bytes): &(usize, usize)| {
             (
@@ -153,7 +155,7 @@ impl SortedStream {
         };
         match self.bytes_by_window(plan).into_iter().max_by_key(share) {
             Some((window, _)) => error.in_window(&plan.windows[window].name),
-            None => error,
+            None => grouped::blame(error, plan),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use windrow_oracle::arbitrary::{Result, Unstructured};
+use windrow_oracle::arbitrary::{Arbitrary, Result, Unstructured};
 use windrow_oracle::check::{self, Flow};
 use windrow_oracle::{Case, Size, for_seeds};
 
@@ -64,4 +64,12 @@ fn sorted_rows() {
 #[test]
 fn whole_partitions_of_sorted_rows() {
     check_cases(Flow::Sorted, Case::whole_partitions, [50, 12], 25);
+}
+
+/// A fuzzer's case whose last results overrun the budget, once no window holds anything.
+#[test]
+fn an_error_after_the_last_sorted_row_names_a_window() {
+    let bytes = include_bytes!("../fixtures/last_step_over_budget.bin");
+    let case = Case::arbitrary_take_rest(Unstructured::new(bytes)).unwrap();
+    check::tiny_budget(&case, Flow::Sorted);
 }
