@@ -78,8 +78,11 @@ pub fn build_several(
         let writer = |values| Writer { values, validity: Bits::default(), arrays: Vec::new() };
         let mut writers: Vec<_> = sinks.iter_mut().map(writer).collect();
         let outcomes = write(task, &mut writers).into_iter().zip(writers);
-        let parts = outcomes.map(|(outcome, it)| outcome.map(|()| (it.validity, it.arrays)));
-        parts.collect::<Vec<_>>()
+        let parts = outcomes.map(|(outcome, writer)| {
+            outcome.inspect_err(|_| writer.values.abandon())?;
+            Ok((writer.validity, writer.arrays))
+        });
+        parts.collect::<Vec<Result<_>>>()
     });
     let mut by_task: Vec<_> = by_task.into_iter().map(Vec::into_iter).collect();
     let first_row = tasks.first().map_or(0, |task| task.start);

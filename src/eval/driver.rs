@@ -76,7 +76,11 @@ fn run(
             running.retain_mut(|(call, fill)| {
                 let (kernel, context) = kernels[*call];
                 outcomes[*call] = fill(&mut block, &mut writers[*call]);
-                outcomes[*call].is_ok() && kernel.wider(context).is_none()
+                let starts_over = kernel.wider(context).is_some();
+                if starts_over {
+                    writers[*call].values.abandon();
+                }
+                outcomes[*call].is_ok() && !starts_over
             });
         }
         outcomes

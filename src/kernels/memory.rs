@@ -18,7 +18,7 @@ use super::{arch, read_ahead};
 /// the cache, which spares reading each line first, or else its lines are read ahead.
 const LARGE_TASKS: usize = 8;
 
-/// One task's part of a buffer, which it writes from front to back.
+/// One task's part of a buffer. The task must write all of it, from front to back, or abandon it.
 pub struct Sink<'a> {
     unwritten: &'a mut [MaybeUninit<u8>],
     /// For an uncached buffer: where values are put together before they are sent there.
@@ -38,11 +38,12 @@ impl<'a> Sink<'a> {
         Self { unwritten, stage: is_uncached.then(stage), reads_ahead: is_large && !is_uncached }
     }
 
-    /// Appends values, as far as there is room.
+    /// Appends values, for which there must be room.
     #[inline(always)]
     pub fn extend<T: ArrowNativeType>(&mut self, values: impl ExactSizeIterator<Item = T>) {
         let bytes = std::mem::take(&mut self.unwritten);
-        let size = bytes.len().min(values.len().saturating_mul(size_of::<T>()));
+        let size = values.len().saturating_mul(size_of::<T>());
+        assert!(size <= bytes.len(), "a task wrote past its part of a buffer");
         let mut stage =
             self.stage.as_mut().filter(|_| (FEWEST_UNCACHED_BYTES..=STAGE_BYTES).contains(&size));
         // SAFETY: any bytes, also uninitialized ones, are a valid `MaybeUninit<T>`.
@@ -73,14 +74,19 @@ impl<'a> Sink<'a> {
 
     /// Appends values that need no change, and so no stage.
     pub fn copy<T: ArrowNativeType>(&mut self, values: &[T]) {
-        match self.unwritten.split_off_mut(..size_of_val(values)) {
-            Some(now) if self.stage.is_some() && now.len() >= FEWEST_UNCACHED_BYTES => {
-                copy_uncached(values.to_byte_slice(), now)
-            }
-            Some(now) => copy_cached(values.to_byte_slice(), now),
-            None => self.extend(values.iter().copied()),
+        let now = self.unwritten.split_off_mut(..size_of_val(values));
+        let now = now.expect("a task wrote past its part of a buffer");
+        if self.stage.is_some() && now.len() >= FEWEST_UNCACHED_BYTES {
+            copy_uncached(values.to_byte_slice(), now);
+        } else {
+            copy_cached(values.to_byte_slice(), now);
         }
         self.expect_more();
+    }
+
+    /// Ends a task whose buffer will be thrown away. Zeros fill the rest, so that it is safe to own.
+    pub fn abandon(&mut self) {
+        std::mem::take(&mut self.unwritten).fill(MaybeUninit::new(0));
     }
 
     #[inline(always)]
@@ -104,16 +110,13 @@ fn copy_uncached(from: &[u8], to: &mut [MaybeUninit<u8>]) {
 }
 
 impl Drop for Sink<'_> {
-    /// A task that stops early leaves zeros, so that the buffer is safe to own. Whoever stopped it
-    /// throws the buffer away.
     fn drop(&mut self) {
-        self.unwritten.fill(MaybeUninit::new(0));
         arch::finish_uncached_stores();
     }
 }
 
 /// Builds a buffer of values for each of `widths`, which are in bytes. `write` gets each task's
-/// part of every buffer.
+/// part of every buffer. A gap that it leaves is a bug, and a panic, since it would pass for results.
 pub fn build_several<R: Send>(
     schedule: Schedule,
     widths: &[usize],
@@ -138,12 +141,16 @@ pub fn build_several<R: Send>(
     }
     let results = schedule.map(parts, |(task, slices)| {
         let sinks = slices.into_iter().map(|(unwritten, is_large)| Sink::new(unwritten, is_large));
-        write(task, &mut sinks.collect::<Vec<_>>())
+        let mut sinks: Vec<_> = sinks.collect();
+        let result = write(task, &mut sinks);
+        let is_whole = sinks.iter().all(|sink| sink.unwritten.is_empty());
+        assert!(is_whole, "a task left some of its part of a buffer unwritten");
+        result
     });
     assert_eq!(results.len(), tasks.len());
     for (buffer, width) in buffers.iter_mut().zip(widths) {
-        // SAFETY: the parts cover all these bytes, and every task ran. Each wrote a prefix of its
-        // part with native values, which have no padding, and its sink zeroed the rest.
+        // SAFETY: the parts cover all these bytes, and every task ran. Each was found to have
+        // filled its part, with zeros or with native values, which have no padding.
         unsafe { buffer.set_len(width * rows) };
     }
     (buffers.into_iter().map(Into::into).collect(), results)
@@ -299,6 +306,26 @@ mod tests {
         });
         assert_eq!(buffers[0].typed_data::<u64>(), Vec::from_iter(0..20_011));
         assert_eq!(buffers[1].typed_data::<u16>(), Vec::from_iter(0..20_011));
+    }
+
+    #[test]
+    fn a_task_must_write_exactly_its_part_unless_it_abandons_it() {
+        let outcome = |count: u32, abandons: bool| {
+            std::panic::catch_unwind(|| {
+                let values = collect::<u32>(Schedule::with_block(16), 0..3, &|_, sink| {
+                    sink.extend(1..count + 1);
+                    if abandons {
+                        sink.abandon();
+                    }
+                });
+                values.to_vec()
+            })
+            .ok()
+        };
+        assert_eq!(outcome(3, false), Some(vec![1, 2, 3]));
+        assert_eq!(outcome(2, false), None);
+        assert_eq!(outcome(4, false), None);
+        assert_eq!(outcome(2, true), Some(vec![1, 2, 0]));
     }
 
     #[test]
