@@ -26,5 +26,6 @@ pub mod sorted_chunks;
 pub mod sorted_lanes;
 pub mod strategy;
 pub mod tallies;
+mod threads;
 pub mod two_heaps;
 pub mod wavelet;

@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use rayon::prelude::*;
-
 use super::interrupt::{self, checkpoint};
+use super::threads;
 
 /// How work is cut up. The cuts never depend on the number of threads, so neither do results.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +32,7 @@ impl Schedule {
 
     /// The threads that may share so many rows. No result may depend on it.
     pub fn threads(self, rows: usize) -> usize {
-        if self.for_rows(rows).parallel { rayon::current_num_threads() } else { 1 }
+        if self.for_rows(rows).parallel { threads::count() } else { 1 }
     }
 
     pub fn tasks(self, rows: Range<usize>) -> Vec<Range<usize>> {
@@ -60,10 +59,10 @@ impl Schedule {
     }
 }
 
-/// Not generic, so that rayon is compiled once.
+/// Has the other threads watch what this one does.
 fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
     let watch = interrupt::for_helpers();
-    (0..count).into_par_iter().with_max_len(1).for_each(|index| {
+    threads::for_each_index(count, &|index| {
         interrupt::helping(&watch, || {
             checkpoint();
             work(index)
