@@ -52,7 +52,7 @@ fn time(plan: &Plan, batch: &RecordBatch, batch_rows: usize) -> Duration {
     let mut least = Duration::MAX;
     while began.elapsed() < Duration::from_millis(300) {
         let start = Instant::now();
-        let mut stream = plan.stream(InputOrder::sorted()).unwrap();
+        let mut stream = plan.stream(InputOrder::sorted().unchecked()).unwrap();
         for first in (0..ROWS).step_by(batch_rows) {
             stream.push(batch.slice(first, batch_rows.min(ROWS - first))).unwrap();
             while black_box(stream.next_batch().unwrap()).is_some() {}

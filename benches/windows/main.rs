@@ -43,7 +43,7 @@ fn evaluate(batch: &RecordBatch, windows: &[windrow::Window], feed: Feed) {
         Feed::Batches => ENGINE_BATCH_ROWS,
         Feed::Sorted | Feed::OneThread => batch.num_rows(),
     };
-    let mut stream = plan.stream(InputOrder::sorted()).unwrap();
+    let mut stream = plan.stream(InputOrder::sorted().unchecked()).unwrap();
     for first in (0..batch.num_rows()).step_by(step) {
         stream.push(batch.slice(first, step.min(batch.num_rows() - first))).unwrap();
         while black_box(stream.next_batch().unwrap()).is_some() {}

@@ -2,6 +2,7 @@
 
 pub mod buffer;
 pub mod bytes;
+pub mod categories;
 pub mod chunked;
 pub mod coder;
 pub mod compact;

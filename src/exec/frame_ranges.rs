@@ -3,9 +3,10 @@
 use arrow_array::{ArrayRef, RecordBatch};
 
 use super::one_batch::evaluate_call;
+use super::ranker::Ranker;
 use crate::frames::{Boundaries, Frames, Listed};
 use crate::kernels::interrupt::interruptible;
-use crate::spec::{Call, CheckedCall, Error, Options, Result, check_row_limit};
+use crate::spec::{Call, CheckedCall, Error, Options, RankedColumns, Result, check_row_limit};
 
 /// Half-open ranges of rows, from [`SortedRows`](crate::SortedRows) or of your own making.
 ///
@@ -61,9 +62,12 @@ impl FrameRanges {
     ) -> Result<ArrayRef> {
         let rows = batch.num_rows();
         let count = self.starts().len();
+        let name = call.to_string();
         let evaluate = || {
             check_row_limit(rows)?;
-            let checked = CheckedCall::new(call, batch.schema_ref(), options)?.along(&[])?;
+            let mut checked = CheckedCall::new(call, batch.schema_ref(), options)?.along(&[])?;
+            let mut ranked = RankedColumns::new(batch.schema());
+            ranked.rank_call(&mut checked, options, &name);
             if !checked.uses_frame() {
                 return Err(Error::invalid_window(
                     "this function ignores frames, so it can't be given ranges",
@@ -81,8 +85,10 @@ impl FrameRanges {
             }
             let no_boundaries = Boundaries::default();
             let frames = Frames::of_ranges(&no_boundaries, &self.0);
-            evaluate_call(&checked, batch, frames, count, options)
+            let mut ranker = Ranker::new(&ranked)?;
+            let batch = ranker.with_ranks(batch.clone())?;
+            ranker.decode(&checked, evaluate_call(&checked, &batch, frames, count, options)?)
         };
-        interruptible(evaluate).map_err(|error| error.in_window(&call.to_string()))
+        interruptible(evaluate).map_err(|error| error.in_window(&name))
     }
 }

@@ -64,7 +64,7 @@ impl Grouped {
             spilled: None,
             is_one_group: arranged.partition.is_empty(),
             outputs: VecDeque::new(),
-            schema: plan.output_schema(),
+            schema: plan.ranked_output_schema(),
         })
     }
 

@@ -12,6 +12,7 @@ mod order_check;
 mod output;
 mod plan;
 mod queue;
+mod ranker;
 mod seen_groups;
 mod sorted;
 mod sorted_rows;

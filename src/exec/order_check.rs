@@ -26,6 +26,11 @@ impl OrderCheck {
         Self { keys, window, rows_before: 0, last_row: None, groups: SeenGroups::default() }
     }
 
+    /// Without keys, any order passes.
+    pub fn has_keys(&self) -> bool {
+        !(self.keys.partition.is_empty() && self.keys.order.is_empty())
+    }
+
     pub fn bytes(&self) -> usize {
         self.groups.bytes()
     }

@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{Fields, Schema, SchemaRef};
+use arrow_schema::{FieldRef, Fields, Schema, SchemaRef};
 
 use super::batch::{self, Delivery, Evaluated};
+use super::ranker::Ranker;
 use crate::arrange::Table;
 use crate::frames::FrameResolver;
 use crate::kernels::interrupt::interruptible;
 use crate::kernels::strategy::Strategy;
 use crate::spec::{
-    CheckedWindow, Column, Error, Operand, Options, Result, SortKey, Window, check_nesting,
-    check_row_limit,
+    CheckedWindow, Column, Error, Operand, Options, RankedColumns, Result, SortKey, Window,
+    check_nesting, check_row_limit,
 };
 
 /// Windows that were checked against a schema, ready for any number of batches or streams.
@@ -34,7 +35,9 @@ use crate::spec::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// The columns that the windows read: the input's, and then the ranks of ordered categories.
     pub(super) schema: SchemaRef,
+    pub(super) ranked: RankedColumns,
     pub(super) windows: Arc<[CheckedWindow]>,
     pub(super) options: Options,
     fields: Fields,
@@ -48,16 +51,18 @@ impl Plan {
         for field in schema.fields() {
             check_nesting(field.data_type()).map_err(|error| error.in_column(field.name()))?;
         }
+        let mut ranked = RankedColumns::new(schema.clone());
         let check = |window| {
-            let checked = CheckedWindow::new(window, &schema, options)?;
+            let checked = CheckedWindow::new(window, &mut ranked, options)?;
             FrameResolver::new(&checked.frame, options)
                 .map_err(|error| error.in_window(&checked.name))?;
             Ok(checked)
         };
         let given = windows.into();
         let windows: Arc<[_]> = windows.iter().map(check).collect::<Result<_>>()?;
-        let fields = windows.iter().map(CheckedWindow::field).collect();
-        Ok(Self { schema, windows, options: options.clone(), fields, given })
+        let fields = windows.iter().map(CheckedWindow::decoded_field).collect();
+        let schema = ranked.extend(&schema);
+        Ok(Self { schema, ranked, windows, options: options.clone(), fields, given })
     }
 
     /// The result's field for each window.
@@ -77,14 +82,15 @@ impl Plan {
 
     /// The schema that the windows were checked against.
     pub fn input_schema(&self) -> &SchemaRef {
-        &self.schema
+        self.ranked.input()
     }
 
     /// The positions of the input columns whose values it reads, ascending and without repeats.
     /// The offsets of a frame that the function ignores, as `rank` does, aren't read.
     pub fn columns_read(&self) -> Vec<usize> {
         let operands = self.windows.iter().flat_map(CheckedWindow::operands);
-        let positions: BTreeSet<usize> = operands.filter_map(Operand::index).collect();
+        let positions: BTreeSet<usize> =
+            operands.filter_map(|it| self.ranked.input_index(it)).collect();
         positions.into_iter().collect()
     }
 
@@ -95,9 +101,10 @@ impl Plan {
 
     /// A window's order keys, or `None` if there is no such window. Each names its column by
     /// position and says where its nulls go, so an engine can sort for [`InputOrder::sorted`](crate::InputOrder::sorted).
+    /// It must sort an ordered dictionary in the order of its categories.
     pub fn order_keys(&self, window: usize) -> Option<Vec<SortKey>> {
         let keys = self.windows.get(window)?.keys.order.iter().map(|key| {
-            let column = Column::at(key.operand.index()?);
+            let column = Column::at(self.ranked.input_index(&key.operand)?);
             Some(SortKey { column, descending: key.descending, nulls_first: Some(key.nulls_first) })
         });
         keys.collect()
@@ -128,12 +135,17 @@ impl Plan {
     /// ```
     pub fn evaluate_batches(&self, batches: &[RecordBatch]) -> Result<Vec<Vec<ArrayRef>>> {
         interruptible(|| {
-            batch::by_batch(&self.windows, &self.run(batches)?, batches, &self.options)
+            let mut ranker = Ranker::new(&self.ranked)?;
+            let results = self.run(batches, &mut ranker)?;
+            let results = batch::by_batch(&self.windows, &results, batches, &self.options)?;
+            results.into_iter().map(|columns| ranker.decode_all(&self.windows, columns)).collect()
         })
     }
 
-    pub(super) fn run(&self, batches: &[RecordBatch]) -> Result<Vec<Evaluated>> {
-        batch::evaluate(&self.windows, &mut self.table(batches)?, Delivery::Whole, &self.options)
+    fn run(&self, batches: &[RecordBatch], ranker: &mut Ranker) -> Result<Vec<Evaluated>> {
+        batches.iter().try_for_each(|batch| self.check_batch(batch))?;
+        let mut table = self.table(&ranker.all_with_ranks(batches)?)?;
+        batch::evaluate(&self.windows, &mut table, Delivery::Whole, &self.options)
     }
 
     /// Evaluates the batch, and says what that took: a line for each window, with its name, how its
@@ -145,23 +157,28 @@ impl Plan {
             let steps: Vec<_> = [result.arrangement].into_iter().chain(strategies).collect();
             format!("{}: {}\n", window.name, steps.join(", "))
         };
-        let results = interruptible(|| self.run(std::slice::from_ref(batch)))?;
+        let mut ranker = Ranker::new(&self.ranked)?;
+        let results = interruptible(|| self.run(std::slice::from_ref(batch), &mut ranker))?;
         Ok(self.windows.iter().zip(results).map(line).collect())
     }
 
+    /// The batches have their ranks.
     pub(super) fn table(&self, batches: &[RecordBatch]) -> Result<Table> {
-        batches.iter().try_for_each(|batch| self.check_batch(batch))?;
         Table::new(batches, self.schema.fields().len())
     }
 
     /// The input's fields, then one for each window.
     pub(super) fn output_schema(&self) -> SchemaRef {
-        let fields: Fields = self.schema.fields().iter().chain(&self.fields).cloned().collect();
-        Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()))
+        with_fields(self.input_schema(), self.fields.iter().cloned())
+    }
+
+    /// The same while the batches still have their ranks.
+    pub(super) fn ranked_output_schema(&self) -> SchemaRef {
+        with_fields(&self.schema, self.windows.iter().map(|window| window.field().into()))
     }
 
     pub(super) fn check_batch(&self, batch: &RecordBatch) -> Result<()> {
-        let fields = self.schema.fields();
+        let fields = self.input_schema().fields();
         let given = batch.num_columns();
         if given != fields.len() {
             return Err(Error::invalid_data(format!(
@@ -185,4 +202,9 @@ impl Plan {
             None => check_row_limit(batch.num_rows()),
         }
     }
+}
+
+fn with_fields(schema: &Schema, more: impl Iterator<Item = FieldRef>) -> SchemaRef {
+    let fields: Fields = schema.fields().iter().cloned().chain(more).collect();
+    Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
 }

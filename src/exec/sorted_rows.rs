@@ -4,11 +4,13 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 use super::FrameRanges;
 use super::one_batch::{evaluate_call, reader};
+use super::ranker::Ranker;
 use crate::frames::{Boundaries, BoundaryFinder, FrameResolver, Frames};
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::interrupt::interruptible;
 use crate::spec::{
-    Call, CheckedCall, CheckedFrame, Options, Over, Result, WindowKeys, check_row_limit,
+    Call, CheckedFrame, CheckedWindow, Options, Over, RankedColumns, Result, WindowKeys,
+    check_row_limit,
 };
 
 /// A batch that is already in a window's order, with its partitions, peer groups and frames.
@@ -34,8 +36,10 @@ use crate::spec::{
 #[derive(Debug)]
 pub struct SortedRows {
     batch: RecordBatch,
+    /// The batch with the ranks of its keys' ordered categories.
+    with_ranks: RecordBatch,
     boundaries: Boundaries,
-    keys: WindowKeys,
+    over: Over,
     frame: CheckedFrame,
     options: Options,
 }
@@ -44,15 +48,19 @@ impl SortedRows {
     /// Checks the clause against the batch's schema, and finds the boundaries.
     pub fn new(batch: &RecordBatch, over: &Over, options: &Options) -> Result<Self> {
         check_row_limit(batch.num_rows())?;
-        let keys = WindowKeys::new(over, batch.schema_ref(), options)?;
+        let mut keys = WindowKeys::new(over, batch.schema_ref(), options)?;
+        let mut ranked = RankedColumns::new(batch.schema());
+        ranked.rank_keys(&mut keys.order, over.has_range_offset(), None);
         let frame = CheckedFrame::new(over, &keys, batch.schema_ref())?;
+        let with_ranks = Ranker::new(&ranked)?.with_ranks(batch.clone())?;
         let starts = interruptible(|| {
-            BoundaryFinder::new(&keys, true).next(batch.columns(), batch.num_rows(), options)
+            BoundaryFinder::new(&keys, true).next(with_ranks.columns(), batch.num_rows(), options)
         })?;
         Ok(Self {
             batch: batch.clone(),
+            with_ranks,
             boundaries: starts.into(),
-            keys,
+            over: over.clone(),
             frame,
             options: options.clone(),
         })
@@ -72,7 +80,8 @@ impl SortedRows {
     pub fn frame_ranges(&self) -> Result<FrameRanges> {
         interruptible(|| {
             let rows = self.batch.num_rows();
-            let bounds = FrameResolver::over(&self.frame, &reader(&self.batch), &self.options)?;
+            let bounds =
+                FrameResolver::over(&self.frame, &reader(&self.with_ranks), &self.options)?;
             Ok(FrameRanges(
                 Frames::new(&self.boundaries, &bounds).list(0..rows, self.options.schedule()),
             ))
@@ -83,21 +92,19 @@ impl SortedRows {
     pub fn evaluate(&self, call: &Call) -> Result<ArrayRef> {
         let rows = self.batch.num_rows();
         let options = &self.options;
+        let name = call.to_string();
         let evaluate = || {
-            let checked = CheckedCall::new(call, self.batch.schema_ref(), options)?;
-            let checked = checked.along(&self.keys.order)?;
-            let read = reader(&self.batch);
-            let frame = self.frame.as_read_by(&checked);
-            let bounds = FrameResolver::over(&frame, &read, options)?;
-            evaluate_call(
-                &checked,
-                &self.batch,
-                Frames::new(&self.boundaries, &bounds),
-                rows,
-                options,
-            )
+            let window = call.clone().over(self.over.clone()).alias(&name);
+            let mut ranked = RankedColumns::new(self.batch.schema());
+            let CheckedWindow { call, frame, .. } =
+                CheckedWindow::new(&window, &mut ranked, options)?;
+            let mut ranker = Ranker::new(&ranked)?;
+            let batch = ranker.with_ranks(self.batch.clone())?;
+            let bounds = FrameResolver::over(&frame, &reader(&batch), options)?;
+            let frames = Frames::new(&self.boundaries, &bounds);
+            ranker.decode(&call, evaluate_call(&call, &batch, frames, rows, options)?)
         };
-        interruptible(evaluate).map_err(|error| error.in_window(&call.to_string()))
+        interruptible(evaluate).map_err(|error| error.in_window(&name))
     }
 }
 

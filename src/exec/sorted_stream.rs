@@ -34,7 +34,7 @@ impl SortedStream {
     pub fn new(plan: &Plan) -> Result<Self> {
         Ok(Self {
             sorted: Some(Sorted::new(&plan.windows, &plan.options)?),
-            queue: Queue::new(plan.output_schema(), plan.windows.len()),
+            queue: Queue::new(plan.ranked_output_schema(), plan.windows.len()),
             is_end: false,
             has_varying_results: plan
                 .fields()

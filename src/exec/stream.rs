@@ -13,6 +13,7 @@ use super::grouped::{Grouped, blame};
 use super::order_check::OrderCheck;
 use super::plan::Plan;
 use super::queue::RowQueue;
+use super::ranker::Ranker;
 use super::sorted_stream::{Progress, SortedStream};
 use crate::columns::footprint::Role;
 use crate::eval::group_by;
@@ -21,8 +22,7 @@ use crate::spec::{Column, Error, ErrorKind, OrderKey, Result, SortKey, WindowKey
 
 /// What a [`Stream`] may assume about the order of its rows.
 ///
-/// Unless it is [`checked`](Self::checked), it is taken on trust: if it doesn't hold, results are
-/// unspecified, or there is an error.
+/// The stream [checks](Self::checked) that it holds, unless it is [`unchecked`](Self::unchecked).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct InputOrder {
@@ -36,7 +36,7 @@ impl InputOrder {
     /// For every window, the rows of a partition come together and in the window's order.
     /// The partitions themselves may come in any order.
     pub fn sorted() -> Self {
-        Self { grouped_by: None, sorted_by: Vec::new(), is_checked: false }
+        Self { grouped_by: None, sorted_by: Vec::new(), is_checked: true }
     }
 
     /// Rows that are equal in these columns come together. Each must be a partition key of every
@@ -57,14 +57,22 @@ impl InputOrder {
         self
     }
 
-    /// Has the stream check each batch as it is pushed. The first row that is out of order, or whose
-    /// partition had ended, gives an error of kind [`Unsorted`](ErrorKind::Unsorted) with its number.
-    /// Results that were taken before that error may be wrong.
+    /// Has the stream check each batch as it is pushed, which is the default. The first row that is
+    /// out of order, or whose partition had ended, gives an error of kind
+    /// [`Unsorted`](ErrorKind::Unsorted) with its number. Results that were taken before that error
+    /// may be wrong.
     ///
     /// The stream then remembers each partition's keys, in up to a quarter of its budget or limit.
     /// Past that, partitions must come in the order of their keys, ascending or descending.
     pub fn checked(mut self) -> Self {
         self.is_checked = true;
+        self
+    }
+
+    /// Takes the promise on trust, for an engine that has just sorted the rows itself. If it doesn't
+    /// hold, results are unspecified, or there is an error.
+    pub fn unchecked(mut self) -> Self {
+        self.is_checked = false;
         self
     }
 }
@@ -98,6 +106,7 @@ impl InputOrder {
 pub struct Stream {
     plan: Plan,
     schema: SchemaRef,
+    ranker: Ranker,
     state: State,
     checks: Vec<OrderCheck>,
     /// Finished rows that come before any that the state gives.
@@ -122,7 +131,7 @@ impl Plan {
 }
 
 impl Stream {
-    fn new(plan: Plan, order: &InputOrder) -> Result<Self> {
+    fn new(mut plan: Plan, order: &InputOrder) -> Result<Self> {
         let mut checks = Vec::new();
         let state = match &order.grouped_by {
             None => {
@@ -134,23 +143,26 @@ impl Stream {
                 State::Sorted(Box::new(SortedStream::new(&plan)?))
             }
             Some(keys) => {
-                let partition = keys.iter().map(|column| column.resolve(&plan.schema));
-                let order = order
-                    .sorted_by
-                    .iter()
-                    .map(|key| OrderKey::new(key, &plan.schema, &plan.options));
-                let arranged = WindowKeys {
+                let input = plan.input_schema();
+                let partition = keys.iter().map(|column| column.resolve(input));
+                let order =
+                    order.sorted_by.iter().map(|key| OrderKey::new(key, input, &plan.options));
+                let mut arranged = WindowKeys {
                     partition: partition.collect::<Result<_>>()?,
                     order: order.collect::<Result<_>>()?,
                 };
+                plan.ranked.rank_keys(&mut arranged.order, false, None);
+                plan.schema = plan.ranked.extend(plan.input_schema());
                 checks.push(OrderCheck::new(arranged.clone(), None));
                 State::Grouped(Box::new(Grouped::new(&plan, &arranged)?))
             }
         };
+        checks.retain(|check| order.is_checked && check.has_keys());
         Ok(Self {
             schema: plan.output_schema(),
+            ranker: Ranker::new(&plan.ranked)?,
             state,
-            checks: if order.is_checked { checks } else { Vec::new() },
+            checks,
             ready: RowQueue::new(Role::Finished),
             account: Account::new(&plan.options),
             is_finished: false,
@@ -201,6 +213,7 @@ impl Stream {
                 ));
             }
             if batch.num_rows() > 0 {
+                let batch = stream.ranker.with_ranks(batch)?;
                 stream.check_order(&batch)?;
                 stream.accept(batch)?;
             }
@@ -225,25 +238,8 @@ impl Stream {
     /// [`finish`](Self::finish), none left.
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         self.guarded(|stream| {
-            if matches!(&stream.state, State::Sorted(sorted) if sorted.queue.finished.rows() == 0) {
-                stream.catch_up()?;
-            }
-            let Self { plan, state, ready, account, max_batch_rows, .. } = stream;
-            match state {
-                State::Sorted(sorted) => {
-                    return Ok(sorted.queue.finished.take(*max_batch_rows, &mut account.ledger));
-                }
-                State::Grouped(grouped) if ready.rows() == 0 => {
-                    match grouped.next_batch(plan, account)? {
-                        Some(batch) if batch.num_rows() > *max_batch_rows => {
-                            ready.push(batch, &mut account.ledger)
-                        }
-                        batch => return Ok(batch),
-                    }
-                }
-                State::Grouped(_) | State::Failed(_) => {}
-            }
-            Ok(ready.take(*max_batch_rows, &mut account.ledger))
+            let Some(batch) = stream.take_finished()? else { return Ok(None) };
+            stream.ranker.without_ranks(batch, &stream.plan.windows, &stream.schema).map(Some)
         })
     }
 
@@ -252,6 +248,28 @@ impl Stream {
     /// own rows, not as the buffer that it shares.
     pub fn retained_bytes(&self) -> usize {
         self.account.ledger.used() + self.account.replaying + self.state_bytes()
+    }
+
+    fn take_finished(&mut self) -> Result<Option<RecordBatch>> {
+        if matches!(&self.state, State::Sorted(sorted) if sorted.queue.finished.rows() == 0) {
+            self.catch_up()?;
+        }
+        let Self { plan, state, ready, account, max_batch_rows, .. } = self;
+        match state {
+            State::Sorted(sorted) => {
+                return Ok(sorted.queue.finished.take(*max_batch_rows, &mut account.ledger));
+            }
+            State::Grouped(grouped) if ready.rows() == 0 => {
+                match grouped.next_batch(plan, account)? {
+                    Some(batch) if batch.num_rows() > *max_batch_rows => {
+                        ready.push(batch, &mut account.ledger)
+                    }
+                    batch => return Ok(batch),
+                }
+            }
+            State::Grouped(_) | State::Failed(_) => {}
+        }
+        Ok(ready.take(*max_batch_rows, &mut account.ledger))
     }
 
     fn check_order(&mut self, batch: &RecordBatch) -> Result<()> {

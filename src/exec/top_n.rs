@@ -12,6 +12,7 @@ use arrow_select::filter::filter_record_batch;
 
 use super::Plan;
 use super::batch::{self, Delivery};
+use super::ranker::Ranker;
 use crate::arrange::{Arranger, Candidates, Wanted};
 use crate::columns::compact::compact_views;
 use crate::columns::footprint::own_bytes_of_all;
@@ -51,6 +52,7 @@ const NEW_ROWS_A_KEPT_ROW: usize = 7;
 #[derive(Debug)]
 pub struct TopN {
     plan: Plan,
+    ranker: Ranker,
     n: usize,
     is_dense: bool,
     /// The rows that were kept, and then the new ones, all in input order.
@@ -87,6 +89,7 @@ impl TopN {
             }
         };
         Ok(Self {
+            ranker: Ranker::new(&plan.ranked)?,
             plan,
             n,
             is_dense,
@@ -128,7 +131,10 @@ impl TopN {
         self.failure.take().map_or(Ok(()), Err)?;
         interruptible(|| {
             let sifted = (self.new.rows > 0).then(|| self.keep_candidates()).transpose()?;
-            self.ranked(sifted.as_ref())
+            let schema = self.schema();
+            let kept = self.ranked(sifted.as_ref())?.into_iter();
+            kept.map(|batch| self.ranker.without_ranks(batch, &self.plan.windows, &schema))
+                .collect()
         })
     }
 
@@ -137,6 +143,7 @@ impl TopN {
         if self.n == 0 || batch.num_rows() == 0 {
             return Ok(());
         }
+        let batch = self.ranker.with_ranks(batch)?;
         self.new.add(&batch);
         self.held.push(batch);
         let is_enough = self.new.rows >= TASKS_AT_ONCE * self.plan.options.schedule().task_rows()
@@ -194,7 +201,7 @@ impl TopN {
         }
         let results = batch::evaluate(&[window], &mut table, Delivery::Whole, &plan.options)?;
         let ranks = batch::by_batch(&plan.windows, &results, &self.held, &plan.options)?;
-        let schema = self.schema();
+        let schema = plan.ranked_output_schema();
         let with_flags = |(batch, ranks): (&RecordBatch, Vec<ArrayRef>)| {
             let numbers = arrow_cast::cast(&ranks[0], &DataType::UInt64)?;
             let numbers = numbers.as_primitive::<UInt64Type>().values();

@@ -33,7 +33,7 @@ pub struct FrameResolver {
     pub(super) never_empty: bool,
 }
 
-/// The ORDER BY key of a RANGE frame that has an offset.
+/// The first ORDER BY key of a RANGE frame that has an offset.
 #[derive(Debug)]
 struct RangeKey {
     operand: Operand,
@@ -56,10 +56,15 @@ impl FrameResolver {
         let holds_its_row = !matches!(frame.start, CheckedBound::Offset(Side::Following, _))
             && !matches!(frame.end, CheckedBound::Offset(Side::Preceding, _));
         let ends = frame.ends;
-        let start = Rule::new(&frame.start, frame.unit, axis, BoundKind::Start.resolved_as(ends))?;
+        let rule = |bound: &CheckedBound, kind: BoundKind| {
+            // CURRENT ROW is the edge of the peer group, which the first key alone may not show.
+            let axis = axis.filter(|_| bound.offset().is_some() || !frame.has_further_keys);
+            Rule::new(bound, frame.unit, axis, kind.resolved_as(ends))
+        };
+        let start = rule(&frame.start, BoundKind::Start)?;
         let end = match ends.end_at_row {
             true => Rule::Rows(RowOffset::Constant(BoundKind::End.past())),
-            false => Rule::new(&frame.end, frame.unit, axis, BoundKind::End.resolved_as(ends))?,
+            false => rule(&frame.end, BoundKind::End)?,
         };
         Ok(Self {
             rules: [start, end],

@@ -181,8 +181,15 @@ mod tests {
             let range_key = (unit == FrameUnit::Range).then_some(key);
             let exclude = Exclude::NoOthers;
             let ends = FrameEnds::CLOSED;
-            let frame =
-                CheckedFrame { unit, start: bound(), end: bound(), exclude, ends, range_key };
+            let frame = CheckedFrame {
+                unit,
+                start: bound(),
+                end: bound(),
+                exclude,
+                ends,
+                range_key,
+                has_further_keys: false,
+            };
 
             let len = rng.random_range(1..ROWS);
             let (early, arrived) = resolve(&frame, &columns, len);

@@ -9,6 +9,7 @@ use arrow_buffer::IntervalMonthDayNano;
 use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType, Schema};
 
+use super::quoting::write_name;
 use super::{Error, Result, check_nesting, decoded_type, type_name};
 
 /// A column of the input, by exact name or by position. A string converts to the first.
@@ -62,7 +63,8 @@ impl Column {
                 format!("no such column; the input has: {}", names.join(", "))
             }
         };
-        Err(Error::invalid_window(cause).in_column(&self.to_string()))
+        let name = self.get_name().map_or_else(|| self.to_string(), str::to_owned);
+        Err(Error::invalid_window(cause).in_column(&name))
     }
 }
 
@@ -78,10 +80,11 @@ impl From<String> for Column {
     }
 }
 
+/// A name is in double quotes where SQL needs them.
 impl fmt::Display for Column {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Reference::Name(name) => f.write_str(name),
+            Reference::Name(name) => write_name(f, name),
             Reference::Index(index) => write!(f, "#{index}"),
         }
     }
@@ -165,7 +168,7 @@ impl fmt::Display for Arg {
         match value.data_type() {
             kind if kind.is_numeric() || *kind == DataType::Boolean => f.write_str(&text),
             DataType::Interval(_) => write!(f, "INTERVAL '{text}'"),
-            _ => write!(f, "'{text}'"),
+            _ => write!(f, "'{}'", text.replace('\'', "''")),
         }
     }
 }

@@ -187,7 +187,7 @@ impl Call {
         self
     }
 
-    /// `half_life => distance`: weights halve over this distance along the window's one order key.
+    /// `half_life => distance`: weights halve over this distance along the window's first order key.
     /// It is a positive literal, written as a RANGE offset is but without months.
     pub fn half_life(mut self, distance: impl Into<Arg>) -> Self {
         self.half_life = Some(distance.into());

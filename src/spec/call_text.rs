@@ -38,18 +38,9 @@ fn positional_args(call: &Call) -> Vec<String> {
             }
             None => arg.to_string(),
         },
-        (Some(Param::Separator), _) => with_quotes_doubled(arg.to_string()),
         _ => arg.to_string(),
     };
     call.args.iter().enumerate().map(text).collect()
-}
-
-/// An [`Arg`] shows text between quotes as it is, but SQL doubles a quote inside it.
-fn with_quotes_doubled(shown: String) -> String {
-    match shown.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
-        Some(text) => format!("'{}'", text.replace('\'', "''")),
-        None => shown,
-    }
 }
 
 /// The settings that differ from their defaults.

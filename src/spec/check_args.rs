@@ -167,6 +167,10 @@ pub(super) fn unify_default(value: &DataType, default: &mut Operand) -> Result<D
         && can_cast_types(&given, &result);
     let need = format!("the default must fit the value's type {}", type_name(value));
     default.require(given.is_null() || given == result || converts, need)?;
+    if default.literal().is_some_and(|literal| is_finer_time(literal, &result)) {
+        let cause = format!("the default has a finer time than Arrow's {value} holds");
+        return Err(Error::invalid_window(cause));
+    }
     if let Source::Literal(literal) = &mut default.source {
         *literal = match given {
             DataType::Null => arrow_array::new_null_array(&result, 1),
@@ -175,6 +179,21 @@ pub(super) fn unify_default(value: &DataType, default: &mut Operand) -> Result<D
         default.data_type = result.clone();
     }
     Ok(result)
+}
+
+/// Whether a cast to another unit would cut digits from a time. Zones play no part in that.
+fn is_finer_time(time: &ArrayRef, to: &DataType) -> bool {
+    let without_zone = |data_type: &DataType| match data_type {
+        DataType::Timestamp(unit, _) => DataType::Timestamp(*unit, None),
+        other => other.clone(),
+    };
+    let from = without_zone(time.data_type());
+    let to = without_zone(to);
+    let is_cut = |time: ArrayRef| {
+        let back = cast(&time, &to).and_then(|there| cast(&there, &from));
+        back.is_ok_and(|back| back.null_count() == 0 && back != time)
+    };
+    from.is_temporal() && to.is_temporal() && cast(time, &from).is_ok_and(is_cut)
 }
 
 /// A column of defaults in the result's type.

@@ -10,6 +10,7 @@ use arrow_schema::{DataType, Field, Schema};
 use super::catalog::{Ewm, Family, Run};
 use super::check_args::{check_argument, check_arity, fractions, separator, unify_default};
 use super::check_key::{check_distance, comparable};
+use super::ranked_columns::RankedResult;
 use super::signature::{Modifiers, Param, Reads, Returns, Support};
 use super::types::{avg_type, difference_type, interpolated_type, is_linear, is_text, sum_type};
 use super::{
@@ -41,8 +42,10 @@ pub(crate) struct CheckedCall {
     pub bias: bool,
     pub ties: RankTies,
     pub as_fraction: bool,
-    /// The window's order key, if the function measures distances along it.
+    /// The window's first order key, if the function measures distances along it.
     pub along: Option<OrderKey>,
+    /// Present if its results are the ranks of ordered categories, which stand for its values.
+    pub ranked_result: Option<RankedResult>,
     half_life: Option<Operand>,
     reads: Reads,
 }
@@ -79,6 +82,7 @@ impl CheckedCall {
             ties: call.ties,
             as_fraction: call.as_fraction,
             along: None,
+            ranked_result: None,
             half_life: call.half_life.as_ref().map(|arg| arg.resolve(schema)).transpose()?,
             reads: Reads::Frame,
         };
@@ -102,21 +106,26 @@ impl CheckedCall {
         Ok(checked)
     }
 
-    /// Takes the window's order key, if the function measures distances along it.
+    pub fn measures_distances(&self) -> bool {
+        self.half_life.is_some()
+            || matches!(self.family(), Some(Family::Fill | Family::Run(Run::Sessions)))
+    }
+
+    /// Takes the window's first order key, if the function measures distances along it.
     pub fn along(mut self, order: &[OrderKey]) -> Result<Self> {
-        let family = self.family();
-        if self.half_life.is_none()
-            && !matches!(family, Some(Family::Fill | Family::Run(Run::Sessions)))
-        {
+        if !self.measures_distances() {
             return Ok(self);
         }
-        let [key] = order else {
-            let what = if self.half_life.is_some() {
-                "half_life".to_owned()
-            } else {
-                self.callee.to_string()
-            };
-            return Err(Error::invalid_window(format!("{what} needs exactly one ORDER BY key")));
+        let key = match order {
+            [key] => key,
+            [key, ..] if self.half_life.is_some() => key,
+            [] if self.half_life.is_some() => {
+                return Err(Error::invalid_window("half_life needs an ORDER BY key"));
+            }
+            _ => {
+                let cause = format!("{} needs exactly one ORDER BY key", self.callee);
+                return Err(Error::invalid_window(cause));
+            }
         };
         if let Some(gap) = self.arg_for(Param::Gap) {
             check_distance("a gap", gap, &key.operand)?;

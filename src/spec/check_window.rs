@@ -7,7 +7,7 @@ use super::signature::Param;
 
 use super::{
     Bound, CheckedCall, Distance, Error, Exclude, Frame, FrameUnit, Operand, Options, OrderKey,
-    Over, Result, Source, Window,
+    Over, RankedColumns, Result, Source, Window,
 };
 
 #[derive(Clone, Debug)]
@@ -34,6 +34,8 @@ pub(crate) struct CheckedFrame {
     pub ends: FrameEnds,
     /// The key that RANGE offsets are measured along, if there are any.
     pub range_key: Option<OrderKey>,
+    /// Whether order keys follow that one, so that rows which tie on it need not be peers.
+    pub has_further_keys: bool,
 }
 
 /// Where a RANGE frame differs from SQL's, which holds every key at its bounds.
@@ -82,12 +84,17 @@ pub(crate) enum Side {
 }
 
 impl CheckedWindow {
-    pub fn new(window: &Window, schema: &Schema, options: &Options) -> Result<Self> {
+    /// Checks it against the input of `ranked`, and adds the ordered categories that it compares.
+    pub fn new(window: &Window, ranked: &mut RankedColumns, options: &Options) -> Result<Self> {
         let name = window.name();
-        let check = || {
+        let schema = &ranked.input().clone();
+        let mut check = || {
             let call = CheckedCall::new(&window.call, schema, options)?;
-            let keys = WindowKeys::new(&window.over, schema, options)?;
-            let call = call.along(&keys.order)?;
+            let mut keys = WindowKeys::new(&window.over, schema, options)?;
+            let measured = call.measures_distances() || window.over.has_range_offset();
+            ranked.rank_keys(&mut keys.order, measured, Some(&name));
+            let mut call = call.along(&keys.order)?;
+            ranked.rank_call(&mut call, options, &name);
             let frame = CheckedFrame::new(&window.over, &keys, schema)?;
             let frame = frame.as_read_by(&call);
             Ok(Self { name: name.clone(), call, keys, frame })
@@ -114,7 +121,15 @@ impl CheckedWindow {
     pub fn with_columns_at(&self, position: &dyn Fn(usize) -> usize) -> Self {
         let mut moved = self.clone();
         let Self { name: _, call, keys: WindowKeys { partition, order }, frame } = &mut moved;
-        let CheckedFrame { unit: _, start, end, exclude: _, ends: _, range_key } = frame;
+        let CheckedFrame {
+            unit: _,
+            start,
+            end,
+            exclude: _,
+            ends: _,
+            range_key,
+            has_further_keys: _,
+        } = frame;
         let offsets = [start, end].into_iter().filter_map(|bound| match bound {
             CheckedBound::Offset(_, offset) => Some(offset),
             CheckedBound::Unbounded | CheckedBound::Current => None,
@@ -128,9 +143,18 @@ impl CheckedWindow {
         moved
     }
 
+    /// The field of the results that its kernel gives.
     pub fn field(&self) -> Field {
         Field::new(&self.name, self.call.result_type.clone(), self.call.nullable)
             .with_metadata(self.call.extension.clone())
+    }
+
+    /// The field of the results that the caller gets.
+    pub fn decoded_field(&self) -> Field {
+        match &self.call.ranked_result {
+            Some(ranked) => self.field().with_data_type(ranked.decoded_type.clone()),
+            None => self.field(),
+        }
     }
 }
 
@@ -154,6 +178,7 @@ impl CheckedFrame {
         exclude: Exclude::NoOthers,
         ends: FrameEnds::CLOSED,
         range_key: None,
+        has_further_keys: false,
     };
 
     pub const PARTITION: Self = Self {
@@ -163,6 +188,7 @@ impl CheckedFrame {
         exclude: Exclude::NoOthers,
         ends: FrameEnds::CLOSED,
         range_key: None,
+        has_further_keys: false,
     };
 
     /// The frame that a call is evaluated over, in a window that has this one.
@@ -209,9 +235,8 @@ impl CheckedFrame {
         let mut range_key = None;
         for offset in [start.offset(), end.offset()].into_iter().flatten() {
             if frame.unit == FrameUnit::Range {
-                let [key] = keys.order.as_slice() else {
-                    let cause = "RANGE with an offset needs exactly one ORDER BY key";
-                    return Err(Error::invalid_window(cause));
+                let Some(key) = keys.order.first() else {
+                    return Err(Error::invalid_window("RANGE with an offset needs ORDER BY"));
                 };
                 check_distance("a RANGE offset", offset, &key.operand)?;
                 range_key = Some(key.clone());
@@ -231,6 +256,7 @@ impl CheckedFrame {
             end,
             exclude: frame.exclude,
             ends: FrameEnds::new(frame, keys)?,
+            has_further_keys: range_key.is_some() && keys.order.len() > 1,
             range_key,
         })
     }
@@ -247,10 +273,11 @@ impl CheckedFrame {
         let is_current = |bound: &CheckedBound| *bound == CheckedBound::Current;
         let by_unit = match self.unit {
             FrameUnit::Rows => false,
-            // A null key's offset bound is its peer group's edge, which the key itself shows.
+            // The key of the offsets shows the peer groups, if it is the only one.
             FrameUnit::Range => {
                 let ends_at_peers = is_current(&self.end) && !self.ends.end_at_row;
-                self.range_key.is_none() && (is_current(&self.start) || ends_at_peers)
+                (self.range_key.is_none() || self.has_further_keys)
+                    && (is_current(&self.start) || ends_at_peers)
             }
             FrameUnit::Groups => true,
         };

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow_schema::{ArrowError, DataType};
 
+use super::quoting::Escaped;
 use super::type_name::type_name;
 
 /// A result whose error is windrow's [`Error`].
@@ -28,8 +29,7 @@ pub enum ErrorKind {
     Io,
     /// The work was stopped on request.
     Cancelled,
-    /// A stream's rows are not in the order that was promised and
-    /// [`checked`](crate::InputOrder::checked).
+    /// A stream's rows are not in the order that its [`InputOrder`](crate::InputOrder) promised.
     Unsorted,
 }
 
@@ -146,13 +146,13 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.window(), self.column()) {
+        match (self.window().map(Escaped), self.column().map(Escaped)) {
             (Some(window), Some(column)) => write!(f, "window `{window}`, column `{column}`: ")?,
             (Some(window), None) => write!(f, "window `{window}`: ")?,
             (None, Some(column)) => write!(f, "column `{column}`: ")?,
             (None, None) => {}
         }
-        f.write_str(&self.0.cause)
+        Escaped(&self.0.cause).fmt(f)
     }
 }
 

@@ -29,7 +29,7 @@ pub struct Frame {
 pub enum FrameUnit {
     /// `ROWS`: a number of rows.
     Rows,
-    /// `RANGE`: a distance along the one order key.
+    /// `RANGE`: a distance along the first order key.
     Range,
     /// `GROUPS`: a number of peer groups.
     Groups,
@@ -72,7 +72,7 @@ impl Frame {
         Self::new(FrameUnit::Rows, start, end)
     }
 
-    /// `RANGE BETWEEN start AND end`: offsets are distances along the one order key.
+    /// `RANGE BETWEEN start AND end`: offsets are distances along the first order key.
     pub fn range(start: Bound, end: Bound) -> Self {
         Self::new(FrameUnit::Range, start, end)
     }

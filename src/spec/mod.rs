@@ -15,6 +15,8 @@ mod frame;
 mod function_names;
 mod nesting;
 mod options;
+mod quoting;
+mod ranked_columns;
 pub(crate) mod signature;
 mod sort_key;
 mod type_name;
@@ -50,6 +52,9 @@ pub(crate) use error::Excess;
 
 pub(crate) use distance::{Distance, Fraction, NANOS_PER_DAY, Steps, Tick, interval_length};
 pub(crate) use nesting::check_nesting;
+#[cfg(feature = "sql")]
+pub(crate) use quoting::{Escaped, OPERATORS, RESERVED};
+pub(crate) use ranked_columns::{RankedColumn, RankedColumns};
 #[cfg(feature = "sql")]
 pub(crate) use types::common_number_type;
 pub(crate) use types::{decimal_parts, decoded_type, largest_digits};

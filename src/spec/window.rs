@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Call, Column, Frame, SortKey};
+use super::{Bound, Call, Column, Frame, FrameUnit, SortKey};
 
 /// One window expression, which gives one column. [`Call::over`] makes it.
 ///
@@ -104,6 +104,13 @@ impl Over {
     /// The frame, or `None` for the default one.
     pub fn get_frame(&self) -> Option<&Frame> {
         self.frame.as_ref()
+    }
+
+    pub(crate) fn has_range_offset(&self) -> bool {
+        let is_offset = |bound: &Bound| matches!(bound, Bound::Preceding(_) | Bound::Following(_));
+        self.frame.as_ref().is_some_and(|frame| {
+            frame.unit == FrameUnit::Range && (is_offset(&frame.start) || is_offset(&frame.end))
+        })
     }
 }
 

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use arrow_schema::ArrowError;
 
+use crate::spec::Escaped;
+
 pub(super) type Result<T> = std::result::Result<T, ParseError>;
 
 /// What is wrong with SQL text, and where. It displays as `line 1, column 8: message`.
@@ -31,7 +33,7 @@ impl ParseError {
         let before = &text[..span.start];
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|&letter| letter != '\n').count() + 1;
-        Self { message: message.into(), span: span.clone(), line, column }
+        Self { message: Escaped(&message.into()).to_string(), span: span.clone(), line, column }
     }
 }
 

@@ -8,18 +8,12 @@ use sqlparser::tokenizer::{Location, Token, Tokenizer};
 
 use super::error::{ParseError, Result, excerpt};
 use super::names::Name;
+use crate::spec::{OPERATORS, RESERVED};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 pub(super) const MAX_ITEMS: usize = 4096;
 
 pub(super) const USE_ADAPTER: &str = "for full SQL, use `windrow-sql`, the program of the DataFusion adapter (the crate windrow-datafusion)";
-
-/// Words that are names only in quotes.
-const RESERVED: &[&str] = &["AS", "FROM", "OVER", "SELECT", "WHERE"];
-
-/// Words that start or continue an expression.
-const OPERATORS: &[&str] =
-    &["AND", "BETWEEN", "CASE", "COLLATE", "ILIKE", "IN", "IS", "LIKE", "NOT", "OR"];
 
 /// Standard SQL's tokens, with names in any script, and in double quotes or backticks.
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::types::{Int32Type, Int64Type};
 use arrow_array::*;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, TimeUnit};
 use windrow::{ErrorKind, FloatOrder};
 
 use crate::example::{Example, array, floats, ints};
@@ -297,4 +297,27 @@ fn a_column_s_own_values_keep_its_extension_type() {
     let lists = example.evaluate("array_agg(doc) OVER ()").unwrap();
     let DataType::List(item) = lists.data_type() else { panic!("{lists:?}") };
     assert_eq!(item.extension_type_name(), Some("arrow.json"));
+}
+
+#[test]
+fn a_range_offset_is_along_the_first_of_several_keys() {
+    let over = |frame: &str| format!("sum(x) OVER (ORDER BY t, seq RANGE BETWEEN {frame})");
+    Example::new([
+        ("t", ints("1, 2, 2, 2, null, null")),
+        ("seq", ints("9, 2, 1, 2, 2, 1")),
+        ("x", ints("1, 2, 4, 8, 16, 32")),
+    ])
+    .gives(&over("1 PRECEDING AND CURRENT ROW"), "1, 15, 5, 15, 48, 32")
+    .gives(&over("1 PRECEDING AND CURRENT ROW ONLY"), "1, 7, 5, 15, 48, 32")
+    .gives(&over("1 PRECEDING AND 0 FOLLOWING"), "1, 15, 15, 15, 48, 48")
+    .gives(&over("CURRENT ROW AND 1 FOLLOWING"), "15, 10, 14, 10, 16, 48");
+}
+
+#[test]
+fn a_default_loses_no_digit_of_its_time() {
+    let seconds = DataType::Timestamp(TimeUnit::Second, None);
+    let lag = |time: &str| format!("lag(t, 1, TIMESTAMP '2025-01-01 {time}') OVER ()");
+    Example::new([("t", array(seconds, "2025-02-02T00:00:00"))])
+        .gives(&lag("10:00:01"), "2025-01-01T10:00:01")
+        .fails(&lag("10:00:01.5"), ErrorKind::InvalidWindow, None, "finer time");
 }

@@ -4,6 +4,7 @@ mod allocations;
 mod budgets;
 mod calendar;
 mod cancellation;
+mod categories;
 mod changes;
 #[path = "../support/code_blocks.rs"]
 mod code_blocks;

@@ -11,7 +11,7 @@ use crate::example::{Example, assert_names, ints};
 
 fn checked(example: &Example, over: &str, order: InputOrder) -> Stream {
     let plan = example.plan(example.window(&format!("row_number() OVER ({over})"))).unwrap();
-    plan.stream(order.checked()).unwrap()
+    plan.stream(order).unwrap()
 }
 
 fn feed(mut stream: Stream, batch: &RecordBatch, batch_rows: usize) -> Result<(), Error> {
@@ -108,4 +108,16 @@ fn partitions_in_the_order_of_their_keys_need_no_memory() {
     run((0..200_000).rev().collect()).unwrap();
     let error = run((0..200_000).chain([5]).collect()).unwrap_err();
     assert_names(&error, ErrorKind::Limit, None, "leave the order unchecked");
+}
+
+#[test]
+fn a_promise_is_checked_unless_the_caller_says_otherwise() {
+    let example = Example::new([("t", ints("2, 1"))]);
+    let outcome = |order| {
+        feed(checked(&example, "ORDER BY t", order), &example.batch, 2).map_err(|it| it.kind())
+    };
+    assert_eq!(outcome(InputOrder::sorted()), Err(ErrorKind::Unsorted));
+    assert_eq!(outcome(InputOrder::any().sorted_by(["t"])), Err(ErrorKind::Unsorted));
+    assert_eq!(outcome(InputOrder::sorted().unchecked()), Ok(()));
+    assert_eq!(outcome(InputOrder::sorted().unchecked().checked()), Err(ErrorKind::Unsorted));
 }

@@ -23,8 +23,7 @@ fn frames_that_make_no_sense() {
     let example = example();
     for (over, column, cause) in [
         ("ORDER BY s RANGE 1 PRECEDING", Some("s"), "numbers, dates or times"),
-        ("ORDER BY n, gap RANGE 1 PRECEDING", None, "exactly one ORDER BY key"),
-        ("RANGE 1 PRECEDING", None, "exactly one ORDER BY key"),
+        ("RANGE 1 PRECEDING", None, "needs ORDER BY"),
         ("ORDER BY d RANGE INTERVAL '-2' DAY PRECEDING", None, "negative"),
         ("ORDER BY n RANGE INTERVAL '2' DAY PRECEDING", Some("n"), "a number"),
         ("ORDER BY clock RANGE 2 PRECEDING", Some("clock"), "an interval"),

@@ -103,3 +103,36 @@ fn an_error_keeps_its_source() {
     }
     assert!(Error::from(ArrowError::DivideByZero).source().is_none());
 }
+
+#[test]
+fn a_printed_window_reads_back_whatever_its_columns_are_called() {
+    let odd = ["a b", "x) OVER (", "say \"hi\"", "1", "", "order", "null", "Distinct", "interval"];
+    let keywords = ["true", "current", "unbounded", "all", "rows", "partition", "date", "array"];
+    for name in odd.into_iter().chain(keywords).chain(["größe", "plain"]) {
+        let fields =
+            [Field::new(name, DataType::Int64, true), Field::new("s", DataType::Utf8, true)];
+        let schema = Schema::new(fields.to_vec());
+        let frame = Frame::rows(Bound::preceding(name), Bound::following(name));
+        let over = Over::new().partition_by(name).order_by(name).frame(frame);
+        let default = Arg::Literal(Arc::new(arrow_array::StringArray::from(vec!["it's"])));
+        for call in [
+            Call::new(Function::Sum).arg(name),
+            Call::new(Function::Lag).arg("s").arg(name).arg(default),
+        ] {
+            let window = call.over(over.clone());
+            let parsed = windrow::sql::parse_window(&window.to_string(), &schema).unwrap();
+            let parts = |it: &windrow::Window| format!("{:?} {:?}", it.get_call(), it.get_over());
+            assert_eq!(parts(&parsed), parts(&window));
+        }
+    }
+    assert_eq!(SortKey::desc("a b").to_string(), "\"a b\" DESC");
+}
+
+#[test]
+fn a_message_has_no_control_character() {
+    let schema = Arc::new(Schema::new(vec![Field::new("\u{1b}[2J\n", DataType::Utf8, true)]));
+    let sum = Call::new(Function::Sum).arg(Column::at(0)).over(Over::new()).alias("\u{7}");
+    let error = Plan::new(schema, &[sum], &Options::default()).unwrap_err();
+    assert!(error.to_string().starts_with(r"window `\u{7}`, column `\u{1b}[2J\n`"), "{error}");
+    assert_eq!(error.column(), Some("\u{1b}[2J\n"));
+}

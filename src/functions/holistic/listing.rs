@@ -38,8 +38,9 @@ impl Listing {
             return Self { rows: Vec::new(), distinct: None, order };
         }
         let input = inputs.len();
-        inputs.add(&call.args[0], Form::Comparable);
-        // Distinct values can be ordered only by themselves.
+        // Distinct values can be ordered only by themselves, or by their categories' ranks.
+        let compared = call.order_by.first().map_or(&call.args[0], |key| &key.operand);
+        inputs.add(compared, Form::Comparable);
         let direction = match call.order_by.first() {
             Some(key) => SortOptions::new(key.descending, key.nulls_first),
             None => SortOptions::new(false, options.null_order.nulls_first(false)),

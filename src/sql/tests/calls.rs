@@ -20,7 +20,7 @@ fn calls_have_many_spellings() {
         ("nth_value(x, 2) FROM FIRST", "nth_value(x, 2)"),
         ("percentile_cont(0.25) WITHIN GROUP (ORDER BY x ASC)", "quantile_cont(x, 0.25)"),
         ("max_by(date, interval)", "max_by(date, interval)"),
-        ("max_by(\"two words\", /* note */ `AB`)", "max_by(two words, AB)"),
+        ("max_by(\"two words\", /* note */ `AB`)", "max_by(\"two words\", AB)"),
         ("max_by(GRÖßE, ab)", "max_by(Größe, ab)"),
     ] {
         assert_eq!(spelled(&format!("{text} OVER ()")), format!("{call} OVER ()"));

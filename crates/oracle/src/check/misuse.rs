@@ -52,7 +52,8 @@ pub fn misuse(misuse: &Misuse) {
     let query = &case.queries[0];
     let names = query.partition_by.iter().map(|key| Table::column_name(key.column));
     let grouped = InputOrder::grouped_by(names).sorted_by(query.order_by.iter().map(Key::sort_key));
-    for order in [InputOrder::sorted(), grouped] {
+    let promises = [InputOrder::sorted(), grouped];
+    for order in promises.clone().into_iter().chain(promises.map(InputOrder::unchecked)) {
         if let Ok(rows) = stream_unsorted(case, &plan, order, &batch) {
             assert_eq!(rows, batch.num_rows(), "a stream lost or made up rows");
         }

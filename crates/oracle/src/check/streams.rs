@@ -73,7 +73,7 @@ pub(super) fn run(
     evaluate(judge, plan, "one batch", rows);
     let sizes = batch_sizes(rows.len(), &mut judge.rng);
     let most_rows = judge.rng.bool().then(|| 1 + judge.rng.usize(..=rows.len() / 4));
-    let order = if judge.rng.bool() { order.checked() } else { order };
+    let order = if judge.rng.bool() { order } else { order.unchecked() };
     let how = format!("{order:?} in batches of {sizes:?}, at most {most_rows:?} out");
     let mut stream = plan.stream(order).expect("an order that fits the windows");
     if let Some(most_rows) = most_rows.and_then(NonZeroUsize::new) {

@@ -120,7 +120,7 @@ impl Draft<'_, '_> {
     fn keys(&mut self) -> (Vec<Key>, Vec<Key>) {
         let partition_by = (0..self.dice.pick(&[0, 0, 1, 1, 1, 2])).map(|_| self.partition_key());
         let partition_by = partition_by.collect();
-        let order_by = match self.dice.up_to(9) {
+        let mut order_by = match self.dice.up_to(9) {
             0..=3 => {
                 let number = self.dice.number_type();
                 vec![self.order_key(number, is_range_key)]
@@ -138,6 +138,11 @@ impl Draft<'_, '_> {
                 })
                 .collect(),
         };
+        // A key of numbers or times, for RANGE offsets, with another that breaks its ties.
+        if order_by.len() == 1 && self.dice.percent(15) {
+            let data_type = self.dice.ordered_type();
+            order_by.push(self.order_key(data_type, is_ordered));
+        }
         (partition_by, order_by)
     }
 }

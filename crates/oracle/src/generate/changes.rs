@@ -16,7 +16,7 @@ pub(super) const CHANGES: &[Function] = &[
 impl Draft<'_, '_> {
     /// A call to one of [`CHANGES`], for a window that has these order keys.
     pub fn change_call(&mut self, function: Function, order_by: &[Key]) -> Query {
-        let key = self.range_key(order_by);
+        let key = self.range_key(order_by).filter(|_| order_by.len() == 1);
         let is_interval =
             |key: usize| matches!(self.table.columns[key].data_type, DataType::Interval(_));
         let function = match (function, key) {

@@ -14,9 +14,9 @@ pub(super) fn is_range_key(data_type: &DataType) -> bool {
 }
 
 impl Draft<'_, '_> {
-    /// The column of a window's one order key, if distances can be measured along it.
+    /// The column of a window's first order key, if distances can be measured along it.
     pub fn range_key(&self, order_by: &[Key]) -> Option<usize> {
-        let [key] = order_by else { return None };
+        let key = order_by.first()?;
         let data_type = &self.table.columns[key.column].data_type;
         let has_length = self.has_interval_lengths && matches!(data_type, DataType::Interval(_));
         (is_range_key(data_type) || has_length).then_some(key.column)

@@ -64,7 +64,7 @@ impl Draft<'_, '_> {
 
     /// A half-life along the window's key, if it has one that can be measured.
     fn half_life(&mut self, order_by: &[Key]) -> Option<Operand> {
-        let [key] = order_by else { return None };
+        let key = order_by.first()?;
         let key_type = self.table.columns[key.column].data_type.clone();
         if key_type.is_numeric() {
             let length = self.dice.pick(&[1.0, 0.3, 2.5, 40.0, 1e9]);

@@ -80,32 +80,39 @@ impl Oracle<'_> {
         Ok(match self.query.frame_or_default().unit {
             Unit::Rows => Box::new(move |at| at_step(at, place)),
             Unit::Groups => Box::new(move |at| at_step(self.groups[at], self.groups[place])),
+            Unit::Range if matches!(edge, Edge::Current) => {
+                Box::new(move |at| self.groups[at].cmp(&self.groups[place]))
+            }
             Unit::Range => self.range_target(sign, offset, limit, place),
         })
     }
 
     fn range_target(&self, sign: i128, offset: Offset, limit: Limit, place: usize) -> Target<'_> {
-        let own_peers = move |at: usize| self.groups[at].cmp(&self.groups[place]);
+        // An offset is along the first key, so further keys don't tell rows apart for it.
+        let own_ties = move |at: usize| {
+            let first_key = &self.query.order_by[..1];
+            self.table.compare_rows(self.rows[at], self.rows[place], first_key, self.options)
+        };
         let is_zero = match &offset {
             Offset::Number(number) => number.is_zero(),
             Offset::Infinite => false,
             Offset::Span(span) => *span == Span::default(),
         };
         if is_zero {
-            return Box::new(own_peers);
+            return Box::new(own_ties);
         }
         let key = self.query.order_by[0];
         let column = &self.table.columns[key.column];
         let own = &column.values[self.rows[place]];
         if own.is_null() || own.is_nan() {
-            return Box::new(own_peers);
+            return Box::new(own_ties);
         }
         let sign = if key.descending { -sign } else { sign };
         if let (DataType::Interval(_), Offset::Span(span)) = (&column.data_type, &offset) {
             let by = Value::Interval([span.months, span.days, span.nanos].map(Value::int).into());
             let target = own.length() + sign * by.length();
             return Box::new(move |at| match &column.values[self.rows[at]] {
-                Value::Null => own_peers(at),
+                Value::Null => own_ties(at),
                 value if key.descending => target.cmp(&value.length()),
                 value => value.length().cmp(&target),
             });
@@ -117,7 +124,7 @@ impl Oracle<'_> {
             target = Value::Float(if is_lower { f64::NEG_INFINITY } else { f64::INFINITY });
         }
         Box::new(move |at| match &column.values[self.rows[at]] {
-            Value::Null => own_peers(at),
+            Value::Null => own_ties(at),
             value => {
                 let order = value.compare(&target, self.options).then(if_equal);
                 if key.descending { order.reverse() } else { order }
