@@ -17,8 +17,8 @@ set(shared "${folder}/libwindrow_c${CMAKE_SHARED_LIBRARY_SUFFIX}")
 
 # It always runs, since cargo knows best what is out of date.
 add_custom_target(windrow_cargo
-  COMMAND "${WINDROW_CARGO}" build --locked --package windrow-c --profile "${WINDROW_PROFILE}"
-          --target-dir "${WINDROW_TARGET_DIR}"
+  COMMAND "${CMAKE_COMMAND}" -E env "CARGO=${WINDROW_CARGO}" "READELF=${CMAKE_READELF}"
+          "OBJCOPY=${CMAKE_OBJCOPY}" sh build "${WINDROW_PROFILE}" "${WINDROW_TARGET_DIR}"
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
   BYPRODUCTS "${static}" "${shared}"
   USES_TERMINAL

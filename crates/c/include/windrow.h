@@ -8,8 +8,10 @@
  * freed in any order. Text and const structs are only read, during the call. An ArrowArray or an
  * ArrowArrayStream that goes in is moved: windrow releases it, on any thread, and also if the call
  * fails. The caller releases each Arrow struct that comes out, which may outlive all handles.
+ * A struct that is moved in may also be the call's `out`.
  *
  * Threads. Any number of threads may use a const handle at once, and one at a time any other.
+ * Handles that were not in use at a fork work in the child too.
  */
 #ifndef WINDROW_H
 #define WINDROW_H

@@ -46,3 +46,20 @@ pub unsafe fn list<'a, T>(pointer: *const T, count: usize, name: &str) -> Result
     // SAFETY: it isn't NULL, and the caller promises the rest.
     Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
 }
+
+/// Moves the caller's struct out of `input`, leaving `released`, and only then borrows `out`. So
+/// the two may be one pointer. Call it before any check, so that a failure releases the input too.
+///
+/// # Safety
+///
+/// Each pointer is NULL or valid for `'a`, and `input` holds a `T`.
+pub unsafe fn take_before<'a, T>(
+    input: *mut T,
+    released: T,
+    out: *mut T,
+) -> (Option<T>, Out<'a, T>) {
+    // SAFETY: the caller promises it, and this borrow ends with the statement.
+    let input = unsafe { input.as_mut() }.map(|input| std::mem::replace(input, released));
+    // SAFETY: the caller promises it.
+    (input, unsafe { out.cast::<MaybeUninit<T>>().as_mut() })
+}

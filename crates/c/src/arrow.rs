@@ -22,11 +22,6 @@ pub fn export_schema(
     fill(out, FFI_ArrowSchema::empty(), || Ok(FFI_ArrowSchema::try_from(&*schema()?)?))
 }
 
-/// Moves the caller's array. Call it before any check, so that a failure releases the array too.
-pub fn take(array: Option<&mut FFI_ArrowArray>) -> Option<FFI_ArrowArray> {
-    array.map(|array| std::mem::replace(array, FFI_ArrowArray::empty()))
-}
-
 /// # Safety
 ///
 /// The array's buffers hold values of the schema's types.

@@ -7,6 +7,8 @@
 // Each module uses only those listed after it.
 mod reader;
 
+mod input_stream;
+
 mod stream;
 
 mod plan;

@@ -1,6 +1,7 @@
 //! `windrow_options`.
 
 use std::ffi::c_char;
+use std::process;
 use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -19,7 +20,36 @@ pub struct Options {
 
 /// A pool of their own, if they have one.
 #[derive(Clone, Default)]
-pub struct Threads(Option<Arc<ThreadPool>>);
+pub struct Threads(Option<Arc<Pool>>);
+
+/// A forked child inherits a pool without its threads, and must neither wait for them nor take
+/// their locks.
+struct Pool {
+    threads: Option<ThreadPool>,
+    process: u32,
+}
+
+impl Pool {
+    fn start(count: usize) -> Result<Self> {
+        let builder = ThreadPoolBuilder::new().num_threads(count);
+        let threads = builder.thread_name(|index| format!("windrow-{index}")).build();
+        let threads = threads
+            .map_err(|error| Failure::new(Status::Io, format!("can't start threads: {error}")))?;
+        Ok(Self { threads: Some(threads), process: process::id() })
+    }
+
+    fn live_threads(&self) -> Option<&ThreadPool> {
+        self.threads.as_ref().filter(|_| self.process == process::id())
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if self.live_threads().is_none() {
+            std::mem::forget(self.threads.take());
+        }
+    }
+}
 
 impl Threads {
     pub fn run<R: Send>(
@@ -31,7 +61,7 @@ impl Threads {
             Some(cancellation) => cancellation.watch(work),
             None => work(),
         };
-        Ok(match &self.0 {
+        Ok(match self.0.as_deref().and_then(Pool::live_threads) {
             Some(pool) => pool.install(watched),
             None => watched(),
         }?)
@@ -75,19 +105,13 @@ extern "C" fn windrow_options_set_threads(options: Option<&mut Options>, threads
         let options = required(options, "options")?;
         let pool = match threads {
             0 | 1 => None,
-            2..=MOST_THREADS => Some(Arc::new(start_pool(threads)?)),
+            2..=MOST_THREADS => Some(Arc::new(Pool::start(threads)?)),
             _ => return Err(Failure::of_argument(format!("at most {MOST_THREADS} threads"))),
         };
         options.threads = Threads(pool);
         options.rules.parallel = threads != 1;
         Ok(())
     })
-}
-
-fn start_pool(threads: usize) -> Result<ThreadPool> {
-    let builder = ThreadPoolBuilder::new().num_threads(threads);
-    let pool = builder.thread_name(|index| format!("windrow-{index}")).build();
-    pool.map_err(|error| Failure::new(Status::Io, format!("can't start threads: {error}")))
 }
 
 #[unsafe(no_mangle)]

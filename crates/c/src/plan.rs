@@ -8,8 +8,8 @@ use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{Schema, SchemaRef};
 use windrow::{Cancellation, Window};
 
-use crate::arguments::{Out, fill, list, new_handle, required, text};
-use crate::arrow::{export_batch, export_schema, import_batch, import_schema, take};
+use crate::arguments::{Out, fill, list, new_handle, required, take_before, text};
+use crate::arrow::{export_batch, export_schema, import_batch, import_schema};
 use crate::options::{Options, Threads};
 use crate::status::{Failure, Result, Status};
 
@@ -82,11 +82,12 @@ extern "C" fn windrow_plan_schema(plan: Option<&Plan>, out: Out<FFI_ArrowSchema>
 #[unsafe(no_mangle)]
 unsafe extern "C" fn windrow_plan_evaluate(
     plan: Option<&Plan>,
-    batch: Option<&mut FFI_ArrowArray>,
+    batch: *mut FFI_ArrowArray,
     cancellation: Option<&Cancellation>,
-    out: Out<FFI_ArrowArray>,
+    out: *mut FFI_ArrowArray,
 ) -> Status {
-    let batch = take(batch);
+    // SAFETY: the header asks for an array, and for room for one.
+    let (batch, out) = unsafe { take_before(batch, FFI_ArrowArray::empty(), out) };
     fill(out, FFI_ArrowArray::empty(), || {
         let Plan { plan, threads, results } = required(plan, "plan")?;
         // SAFETY: the header asks for a batch of the plan's schema.

@@ -3,18 +3,19 @@
 use std::io;
 
 use arrow_array::ffi::FFI_ArrowSchema;
-use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, Schema, SchemaRef};
 
-use crate::arguments::{Out, fill, required};
+use crate::arguments::{fill, required, take_before};
+use crate::input_stream::InputStream;
 use crate::status::{Failure, Result, Status, catch};
 use crate::stream::Stream;
 
 struct Reader {
     stream: Box<Stream>,
     /// Absent once it has ended.
-    input: Option<RecordBatchStreamReader>,
+    input: Option<InputStream>,
 }
 
 impl Reader {
@@ -22,7 +23,7 @@ impl Reader {
         loop {
             let finished = self.stream.next_batch()?;
             let (None, Some(input)) = (&finished, &mut self.input) else { return Ok(finished) };
-            match catch(|| Ok(input.next().transpose()?)).transpose() {
+            match catch(|| input.next_batch()).transpose() {
                 Some(batch) => self.stream.push(batch)?,
                 None => {
                     self.input = None;
@@ -54,22 +55,26 @@ impl RecordBatchReader for Reader {
 }
 
 fn describe(schema: &Schema) -> String {
-    let columns = schema.fields().iter().map(|it| format!("{} {}", it.name(), it.data_type()));
+    let columns = schema.fields().iter().map(|field| {
+        let order = if field.dict_is_ordered() == Some(true) { " ordered" } else { "" };
+        format!("{} {}{order}", field.name(), field.data_type())
+    });
     columns.collect::<Vec<_>>().join(", ")
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn windrow_stream_connect(
+unsafe extern "C" fn windrow_stream_connect(
     stream: Option<Box<Stream>>,
-    input: Option<&mut FFI_ArrowArrayStream>,
-    out: Out<FFI_ArrowArrayStream>,
+    input: *mut FFI_ArrowArrayStream,
+    out: *mut FFI_ArrowArrayStream,
 ) -> Status {
-    let input = input.map(|input| std::mem::replace(input, FFI_ArrowArrayStream::empty()));
+    // SAFETY: the header asks for a stream, and for room for one.
+    let (input, out) = unsafe { take_before(input, FFI_ArrowArrayStream::empty(), out) };
     fill(out, FFI_ArrowArrayStream::empty(), || {
         let stream = required(stream, "stream")?;
-        let input = RecordBatchStreamReader::try_new(required(input, "input")?);
-        let input = input.map_err(Failure::of_argument)?;
-        let given = describe(&input.schema());
+        // SAFETY: the header asks for a stream that keeps to Arrow's specification.
+        let input = unsafe { InputStream::new(required(input, "input")?) }?;
+        let given = describe(&input.schema);
         let planned = describe(&stream.input);
         if given != planned {
             let cause = format!("the input has ({given}), but the plan is for ({planned})");

@@ -8,7 +8,7 @@ use arrow_schema::SchemaRef;
 use windrow::{Budget, Cancellation, Column, InputOrder, SortKey};
 
 use crate::arguments::{Out, fill, list, new_handle, required, text};
-use crate::arrow::{export_batch, export_schema, import_batch, take};
+use crate::arrow::{export_batch, export_schema, import_batch};
 use crate::options::Threads;
 use crate::plan::Plan;
 use crate::status::{Failure, Result, Status, catch, report};
@@ -35,8 +35,8 @@ impl Stream {
     ) -> Result<Self> {
         let Plan { plan, threads, .. } = required(plan, "plan")?;
         let order = match flags {
-            0 => order.checked(),
-            UNCHECKED => order,
+            0 => order,
+            UNCHECKED => order.unchecked(),
             _ => return Err(Failure::of_argument("`order_flags` has a flag that doesn't apply")),
         };
         // The stream sizes its work by the pool that it is made in.
@@ -163,7 +163,8 @@ unsafe extern "C" fn windrow_stream_push(
     stream: Option<&mut Stream>,
     batch: Option<&mut FFI_ArrowArray>,
 ) -> Status {
-    let batch = take(batch);
+    // It is moved before any check, so that a failure releases it too.
+    let batch = batch.map(|batch| std::mem::replace(batch, FFI_ArrowArray::empty()));
     report(|| {
         let stream = required(stream, "stream")?;
         // SAFETY: the header asks for a batch of the plan's schema.

@@ -8,6 +8,10 @@ add_link_options(-fsanitize=address,undefined)
 add_subdirectory(../example example)
 find_package(Threads REQUIRED)
 
+add_executable(libm libm.c)
+target_compile_options(libm PRIVATE -fno-builtin)
+target_link_libraries(libm PRIVATE windrow::static)
+
 add_executable(api api.cpp ../example/sales.c)
 target_compile_features(api PRIVATE cxx_std_17)
 target_link_libraries(api PRIVATE windrow::shared Threads::Threads)

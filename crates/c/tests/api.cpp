@@ -10,6 +10,9 @@
 #include <thread>
 #include <vector>
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "../example/sales.h"
 
 #define CHECK(condition) check(condition, #condition, __LINE__)
@@ -349,6 +352,70 @@ void arrow_streams() {
     out.release(&out);
 }
 
+void null_rows_in_a_stream() {
+    ArrowArrayStream source = source_of(0);
+    source.get_next = [](ArrowArrayStream *, ArrowArray *out) {
+        static const uint8_t all_but_second = 0b1101;
+        *out = batch_of(SHUFFLED);
+        out->buffers[0] = &all_but_second;
+        out->null_count = 1;
+        return 0;
+    };
+    windrow_stream *stream;
+    OK(windrow_stream_new(plan_of(TOTAL).get(), 0, nullptr, &stream));
+    ArrowArrayStream out;
+    OK(windrow_stream_connect(stream, &source, &out));
+    ArrowArray batch;
+    CHECK(out.get_next(&out, &batch) == EINVAL);
+    CHECK(std::strstr(out.get_last_error(&out), "can't be null"));
+    out.release(&out);
+}
+
+void one_pointer_as_input_and_output() {
+    Plan plan = plan_of(TOTAL);
+    ArrowArray batch = batch_of(SHUFFLED);
+    OK(windrow_plan_evaluate(plan.get(), &batch, nullptr, &batch));
+    Numbers totals;
+    append_last_column(batch, totals);
+    CHECK(totals == TOTALS);
+
+    windrow_stream *stream;
+    OK(windrow_stream_new(plan.get(), 0, nullptr, &stream));
+    ArrowArrayStream both = source_of(0);
+    OK(windrow_stream_connect(stream, &both, &both));
+    totals.clear();
+    while (both.get_next(&both, &batch) == 0 && batch.release) append_last_column(batch, totals);
+    CHECK(totals == TOTALS);
+    both.release(&both);
+}
+
+// Plans from before the fork and after it work in the child, on the shared pool and on their own.
+void forks() {
+    const size_t rows = 200000;
+    auto works = [&](const Plan &plan) {
+        return are_totals_of_many_rows(evaluate(plan.get(), batch_of(many_rows(0, rows))), rows);
+    };
+    for (size_t threads : {0, 2}) {
+        windrow_options *options;
+        OK(windrow_options_new("standard", &options));
+        OK(windrow_options_set_threads(options, threads));
+        Plan plan = plan_of(TOTAL, options);
+        windrow_options_free(options);
+        CHECK(works(plan));
+        // The sanitizer's allocator has locks that a fork doesn't mend, so the threads must be idle.
+        std::this_thread::sleep_for(std::chrono::milliseconds(200));
+        const pid_t child = fork();
+        if (child == 0) {
+            alarm(60);
+            const bool both_work = works(plan) && works(plan_of(TOTAL));
+            plan.reset();
+            _exit(both_work ? EXIT_SUCCESS : EXIT_FAILURE);
+        }
+        int status = -1;
+        CHECK(waitpid(child, &status, 0) == child && status == 0);
+    }
+}
+
 }  // namespace
 
 int main() {
@@ -360,5 +427,8 @@ int main() {
     memory_limits();
     cancellations();
     arrow_streams();
+    null_rows_in_a_stream();
+    one_pointer_as_input_and_output();
+    forks();
     std::printf("%d checks passed\n", checks);
 }
