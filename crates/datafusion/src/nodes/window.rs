@@ -11,6 +11,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{ReversedUDAF, ReversedUDWF, WindowFunctionDefinition};
 use datafusion::physical_expr::window::WindowExpr;
 use datafusion::physical_expr::{Distribution, LexOrdering, OrderingRequirements, PhysicalExpr};
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::execution_plan::{CardinalityEffect, EmissionType};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::{
@@ -75,7 +76,7 @@ impl WindowNode {
             }
         };
         let properties = match role {
-            Role::Streaming => Arc::clone(original.node.properties()),
+            Role::Streaming => Arc::clone(original.masked()?.properties()),
             Role::Arranging => without_order(original.node.properties()),
             Role::Pruning(_) => without_order(original.input.properties()),
         };
@@ -97,6 +98,11 @@ impl WindowNode {
     pub fn of(node: &dyn ExecutionPlan) -> Option<&Self> {
         (node as &dyn Any).downcast_ref()
     }
+
+    /// One of DataFusion's window nodes that no rule has taken yet.
+    pub fn untaken(node: &Arc<dyn ExecutionPlan>) -> Option<DataFusionNode> {
+        DataFusionNode::of(node).filter(|_| Self::of(node.as_ref()).is_none())
+    }
 }
 
 fn without_order(properties: &PlanProperties) -> Arc<PlanProperties> {
@@ -108,7 +114,8 @@ fn without_order(properties: &PlanProperties) -> Arc<PlanProperties> {
 }
 
 /// Whether DataFusion's own message for the node loses nothing, now or after another pass of the
-/// optimizer. It has no place for FILTER, for IGNORE NULLS, or for a function's direction.
+/// optimizer. It has no place for FILTER, for IGNORE NULLS, or for a function's direction, and the
+/// node that is read from it would again claim false orders, and let a limit through.
 fn serializes_whole(
     original: &DataFusionNode,
     logical_only: &Result<LogicalOnly, Refusal>,
@@ -118,12 +125,29 @@ fn serializes_whole(
         return Ok(true);
     }
     let Ok(LogicalOnly { modifiers, reversed }) = logical_only else { return Ok(false) };
+    if original.has_false_order() || has_limitable_aggregate(&original.input) {
+        return Ok(false);
+    }
     let has_no_clauses = modifiers.iter().all(|modifiers| {
         modifiers.as_ref().is_ok_and(|clauses| clauses.filter.is_none() && !clauses.ignore_nulls)
     });
     let may_be_reversed = *reversed || !original.has_sorted_input()?;
     let has_direction = original.windows.iter().any(|window| has_direction(window.as_ref()));
     Ok(has_no_clauses && !(may_be_reversed && has_direction))
+}
+
+/// Whether a limit that got this far would make an aggregate keep only a few of its groups.
+fn has_limitable_aggregate(plan: &Arc<dyn ExecutionPlan>) -> bool {
+    if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
+        let has_bound = aggregate.aggr_expr().is_empty() || aggregate.get_minmax_desc().is_some();
+        return has_bound && !aggregate.group_expr().is_empty();
+    }
+    let lets_limit_through = matches!(
+        plan.cardinality_effect(),
+        CardinalityEffect::Equal | CardinalityEffect::GreaterEqual
+    );
+    (lets_limit_through || WindowNode::of(plan.as_ref()).is_some())
+        && plan.children().into_iter().any(has_limitable_aggregate)
 }
 
 fn has_direction(window: &dyn WindowExpr) -> bool {
@@ -293,10 +317,9 @@ impl ExecutionPlan for WindowNode {
         }
     }
 
+    // A window does keep its number of rows, and its statistics say so. But the optimizer takes a
+    // limit through a node that answers `Equal`, into an aggregate below it.
     fn cardinality_effect(&self) -> CardinalityEffect {
-        match self.role {
-            Role::Streaming | Role::Arranging => CardinalityEffect::Equal,
-            Role::Pruning(_) => CardinalityEffect::LowerEqual,
-        }
+        CardinalityEffect::LowerEqual
     }
 }

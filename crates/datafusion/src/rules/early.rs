@@ -36,8 +36,7 @@ impl TakeEarly {
     pub const NAME: &str = "windrow_early";
 
     fn rewrite(&self, plan: Plan, above: &Above, options: &ConfigOptions) -> Result<Plan> {
-        let window = DataFusionNode::of(&plan).filter(|_| WindowNode::of(plan.as_ref()).is_none());
-        if let Some(original) = window
+        if let Some(original) = WindowNode::untaken(&plan)
             && let Some(taken) = self.take(&original, above, options)?
         {
             return Ok(taken);
@@ -128,8 +127,8 @@ fn shares_sort(original: &DataFusionNode, above: &Order) -> Result<bool> {
         (Order::Limited, _) => Ok(true),
         (Order::Wanted(wanted), Some(order)) => {
             let sort = SortExec::new(order.into(), Arc::clone(&original.input));
-            let sorted = original.with_input(Arc::new(sort))?;
-            sorted.node.equivalence_properties().ordering_satisfy_requirement(wanted.clone())
+            let sorted = original.with_input(Arc::new(sort))?.masked()?;
+            sorted.equivalence_properties().ordering_satisfy_requirement(wanted.clone())
         }
         (Order::Wanted(_), None) | (Order::Ignored, _) => Ok(false),
     }
@@ -175,7 +174,7 @@ impl PhysicalOptimizerRule for TakeEarly {
     }
 }
 
-/// Puts back what [`TakeEarly`] hid.
+/// Puts back what was sealed.
 #[derive(Debug)]
 pub(super) struct Unseal;
 

@@ -11,7 +11,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use super::split::Split;
 use crate::config::WindrowConfig;
 use crate::nodes::{Role, WindowNode};
-use crate::translate::{DataFusionNode, LogicalWindows};
+use crate::translate::LogicalWindows;
 
 #[derive(Debug)]
 pub(super) struct TakeLate(pub Arc<LogicalWindows>);
@@ -28,8 +28,7 @@ impl PhysicalOptimizerRule for TakeLate {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let settings = WindrowConfig::of(options);
         plan.transform_up(|node| {
-            let is_taken = WindowNode::of(node.as_ref()).is_some();
-            let Some(original) = DataFusionNode::of(&node).filter(|_| !is_taken) else {
+            let Some(original) = WindowNode::untaken(&node) else {
                 return Ok(Transformed::no(node));
             };
             Ok(Transformed::yes(match self.0.logical_only_for(&original) {

@@ -2,6 +2,7 @@
 
 mod above;
 mod early;
+mod guards;
 mod late;
 mod planner;
 mod split;

@@ -6,6 +6,8 @@
 //! 1. [`TakeEarly`], before sorts and shuffles are planned, takes windows that need no `SortExec`.
 //! 2. [`TakeLate`], last of all, takes the rest. Sort reuse and limit push-down know only
 //!    DataFusion's own nodes, and have done their work by then.
+//!
+//! Until then, [`Masking`] and [`StopAtWindows`] keep those rules from drawing false conclusions.
 
 use std::sync::Arc;
 
@@ -17,10 +19,13 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::ensure_requirements::EnsureRequirements;
+use datafusion::physical_optimizer::limit_pushdown_past_window::LimitPushPastWindows;
+use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 
 use super::early::{TakeEarly, Unseal};
+use super::guards::{Masking, StopAtWindows};
 use super::late::TakeLate;
 use crate::config::WindrowConfig;
 use crate::translate::LogicalWindows;
@@ -72,7 +77,17 @@ impl QueryPlanner for Planner {
 fn with_rules(state: &SessionState, logical: Arc<LogicalWindows>) -> SessionState {
     let mut rules = state.physical_optimizers().to_vec();
     // A table provider may plan a query of its own, under the rules made for the outer one.
-    rules.retain(|rule| ![TakeEarly::NAME, Unseal::NAME, TakeLate::NAME].contains(&rule.name()));
+    let ours = [Masking::NAME, TakeEarly::NAME, Unseal::NAME, TakeLate::NAME];
+    rules.retain(|rule| !ours.contains(&rule.name()));
+    for rule in rules.iter_mut().filter(|rule| rule.name() == TopKAggregation::new().name()) {
+        *rule = Arc::new(StopAtWindows(Arc::clone(rule)));
+    }
+    // This rule must recognize an aggregate to know how far it looks ahead, and reads no order.
+    let limiter = rules.iter().position(|rule| rule.name() == LimitPushPastWindows::new().name());
+    if let Some(limiter) = limiter {
+        rules.insert(limiter + 1, Arc::new(Masking::On));
+        rules.insert(limiter, Arc::new(Masking::Off));
+    }
     // Ballista's adaptive planner has no such rule here, and applies it afterwards.
     let enforcer = rules.iter().position(|rule| rule.name() == EnsureRequirements::new().name());
     if let Some(enforcer) = enforcer {
@@ -80,6 +95,8 @@ fn with_rules(state: &SessionState, logical: Arc<LogicalWindows>) -> SessionStat
     }
     let early = TakeEarly { logical: Arc::clone(&logical), may_seal: enforcer.is_some() };
     rules.insert(enforcer.unwrap_or(rules.len()), Arc::new(early));
+    rules.insert(0, Arc::new(Masking::On));
+    rules.push(Arc::new(Masking::Off));
     rules.push(Arc::new(TakeLate(logical)));
     SessionStateBuilder::new_from_existing(state.clone())
         .with_session_id(state.session_id().to_owned())

@@ -65,7 +65,8 @@ impl Job for Evaluation {
             Arrival::Unsorted => (InputOrder::any(), self.order.clone()),
         };
         let plan = self.compiled.plan_for(resources.parallel);
-        let stream = plan.and_then(|plan| plan.stream(input_order));
+        // The plan has sorted the rows, or has the source's word for their order, as any node does.
+        let stream = plan.and_then(|plan| plan.stream(input_order.unchecked()));
         let mut stream = stream.map_err(|error| resources.convert(error))?;
         if !resources.account.is_unlimited() {
             stream = stream.with_budget(self.budget(&resources));

@@ -39,8 +39,11 @@ impl Columns {
     }
 
     /// Every field is nullable, since DataFusion's batches may hold nulls that they don't declare.
+    /// None is an ordered dictionary, since the sorts around the node compare those by their values.
     pub fn schema_with_computed(&self) -> Result<SchemaRef> {
-        let given = self.schema.fields().iter().map(|f| Ok(f.as_ref().clone().with_nullable(true)));
+        let given = self.schema.fields().iter().map(|field| {
+            Ok(field.as_ref().clone().with_nullable(true).with_dict_is_ordered(false))
+        });
         let computed = self.computed.iter().map(|Computed { expr, .. }| {
             Ok(Field::new(expr.to_string(), expr.data_type(&self.schema)?, true))
         });

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use datafusion::error::Result;
 use datafusion::logical_expr::WindowFunctionDefinition;
 use datafusion::physical_expr::expressions::Literal;
-use datafusion::physical_expr::window::{
-    PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr, WindowExpr,
-};
+use datafusion::physical_expr::window::{StandardWindowExpr, WindowExpr};
 use datafusion::physical_expr::{LexRequirement, OrderingRequirements, PhysicalExpr};
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, WindowUDFExpr};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, InputOrderMode};
 
+use super::masked_window::{aggregate_of, has_false_order, mask, unmask};
 use super::refusal::Refusal;
 
 /// A `BoundedWindowAggExec` or a `WindowAggExec`.
@@ -19,6 +18,7 @@ use super::refusal::Refusal;
 pub(crate) struct DataFusionNode {
     pub node: Arc<dyn ExecutionPlan>,
     pub input: Arc<dyn ExecutionPlan>,
+    /// Never masked, even if the node's are.
     pub windows: Vec<Arc<dyn WindowExpr>>,
     pub can_repartition: bool,
 }
@@ -62,9 +62,36 @@ impl DataFusionNode {
         Some(Self {
             node: Arc::clone(node),
             input: Arc::clone(input),
-            windows: windows.to_vec(),
+            windows: windows.iter().map(unmask).collect(),
             can_repartition: !keys.is_empty(),
         })
+    }
+
+    /// Whether the node, unless it is masked, may claim an order that its results don't have.
+    pub fn has_false_order(&self) -> bool {
+        self.windows.iter().any(|window| has_false_order(window.as_ref()))
+    }
+
+    /// The same node, with only true properties. It can be planned with, but not run.
+    pub fn masked(&self) -> Result<Arc<dyn ExecutionPlan>> {
+        match self.has_false_order() {
+            true => self.with_windows(self.windows.iter().map(mask).collect()),
+            false => Ok(Arc::clone(&self.node)),
+        }
+    }
+
+    pub fn unmasked(&self) -> Result<Arc<dyn ExecutionPlan>> {
+        self.with_windows(self.windows.clone())
+    }
+
+    fn with_windows(&self, windows: Vec<Arc<dyn WindowExpr>>) -> Result<Arc<dyn ExecutionPlan>> {
+        let input = Arc::clone(&self.input);
+        let Some(bounded) = self.node.downcast_ref::<BoundedWindowAggExec>() else {
+            return Ok(Arc::new(WindowAggExec::try_new(windows, input, self.can_repartition)?));
+        };
+        let mode = bounded.input_order_mode.clone();
+        let node = BoundedWindowAggExec::try_new(windows, input, mode, self.can_repartition)?;
+        Ok(Arc::new(node.with_state_observer(bounded.state_observer().cloned())?))
     }
 
     /// The partition keys, and then the order keys. The node also accepts input that is sorted by
@@ -111,14 +138,12 @@ pub(crate) struct Invocation {
 
 impl Invocation {
     pub fn of(window: &dyn WindowExpr) -> Result<Self, Refusal> {
-        let any = window.as_any();
-        let plain = any.downcast_ref().map(PlainAggregateWindowExpr::get_aggregate_expr);
-        let sliding = any.downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr);
-        if let Some(aggregate) = plain.or(sliding) {
+        if let Some(aggregate) = aggregate_of(window) {
             let function = Arc::new(aggregate.fun().clone()).into();
             return Ok(Self { function, args: aggregate.expressions() });
         }
-        let standard = any.downcast_ref().map(StandardWindowExpr::get_standard_func_expr);
+        let standard =
+            window.as_any().downcast_ref().map(StandardWindowExpr::get_standard_func_expr);
         let udf = standard.and_then(|standard| standard.as_any().downcast_ref::<WindowUDFExpr>());
         let udf = udf.ok_or("the window is a custom WindowExpr")?;
         // `expressions()` would drop the offset and the default of lag and lead.

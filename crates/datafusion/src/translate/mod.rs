@@ -6,6 +6,7 @@ mod compiled_windows;
 mod datafusion_node;
 mod functions;
 mod logical_windows;
+mod masked_window;
 mod over;
 mod refusal;
 

@@ -6,6 +6,7 @@ mod generated;
 mod memory;
 mod operator;
 mod planning;
+mod properties;
 mod rules;
 mod sample;
 mod sessions;
