@@ -22,17 +22,17 @@ pub enum Failure {
 
 impl Failure {
     pub fn new(message: impl Display) -> Self {
-        Self::Error { message: message.to_string(), span: None }
+        Self::Error { message: escaped(message), span: None }
     }
 
     pub fn at(span: Range<usize>, message: impl Display) -> Self {
-        Self::Error { message: message.to_string(), span: Some(span) }
+        Self::Error { message: escaped(message), span: Some(span) }
     }
 
     /// Says what was being done, as in "can't read 'x.csv'".
     pub fn context(mut self, context: impl Display) -> Self {
         if let Self::Error { message, .. } = &mut self {
-            *message = format!("{context}: {message}");
+            *message = format!("{}: {message}", escaped(context));
         }
         self
     }
@@ -78,13 +78,25 @@ impl From<ParseError> for Failure {
     }
 }
 
+/// The text with escapes such as `\n` for its control characters, which a terminal would obey.
+pub fn escaped(text: impl Display) -> String {
+    let mut escaped = String::new();
+    for letter in text.to_string().chars() {
+        match letter.is_control() {
+            true => escaped.extend(letter.escape_default()),
+            false => escaped.push(letter),
+        }
+    }
+    escaped
+}
+
 /// Writes a line to stderr. Unlike `eprintln!`, it doesn't panic if that is closed or full.
 pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
 pub fn warn(warning: impl Display) {
-    note(format_args!("warning: {warning}"));
+    note(format_args!("warning: {}", escaped(warning)));
 }
 
 thread_local! {

@@ -59,7 +59,7 @@ pub struct Flags {
 
     /// Where rows go that don't fit in memory [default: the system's temporary folder]
     #[arg(long, value_name = "DIR", value_parser = folder)]
-    pub spill_dir: Option<PathBuf>,
+    spill_dir: Option<PathBuf>,
 
     /// Load the input, evaluate it N times and print the median time
     #[arg(long, value_name = "N")]
@@ -100,6 +100,14 @@ pub struct CsvFlags {
     #[arg(long, value_name = "COLUMN")]
     pub text: Vec<String>,
 
+    /// Read this column's numbers as floats, even if that rounds them or makes two spellings one
+    #[arg(long, value_name = "COLUMN")]
+    pub float: Vec<String>,
+
+    /// What a last row is that starts with a word such as Total
+    #[arg(long, value_enum, value_name = "READING", ignore_case = true)]
+    pub totals_row: Option<TotalsRow>,
+
     /// The input's encoding, such as windows-1252 or shift_jis [default: UTF-8]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     pub encoding: Option<&'static Encoding>,
@@ -122,6 +130,17 @@ impl CsvFlags {
     pub fn is_text(&self, column: &str) -> bool {
         self.text.iter().any(|text| text.to_lowercase() == column.to_lowercase())
     }
+
+    /// Whether `--float` names this column.
+    pub fn is_float(&self, column: &str) -> bool {
+        self.float.iter().any(|float| float.to_lowercase() == column.to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum TotalsRow {
+    Skip,
+    Data,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -161,10 +180,14 @@ impl Flags {
         options
     }
 
+    pub fn spill_dir(&self) -> PathBuf {
+        self.spill_dir.clone().unwrap_or_else(std::env::temp_dir)
+    }
+
     /// The order that `--sorted` promises.
     pub fn promised_order(&self) -> Option<InputOrder> {
         let order = InputOrder::sorted();
-        self.sorted.then(|| if self.unchecked { order } else { order.checked() })
+        self.sorted.then(|| if self.unchecked { order.unchecked() } else { order })
     }
 }
 

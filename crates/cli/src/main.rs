@@ -8,6 +8,7 @@ mod flags;
 mod format;
 mod input;
 mod memory;
+mod metadata;
 mod output;
 mod parquet_types;
 mod progress;

@@ -16,10 +16,7 @@ pub struct Memory {
 impl Memory {
     pub fn new(flags: &Flags) -> Self {
         let limit = flags.memory_limit.map_or_else(|| usable() / 2, |size| size.as_u64());
-        Self {
-            limit: usize::try_from(limit).unwrap_or(usize::MAX),
-            spill_dir: flags.spill_dir.clone().unwrap_or_else(std::env::temp_dir),
-        }
+        Self { limit: usize::try_from(limit).unwrap_or(usize::MAX), spill_dir: flags.spill_dir() }
     }
 
     /// All that the reader and the writer leave.

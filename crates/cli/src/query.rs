@@ -39,8 +39,8 @@ pub fn run(
     let progress = Progress::new(!flags.silent && flags.bench.is_none());
     let query = Query::parse(text)?;
     let source = Source::open(query.source(), flags)?;
-    if let Some(name) = source.unknown_text_column() {
-        let message = format!("--text '{name}' names no column of '{}'", query.source());
+    if let Some(flag) = source.unknown_column_flag() {
+        let message = format!("{flag} names no column of '{}'", query.source());
         if is_alone {
             return Err(Failure::new(message));
         }
@@ -88,7 +88,9 @@ pub fn run(
     if answer == Answer::Description {
         return print_description(&schema, &columns, flags, &progress.bar).map(|()| None);
     }
-    let mut output = Output::create(&input, &schema, &columns, flags, &memory, &progress.bar)?;
+    let may_drop_rows = query.qualify.is_some() || query.limit.is_some();
+    let mut output =
+        Output::create(&input, &schema, &columns, may_drop_rows, flags, &memory, &progress.bar)?;
     let is_preview =
         answer == Answer::Preview && query.limit.is_none() && Output::is_terminal(flags);
     let most_shown = if is_preview { PREVIEW_ROWS } else { u64::MAX };

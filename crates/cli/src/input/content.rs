@@ -86,10 +86,7 @@ impl Content {
 
     /// What the name says the file is, or else its first bytes.
     pub fn kind(&self, path: &Path) -> Result<Kind> {
-        let has_extension = |name: &Path, known: &[&str]| {
-            name.extension().is_some_and(|it| known.iter().any(|ext| it.eq_ignore_ascii_case(ext)))
-        };
-        let name = if has_extension(path, &COMPRESSED) { &path.with_extension("") } else { path };
+        let name = &without_compression(path);
         if let Ok(format) = Format::of(name) {
             return Ok(Kind::Table(format));
         }
@@ -144,6 +141,15 @@ impl Content {
     }
 }
 
+/// The name without an extension such as `.gz`.
+pub fn without_compression(path: &Path) -> PathBuf {
+    if has_extension(path, &COMPRESSED) { path.with_extension("") } else { path.to_owned() }
+}
+
+fn has_extension(path: &Path, known: &[&str]) -> bool {
+    path.extension().is_some_and(|it| known.iter().any(|ext| it.eq_ignore_ascii_case(ext)))
+}
+
 fn standard_input(flags: &Flags) -> Result<Arc<File>> {
     if io::stdin().is_terminal() {
         return Err(Failure::new("standard input is a terminal; pipe the data into it"));
@@ -159,7 +165,7 @@ fn standard_input(flags: &Flags) -> Result<Arc<File>> {
 }
 
 fn copy(mut bytes: impl Read, flags: &Flags) -> Result<Arc<File>> {
-    let folder = flags.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
+    let folder = flags.spill_dir();
     let copied = tempfile::tempfile_in(&folder).and_then(|mut file| {
         io::copy(&mut bytes, &mut file)?;
         Ok(Arc::new(file))

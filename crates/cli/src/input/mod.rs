@@ -1,8 +1,10 @@
 //! A statement's source: a file, a pipe, or many files, read a batch at a time.
 
 mod columnar;
+mod common_type;
 mod content;
 mod csv;
+mod data_files;
 mod infer;
 mod listing;
 mod part;
@@ -19,16 +21,23 @@ pub use self::scan::{Aliases, Request, Scan, uses_of};
 use crate::failure::{Failure, Result, warn};
 use crate::flags::{CsvFlags, Flags};
 use crate::format::{Format, UNKNOWN_EXTENSION};
+use crate::metadata;
 use content::{Content, Kind};
 use infer::{Plan, Survey};
 use listing::Entry;
 use part::Part;
 
+/// How older versions of DuckDB name the folder of a null.
+const OLD_NULL_KEY: &str = "NULL";
+
 /// Files whose columns are known.
 pub struct Source {
     /// At least one.
     parts: Vec<Part>,
+    /// The files' columns, and then the keys in the names of their folders.
     schema: SchemaRef,
+    /// For each of those keys, the type that the files' writer recorded.
+    key_types: Vec<Option<DataType>>,
     flags: CsvFlags,
 }
 
@@ -51,36 +60,52 @@ impl Source {
             Kind::Other => return Err(Failure::new(UNKNOWN_EXTENSION)),
         };
         let part = Part::open(path, content, format, flags)?;
-        Ok(Self { schema: part.schema.clone(), parts: vec![part], flags: flags.csv.clone() })
+        let schema = part.schema.clone();
+        Ok(Self { schema, key_types: Vec::new(), parts: vec![part], flags: flags.csv.clone() })
     }
 
     fn of_many(entries: Vec<Entry>, flags: &Flags) -> Result<Option<Self>> {
-        let mut source: Option<Self> = None;
-        let mut key_names = Vec::new();
-        for (Entry { path, mut keys }, content, format) in data_files(entries, flags)? {
-            let in_context = |failure: Failure| failure.context(part::context(&path));
-            let mut part = Part::open(&path, content, format, flags).map_err(in_context)?;
-            // Some writers keep the keys in the files too.
-            keys.retain(|(name, _)| part.schema.index_of(name).is_err());
-            let (names, values): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
-            let source = source.get_or_insert_with(|| {
-                key_names.clone_from(&names);
-                let schema = with_text_columns(&part.schema, &names);
-                Self { parts: Vec::new(), schema, flags: flags.csv.clone() }
-            });
-            let first = source.parts.first().unwrap_or(&part);
-            let first_schema = first.schema.clone();
-            if first.is_csv() != part.is_csv() {
-                return Err(in_context(Failure::new("CSV can't be mixed with Arrow or Parquet")));
-            }
-            if names != key_names {
-                let cause = format!("its folders have the keys {names:?}, not {key_names:?}");
-                return Err(in_context(Failure::new(cause)));
-            }
-            part.align(&first_schema, values).map_err(in_context)?;
-            source.parts.push(part);
+        let (mut entries, mut parts): (Vec<_>, Vec<_>) =
+            data_files::open_parts(entries, flags)?.into_iter().unzip();
+        if parts.is_empty() {
+            return Ok(None);
         }
-        Ok(source)
+        for (entry, part) in entries.iter_mut().zip(&parts) {
+            // Some writers keep the keys in the files too.
+            entry.keys.retain(|(name, _)| part.schema.index_of(name).is_err());
+        }
+        let names_of = |entry: &Entry| Vec::from_iter(entry.keys.iter().map(|it| it.0.clone()));
+        let key_names = names_of(&entries[0]);
+        for (entry, part) in entries.iter().zip(&parts) {
+            let names = names_of(entry);
+            let cause = if part.is_csv() != parts[0].is_csv() {
+                "CSV can't be mixed with Arrow or Parquet".to_owned()
+            } else if names != key_names {
+                format!("its folders have the keys {names:?}, not {key_names:?}")
+            } else {
+                continue;
+            };
+            return Err(Failure::new(cause).context(&part.context));
+        }
+
+        let files = Vec::from_iter(parts.iter().map(|part| &part.schema));
+        let columns = union::all_columns(files.iter().copied());
+        let width = columns.len() + key_names.len();
+        let metadata =
+            metadata::of_files(&files, files.iter().all(|it| it.fields().len() == width));
+        let recorded = |name: &String| metadata::recorded_type(files[0], name);
+        let key_types = Vec::from_iter(key_names.iter().map(recorded));
+        for (key, recorded) in key_types.iter().enumerate() {
+            resolve_null_word(&mut entries, key, recorded.as_ref());
+        }
+        let first_width = files[0].fields().len();
+        for (part, entry) in parts.iter_mut().zip(entries) {
+            part.align(&columns, first_width, entry.keys.into_iter().map(|it| it.1).collect())?;
+        }
+        let keys = key_names.iter().map(|name| Field::new(name, DataType::Utf8, true).into());
+        let fields = Vec::from_iter(columns.into_iter().chain(keys));
+        let schema = Arc::new(Schema::new_with_metadata(fields, metadata));
+        Ok(Some(Self { parts, schema, key_types, flags: flags.csv.clone() }))
     }
 
     /// The source's columns. Those of CSV and of folders' names are all text until they are scanned.
@@ -88,27 +113,55 @@ impl Source {
         &self.schema
     }
 
-    /// A `--text` that names none of the columns of CSV.
-    pub fn unknown_text_column(&self) -> Option<&str> {
+    /// A `--text` or a `--float` that names none of the columns of CSV, as it was typed.
+    pub fn unknown_column_flag(&self) -> Option<String> {
         let names = Vec::from_iter(self.schema.fields().iter().map(|it| it.name().to_lowercase()));
-        let is_unknown = |text: &&String| !names.contains(&text.to_lowercase());
-        Some(self.flags.text.iter().filter(|_| self.parts[0].is_csv()).find(is_unknown)?)
+        let flags = [("--text", &self.flags.text), ("--float", &self.flags.float)];
+        flags.into_iter().filter(|_| self.parts[0].is_csv()).find_map(|(flag, columns)| {
+            let unknown = columns.iter().find(|column| !names.contains(&column.to_lowercase()))?;
+            Some(format!("{flag} '{unknown}'"))
+        })
     }
 
     pub fn scan(self, request: Request, bar: &ProgressBar) -> Result<(Scan, Aliases)> {
+        self.require_columns(&request)?;
         let Plan { columns, aliases, warnings } = self.survey(&request, bar)?;
         warnings.iter().for_each(|warning| bar.suspend(|| warn(warning)));
         let contexts = Vec::from_iter(self.parts.iter().map(|part| part.context.clone()));
+        let compared = request.used.iter().filter(|(_, uses)| uses.is_compared());
+        let compared =
+            Vec::from_iter(compared.map(|(&at, _)| self.schema.field(at).name().clone()));
         let bar = bar.clone();
         let open = move |part: usize| self.parts[part].scan(&request, &columns, &bar);
-        Ok((union::concatenate(&contexts, open)?, aliases))
+        Ok((union::concatenate(contexts, &compared, open)?, aliases))
+    }
+
+    /// Every file must have the columns that the statement names.
+    fn require_columns(&self, request: &Request) -> Result<()> {
+        let first = &self.parts[0];
+        for &position in request.used.keys().chain(&request.passed) {
+            let differs = |part: &&Part| part.has_column(position) != first.has_column(position);
+            let Some(part) = self.parts.iter().find(differs) else { continue };
+            let name = self.schema.field(position).name();
+            let cause = match first.has_column(position) {
+                true => format!("it lacks the column `{name}`, which the first file has"),
+                false => format!("it has a column `{name}`, which the first file lacks"),
+            };
+            let advice = "a statement may name only the columns that all files have";
+            return Err(Failure::new(format!("{cause}; {advice}")).context(&part.context));
+        }
+        Ok(())
     }
 
     fn survey(&self, request: &Request, bar: &ProgressBar) -> Result<Plan> {
-        let first = &self.parts[0];
-        let typed = if first.is_csv() { 0 } else { first.schema.fields().len() };
-        let untyped = typed..self.schema.fields().len();
-        let mut survey = Survey::new(&self.schema, untyped, request, &self.flags);
+        let width = self.schema.fields().len();
+        let first_key = width - self.key_types.len();
+        let first_untyped = if self.parts[0].is_csv() { 0 } else { first_key };
+        let mut survey = Survey::new(&self.schema, first_untyped..width, request, &self.flags);
+        for (position, recorded) in (first_key..).zip(&self.key_types) {
+            let values = self.parts.iter().map(|part| part.keys[position - first_key].as_deref());
+            survey.add_folder_key(position, values, recorded.clone());
+        }
         for (number, part) in self.parts.iter().enumerate() {
             part.survey(number, &mut survey, bar)?;
         }
@@ -116,37 +169,12 @@ impl Source {
     }
 }
 
-/// Leaves out, with a warning, the files that are no tables, such as a README.
-fn data_files(entries: Vec<Entry>, flags: &Flags) -> Result<Vec<(Entry, Content, Format)>> {
-    let mut files = Vec::new();
-    for entry in entries {
-        let in_context = |failure: Failure| failure.context(part::context(&entry.path));
-        let content = Content::open(&entry.path, flags).map_err(in_context)?;
-        let kind = content.kind(&entry.path).map_err(in_context)?;
-        files.push((entry, content, kind));
-    }
-    let has_tables = files.iter().any(|(_, _, kind)| matches!(kind, Kind::Table(_)));
-    let mut kept = Vec::new();
-    for (entry, content, kind) in files {
-        let format = match kind {
-            Kind::Table(format) => Some(format),
-            Kind::Text => (!has_tables).then_some(Format::Csv(b',')),
-            Kind::Other => None,
-        };
-        match format {
-            // Spark writes an empty file for a part without rows.
-            Some(Format::Csv(_)) if content.is_empty()? => {}
-            Some(format) => kept.push((entry, content, format)),
-            None => {
-                warn(format_args!("'{}' is skipped: {UNKNOWN_EXTENSION}", entry.path.display()))
-            }
+/// Makes `NULL` a null, unless the key's nulls are spelled otherwise or it is known to be text.
+fn resolve_null_word(entries: &mut [Entry], key: usize, recorded: Option<&DataType>) {
+    let has_nulls = entries.iter().any(|entry| entry.keys[key].1.is_none());
+    if !has_nulls && recorded != Some(&DataType::Utf8) {
+        for entry in entries {
+            entry.keys[key].1.take_if(|value| value == OLD_NULL_KEY);
         }
     }
-    Ok(kept)
-}
-
-fn with_text_columns(schema: &Schema, names: &[String]) -> SchemaRef {
-    let added = names.iter().map(|name| Field::new(name, DataType::Utf8, true).into());
-    let fields = Vec::from_iter(schema.fields().iter().cloned().chain(added));
-    Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, UInt32Array};
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::{FieldRef, Schema, SchemaRef};
 use arrow_select::take::take;
 use indicatif::ProgressBar;
 
@@ -24,10 +24,10 @@ pub struct Part {
     pub schema: SchemaRef,
     name: String,
     reader: Reader,
-    /// For each column of the source's first file, its position here.
-    places: Vec<usize>,
+    /// For each column that any of the source's files has, its position here.
+    places: Vec<Option<usize>>,
     /// The values of the source's other columns, which come from the names of folders.
-    keys: Vec<String>,
+    pub keys: Vec<Option<String>>,
     /// False in a folder or a glob.
     is_alone: bool,
 }
@@ -60,13 +60,13 @@ impl Part {
             }
             Format::Csv(delimiter) => {
                 let file = CsvFile::open(content, delimiter, &flags.csv)?;
-                file.warnings()
-                    .iter()
-                    .for_each(|warning| warn(format_args!("'{name}': {warning}")));
+                if let Some(warning) = file.title_warning() {
+                    warn(format_args!("'{name}': {warning}"));
+                }
                 (file.schema(), Reader::Csv(Box::new(file)))
             }
         };
-        let places = (0..schema.fields().len()).collect();
+        let places = (0..schema.fields().len()).map(Some).collect();
         Ok(Self {
             context: context(path),
             schema,
@@ -82,22 +82,33 @@ impl Part {
         matches!(self.reader, Reader::Csv(_))
     }
 
-    /// Makes it a part of a source whose first file has these columns.
-    pub fn align(&mut self, first: &Schema, keys: Vec<String>) -> Result<()> {
-        self.places = union::places(first, &self.schema).map_err(|failure| match failure {
-            Failure::Error { message, .. } if self.is_csv() => Failure::new(format!(
-                "{message}; if the files have no header, pass --no-input-header"
-            )),
-            other => other,
-        })?;
+    /// Makes it a part of a source with these columns, of which the first file has `first_width`.
+    pub fn align(
+        &mut self,
+        columns: &[FieldRef],
+        first_width: usize,
+        keys: Vec<Option<String>>,
+    ) -> Result<()> {
+        self.places = union::places(columns, &self.schema);
+        if first_width > 0 && self.places[..first_width].iter().all(Option::is_none) {
+            let mut cause = "it has none of the first file's columns".to_owned();
+            if self.is_csv() {
+                cause += "; if the files have no header, pass --no-input-header";
+            }
+            return Err(Failure::new(cause).context(&self.context));
+        }
         self.keys = keys;
         self.is_alone = false;
         Ok(())
     }
 
-    /// Shows the survey all values that come as text. `number` is this part's in its source.
+    /// Whether it has the source's column at this position, in itself or in its path.
+    pub fn has_column(&self, position: usize) -> bool {
+        self.places.get(position).is_none_or(Option::is_some)
+    }
+
+    /// Shows the survey the values of CSV. `number` is this part's in its source.
     pub fn survey(&self, number: usize, survey: &mut Survey, bar: &ProgressBar) -> Result<()> {
-        survey.add_row(number, None, |position| self.key_at(position));
         if let Reader::Csv(file) = &self.reader {
             let warnings = file.survey(number, &self.places, survey, bar);
             for warning in warnings.map_err(|failure| failure.context(&self.context))? {
@@ -116,6 +127,13 @@ impl Part {
         let mut scan = scan.map_err(|failure| failure.context(&context))?;
         let first = scan.schema.fields().len() - columns.len();
         let passed = own.iter().chain(&keys).zip(first..).filter(|(column, _)| column.is_passed);
+        // The file's reader knows its columns by their positions here.
+        let in_source = self
+            .places
+            .iter()
+            .enumerate()
+            .filter_map(|(position, place)| Some((position, *scan.passed.get(&(*place)?)?)));
+        scan.passed = in_source.collect();
         scan.passed.extend(passed.map(|(column, place)| (column.position, place)));
         let batches = scan.batches.map(move |batch| batch.map_err(|it| it.context(&context)));
         Ok(Scan { batches: Box::new(batches), ..scan })
@@ -138,8 +156,8 @@ impl Part {
         Ok(Scan { batches: Box::new(std::iter::from_fn(next)), ..scan })
     }
 
-    fn key_at(&self, position: usize) -> Option<&str> {
-        Some(self.keys.get(position.checked_sub(self.places.len())?)?)
+    fn key_at(&self, position: usize) -> Option<&Option<String>> {
+        self.keys.get(position.checked_sub(self.places.len())?)
     }
 
     /// Adds these columns, which have one value for the whole file.
@@ -148,7 +166,9 @@ impl Part {
             return Ok(scan);
         }
         let values = keys.iter().map(|column| {
-            let value = self.key_at(column.position).and_then(|key| column.unless_null(key));
+            let value = self
+                .key_at(column.position)
+                .and_then(|key| column.key_unless_null(key.as_deref()?));
             column.parse(StringArray::from(vec![value]))
         });
         let values = values.collect::<Result<Vec<ArrayRef>>>()?;

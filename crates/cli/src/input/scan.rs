@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 use windrow::sql::{Query, Usage};
-use windrow::{Arg, Column};
+use windrow::{Arg, Call, Column, Function};
 
 use crate::failure::Result;
 
@@ -26,9 +26,10 @@ pub struct Request {
 
 impl Request {
     /// The same request of a file that has the column at each position at `places[position]`.
-    pub fn placed(&self, places: &[usize]) -> Self {
-        let used = self.used.range(..places.len()).map(|(&at, uses)| (places[at], uses.clone()));
-        let passed = self.passed.range(..places.len()).map(|&at| places[at]);
+    pub fn placed(&self, places: &[Option<usize>]) -> Self {
+        let place = |position: &usize| *places.get(*position)?;
+        let used = self.used.iter().filter_map(|(at, uses)| Some((place(at)?, uses.clone())));
+        let passed = self.passed.iter().filter_map(place);
         Self { used: used.collect(), passed: passed.collect(), ..*self }
     }
 }
@@ -38,7 +39,15 @@ impl Request {
 pub struct Uses {
     pub all: BTreeSet<Usage>,
     pub is_argument: bool,
-    pub is_partition_key: bool,
+    /// Whether it is a partition key, or a function tests its values for equality.
+    pub is_equated: bool,
+}
+
+impl Uses {
+    /// Whether a window may put its values in order.
+    pub fn is_compared(&self) -> bool {
+        self.all.last() >= Some(&Usage::Order)
+    }
 }
 
 /// The uses of each column that the statement's windows read.
@@ -52,11 +61,23 @@ pub fn uses_of(query: &Query, schema: &Schema) -> Result<BTreeMap<usize, Uses>> 
         let column = Column::from(schema.field(position).name().as_str());
         for window in &bound.select.windows {
             let is_column = |arg: &Arg| matches!(arg, Arg::Column(it) if *it == column);
-            uses.is_argument |= window.get_call().get_args().iter().any(is_column);
-            uses.is_partition_key |= window.get_over().get_partition_by().contains(&column);
+            let is_argument = window.get_call().get_args().iter().any(is_column);
+            uses.is_argument |= is_argument;
+            uses.is_equated |= window.get_over().get_partition_by().contains(&column)
+                || (is_argument && tests_equality(window.get_call()));
         }
     }
     Ok(used)
+}
+
+fn tests_equality(call: &Call) -> bool {
+    match call.get_function() {
+        Some(Function::Count) => call.get_distinct(),
+        Some(
+            Function::ApproxCountDistinct | Function::ConditionalChangeEvent | Function::Streak,
+        ) => true,
+        _ => false,
+    }
 }
 
 /// Where one use of a column needs another type than the rest: the name of the copy that has it.

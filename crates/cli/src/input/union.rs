@@ -3,43 +3,43 @@
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
-use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use windrow::sql::type_name;
 
+use super::common_type::{common_type, widen};
 use super::scan::Scan;
 use crate::failure::{Failure, Result};
 
-/// For each of the first file's columns, its position in another file.
-pub fn places(first: &Schema, other: &Schema) -> Result<Vec<usize>> {
-    let names =
-        |schema: &Schema| Vec::from_iter(schema.fields().iter().map(|it| it.name().clone()));
-    let wanted = names(first);
-    let found = names(other);
-    if wanted == found {
-        return Ok((0..wanted.len()).collect());
-    }
-    let mut unmatched = Vec::from_iter(found.iter().map(Some));
-    let mut places = Vec::new();
-    for name in &wanted {
-        let place = unmatched.iter().position(|&other| other == Some(name));
-        let place = place.ok_or_else(|| {
-            Failure::new(format!("it lacks the column `{name}`, which the first file has"))
-        })?;
+/// For each of these columns, its position in a file that has it. Namesakes match in their order.
+pub fn places(columns: &[FieldRef], file: &Schema) -> Vec<Option<usize>> {
+    let mut unmatched = Vec::from_iter(file.fields().iter().map(|field| Some(field.name())));
+    let place_of = |(position, column): (usize, &FieldRef)| {
+        let name = Some(column.name());
+        // Most files have their columns in one order.
+        let usual = (unmatched.get(position) == Some(&name)).then_some(position);
+        let place = usual.or_else(|| unmatched.iter().position(|&other| other == name))?;
         unmatched[place] = None;
-        places.push(place);
-    }
-    match unmatched.into_iter().flatten().next() {
-        Some(name) => {
-            Err(Failure::new(format!("it has a column `{name}`, which the first file lacks")))
-        }
-        None => Ok(places),
-    }
+        Some(place)
+    };
+    columns.iter().enumerate().map(place_of).collect()
 }
 
-/// `open` scans the file with a number. One file is open at a time.
+/// The columns of all files, in the order in which they first appear.
+pub fn all_columns<'a>(files: impl Iterator<Item = &'a SchemaRef>) -> Vec<FieldRef> {
+    let mut columns = Vec::new();
+    for file in files {
+        let mut is_new = vec![true; file.fields().len()];
+        places(&columns, file).into_iter().flatten().for_each(|place| is_new[place] = false);
+        columns.extend(file.fields().iter().zip(is_new).filter(|it| it.1).map(|it| it.0.clone()));
+    }
+    columns
+}
+
+/// `open` scans the file with a number. One file is open at a time. `compared` names the columns
+/// that a window puts in order.
 pub fn concatenate(
-    contexts: &[String],
+    contexts: Vec<String>,
+    compared: &[String],
     open: impl Fn(usize) -> Result<Scan> + 'static,
 ) -> Result<Scan> {
     let first = open(0)?;
@@ -48,82 +48,73 @@ pub fn concatenate(
     }
     let mut schema = first.schema.clone();
     for (part, context) in contexts.iter().enumerate().skip(1) {
-        schema = widen(&schema, &open(part)?.schema).map_err(|failure| failure.context(context))?;
+        let merged = common_schema(&schema, &open(part)?.schema, compared);
+        schema = merged.map_err(|failure| failure.context(context))?;
     }
     let common = schema.clone();
-    let conformed = move |part| -> Result<Box<dyn Iterator<Item = Result<RecordBatch>>>> {
+    let conformed = move |part, context: String| -> Result<Box<dyn Iterator<Item = _>>> {
         let scan = open(part)?;
-        let places = places(&common, &scan.schema)?;
+        let places = scanned_places(&common, &scan.schema)?;
         let common = common.clone();
-        Ok(Box::new(scan.batches.map(move |batch| conform(&batch?, &places, &common))))
+        Ok(Box::new(scan.batches.map(move |batch| {
+            conform(&batch?, &places, &common).map_err(|failure| failure.context(&context))
+        })))
     };
-    let batches = (0..contexts.len()).flat_map(move |part| {
-        conformed(part).unwrap_or_else(|failure| Box::new(std::iter::once(Err(failure))))
+    let batches = contexts.into_iter().enumerate().flat_map(move |(part, context)| {
+        conformed(part, context).unwrap_or_else(|failure| Box::new(std::iter::once(Err(failure))))
     });
     Ok(Scan { schema, batches: Box::new(batches), has_fixed_dictionaries: false, ..first })
 }
 
-fn widen(schema: &Schema, other: &Schema) -> Result<SchemaRef> {
-    let fields = schema.fields().iter().zip(places(schema, other)?).map(|(field, place)| {
-        let other = other.field(place);
-        let data_type = common_type(field.data_type(), other.data_type()).ok_or_else(|| {
-            let types = [other.data_type(), field.data_type()];
-            let [here, before] = match types.map(type_name) {
-                // Only Arrow's names tell these two apart.
-                [here, before] if here == before => types.map(DataType::to_string),
-                names => names,
-            };
-            Failure::new(format!(
-                "the column `{}` is {here} here, and {before} in the files before it",
-                field.name()
-            ))
-        })?;
-        let is_nullable = field.is_nullable() || other.is_nullable();
-        Ok(Field::clone(field).with_data_type(data_type).with_nullable(is_nullable))
+/// All scans have the same columns, but each in its own file's order.
+fn scanned_places(common: &Schema, scanned: &Schema) -> Result<Vec<usize>> {
+    let places: Option<Vec<_>> = places(common.fields(), scanned).into_iter().collect();
+    places.ok_or_else(|| Failure::new("a file has changed while it was read"))
+}
+
+fn common_schema(schema: &Schema, other: &Schema, compared: &[String]) -> Result<SchemaRef> {
+    let pairs = schema.fields().iter().zip(scanned_places(schema, other)?);
+    let fields = pairs.map(|(field, place)| {
+        common_field(field, other.field(place), compared.contains(field.name()))
     });
     let fields = fields.collect::<Result<Vec<_>>>()?;
     Ok(Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone())))
 }
 
-/// A type that holds the values of both without loss.
-fn common_type(left: &DataType, right: &DataType) -> Option<DataType> {
-    use DataType::*;
-    let both = |is_kind: fn(&DataType) -> bool| is_kind(left) && is_kind(right);
-    let wider = || if left.primitive_width() < right.primitive_width() { right } else { left };
-    match (left, right) {
-        _ if left == right => Some(left.clone()),
-        (Null, other) | (other, Null) => Some(other.clone()),
-        (Dictionary(_, values), other) | (other, Dictionary(_, values)) => {
-            common_type(values, other)
-        }
-        (Utf8 | LargeUtf8 | Utf8View, Utf8 | LargeUtf8 | Utf8View) => Some(LargeUtf8),
-        (Binary | LargeBinary | BinaryView, Binary | LargeBinary | BinaryView) => Some(LargeBinary),
-        (Timestamp(one, zone), Timestamp(other, same)) if zone.is_some() == same.is_some() => {
-            Some(Timestamp(*one.max(other), zone.clone()))
-        }
-        (Decimal128(one, scale), Decimal128(other, same)) if scale == same => {
-            Some(Decimal128(*one.max(other), *scale))
-        }
-        (List(one), List(other)) => {
-            let item = common_type(one.data_type(), other.data_type())?;
-            Some(List(Arc::new(Field::clone(one).with_data_type(item).with_nullable(true))))
-        }
-        _ if both(DataType::is_signed_integer)
-            || both(DataType::is_unsigned_integer)
-            || both(DataType::is_floating) =>
-        {
-            Some(wider().clone())
-        }
-        _ => None,
+fn common_field(before: &Field, here: &Field, is_compared: bool) -> Result<Field> {
+    let differs = |here: &str, earlier: &str| {
+        let name = before.name();
+        Failure::new(format!(
+            "the column `{name}` is {here} here, and {earlier} in the files before it"
+        ))
+    };
+    let mut data_type = common_type(before.data_type(), here.data_type()).ok_or_else(|| {
+        let types = [here.data_type(), before.data_type()];
+        let [here, earlier] = match types.map(type_name) {
+            // Only Arrow's names tell these two apart.
+            [here, earlier] if here == earlier => types.map(DataType::to_string),
+            names => names,
+        };
+        differs(&here, &earlier)
+    })?;
+    let with_values = [here, before].into_iter().filter(|field| !field.data_type().is_null());
+    let ordered = Vec::from_iter(with_values.map(|field| field.dict_is_ordered() == Some(true)));
+    let is_ordered = ordered.contains(&true) && !ordered.contains(&false);
+    if is_compared && ordered.contains(&true) && !is_ordered {
+        let kind = |is_ordered| if is_ordered { "ordered categories" } else { "plain values" };
+        return Err(differs(kind(ordered[0]), kind(ordered[1])));
     }
+    if is_ordered && !matches!(data_type, DataType::Dictionary(..)) {
+        data_type = DataType::Dictionary(Box::new(DataType::Int32), Box::new(data_type));
+    }
+    let is_nullable = before.is_nullable() || here.is_nullable();
+    let field = before.clone().with_data_type(data_type).with_nullable(is_nullable);
+    Ok(field.with_dict_is_ordered(is_ordered))
 }
 
 fn conform(batch: &RecordBatch, places: &[usize], schema: &SchemaRef) -> Result<RecordBatch> {
-    let strictly = CastOptions { safe: false, ..CastOptions::default() };
     let columns = places.iter().zip(schema.fields()).map(|(&place, field)| {
-        cast_with_options(batch.column(place), field.data_type(), &strictly).map_err(|error| {
-            Failure::from(error).context(format_args!("column `{}`", field.name()))
-        })
+        widen(batch.column(place), field.data_type()).map_err(|it| it.in_column(field.name()))
     });
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     Ok(RecordBatch::try_new_with_options(

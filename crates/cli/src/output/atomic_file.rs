@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::NamedTempFile;
 
+use super::access::{copy_rights, private_options};
 use super::signals;
 use crate::failure::{Failure, Result};
 
@@ -27,22 +28,24 @@ impl AtomicFile {
     pub fn create(path: &Path) -> io::Result<(File, Self)> {
         // A symbolic link stays one: it is the file behind it that is replaced.
         let target = destination(path)?;
-        let existing = fs::metadata(&target).ok();
-        if let Some(metadata) = &existing {
+        let mut existing = None;
+        if let Ok(metadata) = fs::metadata(&target) {
             // Renaming would get around a file's write protection, so ask for it first.
             let file = File::options().write(true).open(&target)?;
             if !metadata.is_file() {
                 return Ok((file, Self { temporary: None, target }));
             }
+            existing = Some(file);
         }
         let folder = target.parent().unwrap_or(&target);
-        // Created like any other file, so that the umask sets its permissions.
-        let create = |path: &Path| File::create_new(path);
+        // A new file is created like any other, so that the umask sets its permissions.
+        let mut options = if existing.is_some() { private_options() } else { File::options() };
+        let create = |path: &Path| options.write(true).create_new(true).open(path);
         let mut unfinished = unfinished();
         let temporary = tempfile::Builder::new().prefix(".windrow-").make_in(folder, create)?;
         *unfinished = Some(temporary.path().to_owned());
-        if let Some(metadata) = existing {
-            temporary.as_file().set_permissions(metadata.permissions())?;
+        if let Some(existing) = existing {
+            copy_rights(&existing, temporary.as_file())?;
         }
         Ok((temporary.as_file().try_clone()?, Self { temporary: Some(temporary), target }))
     }

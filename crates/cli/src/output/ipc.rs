@@ -1,64 +1,67 @@
 //! Arrow IPC files.
 
 use std::fs::File;
-use std::io::BufWriter;
-use std::sync::Arc;
+use std::io::{BufWriter, Seek};
+use std::path::Path;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::ByteViewType;
-use arrow_array::{Array, ArrayRef, GenericByteViewArray, RecordBatch, UInt64Array, make_array};
+use arrow_array::RecordBatch;
+use arrow_ipc::reader::FileReader;
 use arrow_ipc::writer::FileWriter;
-use arrow_schema::{DataType, Field};
-use arrow_select::take::take;
+use arrow_schema::Schema;
 
+use super::own_values::{UsedEntries, has_views, with_own_values};
 use super::writer::Writer;
 use crate::failure::Result;
-use crate::retype::leaves;
 
-impl Writer for FileWriter<BufWriter<File>> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let is_view =
-            |leaf: &Field| matches!(leaf.data_type(), DataType::Utf8View | DataType::BinaryView);
-        let mut columns = batch.columns().to_vec();
-        for (column, field) in columns.iter_mut().zip(batch.schema_ref().fields()) {
-            if !leaves(field).iter().any(is_view) {
-                continue;
-            }
-            if field.data_type().is_nested() {
-                // A slice of lists has the items of all the other rows too.
-                *column =
-                    take(column, &UInt64Array::from_iter_values(0..column.len() as u64), None)?;
-            }
-            *column = with_own_text(column)?;
+pub struct IpcWriter {
+    file: FileWriter<BufWriter<File>>,
+    may_drop_rows: bool,
+    /// Present if dictionaries may hold the values of dropped rows.
+    draft: Option<Draft>,
+}
+
+/// A file has one dictionary a column, which comes before its rows. So the rows wait in a nameless
+/// file until it is known which entries they use.
+struct Draft {
+    file: FileWriter<BufWriter<File>>,
+    used: UsedEntries,
+}
+
+impl IpcWriter {
+    pub fn new(file: File, schema: &Schema, may_drop_rows: bool, spill_dir: &Path) -> Result<Self> {
+        let mut draft = None;
+        if may_drop_rows && UsedEntries::applies_to(schema) {
+            let file = FileWriter::try_new_buffered(tempfile::tempfile_in(spill_dir)?, schema)?;
+            draft = Some(Draft { file, used: UsedEntries::default() });
         }
-        Ok(FileWriter::write(self, &RecordBatch::try_new(batch.schema(), columns)?)?)
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        FileWriter::finish(self)?;
-        Ok(self.flush()?)
+        Ok(Self { file: FileWriter::try_new_buffered(file, schema)?, may_drop_rows, draft })
     }
 }
 
-/// Views share buffers with other batches, and the file would store those again for each batch.
-fn with_own_text(array: &ArrayRef) -> Result<ArrayRef> {
-    fn smaller<T: ByteViewType>(views: &GenericByteViewArray<T>) -> ArrayRef {
-        let listed: usize = views.data_buffers().iter().map(|buffer| buffer.len()).sum();
-        Arc::new(if views.total_buffer_bytes_used() < listed { views.gc() } else { views.clone() })
-    }
-    Ok(match array.data_type() {
-        DataType::Utf8View => smaller(array.as_string_view()),
-        DataType::BinaryView => smaller(array.as_binary_view()),
-        // A dictionary is stored once, and must stay the same.
-        DataType::Dictionary(..) => array.clone(),
-        _ => {
-            let data = array.to_data();
-            let children = data
-                .child_data()
-                .iter()
-                .map(|child| Ok(with_own_text(&make_array(child.clone()))?.to_data()));
-            let children = children.collect::<Result<_>>()?;
-            make_array(data.into_builder().child_data(children).build()?)
+impl Writer for IpcWriter {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let mut columns = batch.columns().to_vec();
+        for (column, field) in columns.iter_mut().zip(batch.schema_ref().fields()) {
+            // Views share buffers with other batches, which the file would store again for each.
+            if self.may_drop_rows || has_views(field) {
+                *column = with_own_values(column, self.may_drop_rows)?;
+            }
         }
-    })
+        let batch = RecordBatch::try_new(batch.schema(), columns)?;
+        let Some(draft) = &mut self.draft else { return Ok(self.file.write(&batch)?) };
+        draft.used.note(&batch)?;
+        Ok(draft.file.write(&batch)?)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if let Some(Draft { file, mut used }) = self.draft.take() {
+            let mut file = file.into_inner()?.into_inner().map_err(|error| error.into_error())?;
+            file.rewind()?;
+            for batch in FileReader::try_new_buffered(file, None)? {
+                self.file.write(&used.prune(&batch?)?)?;
+            }
+        }
+        self.file.finish()?;
+        Ok(self.file.flush()?)
+    }
 }

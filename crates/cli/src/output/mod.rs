@@ -1,12 +1,13 @@
 //! A statement's result, written a batch at a time.
 
+mod access;
 mod atomic_file;
 mod csv;
 mod description;
 mod encodings;
 mod far_dates;
 mod ipc;
-mod metadata;
+mod own_values;
 mod parquet;
 mod signals;
 mod text;
@@ -16,7 +17,6 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_ipc::writer::FileWriter;
 use arrow_schema::{Schema, SchemaRef};
 use indicatif::ProgressBar;
 
@@ -27,8 +27,10 @@ use crate::failure::{Failure, Result, contain_panic};
 use crate::flags::Flags;
 use crate::format::Format;
 use crate::memory::Memory;
+use crate::metadata::{self, Change};
 use crate::retype::{convert_columns, map_leaves, with_wide_keys};
 use csv::CsvWriter;
+use ipc::IpcWriter;
 use text::TableWriter;
 use writer::Writer;
 
@@ -66,6 +68,7 @@ impl Output {
         input: &Schema,
         batches: &Schema,
         columns: &[OutputColumn],
+        may_drop_rows: bool,
         flags: &Flags,
         memory: &Memory,
         bar: &ProgressBar,
@@ -81,7 +84,9 @@ impl Output {
             encodings::storable(&field, format, column.has_fixed_dictionaries)
         });
         let schema = Schema::new(Vec::from_iter(fields));
-        let metadata = metadata::carried_over(input, &schema, columns);
+        let origins = columns.iter().map(|column| column.origin).collect();
+        let change = Change { source: input, result: &schema, origins, may_drop_rows };
+        let metadata = metadata::of_result(&change);
         let schema = Arc::new(schema.with_metadata(metadata));
         let context = match &flags.output {
             Some(path) => format!("can't write '{}'", path.display()),
@@ -91,7 +96,9 @@ impl Output {
             let Some(path) = &flags.output else { return Ok((printer(&schema, flags, bar), None)) };
             let (file, atomic_file) = AtomicFile::create(path)?;
             let writer: Box<dyn Writer> = match format {
-                Format::Arrow => Box::new(FileWriter::try_new_buffered(file, &schema)?),
+                Format::Arrow => {
+                    Box::new(IpcWriter::new(file, &schema, may_drop_rows, &flags.spill_dir())?)
+                }
                 Format::Parquet => {
                     let origins =
                         columns.iter().map(|it| it.origin.map(|at| input.field(at).data_type()));

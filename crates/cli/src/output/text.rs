@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_cast::pretty::pretty_format_batches_with_options;
-use arrow_schema::{Schema, SchemaRef};
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_cast::pretty::pretty_format_batches;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use indicatif::ProgressBar;
 
 use super::far_dates;
 use super::writer::Writer;
-use crate::failure::Result;
+use crate::failure::{Result, escaped};
 
 /// A long result is printed as several tables, so that it need not be held whole.
 const TABLE_ROWS: usize = 1000;
@@ -27,7 +27,8 @@ pub struct TableWriter {
 impl TableWriter {
     pub fn new(schema: &SchemaRef, has_header: bool, bar: &ProgressBar) -> Self {
         let fields = schema.fields().iter().map(|field| {
-            field.as_ref().clone().with_name(if has_header { field.name() } else { "" })
+            let name = if has_header { escaped(field.name()) } else { String::new() };
+            Field::new(name, DataType::Utf8, false)
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         // Without rows, the table is its header.
@@ -36,8 +37,7 @@ impl TableWriter {
     }
 
     fn print(&mut self) -> Result<()> {
-        let options = far_dates::format_options().with_null("NULL");
-        let table = pretty_format_batches_with_options(&self.batches, &options)?.to_string();
+        let table = pretty_format_batches(&self.batches)?.to_string();
         self.batches.clear();
         self.rows = 0;
         let mut lines = table.lines().skip(if self.has_header { 0 } else { 2 });
@@ -47,13 +47,15 @@ impl TableWriter {
 
 impl Writer for TableWriter {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut rest = RecordBatch::try_new(self.schema.clone(), batch.columns().to_vec())?;
+        let mut rest = batch.clone();
         while rest.num_rows() > 0 {
             if self.rows == TABLE_ROWS {
                 self.print()?;
             }
             let taken = rest.num_rows().min(TABLE_ROWS - self.rows);
-            self.batches.push(rest.slice(0, taken));
+            let columns = rest.columns().iter().map(|column| printable(&column.slice(0, taken)));
+            let columns = columns.collect::<Result<_>>()?;
+            self.batches.push(RecordBatch::try_new(self.schema.clone(), columns)?);
             self.rows += taken;
             rest = rest.slice(taken, rest.num_rows() - taken);
         }
@@ -63,4 +65,11 @@ impl Writer for TableWriter {
     fn finish(&mut self) -> Result<()> {
         self.print()
     }
+}
+
+fn printable(column: &ArrayRef) -> Result<ArrayRef> {
+    let options = far_dates::format_options().with_null("NULL");
+    let formatter = far_dates::formatter(column, &options)?;
+    let cells = (0..column.len()).map(|row| escaped(formatter.value(row)));
+    Ok(Arc::new(StringArray::from_iter_values(cells)))
 }

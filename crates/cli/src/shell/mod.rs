@@ -77,7 +77,8 @@ impl<'a> Shell<'a> {
         is_alone: bool,
         output: &mut Option<AtomicFile>,
     ) -> Result<ControlFlow<()>> {
-        match Command::parse(text) {
+        let command = Command::parse(text);
+        match command.as_ref().map(|(command, argument)| (command, argument.as_str())) {
             Some((Command::Quit, "")) => return Ok(ControlFlow::Break(())),
             Some((Command::Help, "")) => writeln!(io::stdout(), "{HELP}")?,
             Some((Command::Quit | Command::Help, _)) => {

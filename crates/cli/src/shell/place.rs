@@ -5,7 +5,7 @@ use std::ops::Range;
 use unicode_width::UnicodeWidthStr;
 
 use super::Script;
-use crate::failure::Failure;
+use crate::failure::{Failure, escaped};
 
 /// How many characters of a long line are shown before the place, and from it on.
 const CONTEXT: usize = 100;
@@ -14,7 +14,7 @@ const CONTEXT: usize = 100;
 /// `start`.
 pub fn locate(failure: Failure, script: &Script, start: usize, statement: &str) -> Failure {
     let Failure::Error { message, span } = failure else { return failure };
-    let origin = &script.origin;
+    let origin = escaped(&script.origin);
     let before = [&script.text[..start], &statement[..span.as_ref().map_or(0, |at| at.start)]];
     let before = before.concat();
     let line = before.matches('\n').count() + 1;
@@ -27,10 +27,11 @@ pub fn locate(failure: Failure, script: &Script, start: usize, statement: &str) 
                 underline(lead, statement, span)
             )
         }
-        None if script.is_one_typed_line() => return Failure::new(message),
+        None if script.is_one_typed_line() => return Failure::Error { message, span: None },
         None => format!("line {line} of {origin}"),
     };
-    Failure::new(format!("{message}\n  at {place}"))
+    // These line breaks are the only ones in a message.
+    Failure::Error { message: format!("{message}\n  at {place}"), span: None }
 }
 
 /// The line that starts with `lead`, and carets under the span.

@@ -24,7 +24,7 @@ pub enum Command {
 
 impl Command {
     /// The command that starts `text`, and its argument without quotes.
-    pub fn parse(text: &str) -> Option<(Self, &str)> {
+    pub fn parse(text: &str) -> Option<(Self, String)> {
         let end = text.find(|letter: char| !letter.is_alphanumeric()).unwrap_or(text.len());
         let command = match text[..end].to_ascii_lowercase().as_str() {
             "describe" => Self::Describe,
@@ -34,8 +34,11 @@ impl Command {
             _ => return None,
         };
         let argument = text[end..].trim();
-        let unquoted = |quote| argument.strip_prefix(quote)?.strip_suffix(quote);
-        Some((command, unquoted('\'').or(unquoted('"')).unwrap_or(argument)))
+        let unquoted = |quote| {
+            let inner = argument.strip_prefix(quote)?.strip_suffix(quote)?;
+            Some(inner.replace(&str::repeat(quote, 2), quote))
+        };
+        Some((command, unquoted("'").or(unquoted("\"")).unwrap_or_else(|| argument.to_owned())))
     }
 }
 
@@ -67,6 +70,7 @@ pub fn split(script: &str) -> impl Iterator<Item = Statement<'_>> {
 
 impl Statement<'_> {
     /// The text with each `${name}` replaced, except in comments. The last definition counts.
+    /// Between quotes, a value's own are doubled, so that it stays there.
     pub fn substitute(&self, definitions: &[(String, String)]) -> Result<String> {
         let mut text = String::new();
         let mut copied = 0;
@@ -87,7 +91,11 @@ impl Statement<'_> {
                         format!("`{name}` has no value; pass --define {name}=VALUE"),
                     )
                 })?;
-                text.extend([&self.text[copied..at], value]);
+                let value = match piece.get(..1) {
+                    Some(quote @ ("'" | "\"" | "`")) => value.replace(quote, &quote.repeat(2)),
+                    _ => value.clone(),
+                };
+                text.extend([&self.text[copied..at], &value]);
                 copied = end;
             }
         }

@@ -82,7 +82,13 @@ fn rows_are_not_taken_for_a_title() {
     copy("a;b\n1;2\n3\n").fails_with(&["line 3", "1 field, not 2"]);
     copy("Title\n\na;b\n1;2\nSource: x\n").fails_with(&["line 5", "a note"]);
     copy("a;b|c\n1;2|3\n").fails_with(&["--delimiter ';' or --delimiter '|'"]);
-    copy("a;b,c\n1;2,5\n").warns("a;b,c\n1;2,5\n", "--delimiter ';' fits it too");
+    copy("a;b,c\n1;2,5\n").fails_with(&["--delimiter ',' or --delimiter ';'"]);
+    let gap = "name,score\nann,abs\n\ncat,abs\ndan,5\neve,6\n";
+    copy(gap).fails_with(&["--header-line 1 or --header-line 4"]);
+    copy("score\nabs\n\nabs\n5\n6\n").fails_with(&["--header-line 1 or --header-line 4"]);
+    let from_top =
+        Folder::with("in.csv", gap).query("SELECT * FROM 'in.csv'", &["--header-line", "1"]);
+    from_top.gives(&gap.replace("\n\n", "\n"));
 }
 
 #[test]
@@ -162,14 +168,24 @@ fn a_sum_of_text_is_blamed_on_the_statement() {
 }
 
 #[test]
-fn doubtful_readings_get_a_warning() {
-    let with_total = totals(format!("{SALES}Total,,3338,\n"), &[]);
-    assert_eq!(with_total.stdout, format!("{TOTALS},3338.0\n"));
-    assert!(with_total.stderr.contains("line 14 looks like a row of totals"), "{with_total:?}");
+fn a_row_of_totals_is_not_guessed_at() {
+    let file = format!("{SALES}Total,,3338,\n");
+    totals(&file, &[]).fails_with(&["line 14", "--totals-row skip or --totals-row data"]);
+    totals(&file, &["--totals-row", "skip"]).gives(TOTALS);
+    totals(&file, &["--totals-row", "data"]).gives(&format!("{TOTALS},3338.0\n"));
+    totals(SALES, &["--totals-row", "skip"]).gives(TOTALS);
+}
 
-    let grouped = ranks(&["980", "1.020"], &["--delimiter", ";"]);
-    assert_eq!(grouped.stdout, "2\n1\n");
-    assert!(grouped.stderr.contains("1.020 is read as a decimal point"), "{grouped:?}");
+#[test]
+fn points_that_may_separate_thousands_are_not_guessed_at() {
+    let ranks = |flags: &[&str]| ranks(&["980", "1.020"], &[flags, &["--delimiter", ";"]].concat());
+    ranks(&[]).fails_with(&["'1.020'", "--decimal-mark"]);
+    ranks(&["--decimal-mark", "point"]).gives("2\n1\n");
+    ranks(&["--decimal-mark", "comma"]).gives("1\n2\n");
+    let total =
+        |file| Folder::with("in.csv", file).query("SELECT sum(b) OVER () s FROM 'in.csv'", &[]);
+    total("a\tb\n0,5\t1.250\n").fails_with(&["--decimal-mark"]);
+    total("a\tb\n0.5\t1.250\n").gives("s\n1.25\n");
 }
 
 #[test]

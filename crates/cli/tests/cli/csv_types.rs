@@ -28,7 +28,6 @@ fn codes_that_look_like_numbers_stay_apart() {
     }
     select(PARTITION_SIZE, &["9007199254740993", "9007199254740992", "NaN"], &[])
         .gives("1\n1\n1\n");
-    select(PARTITION_SIZE, &["1.1", "1.10"], &[]).warns("2\n2\n", "--text 'v'");
     select(COPY, &["1e16", "2e3"], &[]).gives("1e16\n2000.0\n");
     select("sum(v) OVER ()", &["10E2", "1E3"], &[]).gives("2000.0\n2000.0\n");
     select("sum(v) OVER ()", &["1", "1e400"], &[]).fails_with(&["line 3", "too large"]);
@@ -143,9 +142,64 @@ fn months_are_dates_only_where_text_would_not_do() {
 }
 
 #[test]
-fn a_far_date_costs_the_nanoseconds_with_a_warning() {
+fn an_open_end_is_read_in_microseconds() {
     let stamps = ["9999-12-31 23:59:59.9999999", "2025-04-01 08:00:00.0000000"];
     select(COPY, &stamps, &[])
         .warns("9999-12-31T23:59:59.999999\n2025-04-01T08:00:00\n", "microseconds");
     select(COPY, &["2025-04-01 08:00:00.0000001"], &[]).gives("2025-04-01T08:00:00.000000100\n");
+}
+
+#[test]
+fn two_spellings_of_one_number_are_not_guessed_at() {
+    for keys in [["1.1", "1.10"], ["1", "1.0"], ["0.0", "-0.0"], ["1e-1", "0.1"]] {
+        for items in [PARTITION_SIZE, "count(DISTINCT v) OVER ()"] {
+            select(items, &keys, &[]).fails_with(&["line 3", "--float 'v'", "--text 'v'"]);
+        }
+        select(PARTITION_SIZE, &keys, &["--float", "V"]).gives("2\n2\n");
+        select(PARTITION_SIZE, &keys, &["--text", "v"]).gives("1\n1\n");
+    }
+    select(PARTITION_SIZE, &["1.1", "1.20"], &[]).gives("1\n1\n");
+    select("v", &["1"], &["--float", "w"]).fails_with(&["--float 'w' names no column"]);
+
+    // More values than are remembered.
+    let distinct = |spell: fn(i32) -> String, last: &str| {
+        let values = Vec::from_iter((0..10_010).map(spell).chain([last.to_owned()]));
+        let values = Vec::from_iter(values.iter().map(String::as_str));
+        select("count(DISTINCT v) OVER ()", &values, &[])
+    };
+    distinct(|it| format!("{it}.5"), "10005.50").fails_with(&["'10005.50'", "--float 'v'"]);
+    distinct(|it| format!("{it}.5"), "0.25").gives(&"10011\n".repeat(10_011));
+    distinct(|it| format!("{it}.50"), "0.25").gives(&"10011\n".repeat(10_011));
+}
+
+#[test]
+fn no_digit_of_a_number_is_cut() {
+    const RANK: &str = "rank() OVER (ORDER BY v)";
+    let long = ["12345678901234567.89", "12345678901234567.88"];
+    let items = format!("{RANK}, {PARTITION_SIZE}, {COPY}, sum(v) OVER ()");
+    let total = "24691357802469135.77";
+    let rows = format!("2,1,{},{total}\n1,1,{},{total}\n", long[0], long[1]);
+    select(&items, &long, &[]).gives(&rows);
+    select(RANK, &["12345678901234567,89", "12345678901234567,88"], &[]).gives("2\n1\n");
+    select(RANK, &["9007199254740993", "9007199254740992", "0.5"], &[]).gives("3\n2\n1\n");
+    select(RANK, &long, &["--float", "v"]).gives("1\n1\n");
+    for other in ["NaN", "1e-400"] {
+        select(RANK, &[long[0], other], &[]).fails_with(&["line 2", "--float 'v'"]);
+        select(COPY, &[long[0], other], &[]).gives(&format!("{}\n{other}\n", long[0]));
+    }
+    // These were printed from floats.
+    let printed = ["0.30000000000000004", "0.10000000000000001", "1.000000000000000056e-01"];
+    select(COPY, &printed, &[]).gives("0.30000000000000004\n0.1\n0.1\n");
+}
+
+#[test]
+fn no_digit_of_a_time_is_cut() {
+    let rank = "rank() OVER (ORDER BY v)";
+    let fine = ["2020-01-01T00:00:00.000000002", "2020-01-01T00:00:00.000000001", "9999-12-31"];
+    select(rank, &fine, &[]).fails_with(&["line 2", "--null '9999-12-31'", "--text 'v'"]);
+    select(rank, &fine, &["--null", "9999-12-31"]).gives("2\n1\n3\n");
+    select(COPY, &fine, &[]).gives(&format!("{}\n", fine.join("\n")));
+    let finer = ["2020-01-01T00:00:00.000000000002", "2020-01-01T00:00:00.000000000001"];
+    select(rank, &finer, &[]).gives("2\n1\n");
+    select(rank, &["00:00:00.0000000002", "00:00:01"], &[]).fails_with(&["line 2"]);
 }

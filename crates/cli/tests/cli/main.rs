@@ -11,10 +11,13 @@ mod failures;
 mod flags;
 mod folder;
 mod formats;
+mod leaks;
 #[cfg(unix)]
 mod manual;
 mod memory;
+mod metadata;
 mod parquet_input;
+mod parts;
 mod result_types;
 mod row_filters;
 mod scripts;

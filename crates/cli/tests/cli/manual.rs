@@ -69,3 +69,11 @@ fn an_error_reads_as_shown() {
     folder.write("report.sql", "-- Totals\nSELECT sum(sale) OVER () FROM 'examples/sales.csv'");
     folder.run(&["-f", "report.sql"]).fails_with(&[code_blocks(CLI, "text")[0]]);
 }
+
+#[test]
+fn the_best_day_has_sales() {
+    let (_, example) = CLI.split_once("each shop's best day").unwrap();
+    let sql = example.split('"').nth(1).unwrap();
+    let best = "shop,day,sales,code\nsouth,2025-03-02,1410.25,012\nnorth,2025-03-13,1020,031\n";
+    checkout().query(sql, &[]).gives(best);
+}

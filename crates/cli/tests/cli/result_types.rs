@@ -13,7 +13,9 @@ use arrow_array::{
 use arrow_cast::cast;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::file::properties::WriterProperties;
 
 use crate::folder::Folder;
 use crate::formats::batch;
@@ -58,7 +60,7 @@ fn metadata_stays_as_far_as_it_holds() {
     for (items, expected) in [
         ("*", [Some("a, b"), Some(geo), Some(pandas)]),
         ("*, sum(b) OVER ()", [None, Some(geo), Some(pandas)]),
-        ("* REPLACE (avg(b) OVER () AS b)", [None, Some(geo), Some(r#"{"columns":[]}"#)]),
+        ("* REPLACE (avg(b) OVER () AS b)", [None, Some(only_a), Some(r#"{"columns":[]}"#)]),
         ("* EXCLUDE (b)", [None, Some(only_a), Some(pandas)]),
         ("b", [None, None, Some(pandas)]),
     ] {
@@ -140,15 +142,44 @@ fn a_value_that_cannot_be_printed_names_its_column() {
 }
 
 #[test]
-fn no_window_orders_categories_against_their_own_order() {
-    let greatest = |categories: [&str; 2]| {
-        let folder = Folder::new();
-        let input = ordered(&categories.map(String::from), &Int16Array::from(vec![1, 0]));
-        folder.write_batches("in.arrow", &[input]);
-        folder.query("SELECT max(size) OVER () AS m FROM 'in.arrow'", &[])
+fn windows_order_categories_in_their_own_order() {
+    let sizes = |categories: &[&str], keys: Vec<i16>| {
+        [ordered(&Vec::from_iter(categories.iter().map(|&it| it.to_owned())), &keys.into())]
     };
-    greatest(["small", "large"]).fails_with(&["column `size`", "ordered categories"]);
-    greatest(["medium", "tall"]).gives("m\ntall\ntall\n");
+    let folder = Folder::new();
+    let greatest =
+        |source| folder.query(&format!("SELECT max(size) OVER () AS m FROM '{source}'"), &[]);
+    folder.write("t/_SUCCESS", "");
+    folder.write_batches("t/a.arrow", &sizes(&["small", "large"], vec![1, 0]));
+    folder.query("SELECT * FROM 't/a.arrow'", &["-o", "t/b.parquet"]).gives("");
+    greatest("t/a.arrow").gives("m\nlarge\nlarge\n");
+    greatest("t/b.parquet").gives("m\nlarge\nlarge\n");
+    greatest("t").gives("m\nlarge\nlarge\nlarge\nlarge\n");
+    folder.write_batches("t/c.arrow", &sizes(&["large", "small"], vec![0]));
+    greatest("t").fails_with(&["column `size`", "ordered categories differ"]);
+    let plain = batch(vec![("size", Arc::new(StringArray::from(vec!["small"])))]);
+    folder.write_batches("t/c.arrow", &[plain]);
+    greatest("t").fails_with(&["c.arrow", "plain values here, and ordered categories"]);
+}
+
+#[test]
+fn categories_whose_order_parquet_has_lost_are_not_ordered_as_they_appear() {
+    let folder = Folder::new();
+    let greatest = || folder.query("SELECT max(size) OVER () AS m FROM 'in.parquet' LIMIT 1", &[]);
+    let numbers = Arc::new(Int64Array::from(vec![1, 2]));
+    let numbers = DictionaryArray::<Int16Type>::new(vec![1, 0].into(), numbers);
+    let field = Field::new("size", numbers.data_type().clone(), true).with_dict_is_ordered(true);
+    let rows = RecordBatch::try_new(Arc::new(Schema::new(vec![field])), vec![Arc::new(numbers)]);
+    folder.write_batches("in.parquet", &[rows.unwrap()]);
+    greatest().gives("m\n2\n");
+
+    let rows = ordered(&["small", "large"].map(String::from), &vec![1, 0].into());
+    let file = File::create(folder.path("in.parquet")).unwrap();
+    let no_dictionary = WriterProperties::builder().set_dictionary_enabled(false).build();
+    let mut writer = ArrowWriter::try_new(file, rows.schema(), Some(no_dictionary)).unwrap();
+    writer.write(&rows).unwrap();
+    writer.close().unwrap();
+    greatest().fails_with(&["column `size`", "their order is lost"]);
 }
 
 #[test]

@@ -92,3 +92,15 @@ fn describe_gives_names_and_sql_types() {
         .fails_with(&["no column `y`", "column 17"]);
     folder.query("describe", &[]).fails_with(&["needs a file"]);
 }
+
+#[test]
+fn a_value_stays_inside_its_quotes() {
+    let folder = Folder::with("o'b.csv", "\"say \"\"x\"\"\"\n1\n");
+    folder.write("o'b.sql", "SELECT \"${column}\" AS `${name}` FROM '${file}.csv'");
+    let flags = ["-d", "file=o'b", "-d", "column=say \"x\"", "-d", "name=a`b"];
+    folder.query("source '${file}.sql'", &flags).gives("a`b\n1\n");
+    let escape = ["-d", "file=o'b.csv' LIMIT 0 --"];
+    folder
+        .query("SELECT * FROM '${file}'", &escape)
+        .fails_with(&["can't read 'o'b.csv' LIMIT 0 --'"]);
+}

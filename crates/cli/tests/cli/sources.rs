@@ -19,14 +19,14 @@ fn totals(folder: &Folder, source: &str) -> Run {
     folder.query(&totals_of(source), &[])
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
 }
 
 /// The bytes of these rows in the format of an extension.
-fn saved_as(extension: &str, rows: &str) -> Vec<u8> {
+pub fn saved_as(extension: &str, rows: &str) -> Vec<u8> {
     let folder = Folder::with("in.csv", rows);
     let name = format!("out.{extension}");
     folder.query("SELECT * FROM 'in.csv'", &["-o", &name]).gives("");

@@ -51,3 +51,11 @@ fn the_prompt_shows_the_first_rows_of_a_long_result() {
     );
     assert_eq!(shown(&folder, &["-S", "-e", all], "").matches("seven").count(), 100);
 }
+
+#[test]
+fn no_control_character_of_a_value_or_a_name_reaches_the_terminal() {
+    let folder = Folder::with("in.csv", "a\u{1b}[2J,b\n\"\u{1b}]0;title\u{7}\u{9b}\",1\n");
+    let table = shown(&folder, &["-S", "-e", "SELECT * FROM 'in.csv'; describe in.csv"], "");
+    assert!(table.contains(r"| \u{1b}]0;title\u{7}\u{9b} |"), "{table}");
+    assert!(!table.contains(|letter: char| letter.is_control() && !"\r\n".contains(letter)));
+}

@@ -11,14 +11,14 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::Type;
+use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::ParquetMetaData;
 
 use super::footer::Footer;
 use super::leaf_probes::{decoded_bytes, int96_values};
 use super::selection::{projection, scan};
 use crate::failure::{Failure, Result, contain_panic, warn};
-use crate::input::scan::{BATCH_ROWS, Request, Scan};
+use crate::input::scan::{BATCH_ROWS, Request, Scan, Uses};
 use crate::parquet_types::with_interval_bytes;
 use crate::progress;
 use crate::retype::{convert_columns, map_leaves, with_wide_keys};
@@ -70,6 +70,34 @@ impl ParquetFile {
         Ok(Schema::new(Vec::from_iter(fields)))
     }
 
+    /// The schema without the flag of ordered categories where the file doesn't hold their order.
+    ///
+    /// Only a dictionary page lists them in order, and writers keep it only for text. As in pandas,
+    /// other categories are then just their values.
+    fn without_lost_orders(&self, schema: Schema, request: &Request) -> Result<Schema> {
+        let stored = self.metadata.file_metadata().schema_descr();
+        let mut fields = schema.fields().to_vec();
+        for (leaf, column) in stored.columns().iter().enumerate() {
+            let position = stored.get_column_root_idx(leaf);
+            let field = &mut fields[position];
+            if field.dict_is_ordered() != Some(true) {
+                continue;
+            }
+            let is_text = column.physical_type() == Type::BYTE_ARRAY;
+            let has_pages = self.metadata.row_groups().iter().all(|group| {
+                let is_coded =
+                    |it| matches!(it, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY);
+                group.num_rows() == 0 || group.column(leaf).encodings().any(is_coded)
+            });
+            if is_text && !has_pages && request.used.get(&position).is_some_and(Uses::is_compared) {
+                let cause = "its ordered categories were written without a dictionary, so their order is lost";
+                return Err(Failure::new(cause).in_column(field.name()));
+            }
+            *field = Arc::new(Field::clone(field).with_dict_is_ordered(is_text && has_pages));
+        }
+        Ok(Schema::new(fields))
+    }
+
     /// INT96 has nanoseconds and any year, and no type of Arrow's has both. Among other files,
     /// any of which may have far years, it takes nanoseconds only if it needs them.
     fn int96_unit(&self, leaf: usize, is_alone: bool, bar: &ProgressBar) -> Result<TimeUnit> {
@@ -97,7 +125,7 @@ pub fn scan_parquet(
 ) -> Result<Scan> {
     let columns = projection(request);
     let whole = file.lossless_schema(&columns, is_alone, bar)?;
-    let schema = Arc::new(whole.project(&columns)?);
+    let schema = Arc::new(file.without_lost_orders(whole.clone(), request)?.project(&columns)?);
     let decoded = whole.fields().iter().map(|field| map_leaves(field, &mut with_interval_bytes));
     let options =
         ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(Vec::from_iter(decoded))));

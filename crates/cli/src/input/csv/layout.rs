@@ -20,8 +20,10 @@ pub struct Layout {
     pub dialect: Dialect,
     /// The line of the header, or of the first row if there is none.
     pub first_line: u64,
+    /// The line of a last row that is skipped as one of totals.
+    pub totals_line: Option<u64>,
     pub has_decimal_commas: bool,
-    pub warnings: Vec<String>,
+    pub title_warning: Option<String>,
 }
 
 impl Layout {
@@ -39,22 +41,28 @@ impl Layout {
             samples.push(Sample::read(content, other, start, flags)?);
         }
         let may_have_title = flags.header_line.is_none() && !flags.no_input_header;
-        let mut warnings = Vec::new();
-        let table = choose(&samples, may_have_title, &mut warnings)?;
+        let table = choose(&samples, may_have_title)?;
         let records = &table.sample.records;
         let first_line = records.get(table.header).map_or(start, |header| header.record.line);
-        if table.header > 0 {
-            warnings.push(format!(
+        if let Some(rival) = table.rival_header() {
+            return Err(Failure::new(format!(
+                "the lines above line {first_line} may be a title or rows of the table; \
+                 pass --header-line {rival} or --header-line {first_line}"
+            )));
+        }
+        let title_warning = (table.header > 0).then(|| {
+            format!(
                 "line {first_line} is read as the header, and the lines above it are skipped as a \
                  title; --header-line sets the header"
-            ));
-        }
+            )
+        });
         let mut values = records[table.header..].iter().flat_map(|row| row.record.trimmed());
         Ok(Self {
             dialect: table.sample.dialect,
             first_line,
             has_decimal_commas: values.any(has_decimal_comma),
-            warnings,
+            totals_line: None,
+            title_warning,
         })
     }
 }
@@ -76,6 +84,17 @@ impl Table<'_> {
         (self.sample.records[self.header].record.line, Reverse(self.width()))
     }
 
+    /// The line of a record above the header that could start the table as well.
+    fn rival_header(&self) -> Option<u64> {
+        let above = &self.sample.records[..self.header];
+        let width = self.width();
+        let mut rows =
+            above.iter().filter(|it| it.record.width() == width && !it.resembles_title(width));
+        // In one column, every title is as wide as the table, and only a second line is a sign.
+        let first = rows.next().filter(|_| width > 1 || rows.next().is_some())?;
+        Some(first.record.line)
+    }
+
     fn flag(&self) -> String {
         match self.sample.dialect.delimiter {
             b'\t' => "--delimiter tab".to_owned(),
@@ -85,11 +104,7 @@ impl Table<'_> {
 }
 
 /// The first sample has the file's usual delimiter.
-fn choose<'a>(
-    samples: &'a [Sample],
-    may_have_title: bool,
-    warnings: &mut Vec<String>,
-) -> Result<Table<'a>> {
+fn choose<'a>(samples: &'a [Sample], may_have_title: bool) -> Result<Table<'a>> {
     let [usual, others @ ..] = samples else { unreachable!("the usual delimiter is always tried") };
     let table_of = |sample: &'a Sample, needs_proof| {
         let titled = may_have_title.then(|| sample.header_below_title(needs_proof)).flatten();
@@ -106,20 +121,12 @@ fn choose<'a>(
     if let Some(table) = usual_table.filter(|table| table.width() > 1) {
         match best {
             Some(best) if best.rank().0 < table.rank().0 => {}
-            Some(best) if best.rank() <= table.rank() => {
-                let (used, other) = (table.flag(), best.flag());
-                warnings.push(format!("the file is read with {used}, but {other} fits it too"));
-                return Ok(table);
-            }
+            Some(best) if best.rank() <= table.rank() => return Err(two_ways(table, best)),
             _ => return Ok(table),
         }
     }
     match tables[..] {
-        [first, second, ..] if first.rank() == second.rank() => Err(Failure::new(format!(
-            "the fields can be separated in two ways; pass {} or {}",
-            first.flag(),
-            second.flag()
-        ))),
+        [first, second, ..] if first.rank() == second.rank() => Err(two_ways(first, second)),
         [best, ..] => Ok(best),
         // Some row is amiss, and the delimiter that splits the header best lets it be named.
         [] => {
@@ -129,6 +136,11 @@ fn choose<'a>(
             Ok(splits.min_by_key(Table::rank).or(usual_table).unwrap_or(plain))
         }
     }
+}
+
+fn two_ways(one: Table, other: Table) -> Failure {
+    let flags = format!("{} or {}", one.flag(), other.flag());
+    Failure::new(format!("the fields can be separated in two ways; pass {flags}"))
 }
 
 /// A file's first records, as one delimiter splits them.

@@ -16,11 +16,11 @@ use indicatif::ProgressBar;
 use super::content::Content;
 use super::infer::{Column, Survey};
 use super::scan::{BATCH_ROWS, Scan};
-use crate::failure::Result;
-use crate::flags::CsvFlags;
+use crate::failure::{Failure, Result};
+use crate::flags::{CsvFlags, TotalsRow};
 use crate::progress;
 use layout::Layout;
-use records::Records;
+use records::{Record, Records};
 use rows::Rows;
 
 /// What a value takes besides its text: its offset, and then its parsed form.
@@ -47,6 +47,9 @@ impl CsvFile {
             rows.advance()?;
         }
         file.names = rows.names;
+        if flags.totals_row == Some(TotalsRow::Skip) {
+            file.layout.totals_line = file.find_totals()?;
+        }
         Ok(file)
     }
 
@@ -55,9 +58,9 @@ impl CsvFile {
         Arc::new(Schema::new(fields.collect::<Vec<_>>()))
     }
 
-    /// What was doubtful about the delimiter and the header.
-    pub fn warnings(&self) -> &[String] {
-        &self.layout.warnings
+    /// Says so if lines above the header are skipped.
+    pub fn title_warning(&self) -> Option<&str> {
+        self.layout.title_warning.as_deref()
     }
 
     /// The first pass. It also finds a malformed row before any output is written. `places` has
@@ -65,33 +68,33 @@ impl CsvFile {
     pub fn survey(
         &self,
         part: usize,
-        places: &[usize],
+        places: &[Option<usize>],
         survey: &mut Survey,
         bar: &ProgressBar,
     ) -> Result<Vec<String>> {
-        if self.layout.dialect.delimiter == b';' {
-            survey.note_semicolons(self.layout.has_decimal_commas);
-        }
+        survey.note_locale(self.layout.dialect.delimiter, self.layout.has_decimal_commas);
         progress::begin(bar, "checking", self.content.stored_bytes());
         let mut rows = self.skim(bar)?;
         let mut totals_line = None;
         while rows.advance()? {
             let record = rows.record();
-            let value_at = |position| places.get(position).map(|&place| record.value(place));
+            let value_at = |position| Some(record.value((*places.get(position)?)?));
             survey.add_row(part, Some(record.line), value_at);
-            let label = record.trimmed().find(|value| !value.is_empty());
-            totals_line = label.is_some_and(is_total).then_some(record.line);
+            totals_line = resembles_totals(record).then_some(record.line);
         }
-        let totals = totals_line
-            .map(|line| format!("line {line} looks like a row of totals, and is read as data"));
-        Ok(rows.warnings().chain(totals).collect())
+        if let (Some(line), None) = (totals_line, self.flags.totals_row) {
+            return Err(Failure::new(format!(
+                "line {line} looks like a row of totals; pass --totals-row skip or --totals-row data"
+            )));
+        }
+        Ok(rows.warnings().collect())
     }
 
     /// The second pass.
     pub fn scan(
         &self,
         columns: &[Column],
-        places: &[usize],
+        places: &[Option<usize>],
         batch_bytes: usize,
         bar: &ProgressBar,
     ) -> Result<Scan> {
@@ -100,12 +103,25 @@ impl CsvFile {
         let schema = Arc::new(Schema::new(Vec::from_iter(columns.iter().map(Column::field))));
         let mut batches = Batches {
             rows: Rows::new(records, &self.layout, &self.flags)?,
-            columns: columns.iter().map(|it| (places[it.position], it.clone())).collect(),
+            columns: columns
+                .iter()
+                .filter_map(|it| Some((places[it.position]?, it.clone())))
+                .collect(),
             schema: schema.clone(),
             batch_bytes,
         };
         let batches = Box::new(std::iter::from_fn(move || batches.read().transpose()));
         Ok(Scan { schema, batches, passed: BTreeMap::new(), has_fixed_dictionaries: false })
+    }
+
+    /// The line of the last row, if that has totals.
+    fn find_totals(&self) -> Result<Option<u64>> {
+        let mut rows = self.skim(&ProgressBar::hidden())?;
+        let mut line = None;
+        while rows.advance()? {
+            line = resembles_totals(rows.record()).then_some(rows.record().line);
+        }
+        Ok(line)
     }
 
     fn skim(&self, bar: &ProgressBar) -> Result<Rows> {
@@ -144,7 +160,10 @@ impl Batches {
     }
 }
 
-fn is_total(label: &str) -> bool {
-    let label = label.trim_end_matches(':');
+/// Whether a word such as `Total` comes first, and a number after it.
+fn resembles_totals(record: &Record) -> bool {
+    let mut values = record.trimmed().filter(|value| !value.is_empty());
+    let label = values.next().unwrap_or_default().trim_end_matches(':');
     ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word))
+        && values.any(|value| value.contains(|letter: char| letter.is_ascii_digit()))
 }

@@ -18,6 +18,7 @@ pub struct Rows {
     flags: CsvFlags,
     /// Whether `record` was read for its width, and has yet to be given out.
     is_unread: bool,
+    totals_line: Option<u64>,
     /// The first empty row's line, and how many there are.
     skipped: Option<(u64, u64)>,
     /// The line of the first value in quotes that could also be read as rows.
@@ -34,6 +35,7 @@ impl Rows {
             delimiter: layout.dialect.delimiter.into(),
             flags: flags.clone(),
             is_unread: flags.no_input_header,
+            totals_line: layout.totals_line,
             skipped: None,
             doubtful_quote: None,
         };
@@ -59,6 +61,9 @@ impl Rows {
     /// Moves to the next row, and says whether there is one.
     pub fn advance(&mut self) -> Result<bool> {
         if !std::mem::take(&mut self.is_unread) && !self.read_record()? {
+            return Ok(false);
+        }
+        if Some(self.record.line) == self.totals_line {
             return Ok(false);
         }
         if !self.record.fits(self.names.len()) {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::precision::Precision;
 use super::spelling::{self, Detail, Family, Spelling};
 use super::{dates, lookalikes, numbers};
+use crate::flags::DecimalMark;
 
 /// Where a value stands: in which of the source's files, and on which line, or else in its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +42,11 @@ pub struct ColumnStats {
     /// The first value on which the conventions differ, or the first such with a comma.
     pub ambiguous: Option<Example>,
     pub out_of_range: Option<Example>,
+    pub precision: Precision,
+    /// The first time with digits below a microsecond, but for an open end.
+    pub finer_than_micros: Option<Example>,
+    /// Whether an open end has such digits. They belong to no real time.
+    pub has_fine_open_end: bool,
     pub needs_rewriting: bool,
     pub infinities: u64,
     pub codes: Codes,
@@ -81,11 +88,26 @@ impl ColumnStats {
         }
         if spelling.family == Family::Number {
             self.add_number(value, spelling, is_first, date_formats);
+            if spelling.needs_rewriting || spelling.is_ambiguous {
+                let readings =
+                    [DecimalMark::Point, DecimalMark::Comma].map(|it| numbers::plain(value, it));
+                readings.iter().flatten().for_each(|number| self.precision.add(number, example));
+            } else {
+                self.precision.add(value, example);
+            }
             // An infinite date needs no finer type.
             if spelling.details[0] == Some(Detail::Fine) && spelling::infinite_sign(value).is_some()
             {
                 self.infinities += 1;
                 return;
+            }
+        }
+        let is_timestamp = (Family::Local..=Family::Instant).contains(&spelling.family);
+        if is_timestamp && spelling.details.contains(&Some(Detail::Fine)) {
+            if spelling.is_open_end {
+                self.has_fine_open_end = true;
+            } else {
+                self.finer_than_micros.get_or_insert_with(example);
             }
         }
         for (convention, detail) in self.conventions.iter_mut().zip(spelling.details) {

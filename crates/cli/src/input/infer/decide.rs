@@ -21,11 +21,20 @@ pub enum Role {
     Computation,
 }
 
+impl Role {
+    pub fn tells_apart(self) -> bool {
+        matches!(self, Self::Key | Self::Value)
+    }
+}
+
+/// The digits that a sum may need beyond those of its terms.
+const SUM_DIGITS: usize = 10;
+
 /// What a file shows of its locale.
 #[derive(Clone, Copy, Default)]
 pub struct Locale {
     pub has_semicolons: bool,
-    /// Whether some column between those semicolons has them beyond doubt.
+    /// Whether some column has them beyond doubt.
     pub has_decimal_commas: bool,
 }
 
@@ -42,6 +51,7 @@ impl Misfit {
 }
 
 pub struct Decision<'a> {
+    pub name: &'a str,
     pub stats: &'a ColumnStats,
     pub role: Role,
     pub locale: Locale,
@@ -101,19 +111,36 @@ impl Decision<'_> {
             return Err(Misfit::new(example, format!("is not a number written like {usual}")));
         }
         let detail = if stats.infinities > 0 { Detail::Fine } else { convention.detail };
-        if self.are_codes(detail, mark) {
+        let is_float = self.flags.is_float(self.name);
+        if !is_float && self.are_codes(detail, mark) {
             return Ok(Reading::Text);
         }
         if let Some(example) = &stats.out_of_range {
             return Err(Misfit::new(example, "is too large for a float"));
         }
         let data_type = match detail {
+            _ if is_float => DataType::Float64,
             Detail::Whole => DataType::Int64,
             Detail::Long => DataType::Decimal128(DECIMAL128_MAX_PRECISION, 0),
-            Detail::Fine => DataType::Float64,
+            Detail::Fine => self.fraction_type()?,
         };
         let is_plain = mark == DecimalMark::Point && !stats.needs_rewriting;
         Ok(if is_plain { Reading::Plain(data_type) } else { Reading::Number(data_type, mark) })
+    }
+
+    /// Float64, unless that would cut digits.
+    fn fraction_type(&self) -> Result<DataType, Misfit> {
+        let precision = &self.stats.precision;
+        let Some(example) = &precision.too_long else { return Ok(DataType::Float64) };
+        let spare_digits = if self.role == Role::Computation { SUM_DIGITS } else { 0 };
+        precision.decimal_type(spare_digits).ok_or_else(|| {
+            let cause = format!(
+                "has more digits than a float keeps, and no decimal type holds the column; \
+                 to round it, pass --float '{}'",
+                self.name
+            );
+            Misfit::new(example, cause)
+        })
     }
 
     fn decimal_mark(&self) -> Result<DecimalMark, Misfit> {
@@ -127,10 +154,12 @@ impl Decision<'_> {
             (Some(_), _, _) => Ok(DecimalMark::Comma),
             (None, Some(_), _) | (None, None, None) => Ok(DecimalMark::Point),
             (None, None, Some(example)) => {
-                match (example.value.contains(','), self.locale.has_decimal_commas) {
-                    (true, true) => Ok(DecimalMark::Comma),
-                    (false, false) => Ok(DecimalMark::Point),
-                    (true, false) | (false, true) => Err(Misfit::new(
+                // Where semicolons separate fields, points often separate thousands.
+                let Locale { has_semicolons, has_decimal_commas } = self.locale;
+                match example.value.contains(',') {
+                    true if has_semicolons && has_decimal_commas => Ok(DecimalMark::Comma),
+                    false if !has_semicolons && !has_decimal_commas => Ok(DecimalMark::Point),
+                    true | false => Err(Misfit::new(
                         example,
                         "may have decimals or thousands; pass --decimal-mark comma or \
                          --decimal-mark point",
@@ -187,6 +216,14 @@ impl Decision<'_> {
                 return Err(Misfit::new(later, cause));
             }
         };
+        if let (Some(fine), Some(far)) = (&self.stats.finer_than_micros, &self.stats.out_of_range) {
+            let cause = format!(
+                "has digits below a microsecond, and no type has those and reaches '{}'; \
+                 if that one means null, pass --null '{0}'",
+                far.value
+            );
+            return Err(Misfit::new(fine, cause));
+        }
         let detail = day_first.detail.max(month_first.detail);
         Ok(Reading::Date(date_type(family, detail, self.stats.out_of_range.is_some()), order))
     }

@@ -88,12 +88,22 @@ fn has_date(value: &str, other_words: &[&str]) -> bool {
 }
 
 /// The value with every digit as 9, if values that agree in this sort rightly as text: months such
-/// as `2025-01`, weeks, and codes such as `555-0100`. The first number must be too long for a day.
+/// as `2025-01`, weeks, hours such as `2025-01-31T09`, and codes such as `555-0100`. The first number
+/// must be too long for a day.
 pub fn sortable_shape(value: &str) -> Option<String> {
     let shape = value.replace(|letter: char| letter.is_ascii_digit(), "9");
-    let lengths = Vec::from_iter(runs(&shape, |letter| letter == '9').map(str::len).take(3));
-    // A whole date that wasn't read is a wrong one, or has its day before its month.
-    (shape.starts_with("999") && lengths != [4, 2, 2]).then_some(shape)
+    let numbers = Vec::from_iter(runs(value, |letter| letter.is_ascii_digit()).take(4));
+    let is_sortable = match numbers[..] {
+        [year, month, day, ref time @ ..] if [year, month, day].map(str::len) == [4, 2, 2] => {
+            let after_date = value.get("2025-01-31".len()..).unwrap_or_default();
+            let has_offset = after_date.contains('+')
+                || after_date.split_once(':').is_some_and(|(_, rest)| rest.contains('-'));
+            // A bare date that wasn't read is a wrong one, or has its day before its month.
+            !time.is_empty() && month <= "12" && !has_offset
+        }
+        _ => true,
+    };
+    (shape.starts_with("999") && is_sortable).then_some(shape)
 }
 
 fn runs(text: &str, belongs: fn(char) -> bool) -> impl Iterator<Item = &str> {

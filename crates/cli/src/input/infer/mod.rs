@@ -6,8 +6,10 @@
 mod column_stats;
 mod dates;
 mod decide;
+mod folder_key;
 mod lookalikes;
 mod numbers;
+mod precision;
 mod reading;
 mod spelling;
 mod twins;
@@ -17,7 +19,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use arrow_array::{ArrayRef, StringArray};
-use arrow_schema::{DataType, Field, SchemaRef, TimeUnit};
+use arrow_schema::{DataType, Field, SchemaRef};
 use windrow::sql::Usage;
 
 pub use self::numbers::has_decimal_comma;
@@ -27,9 +29,9 @@ use crate::failure::{Failure, Result};
 use crate::flags::CsvFlags;
 use column_stats::{ColumnStats, Place};
 use decide::{Decision, Locale, Misfit, Role};
+use folder_key::FolderKey;
 use reading::Reading;
-use spelling::Detail;
-use twins::Twins;
+use twins::{NumberTwins, Twins};
 
 /// One way to read one of the source's columns.
 #[derive(Clone)]
@@ -52,9 +54,13 @@ impl Column {
 
     /// The part of a field to parse, unless it stands for null.
     pub fn unless_null<'a>(&self, field: &'a str) -> Option<&'a str> {
-        let value = if self.reading == Reading::Text { field } else { field.trim() };
-        let is_null = value.is_empty() || (!self.is_verbatim && is_null_word(value, &self.flags));
-        (!is_null).then_some(value)
+        self.key_unless_null(field).filter(|value| !value.is_empty())
+    }
+
+    /// The same for a folder's key, which has another spelling for null than for empty text.
+    pub fn key_unless_null<'a>(&self, key: &'a str) -> Option<&'a str> {
+        let value = self.reading.unless_blank(key)?;
+        (self.is_verbatim || !is_null_word(value, &self.flags)).then_some(value)
     }
 
     pub fn parse(&self, text: StringArray) -> Result<ArrayRef> {
@@ -86,6 +92,7 @@ pub struct Survey<'a> {
     locale: Locale,
     /// The columns that need a type.
     stats: BTreeMap<usize, Surveyed>,
+    folder_keys: BTreeMap<usize, FolderKey>,
 }
 
 #[derive(Default)]
@@ -93,8 +100,8 @@ struct Surveyed {
     stats: ColumnStats,
     /// Whether one word settles its type, since no window orders it or computes with it.
     may_be_text: bool,
-    is_partition_key: bool,
-    float_twins: Twins,
+    is_equated: bool,
+    number_twins: NumberTwins,
     text_twins: Twins,
 }
 
@@ -105,11 +112,11 @@ impl Surveyed {
         if value.is_empty() || is_null_word(value, flags) {
             return;
         }
-        if self.is_partition_key && !numbers::is_digits(value) {
+        if self.is_equated && !numbers::is_digits(value) {
             self.text_twins.add_text(field);
-            if !is_settled {
-                self.float_twins.add_float(value);
-            }
+        }
+        if self.is_equated && !is_settled {
+            self.number_twins.add(value, place);
         }
         if !is_settled {
             self.stats.add(value, place, &flags.date_format);
@@ -132,17 +139,43 @@ impl<'a> Survey<'a> {
             let uses = request.used.get(&position);
             let most = uses.and_then(|uses| uses.all.last().copied());
             let may_be_text = most < Some(Usage::Order);
-            let is_partition_key = uses.is_some_and(|uses| uses.is_partition_key);
-            (position, Surveyed { may_be_text, is_partition_key, ..Surveyed::default() })
+            let is_equated = uses.is_some_and(|uses| uses.is_equated);
+            (position, Surveyed { may_be_text, is_equated, ..Surveyed::default() })
         });
         let stats = stats.collect();
         let flags = Rc::new(flags.clone());
-        Self { schema: schema.clone(), positions, request, flags, locale: Locale::default(), stats }
+        Self {
+            schema: schema.clone(),
+            positions,
+            request,
+            flags,
+            locale: Locale::default(),
+            stats,
+            folder_keys: BTreeMap::new(),
+        }
     }
 
-    pub fn note_semicolons(&mut self, has_decimal_commas: bool) {
-        self.locale.has_semicolons = true;
-        self.locale.has_decimal_commas |= has_decimal_commas;
+    pub fn note_locale(&mut self, delimiter: u8, has_decimal_commas: bool) {
+        self.locale.has_semicolons |= delimiter == b';';
+        // Between commas, a value with a comma is more likely a list.
+        self.locale.has_decimal_commas |= has_decimal_commas && delimiter != b',';
+    }
+
+    /// Takes a key's value for each of the source's files.
+    pub fn add_folder_key<'v>(
+        &mut self,
+        position: usize,
+        values: impl Iterator<Item = Option<&'v str>>,
+        recorded_type: Option<DataType>,
+    ) {
+        let Some(column) = self.stats.get_mut(&position) else { return };
+        let mut key = FolderKey { recorded_type, ..FolderKey::default() };
+        for (part, value) in values.enumerate() {
+            let value = value.filter(|value| !is_null_word(value, &self.flags));
+            column.add(value.unwrap_or_default(), Place { part, line: None }, &self.flags);
+            key.values.entry(value.map(str::to_owned)).or_insert(part);
+        }
+        self.folder_keys.insert(position, key);
     }
 
     /// Takes the values that `value_at` has for the source's columns.
@@ -216,9 +249,18 @@ impl<'a> Survey<'a> {
             return Ok(Reading::Text);
         };
         let name = self.name(position);
-        let decision = Decision { stats, role, locale: self.locale, flags: &self.flags };
-        let reading = decision.reading().map_err(|misfit| refuse(name, role, misfit))?;
-        if let Some(doubt) = self.doubt(name, column, role, &reading) {
+        let key = self.folder_keys.get(&position);
+        // Programs name folders, whatever the locale of the files in them.
+        let locale = if key.is_some() { Locale::default() } else { self.locale };
+        let inferred = Decision { name, stats, role, locale, flags: &self.flags }.reading();
+        let reading = match key {
+            Some(key) => key.reading(role, inferred, &self.flags.date_format),
+            None => {
+                inferred.and_then(|reading| self.unless_it_merges_keys(name, column, role, reading))
+            }
+        };
+        let reading = reading.map_err(|misfit| refuse(name, role, misfit))?;
+        if let Some(doubt) = doubt(name, column, role, &reading) {
             let warning = format!("column `{name}`: {doubt}");
             if !plan.warnings.contains(&warning) {
                 plan.warnings.push(warning);
@@ -227,44 +269,19 @@ impl<'a> Survey<'a> {
         Ok(reading)
     }
 
-    fn doubt(&self, name: &str, column: &Surveyed, role: Role, read: &Reading) -> Option<String> {
-        let stats = &column.stats;
-        let tells_apart = matches!(role, Role::Key | Role::Value);
-        match read {
-            Reading::Text if tells_apart => {
-                let [one, other] = column.text_twins.found.as_ref()?;
-                Some(format!(
-                    "'{one}' and '{other}' are spelled differently, and so are two partitions; \
-                     if that is meant, pass --text '{name}'"
-                ))
-            }
-            Reading::Plain(DataType::Float64) => {
-                match (&column.float_twins.found, &stats.ambiguous) {
-                    (Some([one, other]), _) if tells_apart => Some(format!(
-                        "{one} and {other} are read as one number; if they are codes, pass --text '{name}'"
-                    )),
-                    // Where semicolons separate fields, points often separate thousands.
-                    (_, Some(example))
-                        if self.locale.has_semicolons
-                            && self.flags.decimal_mark.is_none()
-                            && stats.conventions[1].exception.is_none() =>
-                    {
-                        Some(format!(
-                            "the point in {} is read as a decimal point; if it separates thousands, \
-                         pass --decimal-mark comma",
-                            example.value
-                        ))
-                    }
-                    _ => None,
-                }
-            }
-            Reading::Date(DataType::Timestamp(TimeUnit::Microsecond, _), _) => {
-                let is_cut = stats.conventions.iter().any(|it| it.detail == Detail::Fine);
-                let far = &stats.out_of_range.as_ref().filter(|_| is_cut)?.value;
-                Some(format!("times are cut to microseconds, since nanoseconds don't reach {far}"))
-            }
-            _ => None,
-        }
+    fn unless_it_merges_keys(
+        &self,
+        name: &str,
+        column: &Surveyed,
+        role: Role,
+        reading: Reading,
+    ) -> std::result::Result<Reading, Misfit> {
+        let has_fractions = matches!(
+            reading.data_type(),
+            DataType::Float64 | DataType::Decimal128(_, 1..) | DataType::Decimal256(_, 1..)
+        );
+        let may_merge = role.tells_apart() && has_fractions && !self.flags.is_float(name);
+        column.number_twins.misfit(name).filter(|_| may_merge).map_or(Ok(reading), Err)
     }
 
     fn column(&self, position: usize, name: String, reading: Reading) -> Column {
@@ -274,6 +291,23 @@ impl<'a> Survey<'a> {
 
     fn name(&self, position: usize) -> &str {
         self.schema.field(position).name()
+    }
+}
+
+fn doubt(name: &str, column: &Surveyed, role: Role, reading: &Reading) -> Option<String> {
+    match reading {
+        Reading::Text if role.tells_apart() => {
+            let [one, other] = column.text_twins.found.as_ref()?;
+            Some(format!(
+                "'{one}' and '{other}' are spelled differently, and so are two partitions or \
+                 values; if that is meant, pass --text '{name}'"
+            ))
+        }
+        Reading::Date(..) if column.stats.has_fine_open_end => Some(
+            "the last instant of 9999 is read in microseconds, since nanoseconds don't reach it"
+                .to_owned(),
+        ),
+        _ => None,
     }
 }
 

@@ -33,6 +33,15 @@ impl Reading {
         }
     }
 
+    /// The part of a value to parse. Only text has spaces at its ends, or may be empty.
+    pub fn unless_blank<'a>(&self, value: &'a str) -> Option<&'a str> {
+        if *self == Self::Text {
+            Some(value)
+        } else {
+            Some(value.trim()).filter(|it| !it.is_empty())
+        }
+    }
+
     pub fn parse(&self, text: StringArray, date_formats: &[String]) -> Result<ArrayRef> {
         let values: ArrayRef = match self {
             Self::Null => return Ok(new_null_array(&DataType::Null, text.len())),

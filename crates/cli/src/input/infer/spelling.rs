@@ -58,6 +58,8 @@ pub struct Spelling {
     pub needs_rewriting: bool,
     /// Whether it is a number too large for a float, or a date too far for nanoseconds.
     pub is_out_of_range: bool,
+    /// Whether it is the last instant of 9999, which databases write for a period without an end.
+    pub is_open_end: bool,
 }
 
 impl Spelling {
@@ -68,6 +70,7 @@ impl Spelling {
             is_ambiguous: false,
             needs_rewriting: false,
             is_out_of_range: false,
+            is_open_end: false,
         }
     }
 
@@ -78,9 +81,15 @@ impl Spelling {
             (true, false) => Detail::Fine,
         };
         let family = if moment.has_zone { Family::Instant } else { Family::Local };
-        Self { is_out_of_range: moment.ticks(1_000_000_000).is_none(), ..Self::new(family, detail) }
+        Self {
+            is_out_of_range: moment.ticks(1_000_000_000).is_none(),
+            is_open_end: moment.ticks(1_000_000) == Some(LAST_MICROSECOND_OF_9999),
+            ..Self::new(family, detail)
+        }
     }
 }
+
+const LAST_MICROSECOND_OF_9999: i64 = 253_402_300_799_999_999;
 
 const PLACEHOLDERS: &[&str] =
     &["na", "n/a", "n.a.", "<na>", "nat", "null", "none", "nil", "\\n", "-", "--", "?", "."];
@@ -105,7 +114,9 @@ pub fn classify(value: &str, date_formats: &[String]) -> Spelling {
             .or_else(|| rewritten_number(value))
             .or_else(|| date_formats.is_empty().then(|| regional_date(value)).flatten());
         if let Some(spelling) = spelling {
-            return spelling;
+            let is_time = (Family::Local..=Family::Time).contains(&spelling.family);
+            let is_cut = is_time && is_finer_than_nanoseconds(value);
+            return if is_cut { plain(Family::Lookalike) } else { spelling };
         }
     }
     plain(if ["true", "false"].iter().any(is) {
@@ -176,6 +187,12 @@ fn time(value: &str) -> Option<Spelling> {
     let is_time = value.starts_with(|first: char| first.is_ascii_digit())
         && Time64NanosecondType::parse(value).is_some();
     is_time.then(|| Spelling::new(Family::Time, Detail::Fine))
+}
+
+/// Whether a time has digits that its parsers would drop.
+fn is_finer_than_nanoseconds(value: &str) -> bool {
+    let Some((_, fraction)) = value.rsplit_once('.') else { return false };
+    fraction.bytes().take_while(u8::is_ascii_digit).skip(9).any(|digit| digit != b'0')
 }
 
 /// Such as `#N/A`, `#DIV/0!` or `#NAME?`.

@@ -1,0 +1,78 @@
+//! The type of a key in folders' names. Unlike values of CSV, folders that differ never mean one value.
+
+use std::collections::{BTreeMap, HashMap};
+
+use arrow_array::StringArray;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::DataType;
+
+use super::column_stats::{Example, Place};
+use super::decide::{Misfit, Role};
+use super::reading::Reading;
+
+#[derive(Default)]
+pub struct FolderKey {
+    /// Each spelling or null, and the first file that has it.
+    pub values: BTreeMap<Option<String>, usize>,
+    /// The type that the files' writer gave it.
+    pub recorded_type: Option<DataType>,
+}
+
+impl FolderKey {
+    /// `inferred` is what the same values would be in CSV.
+    pub fn reading(
+        &self,
+        role: Role,
+        inferred: Result<Reading, Misfit>,
+        date_formats: &[String],
+    ) -> Result<Reading, Misfit> {
+        let recorded = self.recorded_type.clone().map(|data_type| match data_type {
+            DataType::Utf8 => Reading::Text,
+            other => Reading::Plain(other),
+        });
+        let reading = match recorded {
+            // Nothing can be computed with text, but it may spell dates or numbers.
+            Some(Reading::Text) if role == Role::Computation => inferred?,
+            Some(recorded) if self.parse(&recorded, date_formats).is_some() => recorded,
+            _ if role < Role::Order && self.has_padded_fraction() => Reading::Text,
+            _ => inferred?,
+        };
+        match self.merged_spellings(&reading, date_formats) {
+            None => Ok(reading),
+            Some(_) if role < Role::Order => Ok(Reading::Text),
+            Some(misfit) => Err(misfit),
+        }
+    }
+
+    /// Whether one is like the version `3.10`, whose zero a float would drop.
+    fn has_padded_fraction(&self) -> bool {
+        let mut fractions = self.values.keys().flatten().filter_map(|value| value.split_once('.'));
+        fractions.any(|(whole, fraction)| {
+            whole.parse::<i64>().is_ok() && fraction.len() > 1 && fraction.ends_with('0')
+        })
+    }
+
+    /// Each value as the reading has it, printed. A null is empty.
+    fn parse(&self, reading: &Reading, date_formats: &[String]) -> Option<Vec<String>> {
+        let texts = self.values.keys().map(|value| reading.unless_blank(value.as_deref()?));
+        let parsed = reading.parse(StringArray::from_iter(texts), date_formats).ok()?;
+        let printed = ArrayFormatter::try_new(&parsed, &FormatOptions::new()).ok()?;
+        Some((0..parsed.len()).map(|row| printed.value(row).to_string()).collect())
+    }
+
+    fn merged_spellings(&self, reading: &Reading, date_formats: &[String]) -> Option<Misfit> {
+        let parsed = self.parse(reading, date_formats).filter(|_| *reading != Reading::Text)?;
+        let mut spelling_of = HashMap::new();
+        self.values.iter().zip(parsed).find_map(|((value, &part), parsed)| {
+            let other = match spelling_of.insert(parsed, value)? {
+                Some(other) => format!("'{other}'"),
+                None => "null".to_owned(),
+            };
+            let example = Example { place: Place { part, line: None }, value: value.clone()? };
+            Some(Misfit {
+                example,
+                cause: format!("would be the same as another folder's {other}"),
+            })
+        })
+    }
+}
