@@ -38,5 +38,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(numpy::code_addresses, module)?)?;
     module.add_function(wrap_pyfunction!(numpy::mark_missing, module)?)?;
     module.add_function(wrap_pyfunction!(numpy::take_floats, module)?)?;
+    module.add_function(wrap_pyfunction!(window::own_name, module)?)?;
     module.add_function(wrap_pyfunction!(settings::parse_size, module)?)
 }

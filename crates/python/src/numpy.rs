@@ -19,10 +19,22 @@ const WORD_ROWS: usize = 64;
 const TASK_WORDS: usize = 1024;
 
 /// A table's one column, with null for each NaN or, in Int64, for each NaT. No value is copied.
+/// `with_infinity` makes the infinities null too.
 #[pyfunction]
-pub fn mark_missing(py: Python, table: &Bound<PyAny>, threads: usize) -> Result<Batches> {
+pub fn mark_missing(
+    py: Python,
+    table: &Bound<PyAny>,
+    with_infinity: bool,
+    threads: usize,
+) -> Result<Batches> {
     let Batches { schema, batches } = Batches::import(table)?;
     let marked = |array: &ArrayRef| match array.data_type() {
+        DataType::Float64 if with_infinity => {
+            Ok(with_nulls::<Float64Type>(array, |x| !x.is_finite()))
+        }
+        DataType::Float32 if with_infinity => {
+            Ok(with_nulls::<Float32Type>(array, |x| !x.is_finite()))
+        }
         DataType::Float64 => Ok(with_nulls::<Float64Type>(array, f64::is_nan)),
         DataType::Float32 => Ok(with_nulls::<Float32Type>(array, f32::is_nan)),
         DataType::Int64 => Ok(with_nulls::<Int64Type>(array, |ticks| ticks == i64::MIN)),

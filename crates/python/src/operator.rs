@@ -64,8 +64,7 @@ impl Operator {
             }
             _ => {
                 let is_sorted = job.is_sorted || windows.is_empty();
-                let order =
-                    if is_sorted { InputOrder::sorted().checked() } else { InputOrder::any() };
+                let order = if is_sorted { InputOrder::sorted() } else { InputOrder::any() };
                 let mut stream = Plan::new(input, &windows, &options)?.stream(order)?;
                 if !windows.is_empty() {
                     stream = stream.with_budget(settings.budget());

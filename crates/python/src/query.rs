@@ -1,5 +1,7 @@
 //! SQL text, as windows and a select list.
 
+use std::collections::BTreeMap;
+
 use arrow_schema::{DataType, Field, Fields, Schema};
 use pyo3::prelude::*;
 use windrow::sql;
@@ -45,9 +47,15 @@ impl BoundQuery {
         self.0.select.items.iter().map(|item| (item.name.as_str(), item.column)).collect()
     }
 
+    /// The columns that windows read, each with the name of its most demanding `Use`.
     #[getter]
-    fn columns_read(&self) -> Vec<usize> {
-        self.0.select.usage.keys().copied().collect()
+    fn columns_read(&self) -> BTreeMap<usize, &'static str> {
+        let name = |usage: &sql::Usage| match usage {
+            sql::Usage::Value => "EQUAL",
+            sql::Usage::Order => "SORT",
+            _ => "COMPUTE",
+        };
+        self.0.select.usage.iter().map(|(&position, usage)| (position, name(usage))).collect()
     }
 
     /// A window's position, and the first and the last rank that are kept.

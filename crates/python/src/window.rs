@@ -19,34 +19,39 @@ impl Window {
         Ok(Self(resolver.call(&call)?.over(resolver.over(&call)?).alias(name)))
     }
 
-    #[staticmethod]
-    fn from_json(text: &str) -> Result<Self> {
-        serde_json::from_str(text).map(Self).map_err(|error| Failure::Internal(error.to_string()))
-    }
-
-    fn to_json(&self) -> Result<String> {
-        serde_json::to_string(&self.0).map_err(|error| Failure::Internal(error.to_string()))
-    }
-
     /// The function's own name, whichever was written.
     #[getter]
     fn function(&self) -> Option<&'static str> {
         self.0.get_call().get_function().map(Function::name)
     }
 
-    /// The name or the position of the first argument, if that is a column.
+    /// For each argument, its name if it is a column that has one.
     #[getter]
-    fn value_column(&self) -> Option<Reference> {
-        let Some(Arg::Column(column)) = self.0.get_call().get_args().first() else { return None };
-        let name = column.get_name().map(|name| Reference::Name(name.to_owned()));
-        name.or(column.get_index().map(Reference::Position))
+    fn arguments(&self) -> Vec<Option<&str>> {
+        let args = self.0.get_call().get_args().iter();
+        args.map(|arg| if let Arg::Column(column) = arg { column.get_name() } else { None })
+            .collect()
+    }
+
+    #[getter]
+    fn distinct(&self) -> bool {
+        self.0.get_call().get_distinct()
+    }
+
+    /// The same window over another column. Only its serialized form can be edited.
+    fn with_first_argument_at(&self, position: usize) -> Result<Self> {
+        let edited = serde_json::to_value(&self.0).and_then(|mut spec| {
+            spec["args"][0] = serde_json::json!({ "column": { "index": position } });
+            serde_json::from_value(spec)
+        });
+        edited.map(Self).map_err(|error| Failure::Internal(error.to_string()))
     }
 }
 
-#[derive(IntoPyObject)]
-enum Reference {
-    Name(String),
-    Position(usize),
+/// A function's own name, whichever of its names this is.
+#[pyfunction]
+pub fn own_name(function: &str) -> Option<&'static str> {
+    Function::from_name(function).map(Function::name)
 }
 
 type Operand = Py<PyAny>;

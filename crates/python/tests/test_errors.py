@@ -1,5 +1,4 @@
 import pickle
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -66,12 +65,6 @@ def test_an_error_names_the_window_the_column_and_the_cause(df):
             lambda df: wr.over().std(df.ts.diff(), 2),
             wr.InvalidWindowError,
             "doesn't take this type",
-        ),
-        (lambda df: wr.shift(pd.Series([b"a", "a"])), wr.InvalidDataError, "mixes str"),
-        (
-            lambda df: wr.shift(pd.Series([date.min, df.ts.min()])),
-            wr.InvalidDataError,
-            "mixes datetime",
         ),
         (lambda df: w.rolling(-1), ValueError, "window must be at least 0"),
         (lambda df: w.rolling(2.5), TypeError, "window must be a whole number"),

@@ -102,15 +102,10 @@ def test_ordered_categories_in_sql_and_in_streams():
     assert wr.stream(text, t=table).read_all().to_pydict() == want
     assert wr.over(order_by="c").top_n(table, 1)["n"].to_pylist() == [2]
     assert wr.evaluate(table, wr.over().rank(wr.shift("c"))).to_pylist() == [None, 2, 1]
-    with pytest.raises(wr.InvalidWindowError, match="list of quantiles"):
-        wr.sql("SELECT quantile_disc(c, [0.5]) OVER () FROM t", t=table)
+    middles = wr.sql("SELECT quantile_disc(c, [0, 0.5]) OVER () AS q FROM t", t=table)
+    assert middles["q"].to_pylist() == [["z", "b"]] * 3
     with pytest.raises(wr.InvalidDataError, match="differ between chunks"):
         wr.over().max(pa.chunked_array([chunk([0], ["a", "b"]), chunk([0], ["b", "a"])]))
-
-
-def test_other_categories_follow_their_values():
-    df = pd.DataFrame({"c": pd.Categorical(["b", "c", "a"], ["c", "b", "a"])})
-    assert wr.evaluate(df, wr.over(order_by="c").cumcount()).tolist() == [1, 2, 0]
 
 
 def test_nan_is_missing_only_in_pandas_and_numpy():

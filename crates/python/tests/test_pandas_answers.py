@@ -11,6 +11,8 @@ import windrow as wr
 
 w = wr.over(by="g", order_by="ts")
 INTERPOLATIONS = ["linear", "lower", "higher", "midpoint", "nearest"]
+# windrow has the answers of pandas 3. pandas 2 lacks some of them, and has another rolling `sem`.
+IS_PANDAS_2 = pd.__version__.startswith("2.")
 
 
 def check(df, expr, theirs, **options):
@@ -39,7 +41,7 @@ STATISTICS = [
 @pytest.mark.parametrize(("name", "options"), STATISTICS)
 def test_a_statistic_of_the_whole_group(df, column, name, options):
     got = wr.evaluate(df, getattr(w, name)(column, **options))
-    want = df.groupby("g")[column].transform(name, **options)
+    want = df.groupby("g")[column].transform(pd.Series.kurt if name == "kurt" else name, **options)
     pd.testing.assert_series_equal(got, want, check_dtype=name != "quantile")
 
 
@@ -55,6 +57,8 @@ def test_a_statistic_of_the_whole_group(df, column, name, options):
 )
 def test_the_statistics_of_a_moving_window(df, kind, window, column):
     for name, options in STATISTICS:
+        if IS_PANDAS_2 and name in ("sem", "nunique", "first", "last"):
+            continue
         expr = getattr(getattr(w, kind)(**window), name)(column, **options)
 
         def theirs(group, name=name, options=options):
@@ -130,6 +134,8 @@ def test_exponential_weights(df, decay):
 
 @pytest.mark.parametrize("adjust", [True, False])
 def test_weights_that_fall_with_time(df, adjust):
+    if IS_PANDAS_2 and not adjust:
+        pytest.skip("pandas 2 has no answer")
     df = df.drop_duplicates("ts")
     expr = wr.over("g").ewm(halflife="30s", times="ts", adjust=adjust).mean("y")
     check(df, expr, lambda g: g.y.ewm(halflife="30s", times=g.ts, adjust=adjust).mean())
@@ -158,7 +164,9 @@ def test_a_rank_in_the_group(df, method, na_option):
     ],
 )
 def test_a_step_along_the_group(df, name, options):
-    check(df, getattr(w, name)("x", **options), lambda g: getattr(g.x, name)(**options))
+    unfilled = {"fill_method": None} if name == "pct_change" else {}
+    ours = getattr(w, name)("x", **options)
+    check(df, ours, lambda g: getattr(g.x, name)(**options, **unfilled))
 
 
 @pytest.mark.parametrize("method", ["linear", "time"])

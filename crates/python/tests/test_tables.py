@@ -119,12 +119,13 @@ def test_columns_that_no_window_names_are_not_converted():
         kept = wr.sql("SELECT * FROM t QUALIFY row_number() OVER () <= 2", t=df)
         assert list(kept["o"]) == objects[:2]
         with pytest.raises(wr.InvalidDataError, match="window `n`, column `o`: its values can't"):
-            wr.with_columns(df, n=wr.over("o").cumcount())
+            wr.with_columns(df, n=wr.over(order_by="o").cumcount())
 
 
 def test_columns_that_pass_through_are_not_copied(df):
+    copies_on_write = not pd.__version__.startswith("2.")
     for got in [wr.with_columns(df, r=wr.shift("y")), wr.sql("SELECT y FROM t", t=df)]:
-        assert np.shares_memory(got.y.to_numpy(), df.y.to_numpy())
+        assert np.shares_memory(got.y.to_numpy(), df.y.to_numpy()) == copies_on_write
     got = wr.with_columns(TABLE, r=wr.shift("x"))
     assert got["x"].chunk(0).buffers()[1].address == TABLE["x"].chunk(0).buffers()[1].address
 

@@ -1,5 +1,10 @@
 """The exceptions."""
 
+import pyarrow as pa
+
+CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, ArithmeticError)
+"""How pyarrow, NumPy and Python say that they can't convert or compare some values."""
+
 
 class Error(Exception):
     """The base of windrow's exceptions. `window` and `column` name those at fault, or are None."""
@@ -30,7 +35,13 @@ class SpillError(Error, OSError):
     """A spill file can't be written or read."""
 
 
+class VersionError(Error, ImportError):
+    """The table's library is too old."""
+
+
 def column_error(kind: type[Error], window: str | None, column: str, cause: object) -> Error:
     """An error in the form that the library's have."""
     place = f"column `{column}`" if window is None else f"window `{window}`, column `{column}`"
-    return kind(f"{place}: {cause}", window, column)
+    # A name or a value may hold control characters, which a terminal would obey.
+    message = "".join(it if it.isprintable() else repr(it)[1:-1] for it in f"{place}: {cause}")
+    return kind(message, window, column)

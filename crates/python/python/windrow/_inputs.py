@@ -1,20 +1,68 @@
 """The columns of one run of the library, each converted once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import pyarrow as pa
 
 from ._engine import Job, Output, run, to_arrow
-from ._errors import InvalidDataError, column_error
-from ._tables.table import Frame, Table
+from ._errors import CONVERSION_ERRORS, InvalidDataError, column_error
+from ._tables.coded import Coded
+from ._tables.table import Frame, Origin, Table
+from ._uses import PICKING, Use
+
+_ADDING = frozenset({"sum", "diff"})
 
 
-def convert(table: Table, position: int, window: str | None, name: str) -> pa.ChunkedArray:
+@contextmanager
+def refusing(window: str | None, name: str, what: str = "converted to Arrow") -> Iterator[None]:
+    """Names the column in an error from reading it."""
     try:
-        return table.column(position)
-    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-        cause = f"its values can't be converted to Arrow: {error}"
+        yield
+    except CONVERSION_ERRORS as error:
+        cause = f"its values can't be {what}: {error}"
         raise column_error(InvalidDataError, window, name, cause) from error
+
+
+class HostColumn:
+    """One of a table's columns, in each form that windows ask for."""
+
+    def __init__(self, table: Table, position: int, name: str) -> None:
+        self.table = table
+        self.position = position
+        self._name = name
+        self._values: pa.ChunkedArray | None = None
+        self._axis: pa.ChunkedArray | None = None
+        self._coded: dict[Use, Coded | None] = {}
+
+    def coded(self, use: Use, window: str | None) -> Coded | None:
+        if use not in self._coded:
+            with refusing(window, self._name, "compared"):
+                self._coded[use] = self.table.coded(self.position, use)
+        return self._coded[use]
+
+    def read(self, use: Use, window: str | None) -> pa.ChunkedArray:
+        """Uses that need the same form get the same object."""
+        if (coded := self.coded(use, window)) is not None:
+            return coded.codes
+        with refusing(window, self._name):
+            if use is Use.MEASURE and self._axis is None:
+                self._axis = self.table.axis(self.position)
+            if use is Use.MEASURE and self._axis is not None:
+                return self._axis
+            if self._values is None:
+                self._values = self.table.column(self.position)
+        return self._values
+
+    def origin(
+        self, function: str | None, use: Use, window: str | None, default: object = None
+    ) -> Origin | None:
+        """For a function that has this column as its first argument."""
+        if function not in PICKING | _ADDING:
+            return None
+        column = self.read(use, window)
+        dtype = self.table.dtype(self.position)
+        return Origin(column, dtype, function in PICKING, self.coded(use, window), default)
 
 
 class Inputs:
@@ -27,6 +75,12 @@ class Inputs:
         self.names.append(name)
         self.columns.append(column)
         return len(self.columns) - 1
+
+    def place(self, name: str, column: pa.ChunkedArray) -> int:
+        """The position of this very object, which is added if it is new."""
+        known = (position for position, each in enumerate(self.columns) if each is column)
+        position = next(known, None)
+        return self.add(name, column) if position is None else position
 
     def evaluate(self, job: Job) -> list[Output]:
         """A column for each window."""

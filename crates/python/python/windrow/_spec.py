@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import pyarrow as pa
+
+from ._uses import Use
+
+NANOSECONDS_PER_DAY = 86400 * 10**9
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,10 @@ class Numbers(Enum):
     """How a function that computes with a column wants it."""
 
     EXACT = "booleans are 0 and 1"
-    AS_PANDAS = "the same, and pandas' and NumPy's numbers are floats, as in pandas' windows"
+    FINITE = "the same, and pandas' and NumPy's infinities are missing, as in pandas' ewm"
+    AS_PANDAS = "pandas' and NumPy's numbers are floats, as in pandas' windows, where that is exact"
+    SUMMED_AS_PANDAS = "they are floats in any case, so that no sum overflows"
+    NEGATED = "floats have the other sign"
     FLOAT = "all numbers are floats"
 
 
@@ -50,8 +57,32 @@ class Cast:
 
 
 @dataclass(frozen=True)
+class Used:
+    """An operand, and what a window does with it."""
+
+    operand: Operand
+    use: Use
+
+
+@dataclass(frozen=True)
 class Constant:
-    value: pa.Scalar
+    # A pyarrow scalar, a `Span`, or any other value as the user gave it.
+    value: Any
+
+
+@dataclass(frozen=True)
+class Span:
+    """A length of time. Its days are 24 hours, but follow the calendar in Polars' tables."""
+
+    nanoseconds: int
+    # How many whole days of that length were written as days or weeks.
+    days: int = 0
+
+    def scalar(self, by_calendar: bool) -> pa.Scalar:
+        if not (by_calendar and self.days):
+            return pa.scalar(self.nanoseconds, pa.duration("ns"))
+        rest = self.nanoseconds - self.days * NANOSECONDS_PER_DAY
+        return pa.scalar((0, self.days, rest), pa.month_day_nano_interval())
 
 
 @dataclass(frozen=True)
@@ -97,6 +128,8 @@ class Call:
     bias: bool = False
     ties: str = "min"
     as_fraction: bool = False
+    # For `min` and `max`: whether Polars takes NaN for the least value there.
+    nan_is_least: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,8 +150,17 @@ class Expr:
     def __repr__(self) -> str:
         return f"<windrow.Expr {self._text}>"
 
+    def _refuse_values(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(
+            f"{self._text} names columns, so it has no values until it is given a table: use "
+            "windrow.with_columns(table, name=expr) or windrow.evaluate(table, expr)"
+        )
 
-Operand: TypeAlias = Name | Values | Implicit | Cast | Expr
+    # Without these, pandas and NumPy would store the expression itself in every row.
+    __iter__ = __len__ = __array__ = _refuse_values
+
+
+Operand: TypeAlias = Name | Values | Implicit | Cast | Used | Expr
 
 
 def sources(part: Call | Operand | Constant) -> Iterator[Name | Values]:
@@ -126,7 +168,7 @@ def sources(part: Call | Operand | Constant) -> Iterator[Name | Values]:
     match part:
         case Name() | Values():
             yield part
-        case Cast():
+        case Cast() | Used():
             yield from sources(part.operand)
         case Expr():
             for inner in part._parts:
@@ -149,7 +191,7 @@ def label_of(operand: Operand) -> Hashable:
             return label
         case Implicit():
             return operand.value
-        case Cast():
+        case Cast() | Used():
             return label_of(operand.operand)
         case Expr():
             return operand._label
@@ -157,7 +199,7 @@ def label_of(operand: Operand) -> Hashable:
 
 def text_of(operand: Operand) -> str:
     """What errors call it."""
-    if isinstance(operand, Cast):
+    if isinstance(operand, Cast | Used):
         return text_of(operand.operand)
     if isinstance(operand, Expr):
         return operand._text

@@ -6,11 +6,12 @@ from typing import Any
 import pyarrow as pa
 
 from . import _native
-from ._engine import Job, Operator, to_arrow
+from ._engine import Job, start, to_arrow
 from ._errors import InvalidWindowError
-from ._inputs import Inputs, convert
-from ._tables import as_reader, as_table
+from ._inputs import HostColumn, Inputs
+from ._tables import as_reader, as_table, is_data_frame
 from ._tables.table import Origin, Result
+from ._uses import Use, use_of_argument
 
 
 def sql(text: str, /, *, dialect: str = "standard", **tables: Any) -> Any:
@@ -25,17 +26,11 @@ def sql(text: str, /, *, dialect: str = "standard", **tables: Any) -> Any:
     table = as_table(_source(query, tables))
     names = [str(label) for label in table.labels]
     bound = query.bind(names)
-    job = Job(bound.windows, bound.qualify, bound.limit, dialect)
-    read = {at: convert(table, at, None, names[at]) for at in bound.columns_read}
     inputs = Inputs(table.rows)
-    for position, column in read.items():
-        inputs.add(names[position], column)
-
-    def origin(window: _native.Window) -> Origin | None:
-        if not isinstance(window.value_column, str):
-            return None
-        position = names.index(window.value_column)
-        return table.origin(window.function, position, read[position])
+    read = {names[at]: HostColumn(table, at, names[at]) for at in bound.columns_read}
+    uses = {names[at]: Use[use] for at, use in bound.columns_read.items()}
+    windows, origins = _read_columns(bound.windows, read, uses, inputs)
+    job = Job(windows, bound.qualify, bound.limit, dialect)
 
     passed = list(range(len(names)))
     if job.qualify is None:
@@ -45,11 +40,49 @@ def sql(text: str, /, *, dialect: str = "standard", **tables: Any) -> Any:
         passed = sorted({at for _, at in bound.items if at < len(names)})
         kept, outputs = inputs.qualify(job, table, passed)
     columns: dict[int, int | Result] = {at: place for place, at in enumerate(passed)}
-    for at, (window, output) in enumerate(zip(job.windows, outputs), len(names)):
-        columns[at] = Result(output, origin(window))
+    columns.update(enumerate(map(Result, outputs, origins), len(names)))
     # A label that is no text, as pandas allows, stays what it is.
     labels = dict(zip(names, table.labels))
     return kept.select([(labels.get(name, name), columns[at]) for name, at in bound.items])
+
+
+def _read_columns(
+    windows: list[_native.Window], read: dict[str, HostColumn], uses: dict[str, Use], inputs: Inputs
+) -> tuple[list[_native.Window], list[Origin | None]]:
+    """Adds each column under its name, in the form that its most demanding use needs.
+
+    A window that picks from a column of codes gets codes of its own, which keep equal objects apart.
+    """
+    for window in windows:
+        for position, name in enumerate(window.arguments):
+            if name is not None and _use_of(window, position) is Use.COMPUTE:
+                uses[name] = Use.COMPUTE
+    shared = {name: column.read(uses[name], None) for name, column in read.items()}
+    for name, column in shared.items():
+        inputs.add(name, column)
+
+    bound = []
+    origins = []
+    for window in windows:
+        name = next(iter(window.arguments), None)
+        origin = None
+        if name is not None:
+            use = _use_of(window, 0)
+            origin = read[name].origin(window.function, use, None)
+            if origin and origin.is_picked and origin.column is not shared[name]:
+                # Its name is only for errors, and must not hide the column's own.
+                position = inputs.place(f"{name} (picked)", origin.column)
+                window = window.with_first_argument_at(position)
+        bound.append(window)
+        origins.append(origin)
+    return bound, origins
+
+
+def _use_of(window: _native.Window, position: int) -> Use:
+    # The default of `lag` is a value, and so the first argument can't be codes.
+    if window.function in ("lag", "lead") and len(window.arguments) == 3:
+        return Use.COMPUTE
+    return use_of_argument(window.function, position, window.distinct)
 
 
 def stream(
@@ -63,11 +96,28 @@ def stream(
     spill past the memory limit.
     """
     query = _native.Query(text)
-    reader = as_reader(_source(query, tables))
+    reader = _reader(_source(query, tables))
     bound = query.bind(reader.schema.names)
     job = Job(bound.windows, bound.qualify, bound.limit, dialect, bool(sorted))
     batches = _Batches(reader, bound, job)
     return pa.RecordBatchReader.from_batches(batches.schema, batches)
+
+
+def _reader(source: Any) -> pa.RecordBatchReader:
+    if not is_data_frame(source):
+        return as_reader(source)
+    frame = as_table(source)
+    exact = {
+        at: HostColumn(frame, at, str(frame.labels[at])).read(Use.COMPUTE, None)
+        for at in frame.misread_by_arrow()
+    }
+    table = as_reader(source).read_all()
+    for position, column in exact.items():
+        field = table.field(position)
+        # Text that only we hold as a dictionary is right as it is.
+        if pa.types.is_dictionary(field.type) or not pa.types.is_dictionary(column.type):
+            table = table.set_column(position, field.with_type(column.type), column)
+    return table.to_reader()
 
 
 def _source(query: _native.Query, tables: dict[str, Any]) -> Any:
@@ -86,7 +136,7 @@ class _Batches:
     def __init__(self, reader: pa.RecordBatchReader, bound: _native.BoundQuery, job: Job) -> None:
         width = len(reader.schema)
         self._read = sorted({*bound.columns_read, *(at for _, at in bound.items if at < width)})
-        self._operator = Operator(pa.schema(map(reader.schema.field, self._read)), job)
+        self._operator = start(pa.schema(map(reader.schema.field, self._read)), job)
         outputs = self._read + list(range(width, width + len(job.windows)))
         self._selected = [outputs.index(at) for _, at in bound.items]
         fields = [

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 import pyarrow as pa
 
 from .._evaluate import evaluate_arrays
-from .._spec import Call, Constant, Expr, Implicit, Name, Operand, Values, label_of, text_of
+from .._spec import Call, Expr, Implicit, Name, Operand, Values, label_of, text_of
 from .._tables import is_array
 
 Column: TypeAlias = Any
@@ -35,11 +35,6 @@ def as_operands(columns: Columns) -> tuple[Operand, ...]:
     if columns is None:
         return ()
     return tuple(map(as_operand, columns if isinstance(columns, list) else [columns]))
-
-
-def constant(value: object) -> Constant:
-    """NaN, NaT and NA are null, unless they come as a pyarrow scalar."""
-    return Constant(value if isinstance(value, pa.Scalar) else pa.scalar(value, from_pandas=True))
 
 
 def combine(finish: Callable[..., pa.ChunkedArray], *parts: Call | Operand) -> Expr:

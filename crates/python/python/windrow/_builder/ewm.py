@@ -17,7 +17,7 @@ class Ewm:
         self._modifiers = modifiers
 
     def _call(self, function: str, *columns: Operand, bias: bool = False) -> Call:
-        numbers = (Cast(column, Numbers.EXACT) for column in columns)
+        numbers = (Cast(column, Numbers.FINITE) for column in columns)
         return self._keys.call(function, *numbers, frame=SO_FAR, bias=bool(bias), **self._modifiers)
 
     @per_column

@@ -1,8 +1,6 @@
 """pandas' windows, as SQL's frames."""
 
-from .._spec import Bound, Frame
-from .columns import constant
-from .durations import duration
+from .._spec import Bound, Constant, Frame, Span
 
 FIRST_ROW = Bound("preceding")
 CURRENT_ROW = Bound("current")
@@ -15,7 +13,7 @@ SO_FAR = Frame(FIRST_ROW, CURRENT_ROW)
 def rows_away(offset: int) -> Bound:
     if offset == 0:
         return CURRENT_ROW
-    return Bound("preceding" if offset < 0 else "following", constant(abs(offset)))
+    return Bound("preceding" if offset < 0 else "following", Constant(abs(offset)))
 
 
 def of_rows(window: int, center: bool, closed: str) -> Frame:
@@ -29,14 +27,17 @@ def of_rows(window: int, center: bool, closed: str) -> Frame:
     return Frame(rows_away(first), rows_away(last))
 
 
-def of_time(nanoseconds: int, center: bool, closed: str) -> Frame:
+def of_time(span: Span, center: bool, closed: str) -> Frame:
     open_start = closed in ("right", "neither")
     open_end = closed in ("left", "neither")
     if not center:
-        start = Bound("preceding", duration(nanoseconds))
-        return Frame(start, CURRENT_ROW, True, open_start, open_end, end_at_row=not open_end)
-    half, is_odd = divmod(nanoseconds, 2)
-    start = Bound("preceding", duration(half))
-    end = Bound("following", duration(half))
+        start = Bound("preceding", Constant(span))
+        # An open end leaves out all rows of the same time, also if further keys tell them apart.
+        end = Bound("preceding", Constant(Span(0))) if open_end else CURRENT_ROW
+        return Frame(start, end, True, open_start, open_end, end_at_row=not open_end)
+    nanoseconds, is_odd = divmod(span.nanoseconds, 2)
+    half = Constant(Span(nanoseconds, span.days // 2))
+    start = Bound("preceding", half)
+    end = Bound("following", half)
     # No key lies exactly half a nanosecond further out.
     return Frame(start, end, True, open_start and not is_odd, open_end and not is_odd)

@@ -19,9 +19,13 @@ class Keys:
         return replace(self, order=order)
 
     def along(self, column: Column = None) -> "Keys":
-        """With a key to measure distances along: the column, the order key, or else the index."""
+        """With the column as the first order key. Without one or any other, that is the index.
+
+        A column that isn't among the keys takes the direction of the first.
+        """
         if column is None:
             return self if self.order else self.ordered_by(Key(INDEX))
-        key = Key(as_operand(column))
-        is_same = [each.operand for each in self.order] == [key.operand]
-        return self if is_same else self.ordered_by(key)
+        operand = as_operand(column)
+        new = Key(operand, descending=bool(self.order) and self.order[0].descending)
+        first = next((key for key in self.order if key.operand == operand), new)
+        return self.ordered_by(first, *(key for key in self.order if key.operand != operand))

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from .._arguments import check_choice, whole_number
 from .._evaluate import first_rows
-from .._spec import Call, Cast, Expr, Frame, Implicit, Key, Numbers, Operand
+from .._spec import Call, Cast, Constant, Expr, Frame, Implicit, Key, Numbers, Operand, Span
 from . import fills, frames, ranks
-from .columns import Column, Columns, as_operands, combine, complete, constant, per_column
-from .durations import duration, is_duration, nanoseconds
+from .columns import Column, Columns, as_operands, combine, complete, per_column
+from .durations import is_duration, span_of
 from .ewm import Ewm, alpha_of
 from .keys import Keys
 from .rolling import Rolling
@@ -58,18 +58,19 @@ class Over(Statistics):
     ) -> Rolling:
         """A moving window of so many rows, or of a length of time such as "5min".
 
-        Time is measured along `on`, or the one order key, or else pandas' index. `min_periods` is
-        by default the number of rows, or 1 for a time. `closed` is right, left, both or neither.
+        `on` becomes the first order key, and the others break its ties. Time is measured along
+        the first order key, or else pandas' index. `min_periods` is by default the number of rows,
+        or 1 for a time. `closed` is right, left, both or neither.
         """
         check_choice("closed", closed, None, "right", "left", "both", "neither")
         closed = closed or "right"
         if is_duration(window):
             keys = self._keys.along(on)
-            frame = frames.of_time(nanoseconds("window", window), center, closed)
+            frame = frames.of_time(span_of("window", window), center, closed)
             least = whole_number("min_periods", 1 if min_periods is None else min_periods, 0)
         else:
             rows = whole_number("window", window, least=0)
-            keys = self._keys
+            keys = self._keys if on is None else self._keys.along(on)
             frame = frames.of_rows(rows, center, closed)
             least = whole_number(
                 "min_periods", rows if min_periods is None else min_periods, 0, rows
@@ -94,8 +95,8 @@ class Over(Statistics):
     ) -> Ewm:
         """Exponentially falling weights, from one of `com`, `span`, `halflife` and `alpha`.
 
-        A `halflife` such as "30s" is measured along `times`, or the one order key, or else pandas'
-        index. With `ignore_na`, a missing value doesn't age the rows before it.
+        A `halflife` such as "30s" is measured along `times`, which is as `on` is in `rolling`.
+        With `ignore_na`, a missing value doesn't age the rows before it.
         """
         ways: dict[str, Any] = {"com": com, "span": span, "halflife": halflife, "alpha": alpha}
         given = [name for name, value in ways.items() if value is not None]
@@ -108,7 +109,7 @@ class Over(Statistics):
             "ignore_nulls": bool(ignore_na),
         }
         if is_duration(halflife):
-            half_life = duration(nanoseconds("halflife", halflife))
+            half_life = Constant(Span(span_of("halflife", halflife).nanoseconds))
             return Ewm(self._keys.along(times), half_life=half_life, **modifiers)
         if times is not None:
             raise ValueError("with times, halflife must be a length of time such as '30s'")
@@ -179,7 +180,9 @@ class Over(Statistics):
         return complete(self._keys.call("count", frame=earlier if ascending else later), "cumcount")
 
     def _running(self, function: str, column: Operand, skipna: bool) -> Expr:
-        running = self._keys.call(function, column, frame=frames.SO_FAR)
+        running = self._keys.call(
+            function, column, frame=frames.SO_FAR, nan_is_least=function == "max"
+        )
         if skipna:
             return combine(null_with, running, column)
         return combine(
@@ -212,19 +215,19 @@ class Over(Statistics):
     @per_column
     def shift(self, column: Operand, /, periods: int = 1, *, fill_value: object = None) -> Call:
         """The value so many rows earlier, or later if negative. Past the group, `fill_value`."""
-        default = [] if fill_value is None else [constant(fill_value)]
-        return self._keys.call("lag", column, constant(whole_number("periods", periods)), *default)
+        default = [] if fill_value is None else [Constant(fill_value)]
+        return self._keys.call("lag", column, Constant(whole_number("periods", periods)), *default)
 
     @per_column
     def diff(self, column: Operand, /, periods: int = 1) -> Call:
         """The value less the one so many rows earlier."""
-        offset = constant(whole_number("periods", periods))
+        offset = Constant(whole_number("periods", periods))
         return self._keys.call("diff", self._number(column), offset)
 
     @per_column
     def pct_change(self, column: Operand, /, periods: int = 1) -> Call:
         """The value over the one so many rows earlier, less 1."""
-        offset = constant(whole_number("periods", periods))
+        offset = Constant(whole_number("periods", periods))
         return self._keys.call("pct_change", Cast(column, Numbers.EXACT), offset)
 
     @per_column

@@ -4,7 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._arguments import check_choice
-from .._spec import Call, Expr, Key, Operand
+from .._spec import Call, Expr, Key, Operand, Used
+from .._uses import Use
 from .columns import combine
 from .frames import WHOLE
 from .keys import Keys
@@ -16,7 +17,7 @@ def rank(
 ) -> Expr:
     check_choice("method", method, "average", "min", "max", "first", "dense")
     check_choice("na_option", na_option, "keep", "top", "bottom")
-    key = Key(column, descending=not ascending, nulls_first=na_option == "top")
+    key = Key(Used(column, Use.COMPARE), descending=not ascending, nulls_first=na_option == "top")
     by_value = keys.ordered_by(key)
     lowest = by_value.call("rank")
     # SQL's default frame ends with the row's last peer.

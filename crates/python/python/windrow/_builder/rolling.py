@@ -1,7 +1,8 @@
 """Moving and growing windows."""
 
 from .._arguments import check_choice
-from .._spec import Call, Expr, Key, Operand
+from .._spec import Call, Expr, Key, Operand, Used
+from .._uses import Use
 from .columns import combine, per_column
 from .rowwise import as_floats, null_with
 from .statistics import Statistics
@@ -41,7 +42,7 @@ class Rolling(Statistics):
         check_choice("method", method, "average", "min", "max")
         rank = self._call(
             "rank",
-            call_order=(Key(column, descending=not ascending),),
+            call_order=(Key(Used(column, Use.COMPARE), descending=not ascending),),
             ignore_nulls=True,
             min_count=self._min_count,
             ties=method,

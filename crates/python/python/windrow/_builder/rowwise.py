@@ -3,8 +3,6 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._categories import codes_of, from_codes
-
 # pyarrow can't choose among views.
 _WITHOUT_VIEWS = [(pa.string_view(), pa.large_string()), (pa.binary_view(), pa.large_binary())]
 
@@ -14,8 +12,9 @@ def as_floats(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def only_where(values: pa.ChunkedArray, flags: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_dictionary(values.type):
-        return from_codes(only_where(codes_of(values), flags), values.chunk(0).dictionary)
+    if isinstance(values.type, pa.BaseExtensionType):
+        stored = pa.chunked_array([it.storage for it in values.chunks], values.type.storage_type)
+        return values.type.wrap_array(only_where(stored, flags))
     for view, plain in _WITHOUT_VIEWS:
         if values.type == view:
             values = values.cast(plain)

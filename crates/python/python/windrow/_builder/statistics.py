@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from .._arguments import check_choice, whole_number
 from .._spec import Call, Cast, Constant, Expr, Frame, Implicit, Key, Numbers, Operand
 from .._tables import is_array
-from .columns import Column, as_operand, combine, complete, constant, per_column
+from .columns import Column, as_operand, combine, complete, per_column
+from .frames import FIRST_ROW
 from .keys import Keys
 from .rowwise import as_floats, only_where, or_else
 
@@ -41,8 +42,14 @@ class Statistics:
         """For a function that only picks one of the values."""
         return column if self._numbers is Numbers.EXACT else self._number(column)
 
+    def _slides(self) -> bool:
+        """Polars' rolling extremes keep a NaN, and its others skip it."""
+        return self._frame.start != FIRST_ROW
+
     def _total(self, function: str, column: Operand, min_count: int, of_none: int) -> Call | Expr:
-        total = self._call(function, self._number(column), min_count=min_count * (min_count > 1))
+        is_exact = self._numbers is Numbers.EXACT
+        numbers = Cast(column, Numbers.EXACT if is_exact else Numbers.SUMMED_AS_PANDAS)
+        total = self._call(function, numbers, min_count=min_count * (min_count > 1))
         return total if min_count else combine(partial(or_else, of_none), total)
 
     def _spread(self, function: str, ddof: int, *columns: Operand) -> Call | Expr:
@@ -69,12 +76,12 @@ class Statistics:
     @per_column
     def min(self, column: Operand, /) -> Call:
         """The least value."""
-        return self._call("min", self._value(column))
+        return self._call("min", self._value(column), nan_is_least=self._slides())
 
     @per_column
     def max(self, column: Operand, /) -> Call:
         """The greatest value."""
-        return self._call("max", self._value(column))
+        return self._call("max", self._value(column), nan_is_least=not self._slides())
 
     @per_column
     def first(self, column: Operand, /) -> Call:
@@ -101,7 +108,7 @@ class Statistics:
             raise ValueError(f"q must be from 0 to 1, not {q!r}")
         values = self._number(column)
         if interpolation == "linear":
-            return self._call("quantile_cont", values, constant(float(q)))
+            return self._call("quantile_cont", values, Constant(float(q)))
 
         def value_at(rounding: str) -> Call:
             def place(count: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -171,7 +178,7 @@ class Statistics:
         operands = [
             as_operand(arg)
             if isinstance(arg, str | Expr | Implicit) or is_array(arg)
-            else constant(arg)
+            else Constant(arg)
             for arg in args
         ]
         call = self._call(

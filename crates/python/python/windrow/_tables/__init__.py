@@ -1,6 +1,7 @@
 """One interface to each kind of table. pandas and Polars are imported only once they are in use."""
 
 import sys
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,17 @@ from .arrow import ArrowTable
 from .numpy import NumpyColumn
 from .table import Frame, Table
 
+_PANDAS_ARRAYS = ("Index", "api.extensions.ExtensionArray")
+
 
 def _is_instance(value: object, package: str, *classes: str) -> bool:
     module = sys.modules.get(package)
-    return module is not None and isinstance(value, tuple(getattr(module, it) for it in classes))
+    return module is not None and isinstance(value, attrgetter(*classes)(module))
+
+
+def is_data_frame(table: object) -> bool:
+    """Whether it is pandas' or Polars', and in memory."""
+    return _is_instance(table, "pandas", "DataFrame") or _is_instance(table, "polars", "DataFrame")
 
 
 def as_table(table: Any) -> Frame:
@@ -48,7 +56,7 @@ def as_reader(table: Any) -> pa.RecordBatchReader:
 def is_array(value: object) -> bool:
     return (
         isinstance(value, np.ndarray | pa.Array | pa.ChunkedArray)
-        or _is_instance(value, "pandas", "Series", "Index", "Categorical")
+        or _is_instance(value, "pandas", "Series", *_PANDAS_ARRAYS)
         or _is_instance(value, "polars", "Series")
     )
 
@@ -61,7 +69,7 @@ def array_as_table(array: Any) -> Table:
         return ArrowTable(pa.RecordBatch.from_arrays([array], [""]))
     if isinstance(array, pa.ChunkedArray):
         return ArrowTable(pa.Table.from_arrays([array], [""]))
-    if _is_instance(array, "pandas", "Index", "Categorical"):
+    if _is_instance(array, "pandas", *_PANDAS_ARRAYS):
         from .pandas import PandasColumn
 
         return PandasColumn(array)

@@ -19,14 +19,15 @@ class ArrowTable(Frame):
         return self._table.column(position)
 
     def array(self, result: Result, label: Hashable) -> Any:
-        return _one_chunk(result.arrow()) if self._is_batch else result.arrow()
+        column = result.with_categories()
+        return _one_chunk(column) if self._is_batch else column
 
     def select(self, items: Sequence[tuple[Hashable, int | Result]]) -> Any:
         fields = []
         columns = []
         for label, item in items:
             if isinstance(item, Result):
-                columns.append(item.arrow())
+                columns.append(item.with_categories())
                 fields.append(pa.field(str(label), columns[-1].type))
             else:
                 columns.append(self.column(item))

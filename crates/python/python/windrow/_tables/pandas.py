@@ -1,14 +1,23 @@
 """pandas' frames."""
 
+from abc import abstractmethod
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .._categories import codes_of
+from .._uses import Use
+from .coded import Coded
+from .integers import lose_digits_to_gaps
 from .numpy import import_ticks, import_values, take_floats
-from .table import Frame, Origin, Result, Table
+from .objects import Objects
+from .table import Frame, Origin, Result, Table, ordered_dictionary
+from .versions import require_supported
+
+require_supported(pd)
 
 _NULLABLE = {
     dtype.numpy_dtype: dtype
@@ -20,9 +29,52 @@ _NULLABLE = {
 }
 
 
-class PandasTable(Frame):
+class _PandasValues(Table):
+    """What a frame and a lone array have alike."""
+
     nan_is_missing = True
 
+    @abstractmethod
+    def _values(self, position: int) -> Any:
+        """A Series, an Index or an array."""
+
+    @cached_property
+    def _known_objects(self) -> dict[int, Objects]:
+        return {}
+
+    def _objects(self, position: int) -> Objects:
+        if position not in self._known_objects:
+            self._known_objects[position] = Objects(np.asarray(self._values(position)))
+        return self._known_objects[position]
+
+    def dtype(self, position: int) -> Any:
+        return self._values(position).dtype
+
+    def column(self, position: int) -> pa.ChunkedArray:
+        values = self._values(position)
+        return self._objects(position).column() if values.dtype == object else _import(values)
+
+    def coded(self, position: int, use: Use) -> Coded | None:
+        values = self._values(position)
+        if values.dtype == object:
+            return self._objects(position).coded(use)
+        if isinstance(values.dtype, pd.CategoricalDtype) and use <= Use.SORT:
+            return _coded_categories(pd.Categorical(values), use)
+        if isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype) and use is Use.COPY:
+            entries = pd.array(values, copy=False)
+            return Coded.of(np.arange(len(entries)), entries.isna(), entries)
+        return None
+
+    def axis(self, position: int) -> pa.ChunkedArray | None:
+        values = self._values(position)
+        if isinstance(values.dtype, pd.PeriodDtype):
+            return _import(pd.PeriodIndex(values).to_timestamp())
+        if isinstance(values.dtype, pd.CategoricalDtype) and not values.dtype.ordered:
+            return _decoded(_import(values))
+        return None
+
+
+class PandasTable(_PandasValues, Frame):
     def __init__(self, frame: Any) -> None:
         self._frame = frame
         self.rows = len(frame)
@@ -33,30 +85,28 @@ class PandasTable(Frame):
         level = position - len(self.labels)
         return self._frame.iloc[:, position] if level < 0 else self.index.get_level_values(level)
 
-    def column(self, position: int) -> pa.ChunkedArray:
-        return _import(self._values(position))
-
-    def dtype(self, position: int) -> Any:
-        return self._values(position).dtype
-
     def array(self, result: Result, label: Hashable) -> Any:
         values = _export(result)
-        return pd.Series(values, self.index, values.dtype, label, copy=False)
+        return pd.Series(values, self.index.view(), values.dtype, label, copy=False)
 
     def select(self, items: Sequence[tuple[Hashable, int | Result]]) -> Any:
         columns = (
-            self.array(item, label) if isinstance(item, Result) else self._values(item)
+            self.array(item, label) if isinstance(item, Result) else _own(self._values(item))
             for label, item in items
         )
-        frame = pd.DataFrame(dict(enumerate(columns)), self.index, copy=False)
+        frame = pd.DataFrame(dict(enumerate(columns)), self.index.view(), copy=False)
         frame.columns = pd.Index([label for label, _ in items])
         return frame
 
     def assign(self, results: dict[Hashable, Result]) -> Any:
-        frame = self._frame.copy(deep=False)
+        frame = _own(self._frame)
         for label, result in results.items():
             frame[label] = self.array(result, label)
         return frame
+
+    def misread_by_arrow(self) -> list[int]:
+        dtypes = enumerate(self._frame.dtypes)
+        return [position for position, dtype in dtypes if dtype.name in ("object", "category")]
 
     def head(self, rows: int) -> Frame:
         return PandasTable(self._frame.iloc[: min(rows, self.rows)])
@@ -67,66 +117,102 @@ class PandasTable(Frame):
         return PandasTable(columns.take(carried[0].to_numpy()))
 
 
-class PandasColumn(Table):
-    """An Index or a Categorical. It has no index of its own, so a result is an Index too."""
+class PandasColumn(_PandasValues):
+    """An Index or one of pandas' arrays. It has no index of its own, so a result is an Index."""
 
-    nan_is_missing = True
     labels = (None,)
 
     def __init__(self, values: Any) -> None:
-        self._values = values
+        is_wrapper = isinstance(values, pd.arrays.NumpyExtensionArray) and values.dtype != "string"
+        self._array = values.to_numpy() if is_wrapper else values
         self.rows = len(values)
 
-    def column(self, position: int) -> pa.ChunkedArray:
-        return _import(self._values)
-
-    def dtype(self, position: int) -> Any:
-        return self._values.dtype
+    def _values(self, position: int) -> Any:
+        return self._array
 
     def array(self, result: Result, label: Hashable) -> Any:
-        return pd.Index(_export(result), name=label, copy=False)
+        values = _export(result)
+        dtype = object if values.dtype == object else None
+        return pd.Index(values, dtype, name=label, copy=False, tupleize_cols=False)
+
+
+def _own(data: Any) -> Any:
+    """A frame or a Series that can be written to without changing this one."""
+    copies_on_write = not pd.__version__.startswith("2.") or pd.options.mode.copy_on_write is True
+    return data.copy(deep=not copies_on_write)
+
+
+def _coded_categories(values: Any, use: Use) -> Coded:
+    """As in pandas, unordered categories sort in their listed order, but rank by their values."""
+    codes = values.codes
+    listed = np.arange(len(values.categories))
+    if use is Use.COMPARE and not values.ordered:
+        listed = values.categories.argsort()
+        codes = np.append(listed.argsort(), -1)[codes]
+    return Coded.of(codes, codes < 0, pd.Categorical.from_codes(listed, dtype=values.dtype))
 
 
 def _import(values: Any) -> pa.ChunkedArray:
-    if isinstance(values.dtype, pd.DatetimeTZDtype):
-        return import_ticks(values.array.asi8, pa.array(values.array[:0]).type)
-    return import_values(values.to_numpy() if isinstance(values.dtype, pd.SparseDtype) else values)
+    dtype = values.dtype
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        times = pd.array(values, copy=False)
+        return import_ticks(times.asi8, pa.array(times[:0]).type)
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = _coded_categories(pd.Categorical(values), Use.SORT).codes
+        return ordered_dictionary(codes, _decoded(_import(dtype.categories)).combine_chunks())
+    return import_values(values.to_numpy() if isinstance(dtype, pd.SparseDtype) else values)
+
+
+def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pa.types.is_dictionary(column.type):
+        return column
+    return pa.chunked_array(
+        [it.dictionary_decode() for it in column.chunks], column.type.value_type
+    )
 
 
 def _export(result: Result) -> Any:
     """A writable NumPy or pandas array."""
+    if (decoded := result.decoded()) is not None:
+        return decoded
     origin = result.origin
     if origin and not (origin.dtype is None or origin.dtype == "float64"):
-        values = _in_dtype_of(origin, result.arrow())
+        values = _in_dtype_of(origin, result)
     else:
         values = take_floats(result)
     return _plain(result.arrow()) if values is None else values
 
 
 def _plain(column: pa.ChunkedArray) -> Any:
-    series = column.to_pandas()
+    would_round = lose_digits_to_gaps(column)
+    if would_round and pa.types.is_integer(column.type):
+        return _nullable(column)
+    series = column.to_pandas(integer_object_nulls=would_round)
     # Only then does pyarrow lend its own buffer, which can't be written.
     is_lent = column.num_chunks == 1 and not column.null_count
-    return series.array.copy() if is_lent else series.array
+    values = series.to_numpy() if series.dtype == object else series.array
+    return values.copy() if is_lent or series.dtype == object else values
 
 
-def _in_dtype_of(origin: Origin, column: pa.ChunkedArray) -> Any:
+def _nullable(column: pa.ChunkedArray) -> Any:
+    """The values in a dtype such as Int64, or None if their type has none."""
+    dtype = _NULLABLE.get(column.slice(0, 0).to_numpy().dtype)
+    return None if dtype is None else dtype.__from_arrow__(column).copy()
+
+
+def _in_dtype_of(origin: Origin, result: Result) -> Any:
     """The values in the origin's family of dtypes, or None if the plain one serves."""
     dtype = origin.dtype
     if isinstance(dtype, pd.ArrowDtype):
-        return pd.arrays.ArrowExtensionArray(column)
+        return pd.arrays.ArrowExtensionArray(result.with_categories())
+    column = result.arrow()
     if isinstance(dtype, pd.api.extensions.ExtensionDtype) and dtype in _NULLABLE.values():
-        nullable = _NULLABLE.get(column.slice(0, 0).to_numpy().dtype)
-        return None if nullable is None else nullable.__from_arrow__(column).copy()
-    if not origin.is_picked:
+        return _nullable(column)
+    if not origin.is_picked or pa.types.is_list(column.type):
         return None
-    if isinstance(dtype, pd.CategoricalDtype) and pa.types.is_dictionary(column.type):
-        return pd.Categorical.from_codes(
-            codes_of(column).fill_null(-1).to_numpy().copy(), dtype=dtype
-        )
     if isinstance(dtype, pd.CategoricalDtype):
         codes = dtype.categories.get_indexer(column.to_pandas(integer_object_nulls=True))
-        # A default of `shift` may be none of the categories.
+        # A default of `lag` may be none of the categories.
         are_all_known = (codes < 0).sum() == column.null_count
         return pd.Categorical.from_codes(codes, dtype=dtype) if are_all_known else None
     if isinstance(dtype, pd.StringDtype):

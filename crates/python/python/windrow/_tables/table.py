@@ -7,21 +7,24 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from .._categories import PICKING
 from .._engine import Output, to_arrow
-
-_ADDING = frozenset({"sum", "diff"})
+from .._uses import Use
+from .coded import Coded
 
 
 @dataclass(frozen=True)
 class Origin:
     """The column that a result takes its type from, where Arrow's type doesn't say it all."""
 
-    arrow_type: pa.DataType
+    column: pa.ChunkedArray
     dtype: Any
     # Whether the result's values are some of the column's own, and not sums of them.
     is_picked: bool
+    # If the column went in as codes: those, and the value that `DEFAULT_CODE` stands for.
+    coded: Coded | None = None
+    default: object = None
 
 
 @dataclass(frozen=True)
@@ -29,17 +32,51 @@ class Result:
     values: Output
     origin: Origin | None = None
 
+    def decoded(self) -> Any:
+        """The array that its values stand for, or None unless they are codes."""
+        if self.origin is None or self.origin.coded is None:
+            return None
+        return self.origin.coded.decode(to_arrow(self.values), self.origin.default)
+
     def arrow(self) -> pa.ChunkedArray:
         """The values, in the origin's extension type if it has one."""
         values = to_arrow(self.values)
         if self.origin is None or not self.origin.is_picked:
             return values
-        wanted = self.origin.arrow_type
+        wanted = self.origin.column.type
         if pa.types.is_dictionary(wanted):
             wanted = wanted.value_type
         if isinstance(wanted, pa.BaseExtensionType) and values.type == wanted.storage_type:
             return wanted.wrap_array(values)
         return values
+
+    def with_categories(self) -> pa.ChunkedArray:
+        """The same, but as an ordered dictionary if the origin is one that has all of them."""
+        values = self.arrow()
+        if self.origin is None or not self.origin.is_picked:
+            return values
+        source = self.origin.column
+        is_ordered = pa.types.is_dictionary(source.type) and source.type.ordered
+        if not is_ordered or values.type != source.type.value_type:
+            return values
+        # The library too takes the order from the longest dictionary first.
+        dictionaries = sorted((it.dictionary for it in source.chunks), key=len, reverse=True)
+        try:
+            categories = pa.chunked_array(dictionaries, values.type).unique().drop_null()
+            codes = pc.index_in(values, categories).cast(source.type.index_type)
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            return values
+        if codes.null_count > values.null_count:
+            return values
+        return ordered_dictionary(codes, categories)
+
+
+def ordered_dictionary(codes: pa.ChunkedArray, categories: pa.Array) -> pa.ChunkedArray:
+    """It has at least one chunk, so that it has the categories even without rows."""
+    chunks = codes.chunks or [pa.nulls(0, codes.type)]
+    return pa.chunked_array(
+        [pa.DictionaryArray.from_arrays(it, categories, ordered=True) for it in chunks]
+    )
 
 
 class Table(ABC):
@@ -49,6 +86,8 @@ class Table(ABC):
     labels: Sequence[Hashable]
     # Whether it is pandas' or NumPy's.
     nan_is_missing = False
+    # Whether it is Polars', whose days follow the calendar and whose extremes have rules for NaN.
+    has_polars_rules = False
     # pandas' index, whose levels are columns past the last label.
     index: Any = None
 
@@ -62,11 +101,13 @@ class Table(ABC):
     def dtype(self, position: int) -> Any:
         return None
 
-    def origin(self, function: str | None, position: int, column: pa.ChunkedArray) -> Origin | None:
-        """For a function whose first argument is the column at this position."""
-        if function not in PICKING | _ADDING:
-            return None
-        return Origin(column.type, self.dtype(position), function in PICKING)
+    def coded(self, position: int, use: Use) -> Coded | None:
+        """The column as numbers that serve for this use, if they serve better than its values."""
+        return None
+
+    def axis(self, position: int) -> pa.ChunkedArray | None:
+        """What to measure distances along, if that isn't the column as it is."""
+        return None
 
 
 class Frame(Table):
@@ -93,6 +134,10 @@ class Frame(Table):
     @abstractmethod
     def filtered(self, positions: Sequence[int], carried: Sequence[pa.ChunkedArray]) -> "Frame":
         """These columns, in the rows that are left of those that `carried` gave."""
+
+    def misread_by_arrow(self) -> list[int]:
+        """The columns that the table's own Arrow stream may give with other values or no order."""
+        return []
 
     def whole(self) -> Any:
         """The table itself, in the kind that went in."""
