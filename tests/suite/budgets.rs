@@ -2,9 +2,12 @@
 
 use std::cell::Cell;
 
-use windrow_oracle::arbitrary::{Arbitrary, Result, Unstructured};
+use windrow::{Budget, InputOrder, testing};
+use windrow_oracle::arbitrary::{Result, Unstructured};
 use windrow_oracle::check::{self, Flow};
 use windrow_oracle::{Case, Size, for_seeds};
+
+use crate::example::{Example, ints};
 
 type Generate = fn(&mut Unstructured, Size) -> Result<Case>;
 
@@ -66,10 +69,19 @@ fn whole_partitions_of_sorted_rows() {
     check_cases(Flow::Sorted, Case::whole_partitions, [50, 12], 25);
 }
 
-/// A fuzzer's case whose last results overrun the budget, once no window holds anything.
+/// All results come with the last step, after which no window holds anything to be blamed for.
 #[test]
 fn an_error_after_the_last_sorted_row_names_a_window() {
-    let bytes = include_bytes!("../fixtures/last_step_over_budget.bin");
-    let case = Case::arbitrary_take_rest(Unstructured::new(bytes)).unwrap();
-    check::tiny_budget(&case, Flow::Sorted);
+    let mut example = Example::new([("v", ints(&["1"; 60].join(", ")))]);
+    example.options = testing::with_block_rows(example.options, 4);
+    example.options.parallel = false;
+    let plan = example.plan(example.window("sum(v) OVER ()")).unwrap();
+    let run = |bytes| {
+        let mut stream = plan.stream(InputOrder::sorted())?.with_budget(Budget::new(bytes));
+        (0..60).try_for_each(|row| stream.push(example.batch.slice(row, 1)))?;
+        stream.finish()
+    };
+    let errors = Vec::from_iter((1000..120_000).step_by(480).filter_map(|bytes| run(bytes).err()));
+    assert!(errors.iter().any(|error| error.to_string().contains("take the finished batches")));
+    assert!(errors.iter().all(|error| error.window() == Some("w")));
 }
