@@ -61,6 +61,10 @@ pub struct Flags {
     #[arg(long, value_name = "DIR", value_parser = folder)]
     spill_dir: Option<PathBuf>,
 
+    /// Cut Parquet's INT96 timestamps to microseconds, in which any year fits
+    #[arg(long)]
+    pub int96_microseconds: bool,
+
     /// Load the input, evaluate it N times and print the median time
     #[arg(long, value_name = "N")]
     pub bench: Option<NonZeroUsize>,

@@ -56,6 +56,7 @@ pub fn run(
         used: input::uses_of(&query, &input)?,
         passed: passed.collect(),
         keeps_spelling: Output::is_text(flags) && answer != Answer::Description,
+        int96_microseconds: flags.int96_microseconds,
         batch_bytes: memory.for_a_batch(),
     };
     let (scan, aliases) = source.scan(request, &progress.bar)?;

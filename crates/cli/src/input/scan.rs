@@ -20,6 +20,8 @@ pub struct Request {
     pub passed: BTreeSet<usize>,
     /// Whether the output is text, so that passed text need not be parsed.
     pub keeps_spelling: bool,
+    /// Whether INT96 timestamps may lose their nanoseconds.
+    pub int96_microseconds: bool,
     /// About the most that a batch should take, where the file leaves its rows open.
     pub batch_bytes: usize,
 }

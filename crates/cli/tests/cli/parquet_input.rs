@@ -56,9 +56,19 @@ fn int96_keeps_far_years_and_nanoseconds() {
         .gives("t\n1970-01-01T00:00:00.000001\n9999-12-31T00:00:00\n");
     read([[1, 0, epoch], [0, 0, epoch]])
         .gives("t\n1970-01-01T00:00:00.000000001\n1970-01-01T00:00:00\n");
-    let both = read([[1, 0, epoch], [0, 0, last_day]]);
-    assert_eq!(both.stdout, "t\n1970-01-01T00:00:00\n9999-12-31T00:00:00\n");
-    assert!(both.stderr.starts_with("warning: column `t`"), "{both:?}");
+    let last_nanosecond: u64 = 86_400_000_000_000 - 1;
+    let open_end = [last_nanosecond as u32, (last_nanosecond >> 32) as u32, last_day];
+    read([[0, 0, epoch], open_end]).gives("t\n1970-01-01T00:00:00\n9999-12-31T23:59:59.999999\n");
+}
+
+#[test]
+fn int96_loses_nanoseconds_only_if_asked() {
+    let values = [vec![1, 0, 2_440_588].into(), vec![0, 0, 5_373_484].into()];
+    let folder = folder_with::<Int96Type>("required int96 t;", &values);
+    folder.query(COPY, &[]).fails_with(&["column `t`", "--int96-microseconds"]);
+    folder
+        .query(COPY, &["--int96-microseconds"])
+        .gives("t\n1970-01-01T00:00:00\n9999-12-31T00:00:00\n");
 }
 
 #[test]

@@ -16,9 +16,13 @@ use crate::input::scan::BATCH_ROWS;
 /// Text of up to this size fits a batch's offsets, however unevenly its rows share it.
 const SAFE_TEXT_BYTES: i64 = 1 << 30;
 
+/// The last microsecond of the year 9999. Databases write an open end with as many nines as they have.
+const OPEN_END_MICROS: i64 = 253_402_300_799_999_999;
+
 /// What a column of INT96 timestamps holds.
 #[derive(Default)]
 pub struct Int96Values {
+    /// Whether some have nanoseconds, other than an open end.
     pub has_nanoseconds: bool,
     /// Whether some lie outside the years 1677 to 2262, which are all that nanoseconds reach.
     pub has_far_dates: bool,
@@ -47,7 +51,8 @@ pub fn int96_values(
             }
             for value in values {
                 let micros = value.to_micros();
-                found.has_nanoseconds |= value.to_nanos() != micros.wrapping_mul(1000);
+                found.has_nanoseconds |=
+                    value.to_nanos() != micros.wrapping_mul(1000) && micros != OPEN_END_MICROS;
                 found.has_far_dates |= value.to_nanos().div_euclid(1000) != micros;
             }
         }

@@ -17,7 +17,7 @@ use parquet::file::metadata::ParquetMetaData;
 use super::footer::Footer;
 use super::leaf_probes::{decoded_bytes, int96_values};
 use super::selection::{projection, scan};
-use crate::failure::{Failure, Result, contain_panic, warn};
+use crate::failure::{Failure, Result, contain_panic};
 use crate::input::scan::{BATCH_ROWS, Request, Scan, Uses};
 use crate::parquet_types::with_interval_bytes;
 use crate::progress;
@@ -43,21 +43,16 @@ impl ParquetFile {
         &self.schema
     }
 
-    /// The schema in which the columns at these positions lose no value.
-    fn lossless_schema(
-        &self,
-        columns: &[usize],
-        is_alone: bool,
-        bar: &ProgressBar,
-    ) -> Result<Schema> {
+    /// The schema in which the requested columns lose no value.
+    fn lossless_schema(&self, request: &Request, is_alone: bool) -> Result<Schema> {
+        let columns = projection(request);
         let stored = self.metadata.file_metadata().schema_descr();
         let mut units = Vec::new();
         for (leaf, column) in stored.columns().iter().enumerate() {
             let is_read = columns.binary_search(&stored.get_column_root_idx(leaf)).is_ok();
             let is_int96 = column.physical_type() == Type::INT96;
-            units.push(
-                (is_read && is_int96).then(|| self.int96_unit(leaf, is_alone, bar)).transpose()?,
-            );
+            let unit = (is_read && is_int96).then(|| self.int96_unit(leaf, request, is_alone));
+            units.push(unit.transpose()?);
         }
         let mut units = units.into_iter();
         let mut widen = |leaf: &Field| match (leaf.data_type(), units.next().flatten()) {
@@ -100,16 +95,18 @@ impl ParquetFile {
 
     /// INT96 has nanoseconds and any year, and no type of Arrow's has both. Among other files,
     /// any of which may have far years, it takes nanoseconds only if it needs them.
-    fn int96_unit(&self, leaf: usize, is_alone: bool, bar: &ProgressBar) -> Result<TimeUnit> {
-        if !is_alone && self.schema.metadata().contains_key(SPARK_KEY) {
+    fn int96_unit(&self, leaf: usize, request: &Request, is_alone: bool) -> Result<TimeUnit> {
+        let is_from_spark = self.schema.metadata().contains_key(SPARK_KEY);
+        if request.int96_microseconds || (is_from_spark && !is_alone) {
             return Ok(TimeUnit::Microsecond);
         }
         let name = self.metadata.file_metadata().schema_descr().get_column_root(leaf).name();
         let found =
             int96_values(&self.file, &self.metadata, leaf).map_err(|it| it.in_column(name))?;
         if found.has_nanoseconds && found.has_far_dates {
-            let cause = "has years outside 1677 to 2262, so its times are cut to microseconds";
-            bar.suspend(|| warn(format_args!("column `{name}` {cause}")));
+            let cause = "no type holds both its nanoseconds and its years outside 1677 to 2262; \
+                         to cut the nanoseconds, pass --int96-microseconds";
+            return Err(Failure::new(cause).in_column(name));
         }
         let is_fine = (is_alone || found.has_nanoseconds) && !found.has_far_dates;
         Ok(if is_fine { TimeUnit::Nanosecond } else { TimeUnit::Microsecond })
@@ -124,7 +121,7 @@ pub fn scan_parquet(
     bar: &ProgressBar,
 ) -> Result<Scan> {
     let columns = projection(request);
-    let whole = file.lossless_schema(&columns, is_alone, bar)?;
+    let whole = file.lossless_schema(request, is_alone)?;
     let schema = Arc::new(file.without_lost_orders(whole.clone(), request)?.project(&columns)?);
     let decoded = whole.fields().iter().map(|field| map_leaves(field, &mut with_interval_bytes));
     let options =
