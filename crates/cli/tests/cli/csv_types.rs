@@ -99,6 +99,10 @@ fn a_decimal_mark_is_found_or_asked_for() {
     total(&["1,250"], &["--decimal-mark", "comma"]).gives("1.25\n");
     total(&["1,250"], &["--decimal-mark", "point"]).gives("1250\n");
     total(&["1.250"], &["--decimal-mark", "comma"]).gives("1250\n");
+    total(&["1.250", "750"], &[]).fails_with(&["'1.250'", "--decimal-mark"]);
+    total(&["1.250", "0"], &[]).gives("1.25\n1.25\n");
+    total(&["1.125", "750"], &[]).gives("751.125\n751.125\n");
+    total(&["1.250", "750", "0.5"], &[]).gives(&"751.75\n".repeat(3));
     total(&["1.25"], &["--decimal-mark", "comma"]).fails_with(&["'1.25'"]);
 
     let folder = Folder::with("in.csv", "a;b;c\n0,5;1,250;1.250\n");

@@ -41,6 +41,10 @@ pub struct ColumnStats {
     pub conventions: [Convention; 2],
     /// The first value on which the conventions differ, or the first such with a comma.
     pub ambiguous: Option<Example>,
+    /// Whether such a value ends in a zero, as `1.250` does.
+    has_padded_decimals: bool,
+    /// Whether a value other than 0 is a plain integer below 1,000.
+    has_small_integer: bool,
     pub out_of_range: Option<Example>,
     pub precision: Precision,
     /// The first time with digits below a microsecond, but for an open end.
@@ -130,7 +134,16 @@ impl ColumnStats {
         self.families.iter().filter(|(family, _)| belongs(**family)).map(|(_, it)| it.count).sum()
     }
 
+    /// A program that pads decimals, as in `1.250`, would not print `750` beside them. One that
+    /// separates thousands with points would.
+    pub fn hints_at_thousands(&self) -> bool {
+        self.has_padded_decimals && self.has_small_integer
+    }
+
     fn add_number(&mut self, value: &str, spelling: Spelling, is_first: bool, formats: &[String]) {
+        let digits = value.strip_prefix('-').unwrap_or(value);
+        self.has_padded_decimals |= spelling.is_ambiguous && value.ends_with('0');
+        self.has_small_integer |= digits.len() <= 3 && digits != "0" && numbers::is_digits(digits);
         let codes = &mut self.codes;
         codes.has_padding |= numbers::is_padded_code(value);
         codes.has_long_integer |= numbers::is_long_integer(value);

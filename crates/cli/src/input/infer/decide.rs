@@ -156,9 +156,11 @@ impl Decision<'_> {
             (None, None, Some(example)) => {
                 // Where semicolons separate fields, points often separate thousands.
                 let Locale { has_semicolons, has_decimal_commas } = self.locale;
+                let may_be_thousands =
+                    has_semicolons || has_decimal_commas || self.stats.hints_at_thousands();
                 match example.value.contains(',') {
                     true if has_semicolons && has_decimal_commas => Ok(DecimalMark::Comma),
-                    false if !has_semicolons && !has_decimal_commas => Ok(DecimalMark::Point),
+                    false if !may_be_thousands => Ok(DecimalMark::Point),
                     true | false => Err(Misfit::new(
                         example,
                         "may have decimals or thousands; pass --decimal-mark comma or \
