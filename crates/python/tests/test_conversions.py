@@ -131,6 +131,17 @@ def test_a_default_is_what_it_is_in_pandas(series, default):
     pd.testing.assert_series_equal(got, series.shift(fill_value=default), check_exact=True)
 
 
+@pytest.mark.parametrize("default", [0.5, np.inf, np.float32(0.5), 1e30])
+def test_a_default_that_would_round_the_column_is_refused(default):
+    assert wr.shift(pd.Series([1, 2]), fill_value=default).tolist() == [default, 1]
+    with pytest.raises(wr.InvalidDataError, match="column `id`.*floats"):
+        wr.evaluate(pd.DataFrame({"id": [BIG, 2]}), all_rows.shift("id", fill_value=default))
+
+
+def test_a_whole_default_leaves_large_integers_exact():
+    assert wr.shift(pd.Series([BIG, 2]), fill_value=0.0).tolist() == [0, BIG]
+
+
 def test_a_default_that_is_finer_than_its_column_is_refused():
     with pytest.raises(wr.InvalidWindowError, match="finer time"):
         wr.shift(np.array([1, 2], "M8[s]"), fill_value=pd.Timestamp(7))

@@ -94,6 +94,24 @@ def test_unordered_categories_sort_as_listed_and_rank_by_value():
     assert w.max(df.c).tolist() == ["c"] * 3
 
 
+def test_a_moving_extreme_keeps_the_categories():
+    levels = ["low", "mid", "high"]
+    risk = ["mid", "low", "high", "low"]
+    pairs = wr.rolling(2, min_periods=1)
+    for series in [
+        pd.Series(pd.Categorical(risk, levels, ordered=True)),
+        pl.Series(risk, dtype=pl.Enum(levels)),
+    ]:
+        assert list(pairs.max(series)) == ["mid", "mid", "high", "high"]
+        assert pairs.max(series).dtype == series.dtype
+    assert list(pairs.max(pd.Categorical(risk, levels))) == ["mid", "mid", "low", "low"]
+
+
+def test_a_quantile_of_categories_follows_their_numbers():
+    sizes = pd.Series(pd.Categorical([1, 2, 3], [3, 1, 2]))
+    assert wr.over().quantile(sizes, 0, "lower").tolist() == [1, 1, 1]
+
+
 def test_an_enum_is_ordered_in_a_stream():
     df = pl.DataFrame({"c": pl.Series(RISKS, dtype=pl.Enum(LEVELS))})
     got = wr.stream("SELECT c, rank() OVER (ORDER BY c) AS r FROM t", t=df).read_all()

@@ -30,14 +30,14 @@ class HostColumn:
     def __init__(self, table: Table, position: int, name: str) -> None:
         self.table = table
         self.position = position
-        self._name = name
+        self.name = name
         self._values: pa.ChunkedArray | None = None
         self._axis: pa.ChunkedArray | None = None
         self._coded: dict[Use, Coded | None] = {}
 
     def coded(self, use: Use, window: str | None) -> Coded | None:
         if use not in self._coded:
-            with refusing(window, self._name, "compared"):
+            with refusing(window, self.name, "compared"):
                 self._coded[use] = self.table.coded(self.position, use)
         return self._coded[use]
 
@@ -45,7 +45,7 @@ class HostColumn:
         """Uses that need the same form get the same object."""
         if (coded := self.coded(use, window)) is not None:
             return coded.codes
-        with refusing(window, self._name):
+        with refusing(window, self.name):
             if use is Use.MEASURE and self._axis is None:
                 self._axis = self.table.axis(self.position)
             if use is Use.MEASURE and self._axis is not None:

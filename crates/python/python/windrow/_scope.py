@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import _native
-from ._casts import cast_numbers, negated
+from ._casts import cast_numbers, counts_as_numbers, negated
 from ._engine import Job, Output, to_arrow
 from ._errors import InvalidDataError, InvalidWindowError, column_error
 from ._inputs import HostColumn, Inputs, refusing
@@ -30,6 +30,7 @@ from ._spec import (
 )
 from ._tables import array_as_table
 from ._tables.coded import DEFAULT_CODE
+from ._tables.integers import lose_digits_to_default
 from ._tables.numpy import import_scalar
 from ._tables.objects import is_missing
 from ._tables.table import Origin, Result, Table, row_numbers
@@ -164,9 +165,9 @@ class Batch:
     def window(self, call: Call, name: str) -> _native.Window:
         function = _native.own_name(call.function)
         uses = [use_of_argument(function, at, call.distinct) for at in range(len(call.args))]
-        args = list(call.args)
+        args = [self._without_needless_cast(arg, name) for arg in call.args]
         origin = None
-        if (host := self._first_column(call, name)) is not None:
+        if args and (host := self._uncast_column(args[0], name)) is not None:
             default = args[2] if function in ("lag", "lead") and len(args) == 3 else Constant(None)
             # Codes can be decoded only into NumPy's or pandas' arrays, and with a constant default.
             can_decode = self._scope.table.nan_is_missing and isinstance(default, Constant)
@@ -175,6 +176,9 @@ class Batch:
             value = default.value if isinstance(default, Constant) else None
             value = value.as_py() if isinstance(value, pa.Scalar) else value
             origin = host.origin(function, uses[0], name, value)
+            if origin and not origin.coded and lose_digits_to_default(origin.column, value):
+                cause = f"beside {value} its integers would be floats, which can't hold them all"
+                raise column_error(InvalidDataError, name, host.name, cause)
             if origin and origin.coded:
                 code = None if is_missing(value) else pa.scalar(DEFAULT_CODE, origin.column.type)
                 args[2:] = [Constant(code) for _ in args[2:]]
@@ -195,9 +199,15 @@ class Batch:
         )
         return _native.Window(call, name, partial(self._resolve, name))
 
-    def _first_column(self, call: Call, window: str) -> HostColumn | None:
-        """The first argument, unless a cast has changed its type."""
-        operand = call.args[0] if call.args else None
+    def _without_needless_cast(self, arg: Operand | Constant, window: str) -> Operand | Constant:
+        """Only without a cast do the values that a window picks keep their categories."""
+        if not isinstance(arg, Cast) or arg.numbers is not Numbers.PICKED_AS_PANDAS:
+            return arg
+        column = self._scope.read(arg.operand, Use.COMPUTE, window)
+        return arg if counts_as_numbers(column.type) else arg.operand
+
+    def _uncast_column(self, operand: Operand | Constant, window: str) -> HostColumn | None:
+        """The argument's column, unless a cast has changed its type."""
         if isinstance(operand, Cast) and operand.numbers is Numbers.EXACT:
             operand = operand.operand
         if isinstance(operand, Name | Values | Implicit | Expr):

@@ -45,6 +45,7 @@ class Numbers(Enum):
     EXACT = "booleans are 0 and 1"
     FINITE = "the same, and pandas' and NumPy's infinities are missing, as in pandas' ewm"
     AS_PANDAS = "pandas' and NumPy's numbers are floats, as in pandas' windows, where that is exact"
+    PICKED_AS_PANDAS = "the same, and a column of anything but numbers is read as it is"
     SUMMED_AS_PANDAS = "they are floats in any case, so that no sum overflows"
     NEGATED = "floats have the other sign"
     FLOAT = "all numbers are floats"

@@ -40,7 +40,7 @@ class Statistics:
 
     def _value(self, column: Operand) -> Operand:
         """For a function that only picks one of the values."""
-        return column if self._numbers is Numbers.EXACT else self._number(column)
+        return column if self._numbers is Numbers.EXACT else Cast(column, Numbers.PICKED_AS_PANDAS)
 
     def _slides(self) -> bool:
         """Polars' rolling extremes keep a NaN, and its others skip it."""

@@ -1,5 +1,6 @@
 """Whether integers can become floats, as NumPy's and pandas' do beside a gap."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,3 +22,12 @@ def fit_floats(column: pa.ChunkedArray) -> bool:
 def lose_digits_to_gaps(column: pa.ChunkedArray) -> bool:
     """Whether pyarrow might round some of its integers on their way to NumPy."""
     return bool(column.null_count or pa.types.is_nested(column.type)) and not fit_floats(column)
+
+
+def lose_digits_to_default(column: pa.ChunkedArray, default: object) -> bool:
+    """Whether a shift's default would make floats of the column's integers, and round some."""
+    if not isinstance(default, float | np.floating):
+        return False
+    number = float(default)
+    needs_floats = abs(number) >= 2**63 or number % 1 > 0
+    return needs_floats and not fit_floats(column)
