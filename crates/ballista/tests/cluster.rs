@@ -19,7 +19,7 @@ use ballista_core::config::BALLISTA_ADAPTIVE_PLANNER_ENABLED;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::functions_window::expr_fn::row_number;
 use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::prelude::{ParquetReadOptions, SessionContext, col};
+use datafusion::prelude::{DataFrame, ParquetReadOptions, SessionContext, col};
 use tempfile::TempDir;
 
 const ROWS: usize = 800;
@@ -35,6 +35,13 @@ const WINDOWS: &[&str] = &[
     "count(DISTINCT i) OVER (PARTITION BY g ORDER BY d RANGE INTERVAL '3' DAY PRECEDING)",
     "regr_r2(x, i) OVER (PARTITION BY g) AS a, string_agg(s, '/') OVER (PARTITION BY k ORDER BY t) AS b",
     "lead(s, 3, 'none') OVER (ORDER BY t) AS a, count(*) OVER () AS b",
+];
+/// DataFusion's own plans for these are wrong under `ORDER BY m LIMIT 3`.
+const MISPLANNED: &[&str] = &[
+    "SELECT m, count(*) OVER () FROM (SELECT min(id) AS m FROM data GROUP BY id)",
+    "SELECT m, approx_distinct(m) OVER () FROM (SELECT min(id) AS m FROM data GROUP BY id)",
+    "SELECT max(id) OVER (ORDER BY id DESC ROWS 2 PRECEDING) AS m FROM data",
+    "SELECT max(CASE WHEN id > 5 THEN id END) OVER (ORDER BY id) AS m FROM data",
 ];
 
 struct Process(Child);
@@ -182,6 +189,18 @@ async fn windows_run_on_the_executors() {
         let all = local.sql(counted).await.unwrap().collect().await.unwrap();
         let first = remote.sql(&format!("{counted} LIMIT 5")).await.unwrap().collect().await;
         assert_eq!(agreement::difference(&first.unwrap(), &[all[0].slice(0, 5)], 0.0), None);
+
+        for inner in MISPLANNED {
+            // Stored results tell the optimizer nothing that could mislead it.
+            let stored = local.sql(inner).await.unwrap().cache().await.unwrap();
+            let planned = remote.sql(inner).await.unwrap();
+            let first = async |rows: DataFrame| {
+                rows.sort_by(vec![col("m")])?.limit(0, Some(3))?.collect().await
+            };
+            let ours = first(planned).await.unwrap();
+            let right = first(stored).await.unwrap();
+            assert_eq!(agreement::difference(&ours, &right, 0.0), None, "{inner}");
+        }
 
         let numbered = async |session: &SessionContext| {
             // The adaptive planner fails to sort the dictionary column, even with no window.
