@@ -8,7 +8,9 @@ add_link_options(-fsanitize=address,undefined)
 add_subdirectory(../example example)
 find_package(Threads REQUIRED)
 
+# This one tests the link itself, so it runs as that step's last part.
 add_executable(libm libm.c)
+add_custom_command(TARGET libm POST_BUILD COMMAND libm)
 target_compile_options(libm PRIVATE -fno-builtin)
 target_link_libraries(libm PRIVATE windrow::static)
 
