@@ -99,10 +99,6 @@ fn a_decimal_mark_is_found_or_asked_for() {
     total(&["1,250"], &["--decimal-mark", "comma"]).gives("1.25\n");
     total(&["1,250"], &["--decimal-mark", "point"]).gives("1250\n");
     total(&["1.250"], &["--decimal-mark", "comma"]).gives("1250\n");
-    total(&["1.250", "750"], &[]).fails_with(&["'1.250'", "--decimal-mark"]);
-    total(&["1.250", "0"], &[]).gives("1.25\n1.25\n");
-    total(&["1.125", "750"], &[]).gives("751.125\n751.125\n");
-    total(&["1.250", "750", "0.5"], &[]).gives(&"751.75\n".repeat(3));
     total(&["1.25"], &["--decimal-mark", "comma"]).fails_with(&["'1.25'"]);
 
     let folder = Folder::with("in.csv", "a;b;c\n0,5;1,250;1.250\n");
@@ -111,6 +107,18 @@ fn a_decimal_mark_is_found_or_asked_for() {
     // Between commas, these may be lists.
     let folder = Folder::with("in.csv", "a\n\"1,2\"\n\"1,20\"\n");
     folder.query("SELECT count(DISTINCT a) OVER () n FROM 'in.csv'", &[]).gives("n\n2\n2\n");
+}
+
+#[test]
+fn points_may_separate_thousands_without_semicolons_too() {
+    let total = |values: &str| {
+        let folder = Folder::with("in.csv", format!("v\n{}\n", values.replace(' ', "\n")));
+        folder.query("SELECT sum(v) OVER () FROM 'in.csv' LIMIT 1", &["--no-header"])
+    };
+    total("1.250 750").fails_with(&["'1.250'", "--decimal-mark"]);
+    total("1.250 0").gives("1.25\n");
+    total("1.125 750").gives("751.125\n");
+    total("1.250 750 0.5").gives("751.75\n");
 }
 
 #[test]
