@@ -47,6 +47,10 @@ impl Precision {
 /// Whether its float prints the same digits, as it does for any number that was printed from one.
 fn survives_as_float(unsigned: &str) -> bool {
     let Ok(float) = unsigned.parse::<f64>() else { return true };
+    // Most programs print just this, which spares the slow formatting below.
+    if ryu::Buffer::new().format(float) == unsigned {
+        return true;
+    }
     let digits = significant_digits(unsigned);
     if !float.is_finite()
         || digits.is_empty()
@@ -54,7 +58,7 @@ fn survives_as_float(unsigned: &str) -> bool {
     {
         return true;
     }
-    // The shortest spelling is quick to find, and the one that most programs print.
+    // The shortest spelling need not be the nearest of its length.
     significant_digits(&format!("{float:e}")) == digits
         || significant_digits(&format!("{float:.0$e}", (digits.len() - 1).min(u16::MAX.into())))
             == digits
