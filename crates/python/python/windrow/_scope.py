@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from . import _native
 from ._casts import cast_numbers, counts_as_numbers, negated
@@ -31,7 +30,7 @@ from ._spec import (
 from ._tables import array_as_table
 from ._tables.coded import DEFAULT_CODE
 from ._tables.integers import lose_digits_to_default
-from ._tables.numpy import import_scalar
+from ._tables.numpy import has_nan, import_scalar
 from ._tables.objects import is_missing
 from ._tables.table import Origin, Result, Table, row_numbers
 from ._uses import MEASURING, PICKING, Use, use_of_argument
@@ -95,8 +94,7 @@ class Scope:
         values = call.args[0] if call.nan_is_least and self.table.has_polars_rules else None
         if values is None or isinstance(values, Constant):
             return None
-        column = self.read(values, Use.COMPARE, window)
-        if not pa.types.is_floating(column.type) or not pc.any(pc.is_nan(column)).as_py():
+        if not has_nan(self.read(values, Use.COMPARE, window)):
             return None
         opposite = "min" if call.function == "max" else "max"
         return replace(call, function=opposite, args=(Cast(values, Numbers.NEGATED),))

@@ -126,6 +126,11 @@ def _without_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return _mark_missing(column) if column.type in (pa.float32(), pa.float64()) else column
 
 
+def has_nan(column: pa.ChunkedArray) -> bool:
+    floats = column.cast(pa.float32()) if column.type == pa.float16() else column
+    return bool(_without_nan(floats).null_count > column.null_count)
+
+
 def without_infinity(column: pa.ChunkedArray) -> pa.ChunkedArray:
     is_float = column.type in (pa.float32(), pa.float64())
     return _mark_missing(column, with_infinity=True) if is_float else column
