@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{FieldRef, Fields, Schema, SchemaRef};
+use arrow_schema::{Fields, SchemaRef};
 
 use super::batch::{self, Delivery, Evaluated};
 use super::ranker::Ranker;
@@ -14,7 +14,7 @@ use crate::kernels::interrupt::interruptible;
 use crate::kernels::strategy::Strategy;
 use crate::spec::{
     CheckedWindow, Column, Error, Operand, Options, RankedColumns, Result, SortKey, Window,
-    check_nesting, check_row_limit,
+    check_nesting, check_row_limit, with_fields,
 };
 
 /// Windows that were checked against a schema, ready for any number of batches or streams.
@@ -202,9 +202,4 @@ impl Plan {
             None => check_row_limit(batch.num_rows()),
         }
     }
-}
-
-fn with_fields(schema: &Schema, more: impl Iterator<Item = FieldRef>) -> SchemaRef {
-    let fields: Fields = schema.fields().iter().cloned().chain(more).collect();
-    Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
 }

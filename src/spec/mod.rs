@@ -54,7 +54,7 @@ pub(crate) use distance::{Distance, Fraction, NANOS_PER_DAY, Steps, Tick, interv
 pub(crate) use nesting::check_nesting;
 #[cfg(feature = "sql")]
 pub(crate) use quoting::{Escaped, OPERATORS, RESERVED};
-pub(crate) use ranked_columns::{RankedColumn, RankedColumns};
+pub(crate) use ranked_columns::{RankedColumn, RankedColumns, with_fields};
 #[cfg(feature = "sql")]
 pub(crate) use types::common_number_type;
 pub(crate) use types::{decimal_parts, decoded_type, largest_digits};

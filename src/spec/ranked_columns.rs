@@ -59,9 +59,7 @@ impl RankedColumns {
             return schema.clone();
         }
         let ranks = self.columns.iter().map(|it| Field::new(&it.name, DataType::UInt32, true));
-        let fields: Fields =
-            schema.fields().iter().cloned().chain(ranks.map(FieldRef::from)).collect();
-        Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
+        with_fields(schema, ranks.map(FieldRef::from))
     }
 
     /// The position of the input column that an operand reads, itself or through its ranks.
@@ -137,4 +135,10 @@ impl RankedColumns {
         let source = Source::Column { index, name: self.columns[column].name.clone() };
         Operand { source, data_type: DataType::UInt32 }
     }
+}
+
+/// The schema with more fields after its own.
+pub(crate) fn with_fields(schema: &Schema, more: impl Iterator<Item = FieldRef>) -> SchemaRef {
+    let fields: Fields = schema.fields().iter().cloned().chain(more).collect();
+    Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
 }

@@ -132,13 +132,17 @@ pub struct CsvFlags {
 impl CsvFlags {
     /// Whether `--text` names this column.
     pub fn is_text(&self, column: &str) -> bool {
-        self.text.iter().any(|text| text.to_lowercase() == column.to_lowercase())
+        names_column(&self.text, column)
     }
 
     /// Whether `--float` names this column.
     pub fn is_float(&self, column: &str) -> bool {
-        self.float.iter().any(|float| float.to_lowercase() == column.to_lowercase())
+        names_column(&self.float, column)
     }
+}
+
+fn names_column(names: &[String], column: &str) -> bool {
+    names.iter().any(|name| name.to_lowercase() == column.to_lowercase())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

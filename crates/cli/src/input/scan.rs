@@ -12,6 +12,9 @@ use crate::failure::Result;
 /// The most rows in a batch, where the file leaves it open.
 pub const BATCH_ROWS: usize = 8192;
 
+/// The last microsecond of the year 9999. Databases write an open end with as many nines as they have.
+pub const OPEN_END_MICROS: i64 = 253_402_300_799_999_999;
+
 /// The columns that a statement needs, by their position in the file.
 pub struct Request {
     /// Those that windows read.

@@ -11,13 +11,10 @@ use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use crate::failure::Result;
-use crate::input::scan::BATCH_ROWS;
+use crate::input::scan::{BATCH_ROWS, OPEN_END_MICROS};
 
 /// Text of up to this size fits a batch's offsets, however unevenly its rows share it.
 const SAFE_TEXT_BYTES: i64 = 1 << 30;
-
-/// The last microsecond of the year 9999. Databases write an open end with as many nines as they have.
-const OPEN_END_MICROS: i64 = 253_402_300_799_999_999;
 
 /// What a column of INT96 timestamps holds.
 #[derive(Default)]

@@ -7,6 +7,7 @@ use arrow_schema::DECIMAL128_MAX_PRECISION;
 use super::dates::{self, DayOrder, Moment};
 use super::{lookalikes, numbers};
 use crate::flags::DecimalMark;
+use crate::input::scan::OPEN_END_MICROS;
 
 /// Values of one family can share a column's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,13 +84,11 @@ impl Spelling {
         let family = if moment.has_zone { Family::Instant } else { Family::Local };
         Self {
             is_out_of_range: moment.ticks(1_000_000_000).is_none(),
-            is_open_end: moment.ticks(1_000_000) == Some(LAST_MICROSECOND_OF_9999),
+            is_open_end: moment.ticks(1_000_000) == Some(OPEN_END_MICROS),
             ..Self::new(family, detail)
         }
     }
 }
-
-const LAST_MICROSECOND_OF_9999: i64 = 253_402_300_799_999_999;
 
 const PLACEHOLDERS: &[&str] =
     &["na", "n/a", "n.a.", "<na>", "nat", "null", "none", "nil", "\\n", "-", "--", "?", "."];
