@@ -121,7 +121,7 @@ mod tests {
             |end: usize| end * end.saturating_sub(1) * (2 * end).saturating_sub(1) / 6;
         for (frame, answer) in frames.iter().zip(answers) {
             let parts = ranges(frame).map(|it| squares_below(it.end) - squares_below(it.start));
-            assert_eq!(answer, parts.iter().sum());
+            assert_eq!(answer, parts.iter().sum::<usize>());
         }
         state.changes as f64 / frames.len() as f64
     }
