@@ -79,7 +79,7 @@ impl CsvFile {
         while rows.advance()? {
             let record = rows.record();
             let value_at = |position| Some(record.value((*places.get(position)?)?));
-            survey.add_row(part, Some(record.line), value_at);
+            survey.add_row(part, record.line, value_at);
             totals_line = resembles_totals(record).then_some(record.line);
         }
         if let (Some(line), None) = (totals_line, self.flags.totals_row) {

@@ -182,12 +182,12 @@ impl<'a> Survey<'a> {
     pub fn add_row<'v>(
         &mut self,
         part: usize,
-        line: Option<u64>,
+        line: u64,
         value_at: impl Fn(usize) -> Option<&'v str>,
     ) {
         for (&position, column) in &mut self.stats {
             if let Some(field) = value_at(position) {
-                column.add(field, Place { part, line }, &self.flags);
+                column.add(field, Place { part, line: Some(line) }, &self.flags);
             }
         }
     }
