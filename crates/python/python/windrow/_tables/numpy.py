@@ -15,7 +15,7 @@ from .._engine import to_arrow
 from .._uses import Use
 from .coded import Coded, boxed
 from .integers import lose_digits_to_gaps
-from .objects import Objects, exact_column
+from .objects import Objects, chunked, exact_column
 from .table import Result, Table
 
 _ARROW_UNITS = ("s", "ms", "us", "ns")
@@ -63,7 +63,7 @@ def import_values(values: Any) -> pa.ChunkedArray:
         return pc.if_else(np.ma.getmaskarray(values), pa.scalar(None, column.type), column)
     if isinstance(values.dtype, np.dtype):
         return _import_array(np.asarray(values))
-    return _without_nan(_chunked(pa.array(values, from_pandas=True)))
+    return _without_nan(chunked(pa.array(values, from_pandas=True)))
 
 
 def import_scalar(value: object) -> pa.Scalar:
@@ -87,7 +87,7 @@ def _import_array(array: NDArray[Any]) -> pa.ChunkedArray:
         return Objects(array.astype(object, copy=False)).column()
     if array.dtype.names:
         fields = [_import_array(array[name]).combine_chunks() for name in array.dtype.names]
-        return _chunked(pa.StructArray.from_arrays(fields, array.dtype.names))
+        return chunked(pa.StructArray.from_arrays(fields, array.dtype.names))
     is_half = array.dtype == np.float16
     dtype: np.dtype[Any] = np.dtype(np.float32) if is_half else array.dtype.newbyteorder("=")
     array = np.ascontiguousarray(array, dtype)
@@ -97,7 +97,7 @@ def _import_array(array: NDArray[Any]) -> pa.ChunkedArray:
         return import_ticks(array.view(np.int64), pa.int64()).cast(pa.int32()).cast(pa.date32())
     if dtype.kind in "mM":
         return _import_array(_in_arrow_unit(array))
-    return _without_nan(_chunked(pa.array(array)))
+    return _without_nan(chunked(pa.array(array)))
 
 
 def _has_zero_characters(array: NDArray[Any]) -> bool:
@@ -118,7 +118,7 @@ def _in_arrow_unit(times: NDArray[Any]) -> NDArray[Any]:
 
 
 def import_ticks(ticks: NDArray[np.int64], arrow_type: pa.DataType) -> pa.ChunkedArray:
-    chunks = _mark_missing(_chunked(pa.array(ticks))).chunks
+    chunks = _mark_missing(chunked(pa.array(ticks))).chunks
     return pa.chunked_array([chunk.view(arrow_type) for chunk in chunks], arrow_type)
 
 
@@ -139,10 +139,6 @@ def without_infinity(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _mark_missing(column: pa.ChunkedArray, with_infinity: bool = False) -> pa.ChunkedArray:
     table = pa.Table.from_arrays([column], [""])
     return to_arrow(_native.mark_missing(table, with_infinity, settings().threads))
-
-
-def _chunked(array: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
-    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
 
 class _Lender:

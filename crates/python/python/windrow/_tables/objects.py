@@ -106,7 +106,10 @@ def exact_column(objects: NDArray[np.object_]) -> pa.ChunkedArray:
 
 
 def _inferred(objects: NDArray[np.object_], kind: pa.DataType = None) -> pa.ChunkedArray:
-    array = pa.array(objects, kind, from_pandas=True)
+    return chunked(pa.array(objects, kind, from_pandas=True))
+
+
+def chunked(array: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
 
