@@ -62,12 +62,11 @@ impl FrameRanges {
     ) -> Result<ArrayRef> {
         let rows = batch.num_rows();
         let count = self.starts().len();
-        let name = call.to_string();
         let evaluate = || {
             check_row_limit(rows)?;
             let mut checked = CheckedCall::new(call, batch.schema_ref(), options)?.along(&[])?;
             let mut ranked = RankedColumns::new(batch.schema());
-            ranked.rank_call(&mut checked, options, &name);
+            ranked.rank_call(&mut checked, options, None);
             if !checked.uses_frame() {
                 return Err(Error::invalid_window(
                     "this function ignores frames, so it can't be given ranges",
@@ -89,6 +88,6 @@ impl FrameRanges {
             let batch = ranker.with_ranks(batch.clone())?;
             ranker.decode(&checked, evaluate_call(&checked, &batch, frames, count, options)?)
         };
-        interruptible(evaluate).map_err(|error| error.in_window(&name))
+        interruptible(evaluate).map_err(|error| error.in_window(&call.to_string()))
     }
 }

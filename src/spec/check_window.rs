@@ -94,7 +94,7 @@ impl CheckedWindow {
             let measured = call.measures_distances() || window.over.has_range_offset();
             ranked.rank_keys(&mut keys.order, measured, Some(&name));
             let mut call = call.along(&keys.order)?;
-            ranked.rank_call(&mut call, options, &name);
+            ranked.rank_call(&mut call, options, Some(&name));
             let frame = CheckedFrame::new(&window.over, &keys, schema)?;
             let frame = frame.as_read_by(&call);
             Ok(Self { name: name.clone(), call, keys, frame })

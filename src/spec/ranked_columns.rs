@@ -84,7 +84,7 @@ impl RankedColumns {
     }
 
     /// Points the arguments and keys that a call puts in order at their ranks.
-    pub fn rank_call(&mut self, call: &mut CheckedCall, options: &Options, window: &str) {
+    pub fn rank_call(&mut self, call: &mut CheckedCall, options: &Options, window: Option<&str>) {
         let Some(signature) = call.function().map(|function| function.signature()) else { return };
         let is_list =
             matches!(signature.returns, Returns::List | Returns::ListOrEmpty | Returns::Text);
@@ -94,10 +94,10 @@ impl RankedColumns {
             let operand = call.args[0].clone();
             call.order_by.push(OrderKey { operand, descending: false, nulls_first });
         }
-        self.rank_keys(&mut call.order_by, false, Some(window));
+        self.rank_keys(&mut call.order_by, false, window);
 
         for position in (0..call.args.len()).filter(|&at| signature.params[at] == Param::Ordered) {
-            let Some(column) = self.add(&call.args[position], Some(window)) else { continue };
+            let Some(column) = self.add(&call.args[position], window) else { continue };
             call.args[position] = self.ranks(column);
             if position == 0 && signature.returns == Returns::Value {
                 let rank_type = match call.has_fraction_list() {
