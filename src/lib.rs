@@ -30,9 +30,13 @@ mod arrange;
 
 mod frames;
 
+mod keys;
+
 mod columns;
 
 mod kernels;
+
+mod runtime;
 
 mod spec;
 
@@ -40,11 +44,9 @@ mod spec;
 #[doc(hidden)]
 pub mod testing;
 
-pub use exec::{
-    Budget, Cancellation, FrameRanges, InputOrder, MemoryPool, Plan, SortedRows, Steps, Stream,
-    TopN,
-};
+pub use exec::{Budget, FrameRanges, InputOrder, MemoryPool, Plan, SortedRows, Stream, TopN};
 pub use functions::Aggregate;
+pub use runtime::cancel::{Cancellation, Steps};
 pub use spec::{
     Arg, Bound, Call, Column, DecimalAvg, DecimalSum, Dialect, Error, ErrorKind, Exclude,
     FloatOrder, Frame, FrameUnit, Function, IntervalOrder, NullOrder, Options, Over, Overflow,

@@ -1,8 +1,8 @@
 //! Hooks for this repository's tests and fuzzers. Not part of the API.
 
 use crate::Options;
-use crate::kernels::arch::baseline::BASELINE_ONLY;
 use crate::kernels::strategy::Strategy;
+use crate::runtime::arch::baseline::BASELINE_ONLY;
 
 /// Shrinks blocks, and tasks with them, so that short inputs cross their edges.
 pub fn with_block_rows(mut options: Options, rows: usize) -> Options {

@@ -18,20 +18,20 @@ from job_list import JOBS
 from job_tables import table_file
 from workloads import WORKLOADS
 
-SAMPLES_A_SECOND = 5000
+SAMPLES_PER_SECOND = 5000
 # Where a thread without a task spins.
 IDLE = re.compile(r"crossbeam|rayon_core::(sleep|registry)|sched_yield")
 
 
 def serial_share(command: list[str], folder: Path) -> float:
     data = str(folder / "perf.data")
-    record = ["perf", "record", "-e", "cpu-clock:u", "-F", str(SAMPLES_A_SECOND), "-o", data]
+    record = ["perf", "record", "-e", "cpu-clock:u", "-F", str(SAMPLES_PER_SECOND), "-o", data]
     subprocess.run([*record, *command], capture_output=True, check=True)
     lines = subprocess.check_output(["perf", "script", "-F", "time,ip,sym", "-i", data], text=True)
     times = [float(line.split(":")[0]) for line in lines.splitlines() if not IDLE.search(line)]
     # The middle half of the samples leaves out reading and writing the files.
     middle = times[len(times) // 4 : -len(times) // 4]
-    threads = Counter(int(time * SAMPLES_A_SECOND) for time in middle)
+    threads = Counter(int(time * SAMPLES_PER_SECOND) for time in middle)
     return sum(count == 1 for count in threads.values()) / len(middle)
 
 

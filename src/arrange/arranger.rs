@@ -6,8 +6,6 @@ use std::hash::BuildHasher;
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::SortOptions;
 
-use super::ids::Ids;
-use super::key_column::seem_distinct;
 use super::packing::Packing;
 use super::permutation::Permutation;
 use super::presorted::{SortColumn, seems_monotonic, starts_if_sorted};
@@ -15,16 +13,18 @@ use super::repair::{Grouped, Repaired};
 use super::sort::sort;
 use super::table::Table;
 use super::top_n::{Candidates, Wanted, candidates};
-use crate::columns::sortable::KeyValues;
 use crate::frames::Starts;
 use crate::kernels::bitmap::Bitmap;
-use crate::kernels::bits::Bits;
-use crate::kernels::memory;
-use crate::kernels::simd::vectorized;
+use crate::kernels::bitmap::bits::Bits;
+use crate::keys::ids::Ids;
+use crate::keys::key_column::seem_distinct;
+use crate::keys::sortable::KeyValues;
+use crate::runtime::buffers;
+use crate::runtime::simd::vectorized;
 use crate::spec::{Operand, Options, OrderKey, Result};
 
 /// The hash table of fewer rows stays in cache.
-const FEWEST_TASKS_SORTED: usize = 4;
+const MIN_TASKS_SORTED: usize = 4;
 
 /// Arranges a table's rows for all windows that have one set of partition keys.
 pub struct Arranger<'a> {
@@ -87,7 +87,7 @@ impl<'a> Arranger<'a> {
     pub fn deal(&self, buckets: usize, seed: u64) -> (Permutation, Vec<usize>) {
         let schedule = self.options.schedule();
         let keys: Vec<_> = self.partition.iter().map(|key| &key.column.chunks).collect();
-        let of_row = memory::collect::<u32>(schedule, 0..self.rows, &|task, sink| {
+        let of_row = buffers::collect::<u32>(schedule, 0..self.rows, &|task, sink| {
             let hasher = foldhash::quality::FixedState::with_seed(seed);
             let mut hashes = Vec::new();
             for rows in schedule.blocks(task) {
@@ -124,7 +124,7 @@ impl<'a> Arranger<'a> {
             |key: &SortColumn| matches!(key.column.chunks.parts()[0].view(), KeyValues::Narrow(_));
         let columns = Vec::from_iter(self.partition.iter().map(|key| &*key.column));
         self.ids.get().is_none()
-            && self.rows > FEWEST_TASKS_SORTED * self.options.schedule().task_rows()
+            && self.rows > MIN_TASKS_SORTED * self.options.schedule().task_rows()
             && self.partition.iter().all(is_number)
             && seem_distinct(&columns, self.rows)
     }
@@ -236,7 +236,7 @@ impl<'a> Arranger<'a> {
             groups if groups == self.rows => return Bits::filled(true, self.rows),
             _ => {}
         }
-        let numbers = memory::collect::<u32>(schedule, 0..self.rows, &|task, sink| {
+        let numbers = buffers::collect::<u32>(schedule, 0..self.rows, &|task, sink| {
             let mut numbers = Vec::new();
             for rows in schedule.blocks(task) {
                 in_input.ranks(rows.start + 1..rows.end + 1, &mut numbers);

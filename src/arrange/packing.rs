@@ -8,15 +8,15 @@ use arrow_buffer::ScalarBuffer;
 use arrow_schema::SortOptions;
 use wide::bytemuck::cast_slice_mut;
 
-use super::hash_ids::hash_ids;
-use super::ids::Ids;
-use super::key_column::KeyColumn;
-use crate::columns::coder::{Key, KeyHasher};
-use crate::columns::sortable::KeyValues;
 use crate::kernels::bitmap::Mask;
-use crate::kernels::memory;
-use crate::kernels::schedule::{Schedule, scratch_slice};
-use crate::kernels::simd::vectorized;
+use crate::keys::coder::{Key, KeyHasher};
+use crate::keys::hash_ids::hash_ids;
+use crate::keys::ids::Ids;
+use crate::keys::key_column::KeyColumn;
+use crate::keys::sortable::KeyValues;
+use crate::runtime::buffers;
+use crate::runtime::schedule::{Schedule, scratch_slice};
+use crate::runtime::simd::vectorized;
 use crate::spec::Options;
 
 type Load<'a> = Box<dyn Fn(usize, &mut [i64]) + Sync + 'a>;
@@ -140,7 +140,7 @@ impl<'a> Packing<'a> {
 
     /// One word of every row's string: the one that starts at `bit`.
     pub fn words(&self, bit: usize) -> ScalarBuffer<u64> {
-        memory::collect(self.schedule, 0..self.rows, &|rows, sink| {
+        buffers::collect(self.schedule, 0..self.rows, &|rows, sink| {
             self.for_each_block(bit..bit + 64, rows, |words| sink.copy(words));
         })
     }
@@ -150,7 +150,7 @@ impl<'a> Packing<'a> {
         let bits = self.bits();
         if bits < 32 && 1 << bits <= (self.rows / 4).max(2) {
             // Short strings are ids already.
-            let of_row = memory::collect(self.schedule, 0..self.rows, &|rows, sink| {
+            let of_row = buffers::collect(self.schedule, 0..self.rows, &|rows, sink| {
                 self.for_each_block(0..bits, rows, |words| {
                     let sink = &mut *sink;
                     vectorized!(

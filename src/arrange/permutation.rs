@@ -8,15 +8,15 @@ use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer, i256};
 use arrow_schema::DataType;
 
-use super::slots::{AccessPattern, gather, gather_bits, scatter, scatter_bits};
 use crate::columns::chunked::Chunked;
 use crate::columns::decode::decode;
 use crate::columns::number::{is_number, values_of};
 use crate::columns::output::array_of;
+use crate::columns::scatter_gather::{AccessPattern, gather, gather_bits, scatter, scatter_bits};
 use crate::columns::source::{Indirect, ResultColumn, nulls_of};
 use crate::columns::take::concat;
-use crate::kernels::memory;
-use crate::kernels::schedule::Schedule;
+use crate::runtime::buffers;
+use crate::runtime::schedule::Schedule;
 use crate::spec::{Result, decoded_type};
 
 /// A row's way from the input to its sorted place, by its slot in the sort's buckets.
@@ -185,7 +185,7 @@ impl Permutation {
             return gather(values, slots, pattern, schedule);
         }
         if spare.len() != self.rows {
-            *spare = memory::zeroed(self.rows, schedule);
+            *spare = buffers::zeroed(self.rows, schedule);
         }
         match route.scatter {
             Some((slots, pattern)) => scatter(values, slots, pattern, spare, schedule),

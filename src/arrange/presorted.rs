@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use arrow_schema::SortOptions;
 
-use super::key_column::KeyColumn;
-use crate::columns::sortable::{Test, compare};
 use crate::frames::Starts;
-use crate::kernels::bits::Bits;
-use crate::kernels::schedule::Schedule;
+use crate::kernels::bitmap::bits::Bits;
+use crate::keys::key_column::KeyColumn;
+use crate::keys::sortable::{Test, compare};
+use crate::runtime::schedule::Schedule;
 
 /// One row in this many may be out of place in rows that count as nearly sorted.
-pub const ROWS_A_LATE_ROW: usize = 32;
+pub const ROWS_PER_LATE_ROW: usize = 32;
 
 #[derive(Clone)]
 pub struct SortColumn {
@@ -80,5 +80,5 @@ pub fn seems_monotonic(
         steps.extend((1..sample).map(|row| compare_rows(row - 1, row)));
     }
     let falls = steps.iter().filter(|step| step.is_gt()).count();
-    falls <= steps.len().div_ceil(ROWS_A_LATE_ROW) || !steps.contains(&Ordering::Less)
+    falls <= steps.len().div_ceil(ROWS_PER_LATE_ROW) || !steps.contains(&Ordering::Less)
 }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use arrow_buffer::ScalarBuffer;
 
 use super::packing::Packing;
-use super::slots::{AccessPattern, put};
-use crate::kernels::memory::{self, SharedSlots};
-use crate::kernels::schedule::{chunk_ranges, scratch_slice};
-use crate::kernels::simd::vectorized;
+use crate::columns::scatter_gather::{AccessPattern, put};
+use crate::runtime::buffers::{self, SharedSlots};
+use crate::runtime::schedule::{chunk_ranges, scratch_slice};
+use crate::runtime::simd::vectorized;
 
 pub struct Partitioned {
     pub slot_of_row: ScalarBuffer<u32>,
@@ -53,7 +53,7 @@ pub fn radix_partition(
 
     let out = words.map(SharedSlots::new);
     let wanted = if out.is_some() { 0..64 } else { 0..bucket_bits };
-    let (slot_of_row, _) = memory::build(schedule, size_of::<u32>(), &tasks, |task, sink| {
+    let (slot_of_row, _) = buffers::build(schedule, size_of::<u32>(), &tasks, |task, sink| {
         let mut next = next_slots[task.start / task_rows].clone();
         let mut slots = Vec::new();
         packing.for_each_block(wanted.clone(), task, |words| {

@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use arrow_buffer::ScalarBuffer;
 
-use super::presorted::ROWS_A_LATE_ROW;
-use super::slots::{AccessPattern, gather};
+use super::presorted::ROWS_PER_LATE_ROW;
+use crate::columns::scatter_gather::{AccessPattern, gather};
 use crate::kernels::bitmap::Bitmap;
-use crate::kernels::bits::Bits;
-use crate::kernels::memory::{self, SharedSlots};
-use crate::kernels::merge::gallop;
-use crate::kernels::schedule::Schedule;
-use crate::kernels::simd::vectorized;
+use crate::kernels::bitmap::bits::Bits;
+use crate::kernels::sort::merge::gallop;
+use crate::runtime::buffers::{self, SharedSlots};
+use crate::runtime::schedule::Schedule;
+use crate::runtime::simd::vectorized;
 
 /// Rows that come together by partition, with their packed order keys.
 pub struct Grouped<'a> {
@@ -43,7 +43,7 @@ impl Grouped<'_> {
         let sources = match (count(&steps.rises), count(&steps.falls)) {
             (_, 0) => return Some(Repaired { sources: None, peers: Some(self.peers(steps)) }),
             (0, _) => self.reversed(self.peers(steps)),
-            (_, falls) if falls <= self.most_late() => self.with_late_rows_merged()?,
+            (_, falls) if falls <= self.max_late() => self.with_late_rows_merged()?,
             _ => return None,
         };
         let peers = with_peers.then(|| {
@@ -59,8 +59,8 @@ impl Grouped<'_> {
         self.partitions.len()
     }
 
-    fn most_late(&self) -> usize {
-        2 * self.rows().div_ceil(ROWS_A_LATE_ROW)
+    fn max_late(&self) -> usize {
+        2 * self.rows().div_ceil(ROWS_PER_LATE_ROW)
     }
 
     fn steps(&self) -> Steps {
@@ -106,7 +106,7 @@ impl Grouped<'_> {
     fn reversed(&self, peers: Bits) -> ScalarBuffer<u32> {
         let schedule = self.schedule;
         let bitmaps = [Bitmap::new(self.partitions.clone()), Bitmap::new(peers)];
-        let mut sources = memory::zeroed::<u32>(self.rows(), schedule);
+        let mut sources = buffers::zeroed::<u32>(self.rows(), schedule);
         let slots = SharedSlots::new(&mut sources);
         schedule.map(schedule.tasks(0..self.rows()), |task| {
             let mut edges: [[Vec<u32>; 2]; 2] = Default::default();
@@ -170,7 +170,7 @@ impl Grouped<'_> {
             kept.drain(..dropped);
             runs.extend((!kept.is_empty()).then_some(kept));
         }
-        if late.len() > 2 * self.most_late() || runs.is_empty() {
+        if late.len() > 2 * self.max_late() || runs.is_empty() {
             return None;
         }
         late.sort_by(|&a, &b| compare(a, b));
@@ -187,7 +187,7 @@ impl Grouped<'_> {
             rest = &rest[taken..];
         }
         let tasks: Vec<_> = merges.iter().map(|merge| merge.0.clone()).collect();
-        let (sources, _) = memory::build(schedule, size_of::<u32>(), &tasks, |task, sink| {
+        let (sources, _) = buffers::build(schedule, size_of::<u32>(), &tasks, |task, sink| {
             let (_, mut run, late) =
                 merges[merges.partition_point(|merge| merge.0.start < task.start)];
             for &row in late {

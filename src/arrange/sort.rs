@@ -5,24 +5,24 @@ use std::ops::Range;
 use super::packing::Packing;
 use super::permutation::Permutation;
 use super::radix_partition::{Partitioned, radix_partition};
-use super::slots::{AccessPattern, scatter};
 use crate::columns::chunked::Chunked;
+use crate::columns::scatter_gather::{AccessPattern, scatter};
 use crate::frames::Starts;
-use crate::kernels::bits::{Bits, low_bits};
-use crate::kernels::memory;
-use crate::kernels::radix::{self, Keyed};
-use crate::kernels::schedule::Schedule;
-use crate::kernels::simd::vectorized;
+use crate::kernels::bitmap::bits::{Bits, low_bits};
+use crate::kernels::sort::radix::{self, Keyed};
+use crate::runtime::buffers;
+use crate::runtime::schedule::Schedule;
+use crate::runtime::simd::vectorized;
 
 /// With more buckets than this, the lines that are being written no longer fit in the nearer caches.
-const MOST_BUCKET_BITS: u32 = 11;
+const MAX_BUCKET_BITS: u32 = 11;
 /// Up to here, one pass that misses those caches still beats two that don't.
-const MOST_BITS_IN_ONE_PASS: usize = 16;
+const MAX_BITS_IN_ONE_PASS: usize = 16;
 
 /// Sorts by the packed keys, whose first `partition_bits` are the partition keys.
 pub fn sort(packing: &Packing, partition_bits: usize, with_peers: bool) -> (Permutation, Starts) {
     let bits = packing.bits().max(1);
-    if bits <= MOST_BITS_IN_ONE_PASS && 1 << bits <= packing.rows {
+    if bits <= MAX_BITS_IN_ONE_PASS && 1 << bits <= packing.rows {
         counting_sort(packing, partition_bits, with_peers)
     } else {
         bucket_sort(packing, partition_bits, with_peers)
@@ -58,14 +58,14 @@ fn bucket_sort(
 ) -> (Permutation, Starts) {
     let rows = packing.rows;
     let schedule = packing.schedule;
-    let bucket_bits = (rows / (4 * schedule.block)).max(2).ilog2().min(MOST_BUCKET_BITS);
-    let mut words = memory::zeroed::<u64>(rows, schedule);
+    let bucket_bits = (rows / (4 * schedule.block)).max(2).ilog2().min(MAX_BUCKET_BITS);
+    let mut words = buffers::zeroed::<u64>(rows, schedule);
     let Partitioned { slot_of_row, buckets } =
         radix_partition(packing, bucket_bits as usize, Some(&mut words));
     let buckets: Vec<_> = buckets.into_iter().map(|(_, slots)| slots).collect();
     let later_words = (64..packing.bits()).step_by(64).map(|bit| {
         let words = packing.words(bit);
-        let mut in_slots = memory::zeroed(rows, schedule);
+        let mut in_slots = buffers::zeroed(rows, schedule);
         let words = Chunked::new([&words[..]], |words| words.len());
         scatter(&words, &slot_of_row, AccessPattern::AcrossBuckets, &mut in_slots, schedule);
         in_slots
@@ -73,30 +73,32 @@ fn bucket_sort(
     let later_words: Vec<_> = later_words.collect();
 
     let tasks = whole_buckets(&buckets, schedule);
-    let (slot_of_place, parts) = memory::build(schedule, size_of::<u32>(), &tasks, |task, sink| {
-        let mut items = Vec::new();
-        let mut scratch = Vec::new();
-        let mut partitions = Bits::default();
-        let mut peers = Bits::default();
-        let first = buckets.partition_point(|bucket| bucket.start < task.start);
-        for bucket in buckets[first..].iter().take_while(|bucket| bucket.start < task.end) {
-            // Any row of the bucket before shows whether this one starts with a change.
-            let before = bucket.start.saturating_sub(1);
-            items.clear();
-            items.push(Keyed { key: words[before], row: before as u32 });
-            let slots = words[bucket.clone()].iter().zip(bucket.start as u32..bucket.end as u32);
-            items.extend(slots.map(|(&key, row)| Keyed { key, row }));
-            sort_bucket(&mut items[1..], &later_words, &mut scratch, schedule);
-            add_changes(&items, &later_words, partition_bits, &mut partitions);
-            if with_peers {
-                add_changes(&items, &later_words, packing.bits(), &mut peers);
+    let (slot_of_place, parts) =
+        buffers::build(schedule, size_of::<u32>(), &tasks, |task, sink| {
+            let mut items = Vec::new();
+            let mut scratch = Vec::new();
+            let mut partitions = Bits::default();
+            let mut peers = Bits::default();
+            let first = buckets.partition_point(|bucket| bucket.start < task.start);
+            for bucket in buckets[first..].iter().take_while(|bucket| bucket.start < task.end) {
+                // Any row of the bucket before shows whether this one starts with a change.
+                let before = bucket.start.saturating_sub(1);
+                items.clear();
+                items.push(Keyed { key: words[before], row: before as u32 });
+                let slots =
+                    words[bucket.clone()].iter().zip(bucket.start as u32..bucket.end as u32);
+                items.extend(slots.map(|(&key, row)| Keyed { key, row }));
+                sort_bucket(&mut items[1..], &later_words, &mut scratch, schedule);
+                add_changes(&items, &later_words, partition_bits, &mut partitions);
+                if with_peers {
+                    add_changes(&items, &later_words, packing.bits(), &mut peers);
+                }
+                for items in items[1..].chunks(schedule.block) {
+                    sink.extend(items.iter().map(|item| item.row));
+                }
             }
-            for items in items[1..].chunks(schedule.block) {
-                sink.extend(items.iter().map(|item| item.row));
-            }
-        }
-        (partitions, peers)
-    });
+            (partitions, peers)
+        });
     let (partitions, peers): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
     let join = |parts: &[Bits]| {
         let mut starts = Bits::concat(parts);

@@ -7,10 +7,10 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
-use super::ids::Ids;
-use super::key_column::KeyColumn;
 use crate::columns::chunked::Chunked;
 use crate::columns::decode::{Read, decode, repeat};
+use crate::keys::ids::Ids;
+use crate::keys::key_column::KeyColumn;
 use crate::spec::{Operand, Options, Result, Source, check_row_limit};
 
 /// Batches that stay as they are, and columns that were worked out for all of their rows.

@@ -8,11 +8,11 @@ use std::ops::Range;
 use arrow_array::UInt32Array;
 use arrow_buffer::BooleanBuffer;
 
-use super::ids::Ids;
 use super::packing::Packing;
-use crate::kernels::arch::prefetch;
-use crate::kernels::bits::Bits;
-use crate::kernels::schedule::chunk_ranges;
+use crate::kernels::bitmap::bits::Bits;
+use crate::keys::ids::Ids;
+use crate::runtime::arch::prefetch;
+use crate::runtime::schedule::chunk_ranges;
 
 /// A partition's threshold is asked for this many rows before it is compared.
 const ROWS_AHEAD: usize = 24;

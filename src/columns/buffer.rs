@@ -13,8 +13,8 @@ use super::footprint::{is_pinning, own_bytes};
 use super::number::{Numbers, is_number, values_of};
 use super::take::{Room, interleave, take_within};
 use crate::kernels::bitmap::Mask;
-use crate::kernels::bits::Bits;
-use crate::kernels::read_ahead;
+use crate::kernels::bitmap::bits::Bits;
+use crate::runtime::read_ahead;
 use crate::spec::Result;
 
 /// In a list of row numbers, marks a result that is null.

@@ -8,9 +8,9 @@ use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
 use wide::u8x16;
 
-use crate::kernels::bits::{Bits, pack};
-use crate::kernels::schedule::chunk_ranges;
-use crate::kernels::simd::vectorized;
+use crate::kernels::bitmap::bits::{Bits, pack};
+use crate::runtime::schedule::chunk_ranges;
+use crate::runtime::simd::vectorized;
 
 #[derive(Clone, Copy)]
 pub enum Bytes<'a> {
@@ -151,7 +151,7 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
-    use crate::kernels::bits::samples::to_flags;
+    use crate::kernels::bitmap::bits::samples::to_flags;
 
     #[test]
     fn equal_sees_a_difference_at_any_place() {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernels::merge::gallop;
+use crate::kernels::sort::merge::gallop;
 
 /// Parts of at least one row each, whose rows are numbered through.
 #[derive(Clone, Debug)]

@@ -4,8 +4,8 @@ use arrow_array::Array;
 use arrow_buffer::{ArrowNativeType, Buffer, i256};
 use arrow_schema::DataType;
 
-use crate::kernels::read_ahead;
-use crate::kernels::simd::vectorized;
+use crate::runtime::read_ahead;
+use crate::runtime::simd::vectorized;
 use crate::spec::{FloatOrder, decimal_parts};
 
 /// Evaluates `$body` with `$T` as the native type of a data type that [`is_number`].
@@ -239,7 +239,7 @@ impl<'a> Numbers<'a> {
     /// `T` must be the data type's native type.
     #[inline(always)]
     pub fn typed<T: ArrowNativeType>(self) -> &'a [T] {
-        crate::kernels::memory::cast(self.bytes)
+        crate::runtime::buffers::cast(self.bytes)
     }
 
     /// Whether the values are stored as i64, so that each is its own [`Number::key`].

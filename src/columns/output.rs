@@ -7,10 +7,10 @@ use arrow_buffer::{Buffer, NullBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 
-use crate::kernels::bits::Bits;
-use crate::kernels::memory::{self, Sink};
-use crate::kernels::schedule::Schedule;
-use crate::kernels::simd::vectorized;
+use crate::kernels::bitmap::bits::Bits;
+use crate::runtime::buffers::{self, Sink};
+use crate::runtime::schedule::Schedule;
+use crate::runtime::simd::vectorized;
 use crate::spec::Result;
 
 /// One task's part of a result. It says of all of its rows whether they are valid, or of none.
@@ -38,7 +38,7 @@ impl Writer<'_, '_> {
 pub struct Written {
     pub first_row: usize,
     /// The most bytes that a result of a varying size may take, which is made from these.
-    pub most_bytes: usize,
+    pub max_bytes: usize,
     pub values: Buffer,
     pub nulls: Option<NullBuffer>,
     pub arrays: Vec<ArrayRef>,
@@ -74,7 +74,7 @@ pub fn build_several(
     tasks: &[Range<usize>],
     write: &WriteSeveral,
 ) -> Vec<Result<Written>> {
-    let (buffers, by_task) = memory::build_several(schedule, widths, tasks, |task, sinks| {
+    let (buffers, by_task) = buffers::build_several(schedule, widths, tasks, |task, sinks| {
         let writer = |values| Writer { values, validity: Bits::default(), arrays: Vec::new() };
         let mut writers: Vec<_> = sinks.iter_mut().map(writer).collect();
         let outcomes = write(task, &mut writers).into_iter().zip(writers);
@@ -90,7 +90,7 @@ pub fn build_several(
         let parts: Vec<_> = by_task.iter_mut().filter_map(Iterator::next).collect();
         let (validity, arrays): (Vec<_>, Vec<_>) = parts.into_iter().collect::<Result<_>>()?;
         let nulls = join_validity(validity, tasks).map(|bits| NullBuffer::new(bits.into()));
-        Ok(Written { first_row, most_bytes: usize::MAX, values, nulls, arrays: arrays.concat() })
+        Ok(Written { first_row, max_bytes: usize::MAX, values, nulls, arrays: arrays.concat() })
     };
     buffers.into_iter().map(join).collect()
 }

@@ -11,7 +11,7 @@ use super::footprint::own_bytes;
 use crate::spec::{Error, Excess, Result};
 
 /// Smaller allocations aren't tried first: if they fail, so will the next of anyone's.
-const FEWEST_BYTES_TRIED: usize = 64 << 20;
+const MIN_BYTES_TRIED: usize = 64 << 20;
 
 /// Fails if 32-bit offsets can't address this many bytes or list items.
 pub fn check_offset(items: usize) -> Result<()> {
@@ -25,15 +25,15 @@ pub fn check_offset(items: usize) -> Result<()> {
     Ok(())
 }
 
-/// Fails if a result of so many bytes is past `most_bytes`, or if the system won't give them.
+/// Fails if a result of so many bytes is past `max_bytes`, or if the system won't give them.
 /// Arrow aborts the process when an allocation fails, so this tries one that can fail first.
-pub fn check_bytes(bytes: usize, most_bytes: usize) -> Result<()> {
-    if bytes > most_bytes {
+pub fn check_bytes(bytes: usize, max_bytes: usize) -> Result<()> {
+    if bytes > max_bytes {
         let cause =
-            format!("the result would take {bytes} bytes, but there is room for {most_bytes}");
-        return Err(Error::too_large(Excess { needed: bytes, allowed: most_bytes }, cause));
+            format!("the result would take {bytes} bytes, but there is room for {max_bytes}");
+        return Err(Error::too_large(Excess { needed: bytes, allowed: max_bytes }, cause));
     }
-    if bytes >= FEWEST_BYTES_TRIED {
+    if bytes >= MIN_BYTES_TRIED {
         let mut trial = Vec::<u8>::new();
         if trial.try_reserve_exact(bytes).is_err() {
             let cause = format!("the result would take {bytes} bytes, which can't be allocated");
@@ -172,11 +172,11 @@ impl Sizes {
         self.bytes.saturating_add(self.view_text)
     }
 
-    pub fn check(&self, most_bytes: usize) -> Result<()> {
+    pub fn check(&self, max_bytes: usize) -> Result<()> {
         self.totals.iter().try_for_each(|&total| check_offset(total))?;
         check_bytes(
-            if self.written_bytes() > most_bytes { self.written_bytes() } else { self.bytes },
-            most_bytes,
+            if self.written_bytes() > max_bytes { self.written_bytes() } else { self.bytes },
+            max_bytes,
         )
     }
 }

@@ -12,9 +12,9 @@ use super::chunked::Chunked;
 use super::decode::{decode, dictionary_keys};
 use super::size::widest_row;
 use super::take::{Room, interleave, take_within};
-use crate::kernels::bits::Bits;
-use crate::kernels::memory;
-use crate::kernels::schedule::Schedule;
+use crate::kernels::bitmap::bits::Bits;
+use crate::runtime::buffers;
+use crate::runtime::schedule::Schedule;
 use crate::spec::{Result, check_row_limit, decoded_type};
 
 /// A column as a position for each row among some decoded values. A dictionary's positions are its
@@ -38,7 +38,7 @@ impl Indirect {
         if !is_dictionary {
             let values =
                 schedule.map(parts.iter().collect(), decode).into_iter().collect::<Result<_>>()?;
-            let rows = memory::collect(schedule, 0..chunks.len(), &|rows, sink| {
+            let rows = buffers::collect(schedule, 0..chunks.len(), &|rows, sink| {
                 sink.extend(rows.start as u32..rows.end as u32)
             });
             let positions = UInt32Array::new(rows, nulls);
@@ -52,7 +52,7 @@ impl Indirect {
         let dictionaries =
             Dictionaries::of(parts.iter().map(|part| part.as_any_dictionary().values()))?;
         let keys: Vec<_> = parts.iter().map(dictionary_keys).collect::<Result<_>>()?;
-        let positions = memory::collect(schedule, 0..chunks.len(), &|rows, sink| {
+        let positions = buffers::collect(schedule, 0..chunks.len(), &|rows, sink| {
             for (part, rows) in chunks.pieces(rows) {
                 let entries = &dictionaries.entries[part];
                 // The key under a null may be any.
@@ -89,15 +89,15 @@ impl Indirect {
     }
 
     /// The values of some rows, as one array.
-    pub fn pick(&self, rows: Range<usize>, most_bytes: usize) -> Result<ArrayRef> {
+    pub fn pick(&self, rows: Range<usize>, max_bytes: usize) -> Result<ArrayRef> {
         let positions = self.positions.slice(rows.start, rows.len());
         let parts = self.values.parts();
         let widest = self.widest.get_or_init(|| {
             parts.iter().try_fold(0, |most, part| Some(widest_row(part)?.max(most)))
         });
         let surely_fits = widest
-            .is_some_and(|widest| widest.saturating_mul(rows.len()) <= most_bytes.min(64 << 20));
-        let room = if surely_fits { Room::Enough } else { Room::AtMost(most_bytes) };
+            .is_some_and(|widest| widest.saturating_mul(rows.len()) <= max_bytes.min(64 << 20));
+        let room = if surely_fits { Room::Enough } else { Room::AtMost(max_bytes) };
         match parts {
             _ if positions.null_count() == positions.len() => {
                 return Ok(new_null_array(&self.data_type, rows.len()));
@@ -176,11 +176,11 @@ pub enum ResultColumn {
 }
 
 impl ResultColumn {
-    /// An error if they must be copied, and would take more than `most_bytes`.
-    pub fn rows(&self, rows: Range<usize>, most_bytes: usize) -> Result<ArrayRef> {
+    /// An error if they must be copied, and would take more than `max_bytes`.
+    pub fn rows(&self, rows: Range<usize>, max_bytes: usize) -> Result<ArrayRef> {
         match self {
             Self::Whole(array) => Ok(array.slice(rows.start, rows.len())),
-            Self::Indirect(column) => column.pick(rows, most_bytes),
+            Self::Indirect(column) => column.pick(rows, max_bytes),
         }
     }
 

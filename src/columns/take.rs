@@ -35,7 +35,7 @@ pub fn take_within(array: &ArrayRef, rows: &UInt32Array, room: Room) -> Result<A
         let picks = rows.iter().map(|row| row.map_or((1, 0), |row| (0, row as usize)));
         return interleave(&[array.as_ref(), &nulls], &picks.collect::<Vec<_>>(), room);
     }
-    if let Room::AtMost(most_bytes) = room {
+    if let Room::AtMost(max_bytes) = room {
         let mut sizes = Sizes::default();
         match array.data_type().primitive_width() {
             Some(width) => sizes.bytes = width * rows.len(),
@@ -43,21 +43,21 @@ pub fn take_within(array: &ArrayRef, rows: &UInt32Array, room: Room) -> Result<A
                 rows.iter().flatten().for_each(|row| visit(row as usize..row as usize + 1))
             }),
         }
-        sizes.check(most_bytes)?;
+        sizes.check(max_bytes)?;
     }
     Ok(arrow_select::take::take(array, rows, None)?)
 }
 
 /// Picks rows by array and row number.
 pub fn interleave(arrays: &[&dyn Array], picks: &[(usize, usize)], room: Room) -> Result<ArrayRef> {
-    if let Room::AtMost(most_bytes) = room {
+    if let Room::AtMost(max_bytes) = room {
         let mut by_array = vec![Vec::new(); arrays.len()];
         picks.iter().for_each(|&(array, row)| by_array[array].push(row));
         let mut sizes = Sizes::default();
         for (array, rows) in arrays.iter().zip(&by_array) {
             sizes.add(*array, &|visit| rows.iter().for_each(|&row| visit(row..row + 1)));
         }
-        sizes.check(most_bytes)?;
+        sizes.check(max_bytes)?;
     }
     Ok(arrow_select::interleave::interleave(arrays, picks)?)
 }

@@ -7,7 +7,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType;
 
 use crate::columns::number::Number;
-use crate::kernels::bits::Bits;
+use crate::kernels::bitmap::bits::Bits;
 use crate::spec::Result;
 
 /// Gives the rows that pass as valid, or `None` if all do.

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::inputs::Inputs;
 use crate::frames::Frames;
-use crate::kernels::schedule::Schedule;
 use crate::kernels::strategy::Chooser;
+use crate::runtime::schedule::Schedule;
 use crate::spec::{CheckedCall, Options};
 
 /// A call, its arguments and its frames, for all rows that are held.

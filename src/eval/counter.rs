@@ -6,8 +6,8 @@ use super::context::EvalContext;
 use crate::frames::Block;
 use crate::kernels::bitmap::Mask;
 use crate::kernels::run::{Edge, Run, Table};
-use crate::kernels::schedule::scratch_slice;
-use crate::kernels::simd::vectorized;
+use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::vectorized;
 
 #[derive(Clone, Copy, Default)]
 pub struct FrameCounter {

@@ -9,19 +9,19 @@ use super::evaluation::Evaluation;
 use super::kernel::Layout;
 use crate::columns::output::{self, Writer, Written};
 use crate::frames::{BlockFrames, Frames};
-use crate::kernels::schedule::{Schedule, chunk_ranges};
+use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::spec::Result;
 
 /// The blocks in a task that builds a structure over its frames' rows, if those are near its own.
 const SHORT_TASK_BLOCKS: usize = 8;
 
 /// The results of `rows` for each of some calls that have the same frames. One of a varying size
-/// that would take more than `most_bytes` is an error.
+/// that would take more than `max_bytes` is an error.
 pub fn evaluate(
     calls: &mut [Evaluation],
     frames: Frames,
     rows: Range<usize>,
-    most_bytes: usize,
+    max_bytes: usize,
 ) -> Vec<Result<ArrayRef>> {
     let empty = |call: &Evaluation| Ok(new_empty_array(&call.context(frames).call.result_type));
     let mut results: Vec<_> = calls.iter().map(empty).collect();
@@ -31,7 +31,7 @@ pub fn evaluate(
             pending.iter().map(|&call| calls[call].prepare(frames, &rows)).collect();
         for group in group_by(0..pending.len(), |at| layouts[at]) {
             let members: Vec<_> = group.iter().map(|&at| &calls[pending[at]]).collect();
-            let outcomes = run(&members, layouts[group[0]], frames, rows.clone(), most_bytes);
+            let outcomes = run(&members, layouts[group[0]], frames, rows.clone(), max_bytes);
             for (at, outcome) in group.into_iter().zip(outcomes) {
                 results[pending[at]] = outcome;
             }
@@ -48,7 +48,7 @@ fn run(
     layout: Layout,
     frames: Frames,
     rows: Range<usize>,
-    most_bytes: usize,
+    max_bytes: usize,
 ) -> Vec<Result<ArrayRef>> {
     let schedule = calls[0].context(frames).schedule();
     let listed = match layout {
@@ -94,7 +94,7 @@ fn run(
             // The tasks stopped early, and the caller starts over.
             Some(_) => Ok(new_empty_array(&call.result_type)),
             None => written
-                .map(|written| Written { most_bytes, ..written })
+                .map(|written| Written { max_bytes, ..written })
                 .and_then(output.finish)
                 .map_err(|error| call.with_column(error)),
         });

@@ -7,10 +7,10 @@ use arrow_array::ArrayRef;
 use super::context::EvalContext;
 use super::inputs::Inputs;
 use super::kernel::{Kernel, Layout};
-use crate::arrange::Ids;
 use crate::columns::decode::Read;
 use crate::frames::{Boundaries, Frames, Listed};
 use crate::kernels::strategy::{Chooser, Strategy};
+use crate::keys::ids::Ids;
 use crate::spec::{CheckedCall, Operand, Options, Result};
 
 /// The batch level appends all rows and evaluates them once. A stream appends, evaluates and evicts

@@ -8,14 +8,14 @@ use super::context::EvalContext;
 use super::counter::{CountScratch, FrameCounter};
 use super::kernel::{FillBlock, Kernel, Layout, Output};
 use super::reduce::fold_partitions;
-use crate::arrange::Ids;
 use crate::columns::output::Writer;
 use crate::frames::{Block, Motion};
 use crate::kernels::fold::{DisjointSparseTable, Fold, FoldInput, ForwardFolder, LazySegmentTree};
 use crate::kernels::run::Run;
-use crate::kernels::schedule::scratch_slice;
-use crate::kernels::simd::vectorized;
-use crate::kernels::strategy::{ForwardShape, MOST_BLOCKS_AT_ANCHOR, Properties, Shape, Strategy};
+use crate::kernels::strategy::{ForwardShape, MAX_BLOCKS_AT_ANCHOR, Properties, Shape, Strategy};
+use crate::keys::ids::Ids;
+use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::vectorized;
 use crate::spec::{Options, Result};
 
 /// An aggregate that is a [`Fold`]: rows are loaded as values, folded into a state for each frame,
@@ -316,9 +316,7 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
             Motion::Scattered if self.reach.is_some() => Layout::ShortTasks,
             Motion::Scattered => Layout::Spans,
             // Stripes need a block that is several frames long.
-            Motion::Forward
-                if A::HAS_ANCHORED_STRIPES && width <= MOST_BLOCKS_AT_ANCHOR * block =>
-            {
+            Motion::Forward if A::HAS_ANCHORED_STRIPES && width <= MAX_BLOCKS_AT_ANCHOR * block => {
                 Layout::Blocks((4 * width).clamp(block, 8 * block))
             }
             Motion::Forward | Motion::Drifting => Layout::Blocks(block),

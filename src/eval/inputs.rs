@@ -10,9 +10,9 @@ use arrow_schema::DataType;
 use super::conditions::{self, Condition};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::decode::{Read, as_numbers};
-use crate::columns::keys::as_keys;
 use crate::columns::number::{Number, values_of, with_number};
 use crate::kernels::bitmap::Mask;
+use crate::keys::comparable::as_keys;
 use crate::spec::{self, Function, Operand, Options, Result, Source};
 
 #[derive(Clone, PartialEq)]
@@ -24,7 +24,7 @@ pub enum Form {
     Stretches,
     /// Numbers as Float64, without a decimal's scale.
     Floats,
-    /// For [`ComparableColumn`](crate::columns::keys::ComparableColumn).
+    /// For [`ComparableColumn`](crate::keys::comparable::ComparableColumn).
     Comparable,
     /// To be picked from, as they are.
     Values,

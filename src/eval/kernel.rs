@@ -8,9 +8,9 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
 use super::context::EvalContext;
-use crate::arrange::Ids;
 use crate::columns::output::{Writer, Written};
 use crate::frames::BlockFrames;
+use crate::keys::ids::Ids;
 use crate::spec::Result;
 
 /// Writes the results of one block. It owns its task's scratch.

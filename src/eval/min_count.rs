@@ -13,7 +13,7 @@ use super::context::EvalContext;
 use super::counter::{CountScratch, FrameCounter};
 use crate::columns::take::take_nullable;
 use crate::frames::BlockFrames;
-use crate::kernels::bits::Bits;
+use crate::kernels::bitmap::bits::Bits;
 use crate::spec::Result;
 
 #[derive(Clone, Default)]

@@ -10,10 +10,10 @@ use crate::columns::number::with_number;
 use crate::columns::output::Writer;
 use crate::columns::take::Room;
 use crate::kernels::bitmap::Bitmap;
-use crate::kernels::memory::look_up;
-use crate::kernels::read_ahead;
 use crate::kernels::run::counts_up;
-use crate::kernels::simd::vectorized;
+use crate::runtime::buffers::look_up;
+use crate::runtime::read_ahead;
+use crate::runtime::simd::vectorized;
 
 /// The row numbers that are put on the stack at once.
 const STRETCH: usize = 1024;
@@ -49,7 +49,7 @@ impl<'a> Picker<'a> {
         }
         Output::new(size_of::<u32>(), move |written| {
             let default = self.default.map(|default| (default, written.first_row));
-            self.values.pick(written.values.typed_data(), default, Room::AtMost(written.most_bytes))
+            self.values.pick(written.values.typed_data(), default, Room::AtMost(written.max_bytes))
         })
     }
 

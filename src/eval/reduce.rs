@@ -10,24 +10,24 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::kernel::Output;
-use crate::arrange::Ids;
 use crate::columns::number::{is_number, values_of};
 use crate::columns::output::{self, Writer, array_of};
-use crate::kernels::arch::prefetch;
 use crate::kernels::bitmap::Mask;
 use crate::kernels::fold::{Fold, FoldInput};
-use crate::kernels::schedule::{Schedule, chunk_ranges};
+use crate::keys::ids::Ids;
+use crate::runtime::arch::prefetch;
+use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::spec::Result;
 
 /// A stretch has this many rows for each partition, so that its table costs less than its rows.
-const FEWEST_ROWS_A_STATE: usize = 4;
-const MOST_STRETCHES: usize = 256;
+const MIN_ROWS_PER_STATE: usize = 4;
+const MAX_STRETCHES: usize = 256;
 /// A state is settled after this many values, as it is once a block among sorted rows.
 const VALUES_BETWEEN_SETTLING: u64 = 1024;
 /// A partition's state is asked for this many rows before it is needed.
 const ROWS_AHEAD: usize = 24;
 /// A table of up to so many bytes needs no prefetching.
-const MOST_CACHED_BYTES: usize = 256 << 10;
+const MAX_CACHED_BYTES: usize = 256 << 10;
 
 /// Writes a result for each state, with the number of values in it.
 pub type WriteStates<'a, S> = dyn Fn(&[S], &[u64], &mut Writer) -> Result<()> + Sync + 'a;
@@ -42,8 +42,8 @@ pub fn fold_partitions<F: Fold>(
     schedule: Schedule,
 ) -> Result<ArrayRef> {
     let rows = ids.of_row.len();
-    let most_stretches = rows.div_ceil(schedule.task_rows()).min(MOST_STRETCHES);
-    let stretches = (rows / (FEWEST_ROWS_A_STATE * ids.count)).clamp(1, most_stretches);
+    let max_stretches = rows.div_ceil(schedule.task_rows()).min(MAX_STRETCHES);
+    let stretches = (rows / (MIN_ROWS_PER_STATE * ids.count)).clamp(1, max_stretches);
     let stretches: Vec<_> = chunk_ranges(0..rows, rows.div_ceil(stretches)).collect();
     // Threads that the stretches leave idle share the partitions, which changes no state.
     let shares = (schedule.threads(rows) / stretches.len()).max(1);
@@ -116,7 +116,7 @@ fn fold_stretch<F: Fold>(
     let first_id = share.start;
     let other_entry = share.len();
     let entry_of = move |id: u32| (id as usize).wrapping_sub(first_id).min(other_entry);
-    let is_cached = size_of_val(&table[..]) <= MOST_CACHED_BYTES;
+    let is_cached = size_of_val(&table[..]) <= MAX_CACHED_BYTES;
     let entries = table.as_ptr();
     let mut scratch = Vec::new();
     for rows in schedule.blocks(rows) {

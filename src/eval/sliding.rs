@@ -9,9 +9,9 @@ use super::context::EvalContext;
 use super::kernel::{FillBlock, Kernel, Layout, Output};
 use crate::columns::output::Writer;
 use crate::frames::{BlockFrames, Motion, RankScratch};
-use crate::kernels::simd::vectorized;
 use crate::kernels::slide::{Piece, Slider, SlidingState};
 use crate::kernels::strategy::{Shape, Strategy};
+use crate::runtime::simd::vectorized;
 use crate::spec::Result;
 
 /// What follows a task's frames from block to block, and gives answers of type `A`.

@@ -8,7 +8,7 @@ use crate::spec::{Error, ErrorKind, Options, Result};
 use crate::spill::External;
 
 /// What each thread's scratch takes at most, for each row of a block.
-const SCRATCH_BYTES_A_BLOCK_ROW: usize = 512;
+const SCRATCH_BYTES_PER_BLOCK_ROW: usize = 512;
 /// Results of a varying size are made in pieces of at most this much.
 const PIECE_BYTES: usize = 256 << 20;
 /// The same under a budget, of which a piece is also at most a sixteenth.
@@ -56,7 +56,7 @@ impl Account {
     /// The threads' scratch for work on so many rows.
     pub fn scratch_bytes(&self, rows: usize) -> usize {
         let schedule = self.options.schedule();
-        SCRATCH_BYTES_A_BLOCK_ROW * rows.min(schedule.block) * schedule.threads(rows)
+        SCRATCH_BYTES_PER_BLOCK_ROW * rows.min(schedule.block) * schedule.threads(rows)
     }
 
     fn held(&self) -> usize {

@@ -175,9 +175,9 @@ fn evaluate_arranged(
 ) -> Result<Vec<(usize, Evaluated)>> {
     let rows = table.rows();
     let mut results = Vec::new();
-    let (is_in_pieces, most_bytes) = match delivery {
+    let (is_in_pieces, max_bytes) = match delivery {
         Delivery::Whole => (false, usize::MAX),
-        Delivery::InPieces(most_bytes) => (true, most_bytes),
+        Delivery::InPieces(max_bytes) => (true, max_bytes),
     };
     let with_peers = jobs.iter().any(|job| job.window.uses_peers());
     let Arrangement { permutation, starts, method } =
@@ -198,7 +198,7 @@ fn evaluate_arranged(
         match &operand.source {
             Source::Column { index, .. } => permutation
                 .to_sorted(&table.chunks(*index))
-                .and_then(|column| column.rows(0..rows, most_bytes))
+                .and_then(|column| column.rows(0..rows, max_bytes))
                 .map_err(|error| operand.with_column(error)),
             Source::Literal(value) => repeat(value, rows),
         }
@@ -224,7 +224,7 @@ fn evaluate_arranged(
         let calls = same_frame.iter().map(|&index| load(&jobs[index]).map_err(jobs[index].named()));
         let mut calls = calls.collect::<Result<Vec<_>>>()?;
         let sorted =
-            eval::evaluate(&mut calls, Frames::new(&boundaries, &resolver), 0..rows, most_bytes);
+            eval::evaluate(&mut calls, Frames::new(&boundaries, &resolver), 0..rows, max_bytes);
         for ((index, sorted), call) in same_frame.into_iter().zip(sorted).zip(calls) {
             let job = &jobs[index];
             let column =

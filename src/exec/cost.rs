@@ -54,10 +54,9 @@ impl Cost {
         );
         let has_keys =
             windows.iter().any(|it| !it.keys.partition.is_empty() || !it.keys.order.is_empty());
-        let most_keys =
-            windows.iter().map(|it| it.keys.partition.len() + it.keys.order.len()).max();
+        let max_keys = windows.iter().map(|it| it.keys.partition.len() + it.keys.order.len()).max();
         // Each further key may take a word of its own, twice, and each text column ids and ranks.
-        let keys = 16 * most_keys.unwrap_or(0).saturating_sub(1) + 8 * copied.len();
+        let keys = 16 * max_keys.unwrap_or(0).saturating_sub(1) + 8 * copied.len();
         let arranging = if has_keys || !copied.is_empty() { ROW_WORK_BYTES + keys } else { 8 };
         Self {
             row_bytes: kernels + arranging,

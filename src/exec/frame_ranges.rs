@@ -3,9 +3,9 @@
 use arrow_array::{ArrayRef, RecordBatch};
 
 use super::one_batch::evaluate_call;
-use super::ranker::Ranker;
 use crate::frames::{Boundaries, Frames, Listed};
-use crate::kernels::interrupt::interruptible;
+use crate::keys::ranker::Ranker;
+use crate::runtime::interrupt::interruptible;
 use crate::spec::{Call, CheckedCall, Error, Options, RankedColumns, Result, check_row_limit};
 
 /// Half-open ranges of rows, from [`SortedRows`](crate::SortedRows) or of your own making.

@@ -22,7 +22,7 @@ use crate::spec::{
 };
 
 /// Work that is this many times the size of its input is refused, rather than spilled for hours.
-const MOST_GROWTH: usize = 1000;
+const MAX_GROWTH: usize = 1000;
 
 pub struct Grouped {
     /// The plan's windows. In place of the keys that the input is already arranged by, they have
@@ -102,12 +102,12 @@ impl Grouped {
         plan: &Plan,
         account: &mut Account,
     ) -> Result<()> {
-        let is_modest = needed <= input_bytes.saturating_mul(MOST_GROWTH).max(1 << 30);
+        let is_modest = needed <= input_bytes.saturating_mul(MAX_GROWTH).max(1 << 30);
         if is_modest || account.reserve(needed) {
             return Ok(());
         }
         let advice = format!(
-            "that is over {MOST_GROWTH} times the size of the input, which is too much to spill"
+            "that is over {MAX_GROWTH} times the size of the input, which is too much to spill"
         );
         Err(blame(account.exceeded(needed, &advice), plan))
     }
@@ -210,14 +210,14 @@ impl Grouped {
     ) -> Result<Option<Vec<Evaluated>>> {
         let varying =
             self.windows.iter().filter(|it| !it.call.result_type.is_primitive()).count().max(1);
-        let mut most_bytes =
+        let mut max_bytes =
             if account.budget.is_some() { account.piece_bytes() / varying } else { usize::MAX };
         loop {
             let mut table = self.table(plan)?;
             let error = match batch::evaluate(
                 &self.windows,
                 &mut table,
-                Delivery::InPieces(most_bytes),
+                Delivery::InPieces(max_bytes),
                 &plan.options,
             ) {
                 Ok(results) => return Ok(Some(results)),
@@ -229,8 +229,8 @@ impl Grouped {
             let needed =
                 self.needed(account).saturating_add(excess.needed.saturating_mul(2 * varying));
             // Only the budget's own limit can be raised, not that of offsets.
-            if excess.allowed == most_bytes && account.reserve(needed) {
-                most_bytes = excess.needed;
+            if excess.allowed == max_bytes && account.reserve(needed) {
+                max_bytes = excess.needed;
             } else if !account.spills() {
                 return Err(error);
             } else {
@@ -241,7 +241,7 @@ impl Grouped {
                     .map(|batch| own_bytes_of_all(batch.columns()))
                     .sum::<usize>();
                 let is_modest =
-                    excess.needed <= input_bytes.saturating_mul(MOST_GROWTH).max(1 << 30);
+                    excess.needed <= input_bytes.saturating_mul(MAX_GROWTH).max(1 << 30);
                 return if is_modest { Ok(None) } else { Err(error) };
             }
         }

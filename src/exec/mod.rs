@@ -3,17 +3,13 @@
 mod account;
 mod batch;
 mod budget;
-mod cancel;
 mod cost;
 mod frame_ranges;
 mod grouped;
 mod one_batch;
-mod order_check;
 mod output;
 mod plan;
 mod queue;
-mod ranker;
-mod seen_groups;
 mod sorted;
 mod sorted_rows;
 mod sorted_stream;
@@ -24,7 +20,6 @@ mod top_n;
 mod window_buffer;
 
 pub use budget::{Budget, MemoryPool};
-pub use cancel::{Cancellation, Steps};
 pub use frame_ranges::FrameRanges;
 pub use plan::Plan;
 pub use sorted_rows::SortedRows;

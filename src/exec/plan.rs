@@ -7,11 +7,11 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Fields, SchemaRef};
 
 use super::batch::{self, Delivery, Evaluated};
-use super::ranker::Ranker;
 use crate::arrange::Table;
 use crate::frames::FrameResolver;
-use crate::kernels::interrupt::interruptible;
 use crate::kernels::strategy::Strategy;
+use crate::keys::ranker::Ranker;
+use crate::runtime::interrupt::interruptible;
 use crate::spec::{
     CheckedWindow, Column, Error, Operand, Options, RankedColumns, Result, SortKey, Window,
     check_nesting, check_row_limit, with_fields,

@@ -11,7 +11,7 @@ use crate::columns::footprint::{Ledger, Role, own_bytes_of_all};
 use crate::spec::Result;
 
 /// The last rows of a batch are copied if they would keep this much alive for nothing.
-const FEWEST_BYTES_FREED: usize = 1 << 20;
+const MIN_BYTES_FREED: usize = 1 << 20;
 
 /// Batches in order, which a ledger counts while they are here.
 pub struct RowQueue {
@@ -140,7 +140,7 @@ impl Queue {
     /// Copies the few rows that wait, if they are all that keeps a large buffer alive here.
     pub fn release_large_buffers(&mut self, ledger: &mut Ledger) -> Result<()> {
         if let [only] = self.inputs.batches()
-            && ledger.pinned() > FEWEST_BYTES_FREED + 64 * own_bytes_of_all(only.columns())
+            && ledger.pinned() > MIN_BYTES_FREED + 64 * own_bytes_of_all(only.columns())
         {
             self.inputs.unpin(ledger)?;
         }

@@ -13,7 +13,6 @@ use crate::columns::decode::decoded_bytes;
 use crate::eval::group_by;
 use crate::frames::BoundaryFinder;
 use crate::functions::Work;
-use crate::kernels::schedule::Schedule;
 use crate::spec::{CheckedWindow, Operand, Options, Result, check_row_limit};
 
 type Job<'a> = Box<dyn FnOnce() -> Result<()> + Send + 'a>;
@@ -102,8 +101,8 @@ impl Sorted {
         self.buffers.iter().map(of_buffer).sum()
     }
 
-    /// The next pending rows: up to `most_rows`, and no more than decode to `most_bytes`, or one.
-    fn take_pending(&mut self, most_rows: usize, most_bytes: usize) -> Vec<RecordBatch> {
+    /// The next pending rows: up to `max_rows`, and no more than decode to `max_bytes`, or one.
+    fn take_pending(&mut self, max_rows: usize, max_bytes: usize) -> Vec<RecordBatch> {
         let decoded = |batch: &RecordBatch| {
             let columns = self.columns.iter().map(|&index| batch.column(index));
             let encoded = columns.filter(|it| {
@@ -114,14 +113,14 @@ impl Sorted {
         let mut batches = Vec::new();
         let mut rows = 0;
         let mut bytes = 0;
-        while rows < most_rows
-            && bytes < most_bytes.max(1)
+        while rows < max_rows
+            && bytes < max_bytes.max(1)
             && let Some(batch) = self.pending.pop_front()
         {
-            let mut count = batch.num_rows().min(most_rows - rows);
+            let mut count = batch.num_rows().min(max_rows - rows);
             let mut size = decoded(&split(batch.clone(), count).0);
-            while size > most_bytes && count > 1 {
-                count = (count / size.div_ceil(most_bytes.max(1)).max(2)).max(1);
+            while size > max_bytes && count > 1 {
+                count = (count / size.div_ceil(max_bytes.max(1)).max(2)).max(1);
                 size = decoded(&batch.slice(0, count));
             }
             let (taken, rest) = split(batch, count);
@@ -139,8 +138,8 @@ impl Sorted {
 
     /// Takes in pending rows, and finds those that are then ready. `is_end` says that no more will
     /// be pushed. There must be no backlog.
-    pub fn advance(&mut self, most_rows: usize, most_bytes: usize, is_end: bool) -> Result<()> {
-        let batches = self.take_pending(most_rows, most_bytes);
+    pub fn advance(&mut self, max_rows: usize, max_bytes: usize, is_end: bool) -> Result<()> {
+        let batches = self.take_pending(max_rows, max_bytes);
         self.append(&batches)?;
         self.buffers
             .iter_mut()
@@ -189,12 +188,8 @@ impl Sorted {
             }
         }
         // A large batch is split by rows, inside each job.
-        let schedule = Schedule {
-            parallel: options.parallel
-                && batches.len() > 1
-                && rows > options.schedule().task_rows(),
-            ..options.schedule()
-        };
+        let schedule = options.schedule().for_rows(rows);
+        let schedule = if batches.len() > 1 { schedule } else { schedule.serial() };
         let outcomes = schedule
             .map(jobs, |(index, job)| job().map_err(|error| error.in_window(&names[index])));
         outcomes.into_iter().collect::<Result<()>>()?;
@@ -207,9 +202,9 @@ impl Sorted {
     }
 
     /// One buffer's next results, each with its window's position.
-    pub fn evaluate(&mut self, buffer: usize, most_bytes: usize) -> Result<Vec<(usize, ArrayRef)>> {
+    pub fn evaluate(&mut self, buffer: usize, max_bytes: usize) -> Result<Vec<(usize, ArrayRef)>> {
         let buffer = &mut self.buffers[buffer];
-        let results = buffer.evaluate(most_bytes).into_iter().zip(&buffer.windows);
+        let results = buffer.evaluate(max_bytes).into_iter().zip(&buffer.windows);
         results
             .map(|(result, &window)| {
                 Ok((window, result.map_err(|error| error.in_window(&self.names[window]))?))

@@ -4,10 +4,10 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 use super::FrameRanges;
 use super::one_batch::{evaluate_call, reader};
-use super::ranker::Ranker;
 use crate::frames::{Boundaries, BoundaryFinder, FrameResolver, Frames};
 use crate::kernels::bitmap::Bitmap;
-use crate::kernels::interrupt::interruptible;
+use crate::keys::ranker::Ranker;
+use crate::runtime::interrupt::interruptible;
 use crate::spec::{
     Call, CheckedFrame, CheckedWindow, Options, Over, RankedColumns, Result, WindowKeys,
     check_row_limit,

@@ -8,11 +8,11 @@ use super::plan::Plan;
 use super::queue::Queue;
 use super::sorted::Sorted;
 use super::window_buffer::WindowBuffer;
-use crate::functions::FromSize;
+use crate::functions::NeedsPartitionSize;
 use crate::spec::{CheckedBound, CheckedWindow, Error, Operand, Result};
 
 /// Rows are evaluated once this many wait, even if nobody has asked for them.
-const MOST_PENDING_ROWS: usize = 1 << 20;
+const MAX_PENDING_ROWS: usize = 1 << 20;
 
 pub struct SortedStream {
     /// Absent once every row has its results.
@@ -48,7 +48,7 @@ impl SortedStream {
         let Some(sorted) = &mut self.sorted else { return true };
         sorted.push(batch.clone());
         self.queue.inputs.push(batch, &mut account.ledger);
-        sorted.pending_rows < MOST_PENDING_ROWS
+        sorted.pending_rows < MAX_PENDING_ROWS
             && self.reserve_for(usize::MAX, plan, account).is_ok()
     }
 
@@ -97,7 +97,7 @@ impl SortedStream {
 
     fn step(&mut self, rows: usize, plan: &Plan, account: &mut Account) -> Result<()> {
         let Some(sorted) = &mut self.sorted else { return Ok(()) };
-        let most_bytes = account.piece_bytes() / plan.windows.len().max(1);
+        let max_bytes = account.piece_bytes() / plan.windows.len().max(1);
         let had_backlog = sorted.has_backlog();
         if !had_backlog {
             sorted.advance(rows, account.piece_bytes(), self.is_end)?;
@@ -117,7 +117,7 @@ impl SortedStream {
             }
         };
         for buffer in Vec::from_iter((0..sorted.buffers.len()).filter(is_due)) {
-            for (window, result) in sorted.evaluate(buffer, most_bytes)? {
+            for (window, result) in sorted.evaluate(buffer, max_bytes)? {
                 self.queue.push_result(window, result, &mut account.ledger);
             }
         }
@@ -164,7 +164,7 @@ impl SortedStream {
     pub fn restart_keys(&self, plan: &Plan) -> Option<Vec<Operand>> {
         let sorted = self.sorted.as_ref()?;
         let waits_for_end = |window: &CheckedWindow| {
-            FromSize::of(&window.call).is_some()
+            NeedsPartitionSize::of(&window.call).is_some()
                 || (window.call.uses_frame() && window.frame.end == CheckedBound::Unbounded)
         };
         let can_restart = |buffer: &&WindowBuffer| {

@@ -10,12 +10,13 @@ use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_schema::DataType;
 
-use crate::arrange::{Ids, Table};
+use crate::arrange::Table;
 use crate::columns::bytes::is_bytes;
 use crate::columns::chunked::Chunked;
 use crate::columns::number::is_number;
 use crate::columns::source::{Indirect, ResultColumn};
 use crate::columns::take::take_nullable;
+use crate::keys::ids::Ids;
 use crate::spec::signature::{Param, Returns};
 use crate::spec::{CheckedCall, Operand, Options, Result, Source, convert_default};
 

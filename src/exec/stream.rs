@@ -10,14 +10,14 @@ use arrow_schema::SchemaRef;
 use super::account::Account;
 use super::budget::Budget;
 use super::grouped::{Grouped, blame};
-use super::order_check::OrderCheck;
 use super::plan::Plan;
 use super::queue::RowQueue;
-use super::ranker::Ranker;
 use super::sorted_stream::{Progress, SortedStream};
 use crate::columns::footprint::Role;
 use crate::eval::group_by;
-use crate::kernels::interrupt::interruptible;
+use crate::keys::order_check::OrderCheck;
+use crate::keys::ranker::Ranker;
+use crate::runtime::interrupt::interruptible;
 use crate::spec::{Column, Error, ErrorKind, OrderKey, Result, SortKey, WindowKeys};
 
 /// What a [`Stream`] may assume about the order of its rows.

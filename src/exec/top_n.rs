@@ -12,12 +12,12 @@ use arrow_select::filter::filter_record_batch;
 
 use super::Plan;
 use super::batch::{self, Delivery};
-use super::ranker::Ranker;
 use crate::arrange::{Arranger, Candidates, Wanted};
 use crate::columns::compact::compact_views;
 use crate::columns::footprint::own_bytes_of_all;
 use crate::columns::take::{concat, has_dictionary};
-use crate::kernels::interrupt::interruptible;
+use crate::keys::ranker::Ranker;
+use crate::runtime::interrupt::interruptible;
 use crate::spec::catalog::{Family, Ranking};
 use crate::spec::{Error, Options, Result, Window};
 
@@ -25,7 +25,7 @@ use crate::spec::{Error, Options, Result, Window};
 const TASKS_AT_ONCE: usize = 8;
 const BYTES_AT_ONCE: usize = 64 << 20;
 /// They must also be this many times the rows that were kept, which are sifted again with them.
-const NEW_ROWS_A_KEPT_ROW: usize = 7;
+const NEW_ROWS_PER_KEPT_ROW: usize = 7;
 
 /// Keeps the rows whose `row_number`, `rank` or `dense_rank` is at most `n`.
 ///
@@ -148,7 +148,7 @@ impl TopN {
         self.held.push(batch);
         let is_enough = self.new.rows >= TASKS_AT_ONCE * self.plan.options.schedule().task_rows()
             || self.new.bytes >= BYTES_AT_ONCE;
-        if is_enough && self.new.rows >= NEW_ROWS_A_KEPT_ROW * self.kept.rows {
+        if is_enough && self.new.rows >= NEW_ROWS_PER_KEPT_ROW * self.kept.rows {
             let sifted = self.keep_candidates()?;
             // Thresholds can't tell rows apart that tie in their first word, so many may be left.
             if self.kept.rows / 2 > self.n.saturating_mul(sifted.full_partitions) {

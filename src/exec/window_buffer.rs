@@ -74,12 +74,12 @@ impl WindowBuffer {
         self.boundaries.len() - self.done
     }
 
-    /// Each window's results for the next rows that are ready: as many as fit `most_bytes`, or one.
-    pub fn evaluate(&mut self, most_bytes: usize) -> Vec<Result<ArrayRef>> {
+    /// Each window's results for the next rows that are ready: as many as fit `max_bytes`, or one.
+    pub fn evaluate(&mut self, max_bytes: usize) -> Vec<Result<ArrayRef>> {
         let frames = Frames::new(&self.boundaries, &self.resolver);
         loop {
             let rows = self.done..self.ready.min(self.done.saturating_add(self.rows_at_once));
-            let room = if rows.len() > 1 { most_bytes } else { usize::MAX };
+            let room = if rows.len() > 1 { max_bytes } else { usize::MAX };
             let results = eval::evaluate(&mut self.calls, frames, rows.clone(), room);
             let excess = results.iter().find_map(|result| result.as_ref().err()?.excess());
             if let Some(excess) = excess.filter(|_| rows.len() > 1) {

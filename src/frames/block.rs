@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::rule::Scratch;
 use crate::kernels::run::{Edge, Run, forward_prefix, rising_prefix};
-use crate::kernels::schedule::scratch_slice;
-use crate::kernels::simd::vectorized;
 use crate::kernels::slide::Piece;
+use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::vectorized;
 
 /// Scratch that a task reuses from block to block.
 #[derive(Default)]

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use arrow_array::ArrayRef;
 
-use crate::columns::sortable::{Sortable, Test};
 use crate::kernels::bitmap::Bitmap;
-use crate::kernels::bits::Bits;
+use crate::kernels::bitmap::bits::Bits;
+use crate::keys::sortable::{Sortable, Test};
 use crate::spec::{Operand, Options, Result, WindowKeys};
 
 /// The rows of one batch that start a partition and, if any window asks, a peer group.
@@ -179,7 +179,7 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
-    use crate::kernels::bits::samples::{self, to_flags};
+    use crate::kernels::bitmap::bits::samples::{self, to_flags};
     use crate::spec::{OrderKey, Source};
 
     #[test]

@@ -7,8 +7,8 @@ use super::boundaries::Boundaries;
 use super::resolver::FrameResolver;
 use super::rule::{RowOffset, Rule, UNBOUNDED};
 use crate::kernels::bitmap::Bitmap;
-use crate::kernels::memory::look_up;
-use crate::kernels::simd::vectorized;
+use crate::runtime::buffers::look_up;
+use crate::runtime::simd::vectorized;
 use crate::spec::Side;
 
 impl FrameResolver {
@@ -88,7 +88,7 @@ fn starts_of_groups(groups: &Bitmap, numbers: &Range<usize>, count: i64, out: &m
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::bits::samples::{self, to_bits};
+    use crate::kernels::bitmap::bits::samples::{self, to_bits};
 
     #[test]
     fn starts_of_groups_match_a_list_of_starts() {

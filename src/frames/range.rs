@@ -9,10 +9,10 @@ use super::targets::{Axis, CalendarShift, Targets, saturating_add};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::number::{Number, with_number};
 use crate::kernels::bitmap::Bitmap;
-use crate::kernels::merge::{count_below, gallop};
-use crate::kernels::read_ahead;
-use crate::kernels::schedule::scratch_slice;
-use crate::kernels::simd::vectorized;
+use crate::kernels::sort::merge::{count_below, gallop};
+use crate::runtime::read_ahead;
+use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::vectorized;
 
 /// The search for one of a frame's two bounds.
 ///
@@ -317,7 +317,7 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
-    use crate::kernels::bits::samples::{self, to_bits};
+    use crate::kernels::bitmap::bits::samples::{self, to_bits};
     use crate::spec::{Operand, Options, OrderKey, Side, Source};
 
     /// A bound by its definition: count the partition's rows that come before it.

@@ -14,8 +14,8 @@ use super::targets::{Axis, Targets};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::decode::Read;
 use crate::kernels::run::count_up;
-use crate::kernels::simd::vectorized;
 use crate::kernels::slide::Piece;
+use crate::runtime::simd::vectorized;
 use crate::spec::{
     CheckedBound, CheckedFrame, Distance, Exclude, FrameEnds, Operand, Options, Result, Side,
 };

@@ -9,10 +9,10 @@ use super::boundaries::Boundaries;
 use super::range::SearchScratch;
 use super::targets::{Axis, Targets};
 use crate::columns::buffer::ColumnBuffer;
-use crate::kernels::read_ahead;
 use crate::kernels::run::count_up;
-use crate::kernels::schedule::Schedule;
-use crate::kernels::simd::vectorized;
+use crate::runtime::read_ahead;
+use crate::runtime::schedule::Schedule;
+use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedBound, Distance, FrameUnit, Operand, Result, Side, counts};
 
 /// The offset that stands for UNBOUNDED. It exceeds any partition, and any offset that is written out.
@@ -296,7 +296,7 @@ mod tests {
 
     use super::*;
     use crate::frames::boundaries::Starts;
-    use crate::kernels::bits::samples::{self, to_bits};
+    use crate::kernels::bitmap::bits::samples::{self, to_bits};
     use crate::spec::Source;
 
     const ROWS: usize = 300;

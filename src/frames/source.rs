@@ -8,10 +8,10 @@ use super::block::Block;
 use super::boundaries::Boundaries;
 use super::motion::Motion;
 use super::resolver::FrameResolver;
-use crate::kernels::memory;
 use crate::kernels::run::{count_up, forward_prefix};
-use crate::kernels::schedule::{Schedule, chunk_ranges};
-use crate::kernels::simd::vectorized;
+use crate::runtime::buffers;
+use crate::runtime::schedule::{Schedule, chunk_ranges};
+use crate::runtime::simd::vectorized;
 use crate::spec::Exclude;
 
 /// Frames that are written out in full.
@@ -62,7 +62,7 @@ impl<'a> Frames<'a> {
     }
 
     pub fn list(self, rows: Range<usize>, schedule: Schedule) -> Listed {
-        let [mut starts, mut ends] = [(); 2].map(|()| memory::zeroed::<u32>(rows.len(), schedule));
+        let [mut starts, mut ends] = [(); 2].map(|()| buffers::zeroed::<u32>(rows.len(), schedule));
         let parts =
             starts.chunks_mut(schedule.task_rows()).zip(ends.chunks_mut(schedule.task_rows()));
         schedule.map(
@@ -113,11 +113,11 @@ impl<'a> Frames<'a> {
 
     /// Cuts rows into tasks that may each build a structure over their span. A task grows until it
     /// has half as many rows as its span, so all spans together are linear in the rows.
-    pub fn tasks_for_spans(self, rows: Range<usize>, least_rows: usize) -> Vec<Range<usize>> {
+    pub fn tasks_for_spans(self, rows: Range<usize>, min_rows: usize) -> Vec<Range<usize>> {
         let mut tasks = Vec::new();
         let mut start = rows.start;
         while start < rows.end {
-            let mut end = rows.end.min(start + least_rows);
+            let mut end = rows.end.min(start + min_rows);
             let mut span = self.span(start..end);
             while end < rows.end && span.len() > 2 * (end - start) {
                 let further = rows.end.min(2 * end - start);

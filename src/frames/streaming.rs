@@ -11,7 +11,7 @@ use super::range::Search;
 use super::resolver::FrameResolver;
 use super::rule::{RowOffset, Rule, Scratch};
 use super::targets::Targets;
-use crate::kernels::merge::first_where;
+use crate::kernels::sort::merge::first_where;
 use crate::spec::{Exclude, Side};
 
 /// The most rows whose ends are resolved at once in a scan for an incomplete frame.
@@ -134,7 +134,7 @@ mod tests {
 
     use super::*;
     use crate::frames::boundaries::Starts;
-    use crate::kernels::bits::samples::to_bits;
+    use crate::kernels::bitmap::bits::samples::to_bits;
     use crate::spec::{
         CheckedBound, CheckedFrame, FrameEnds, FrameUnit, Operand, Options, OrderKey, Source,
     };

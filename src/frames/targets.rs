@@ -16,9 +16,9 @@ use super::calendar::{Calendar, HOUR};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::decode::as_numbers;
 use crate::columns::interval::as_lengths;
-use crate::columns::keys::as_ordinals;
 use crate::columns::number::{Number, values_of, with_number};
 use crate::columns::output::{self, array_of};
+use crate::keys::comparable::as_ordinals;
 use crate::spec::{
     Distance, Error, FloatOrder, IntervalOrder, NANOS_PER_DAY, Operand, Options, OrderKey, Result,
     Side, Steps, Tick, canonical_zone,

@@ -2,24 +2,26 @@
 //! for their types.
 
 mod aggregate;
+mod estimate;
 mod holistic;
 mod navigation;
-mod ordered;
+mod order_stats;
 mod ranking;
 mod series;
 mod whole_partition;
-mod work;
 
 pub use aggregate::custom::Aggregate;
-use aggregate::{bivariate, count, custom, extremes, lanewise, min_max, spread, sum};
-use aggregate::{exponential, intervals, product, shape, weighted_avg};
+use aggregate::min_max::{self, best_row, lanewise};
+use aggregate::moments::{bivariate, skew_kurtosis, variance, weighted_avg};
+use aggregate::sum::{intervals, sum_avg};
+use aggregate::{count, custom, ewm, product};
 use arrow_schema::DataType;
+pub use estimate::{Work, work};
 use holistic::{distinct, fractions, lists, mode, quantile};
 use navigation::{offset, value};
-use ordered::{mad, picks, places};
+use order_stats::{mad, picks, places};
 use series::{change, fill, ratio, runs};
-pub use whole_partition::{FromSize, Shortcut, shortcut};
-pub use work::{Work, work};
+pub use whole_partition::{NeedsPartitionSize, Shortcut, shortcut};
 
 use crate::eval::{Amended, Evaluation, Inputs, MinCount, conditions};
 use crate::spec::catalog::Family;
@@ -72,22 +74,22 @@ pub fn evaluation(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
             Family::Sum(member) => match call.args[0].data_type {
                 DataType::Interval(unit) => intervals::kernel(member, unit, call, options, inputs)?,
                 _ if call.distinct => distinct::sum_kernel(member, call, options, inputs),
-                _ => sum::kernel(member, call, options, inputs),
+                _ => sum_avg::kernel(member, call, options, inputs),
             },
-            Family::Extreme(extreme) => min_max::kernel(extreme, call, options, inputs),
+            Family::Extreme(extreme) => min_max::numbers::kernel(extreme, call, options, inputs),
             Family::ExtremeBy(extreme) => {
-                extremes::kernel(extreme, &call.args[1], call, options, inputs)
+                best_row::kernel(extreme, &call.args[1], call, options, inputs)
             }
             Family::Bitwise(member) => lanewise::bitwise_kernel(member, call, options, inputs),
-            Family::Spread(member) => spread::kernel(member, call, options, inputs),
+            Family::Spread(member) => variance::kernel(member, call, options, inputs),
             Family::Bivariate(member) => bivariate::kernel(member, call, options, inputs),
             Family::Regression(member) => {
                 bivariate::regression_kernel(member, call, options, inputs)
             }
-            Family::Shape(member) => shape::kernel(member, call, options, inputs),
+            Family::Shape(member) => skew_kurtosis::kernel(member, call, options, inputs),
             Family::Product => product::kernel(call, options, inputs),
             Family::WeightedAvg => weighted_avg::kernel(call, options, inputs),
-            Family::Ewm(member) => exponential::kernel(member, call, options, inputs),
+            Family::Ewm(member) => ewm::kernel(member, call, options, inputs),
             Family::Quantile(member) if fractions::is_needed(member, call) => {
                 fractions::kernel(member, call, inputs)?
             }

@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 use crate::columns::output::Writer;
 use crate::eval::{EvalContext, FillBlock, Inputs, IntegerArg, Kernel};
 use crate::kernels::run::count_up;
-use crate::kernels::simd::vectorized;
+use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Ranking;
 use crate::spec::{CheckedCall, Error, Function, Result};
 

@@ -1,9 +1,9 @@
 //! Totals over the distinct values of frames in any order, at O(log items) a frame.
 
 use super::point_tree::PointTree;
-use super::radix::{self, Keyed};
-use super::schedule::Schedule;
 use super::sides::{Outline, Sides, for_each_gap, ranges};
+use super::sort::radix::{self, Keyed};
+use crate::runtime::schedule::Schedule;
 
 /// In place of an item, where a value doesn't occur again.
 const NEVER: u32 = u32::MAX;

@@ -1,9 +1,9 @@
 //! Mo's algorithm: visits frames in an order in which each differs little from the last.
 
-use super::radix::{self, Keyed};
-use super::schedule::Schedule;
 use super::sides::{Outline, Sides, for_each_gap};
 use super::slide::{Slider, SlidingState, size};
+use super::sort::radix::{self, Keyed};
+use crate::runtime::schedule::Schedule;
 
 /// The answers for frames in any order.
 ///
@@ -114,7 +114,7 @@ mod tests {
     }
 
     /// Also checks the answers.
-    fn changes_a_frame(frames: &[Sides]) -> f64 {
+    fn changes_per_frame(frames: &[Sides]) -> f64 {
         let mut state = Counting::default();
         let answers = in_mo_order(&mut state, frames, Schedule::with_block(64));
         let squares_below =
@@ -143,7 +143,7 @@ mod tests {
             for (peers, keeps_own) in [(0, false), (1, false), (2 * width, true)] {
                 for reach in [[width, 0], [width / 2, width / 2]] {
                     let frames = samples::scattered(2 * width, reach, peers, keeps_own);
-                    let changes = changes_a_frame(&frames);
+                    let changes = changes_per_frame(&frames);
                     assert!(changes < 2.0 * root, "{changes} at {reach:?} with {peers} peers");
                 }
             }
@@ -157,11 +157,11 @@ mod tests {
             for peers in [4, 16, 64, 256, 1024] {
                 let keeps_own = peers % 3 == 1;
                 let behind = samples::scattered(2 * width, [width, 0], peers, keeps_own);
-                let changes = changes_a_frame(&behind);
+                let changes = changes_per_frame(&behind);
                 assert!(changes < 2.0 * root, "{changes} at {width} with {peers} peers");
 
                 let around = samples::scattered(2 * width, [width / 2; 2], peers, !keeps_own);
-                let changes = changes_a_frame(&around);
+                let changes = changes_per_frame(&around);
                 let bound = 1.5 * f64::from(width).powf(2.0 / 3.0);
                 assert!(changes < bound, "{changes} at {width} with {peers} peers");
             }

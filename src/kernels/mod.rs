@@ -1,31 +1,15 @@
 //! Algorithms on slices and bitmaps. Nothing here knows of SQL or of Arrow's types.
 
-pub mod arch;
 pub mod bitmap;
-pub mod bits;
-pub mod counted_set;
 pub mod distinct_totals;
 pub mod first_occurrences;
 pub mod fold;
-pub mod interrupt;
-pub mod memory;
-pub mod merge;
 pub mod mo;
+pub mod order_stats;
 pub mod point_tree;
-pub mod prefix_counts;
-pub mod radix;
-pub mod rank_set;
-pub mod read_ahead;
 pub mod run;
-pub mod schedule;
-pub mod select;
 pub mod sides;
-pub mod simd;
 pub mod slide;
-pub mod sorted_chunks;
-pub mod sorted_lanes;
+pub mod sort;
 pub mod strategy;
 pub mod tallies;
-mod threads;
-pub mod two_heaps;
-pub mod wavelet;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::memory::look_up;
-use super::schedule::scratch_slice;
-use super::simd::vectorized;
+use crate::runtime::buffers::look_up;
+use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::vectorized;
 
 /// Where one end of the frame lies for each row of a run.
 #[derive(Clone, Copy, Debug)]
@@ -264,7 +264,7 @@ pub mod tests {
     use super::*;
 
     /// The starts and ends of frames that move forward, by steps and widths of many sizes.
-    pub fn forward_frames(rng: &mut StdRng, most_rows: usize) -> (Vec<u32>, Vec<u32>) {
+    pub fn forward_frames(rng: &mut StdRng, max_rows: usize) -> (Vec<u32>, Vec<u32>) {
         let widest = [1, 4, 20, 150][rng.random_range(0..4)];
         let longest_step = rng.random_range(1..4);
         let mut start = rng.random_range(0..9);
@@ -274,7 +274,7 @@ pub mod tests {
             end = end.max(start + rng.random_range(0..=widest));
             (start, end)
         };
-        (0..most_rows).map(frame).unzip()
+        (0..max_rows).map(frame).unzip()
     }
 
     /// The run with each kind of edge that its frames can be turned into.

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::interrupt::checkpoint_at;
 use super::run::counts_up;
+use crate::runtime::interrupt::checkpoint_at;
 
 /// What a function keeps of the items in the current frame. Items are numbered in row order.
 pub trait SlidingState {

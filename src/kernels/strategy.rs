@@ -38,20 +38,20 @@ const WIDEST_BY_SHIFTS: usize = 16;
 const WIDEST_BY_SPARSE_TABLE: usize = 127;
 /// A stripe reads a frame's width more values than it has rows, so a run must be this many frames
 /// long to gain.
-const FEWEST_WIDTHS_IN_STRIPES: usize = 2;
+const MIN_WIDTHS_IN_STRIPES: usize = 2;
 /// Fewer rows don't repay loading their values apart from the rest of the block's.
-const FEWEST_IN_ANCHORED_STRIPES: usize = 128;
+const MIN_IN_ANCHORED_STRIPES: usize = 128;
 /// The error bound of a variance allows one anchor for this many blocks of values.
-pub const MOST_BLOCKS_AT_ANCHOR: usize = 4;
+pub const MAX_BLOCKS_AT_ANCHOR: usize = 4;
 /// The values of a narrow run are loaded at once, and this many blocks of them stay in cache.
-pub const MOST_BLOCKS_LOADED: usize = 3;
+pub const MAX_BLOCKS_LOADED: usize = 3;
 /// A table costs each row of its span a thirtieth or so of what the tree costs each frame.
-const MOST_TABLE_ROWS_A_FRAME: usize = 32;
+const MAX_TABLE_ROWS_PER_FRAME: usize = 32;
 /// A pass over a wider frame for each row costs more than ranking the values does.
 const WIDEST_IN_SORTED_LANES: usize = 128;
 /// Past this, building a state anew for each of a stream's batches costs more than a slower state
 /// that lasts.
-const MOST_ITEMS_A_FRAME: usize = 4;
+const MAX_ITEMS_PER_FRAME: usize = 4;
 
 /// What is known about some frames and their function.
 pub enum Shape<'a> {
@@ -108,7 +108,7 @@ impl<'a> ForwardShape<'a> {
     }
 
     fn fits_cache(&self) -> bool {
-        self.run.span().len() <= MOST_BLOCKS_LOADED * self.block_rows
+        self.run.span().len() <= MAX_BLOCKS_LOADED * self.block_rows
     }
 
     fn start_moves(&self) -> bool {
@@ -177,7 +177,7 @@ impl Strategy {
             Self::AnchoredStripes => matches!(shape, Shape::Forward(it)
                 if it.operation.has_anchored_stripes
                     && it.slides()
-                    && it.run.width(0) <= MOST_BLOCKS_AT_ANCHOR * it.block_rows),
+                    && it.run.width(0) <= MAX_BLOCKS_AT_ANCHOR * it.block_rows),
             Self::PrefixSums => narrow(|it| it.operation.invertible),
             Self::Adjacent => narrow(|it| it.run.lies_end_to_end()),
             Self::Stripes => narrow(|it| it.operation.vectorizes && it.slides()),
@@ -212,14 +212,14 @@ impl Strategy {
     fn pays(self, shape: &Shape) -> bool {
         // With one start, all frames are prefixes of the last, which a wide core's one scan gives.
         let narrow = |test: fn(&ForwardShape) -> bool| matches!(shape, Shape::Forward(it) if it.start_moves() && test(it));
-        let is_long = |it: &ForwardShape| it.run.len >= FEWEST_WIDTHS_IN_STRIPES * it.run.width(0);
+        let is_long = |it: &ForwardShape| it.run.len >= MIN_WIDTHS_IN_STRIPES * it.run.width(0);
         fn is_listed_within(shape: &ForwardShape, widest: usize) -> bool {
             matches!(shape.run.start, Edge::Listed(_)) && shape.run.width(0) <= widest
         }
         match self {
             Self::AnchoredStripes => {
                 narrow(is_long)
-                    && narrow(|it| it.run.len > FEWEST_IN_ANCHORED_STRIPES.min(it.block_rows / 4))
+                    && narrow(|it| it.run.len > MIN_IN_ANCHORED_STRIPES.min(it.block_rows / 4))
             }
             Self::PrefixSums | Self::Adjacent | Self::AroundCore => narrow(|_| true),
             Self::Stripes => narrow(is_long),
@@ -230,14 +230,14 @@ impl Strategy {
             Self::SparseTable => narrow(|it| is_listed_within(it, WIDEST_BY_SPARSE_TABLE / 2)),
             Self::ManyPivots => narrow(|it| it.is_mostly_short()),
             Self::SegmentTree => matches!(*shape, Shape::Scattered { frames, span }
-                if span > MOST_TABLE_ROWS_A_FRAME * frames),
+                if span > MAX_TABLE_ROWS_PER_FRAME * frames),
             Self::SortedLanes => {
                 matches!(*shape, Shape::Holistic { widest_in_lanes: Some(widest), frames, .. }
-                if widest <= WIDEST_IN_SORTED_LANES && frames >= FEWEST_WIDTHS_IN_STRIPES * widest)
+                if widest <= WIDEST_IN_SORTED_LANES && frames >= MIN_WIDTHS_IN_STRIPES * widest)
             }
             Self::LastingState => {
                 matches!(*shape, Shape::Holistic { frames, items, is_later_batch: true, .. }
-                if items > MOST_ITEMS_A_FRAME * frames)
+                if items > MAX_ITEMS_PER_FRAME * frames)
             }
             Self::WideCore | Self::DisjointTable | Self::SlidingState | Self::Offline => true,
         }

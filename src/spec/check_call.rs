@@ -399,14 +399,14 @@ impl CheckedCall {
 
     fn check_returning(&mut self, wanted: &DataType) -> Result<()> {
         let input = self.args.first().and_then(|arg| decimal_parts(&arg.data_type));
-        let most_digits = match wanted.primitive_width() {
+        let max_digits = match wanted.primitive_width() {
             Some(4) => 9,
             Some(8) => 18,
             Some(16) => 38,
             _ => 76,
         };
         let output =
-            decimal_parts(wanted).filter(|&(p, s)| (1..=most_digits).contains(&p) && s <= p);
+            decimal_parts(wanted).filter(|&(p, s)| (1..=max_digits).contains(&p) && s <= p);
         let fits = match (self.returns(), input, output) {
             (Some(Returns::Sum), Some((_, from)), Some((_, to))) => to == from,
             (Some(Returns::Average), Some((_, from)), Some((_, to))) => {

@@ -78,6 +78,10 @@ pub struct Options {
     pub(crate) block_rows: usize,
     /// The name of a strategy that tests want taken wherever it can run.
     pub(crate) forced_strategy: Option<&'static str>,
+    /// The name of an arrangement that tests want taken wherever it can run.
+    pub(crate) forced_arrangement: Option<&'static str>,
+    /// A memory budget lowers this, because each thread needs scratch.
+    pub(crate) max_threads: usize,
     /// Whether tests want a hash function under which most keys collide.
     pub(crate) weak_hash: bool,
 }
@@ -109,6 +113,8 @@ impl Options {
             huge_pages: true,
             block_rows: 1024,
             forced_strategy: None,
+            forced_arrangement: None,
+            max_threads: usize::MAX,
             weak_hash: false,
         };
         match dialect {

@@ -31,13 +31,13 @@ pub(crate) fn largest_digits(precision: i32) -> i256 {
     i256::from_i128(10).wrapping_pow(precision as u32).wrapping_sub(i256::ONE)
 }
 
-fn most_digits(like: &DataType) -> i32 {
+fn max_digits(like: &DataType) -> i32 {
     if matches!(like, DataType::Decimal256(..)) { 76 } else { 38 }
 }
 
 /// A Decimal128, or a Decimal256 if `like` is one, with no more digits than it can hold.
 fn decimal(like: &DataType, precision: i32, scale: i32) -> DataType {
-    let most = most_digits(like);
+    let most = max_digits(like);
     let precision = precision.clamp(1, most) as u8;
     let scale = scale.min(most) as i8;
     match like {
@@ -49,7 +49,7 @@ fn decimal(like: &DataType, precision: i32, scale: i32) -> DataType {
 pub(super) fn sum_type(input: &DataType, options: &Options) -> DataType {
     match (input, decimal_parts(input)) {
         (_, Some((precision, scale))) => match options.decimal_sum {
-            DecimalSum::MaxPrecision => decimal(input, most_digits(input), scale),
+            DecimalSum::MaxPrecision => decimal(input, max_digits(input), scale),
             DecimalSum::TenMoreDigits => decimal(input, precision + 10, scale),
         },
         (DataType::Duration(_) | DataType::Interval(_), _) => input.clone(),
@@ -67,7 +67,7 @@ pub(super) fn avg_type(input: &DataType, options: &Options) -> DataType {
             DecimalAvg::SameType => input.clone(),
             DecimalAvg::FourMoreDigits => decimal(input, precision + 4, scale + 4),
             DecimalAvg::KeepWholeDigits => {
-                let more = (most_digits(input) - precision).clamp(0, 4);
+                let more = (max_digits(input) - precision).clamp(0, 4);
                 decimal(input, precision + more, scale + more)
             }
         },

@@ -7,7 +7,7 @@ use super::pieces::batch_of;
 use super::run::{Run, RunWriter};
 use crate::arrange::{Arranger, Table};
 use crate::columns::footprint::own_bytes_of_all;
-use crate::kernels::schedule::chunk_ranges;
+use crate::runtime::schedule::chunk_ranges;
 use crate::spec::{Operand, Result};
 
 pub struct Dealer {
@@ -33,7 +33,7 @@ impl Dealer {
             writer: external.sequential_writer()?,
             waiting: Vec::new(),
             waiting_cost: 0,
-            load_cost: external.most_load_cost() / 16,
+            load_cost: external.max_load_cost() / 16,
         })
     }
 
@@ -43,7 +43,7 @@ impl Dealer {
         self.waiting.push(batch);
         if self.waiting_cost > self.load_cost {
             self.deal_waiting()?;
-            self.load_cost = self.external.most_load_cost().min(2 * self.load_cost);
+            self.load_cost = self.external.max_load_cost().min(2 * self.load_cost);
         }
         Ok(())
     }

@@ -11,14 +11,14 @@ use super::run::{Run, RunWriter};
 use super::store::SpillStore;
 use crate::arrange::{Arranger, Permutation, Table};
 use crate::columns::footprint::own_bytes_of_all;
-use crate::kernels::schedule::Schedule;
+use crate::runtime::schedule::Schedule;
 use crate::spec::{Options, OrderKey, Result};
 
 /// What grouping or sorting takes for each row at most: its hash table's entries, or its packed
 /// keys with the sort's items, and the permutation.
 pub const ROW_WORK_BYTES: usize = 96;
 /// A run's share of a merge's memory. With less, its blocks are too small to read quickly.
-const BYTES_A_RUN: usize = 384 << 10;
+const BYTES_PER_RUN: usize = 384 << 10;
 
 /// The rows are there twice once they are moved.
 pub(super) fn cost_of_moving(batch: &RecordBatch) -> usize {
@@ -44,13 +44,13 @@ impl External {
     }
 
     /// More runs than this are merged in several passes.
-    fn most_runs(&self) -> usize {
-        (self.memory / BYTES_A_RUN).clamp(48, 256)
+    fn max_runs(&self) -> usize {
+        (self.memory / BYTES_PER_RUN).clamp(48, 256)
     }
 
     /// What one block may take, with the work on its rows. A merge holds up to two of each run.
     fn block_cost(&self) -> usize {
-        self.memory / (3 * self.most_runs())
+        self.memory / (3 * self.max_runs())
     }
 
     /// Writes runs that may be merged, of rows that take about `row_bytes` each.
@@ -74,7 +74,7 @@ impl External {
     }
 
     /// What the rows that are arranged together may cost.
-    pub(super) fn most_load_cost(&self) -> usize {
+    pub(super) fn max_load_cost(&self) -> usize {
         self.memory / 8 * 5
     }
 
@@ -82,7 +82,7 @@ impl External {
     fn load(&self, source: &mut Batches) -> Result<Vec<RecordBatch>> {
         let mut batches = Vec::new();
         let mut cost = 0;
-        while cost <= self.most_load_cost()
+        while cost <= self.max_load_cost()
             && let Some(batch) = source.next().transpose()?
         {
             cost += cost_of_moving(&batch);
@@ -155,16 +155,16 @@ impl External {
     /// The rows of sorted runs in one order. Of rows that tie, those of earlier runs come first.
     pub fn merge(&self, mut runs: Vec<Run>, keys: &[OrderKey]) -> Result<Batches> {
         runs.retain(|run| run.rows > 0);
-        while runs.len() > self.most_runs() {
+        while runs.len() > self.max_runs() {
             let mut writer = self.writer((runs[0].bytes / runs[0].rows) as usize)?;
             // Only as many runs are rewritten as leave few enough.
             let mut merged = 0;
             let mut rest = &runs[..];
-            while rest.len() > 1 && merged + rest.len() > self.most_runs() {
+            while rest.len() > 1 && merged + rest.len() > self.max_runs() {
                 let group;
                 (group, rest) = rest.split_at(
-                    (merged + rest.len() + 1 - self.most_runs())
-                        .min(self.most_runs())
+                    (merged + rest.len() + 1 - self.max_runs())
+                        .min(self.max_runs())
                         .min(rest.len()),
                 );
                 self.merge_at_once(group, keys)
@@ -181,10 +181,10 @@ impl External {
             return only.batches(self.schedule());
         }
         // The merge reads its runs side by side, so each reads alone.
-        let serial = Schedule { parallel: false, ..self.schedule() };
+        let serial = self.schedule().serial();
         let sources = runs.iter().map(|run| run.batches(serial)).collect();
-        let least_bytes = self.memory / (3 * runs.len().max(1));
-        let mut merge = Merge::new(sources, keys, least_bytes, ROW_WORK_BYTES, &self.options);
+        let min_bytes = self.memory / (3 * runs.len().max(1));
+        let mut merge = Merge::new(sources, keys, min_bytes, ROW_WORK_BYTES, &self.options);
         let external = self.clone();
         let keys = keys.to_vec();
         let rounds = std::iter::from_fn(move || match merge.next_rows() {

@@ -12,8 +12,8 @@ use arrow_schema::SortOptions;
 
 use super::pieces::Batches;
 use crate::columns::footprint::own_bytes_of_all;
-use crate::columns::sortable::{Sortable, compare};
-use crate::kernels::merge::first_where;
+use crate::kernels::sort::merge::first_where;
+use crate::keys::sortable::{Sortable, compare};
 use crate::spec::{Options, OrderKey, Result};
 
 /// A batch with its keys, of which the first rows may have gone.
@@ -21,7 +21,7 @@ struct Keyed {
     batch: RecordBatch,
     keys: Vec<Sortable>,
     first: usize,
-    bytes_a_row: usize,
+    bytes_per_row: usize,
 }
 
 struct Cursor {
@@ -34,7 +34,7 @@ pub struct Merge {
     cursors: Vec<Cursor>,
     keys: Vec<OrderKey>,
     /// What each run keeps in memory at least, with `row_work` more bytes for each row.
-    least_bytes: usize,
+    min_bytes: usize,
     row_work: usize,
     options: Options,
 }
@@ -44,7 +44,7 @@ impl Merge {
     pub fn new(
         runs: Vec<Batches>,
         keys: &[OrderKey],
-        least_bytes: usize,
+        min_bytes: usize,
         row_work: usize,
         options: &Options,
     ) -> Self {
@@ -52,14 +52,14 @@ impl Merge {
             .into_iter()
             .map(|run| Cursor { source: Some(run), held: VecDeque::new() })
             .collect();
-        Self { cursors, keys: keys.to_vec(), least_bytes, row_work, options: options.clone() }
+        Self { cursors, keys: keys.to_vec(), min_bytes, row_work, options: options.clone() }
     }
 
     /// Batches that hold the next rows, run after run. There are none at the end.
     pub fn next_rows(&mut self) -> Result<Vec<RecordBatch>> {
-        let Self { cursors, keys, least_bytes, row_work, options } = self;
+        let Self { cursors, keys, min_bytes, row_work, options } = self;
         let filled = options.schedule().map(cursors.iter_mut().collect(), |cursor| {
-            cursor.fill(keys, *least_bytes, *row_work, options)
+            cursor.fill(keys, *min_bytes, *row_work, options)
         });
         filled.into_iter().collect::<Result<()>>()?;
 
@@ -113,14 +113,15 @@ impl Cursor {
     fn fill(
         &mut self,
         keys: &[OrderKey],
-        least_bytes: usize,
+        min_bytes: usize,
         row_work: usize,
         options: &Options,
     ) -> Result<()> {
-        let cost =
-            |keyed: &Keyed| (keyed.batch.num_rows() - keyed.first) * (keyed.bytes_a_row + row_work);
+        let cost = |keyed: &Keyed| {
+            (keyed.batch.num_rows() - keyed.first) * (keyed.bytes_per_row + row_work)
+        };
         let mut held: usize = self.held.iter().map(cost).sum();
-        while held <= least_bytes
+        while held <= min_bytes
             && let Some(source) = &mut self.source
         {
             let Some(batch) = source.next().transpose()? else {
@@ -131,8 +132,8 @@ impl Cursor {
                 .iter()
                 .map(|key| Sortable::of(&key.operand, batch.columns(), options))
                 .collect::<Result<_>>()?;
-            let bytes_a_row = own_bytes_of_all(batch.columns()) / batch.num_rows();
-            let keyed = Keyed { batch, keys, first: 0, bytes_a_row };
+            let bytes_per_row = own_bytes_of_all(batch.columns()) / batch.num_rows();
+            let keyed = Keyed { batch, keys, first: 0, bytes_per_row };
             held += cost(&keyed);
             self.held.push_back(keyed);
         }

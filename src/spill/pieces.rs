@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{Field, Schema};
 
 use crate::columns::source::ResultColumn;
-use crate::kernels::schedule::{Schedule, chunk_ranges};
+use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::spec::{Error, Result};
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -24,11 +24,11 @@ pub fn batch_of(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options)?)
 }
 
-/// Slices of a batch that each have one row or take at most `most_bytes`, with their sizes. A slice
+/// Slices of a batch that each have one row or take at most `max_bytes`, with their sizes. A slice
 /// that cutting doesn't shrink, as that of a large dictionary, stays whole.
 pub fn cut_by_size(
     batch: RecordBatch,
-    most_bytes: usize,
+    max_bytes: usize,
     size: &dyn Fn(&[ArrayRef]) -> usize,
 ) -> Vec<(RecordBatch, usize)> {
     let mut pieces = Vec::new();
@@ -37,12 +37,12 @@ pub fn cut_by_size(
         let rows = batch.num_rows();
         let bytes = size(batch.columns());
         let fixed =
-            if bytes > most_bytes && rows > 1 { size(batch.slice(0, 0).columns()) } else { bytes };
-        if bytes - fixed.min(bytes) <= most_bytes.max(fixed) {
+            if bytes > max_bytes && rows > 1 { size(batch.slice(0, 0).columns()) } else { bytes };
+        if bytes - fixed.min(bytes) <= max_bytes.max(fixed) {
             pieces.extend((rows > 0).then_some((batch, bytes)));
             continue;
         }
-        let parts = (bytes - fixed).div_ceil(most_bytes.max(fixed).max(1)) + 1;
+        let parts = (bytes - fixed).div_ceil(max_bytes.max(fixed).max(1)) + 1;
         let ranges: Vec<_> = chunk_ranges(0..rows, rows.div_ceil(parts)).collect();
         pending.extend(ranges.into_iter().rev().map(|rows| batch.slice(rows.start, rows.len())));
     }
@@ -84,17 +84,17 @@ pub struct Pieces {
     columns: Vec<ResultColumn>,
     ranges: VecDeque<Range<usize>>,
     ready: VecDeque<(Range<usize>, Vec<ArrayRef>)>,
-    most_bytes: usize,
+    max_bytes: usize,
     at_once: usize,
     schedule: Schedule,
 }
 
 impl Pieces {
-    /// The pieces that it holds at once take about `most_bytes`, unless they are single rows.
+    /// The pieces that it holds at once take about `max_bytes`, unless they are single rows.
     pub fn new(
         columns: Vec<ResultColumn>,
         ranges: Vec<Range<usize>>,
-        most_bytes: usize,
+        max_bytes: usize,
         schedule: Schedule,
     ) -> Self {
         let copied =
@@ -102,9 +102,9 @@ impl Pieces {
         let rows = ranges.last().map_or(0, |rows| rows.end);
         let at_once =
             if copied > 0 && schedule.threads(rows) > 1 { 2 * schedule.threads(rows) } else { 1 };
-        let most_bytes = most_bytes / at_once / copied.max(1);
+        let max_bytes = max_bytes / at_once / copied.max(1);
         let ranges = ranges.into_iter().filter(|rows| !rows.is_empty()).collect();
-        Self { columns, ranges, ready: VecDeque::new(), most_bytes, at_once, schedule }
+        Self { columns, ranges, ready: VecDeque::new(), max_bytes, at_once, schedule }
     }
 
     pub fn columns(&self) -> &[ResultColumn] {
@@ -116,9 +116,9 @@ impl Pieces {
         while self.ready.is_empty() && !self.ranges.is_empty() {
             let ranges: Vec<_> = self.ranges.drain(..self.at_once.min(self.ranges.len())).collect();
             let attempts = self.schedule.map(ranges.clone(), |rows| {
-                let most_bytes = if rows.len() == 1 { usize::MAX } else { self.most_bytes };
+                let max_bytes = if rows.len() == 1 { usize::MAX } else { self.max_bytes };
                 let array = |(position, column): (usize, &ResultColumn)| {
-                    column.rows(rows.clone(), most_bytes).map_err(|error| (position, error))
+                    column.rows(rows.clone(), max_bytes).map_err(|error| (position, error))
                 };
                 self.columns.iter().enumerate().map(array).collect::<Result<Vec<_>, _>>()
             });

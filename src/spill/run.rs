@@ -13,7 +13,7 @@ use super::pieces::{Batches, cut_by_size};
 use super::store::{SpillFile, SpillStore};
 use crate::columns::compact::unpinned;
 use crate::columns::footprint::own_bytes_of_all;
-use crate::kernels::schedule::Schedule;
+use crate::runtime::schedule::Schedule;
 use crate::spec::{Error, Result};
 
 /// A file that many runs append to. It is deleted once the last of their blocks is dropped.

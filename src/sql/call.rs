@@ -163,11 +163,11 @@ impl WindowCall {
 /// The function's name that is most like a misspelled one, unless none is close.
 fn nearest_name(unknown: &str) -> Option<&'static str> {
     let unknown = excerpt(unknown).to_lowercase();
-    let most_edits = (unknown.len() + 1) / 3;
+    let max_edits = (unknown.len() + 1) / 3;
     let names = Function::all().flat_map(|function| function.signature().names);
     let by_distance = names.map(|&name| (strsim::osa_distance(&unknown, name), name));
     let (edits, name) = by_distance.min_by_key(|&(edits, _)| edits)?;
-    (edits <= most_edits).then_some(name)
+    (edits <= max_edits).then_some(name)
 }
 
 fn set_once<T>(modifier: &mut Option<T>, value: T, tokens: &Tokens, start: usize) -> Result<bool> {

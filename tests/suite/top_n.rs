@@ -29,11 +29,11 @@ fn kept_rows(options: &Options, rows: i64, call: &str, keys: [fn(i64) -> i64; 2]
     let schema = batch(0).schema();
     let window = parse_window(&format!("{call} OVER (PARTITION BY g ORDER BY a, b)"), &schema);
     let mut top = TopN::new(schema, &window.unwrap(), N, options).unwrap();
-    let most_rows = 8 * testing::task_rows(options) + batch_rows + 2 * N * PARTITIONS as usize;
-    assert!(rows as usize > most_rows, "the stream is too short to tell");
+    let max_rows = 8 * testing::task_rows(options) + batch_rows + 2 * N * PARTITIONS as usize;
+    assert!(rows as usize > max_rows, "the stream is too short to tell");
     for first in (0..rows).step_by(batch_rows) {
         top.push(batch(first)).unwrap();
-        assert!(top.retained_rows() <= most_rows, "{call}: {} rows", top.retained_rows());
+        assert!(top.retained_rows() <= max_rows, "{call}: {} rows", top.retained_rows());
     }
     let kept = top.finish().unwrap();
     kept.iter()

@@ -10,7 +10,7 @@ use windrow::{Cancellation, Dialect};
 use crate::arguments::{Out, new_handle, required, text};
 use crate::status::{Failure, Result, Status, report};
 
-const MOST_THREADS: usize = 1024;
+const MAX_THREADS: usize = 1024;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -105,8 +105,8 @@ extern "C" fn windrow_options_set_threads(options: Option<&mut Options>, threads
         let options = required(options, "options")?;
         let pool = match threads {
             0 | 1 => None,
-            2..=MOST_THREADS => Some(Arc::new(Pool::start(threads)?)),
-            _ => return Err(Failure::of_argument(format!("at most {MOST_THREADS} threads"))),
+            2..=MAX_THREADS => Some(Arc::new(Pool::start(threads)?)),
+            _ => return Err(Failure::of_argument(format!("at most {MAX_THREADS} threads"))),
         };
         options.threads = Threads(pool);
         options.rules.parallel = threads != 1;

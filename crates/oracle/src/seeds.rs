@@ -8,8 +8,8 @@ use arbitrary::{Arbitrary, Unstructured};
 use crate::generate::seeded_bytes;
 
 /// A check must apply to one case in this many.
-const MOST_SEEDS_A_CASE: u64 = 1000;
-const MOST_FAILURES: usize = 40;
+const MAX_SEEDS_PER_CASE: u64 = 1000;
+const MAX_FAILURES: usize = 40;
 
 /// Checks `count` cases. If any fail, it panics with the smallest of them and their seeds.
 ///
@@ -36,7 +36,7 @@ pub fn for_fitting_seeds<T: Debug>(
     let setting = |name| std::env::var(name).ok().map(|it| it.parse::<u64>().expect("a number"));
     let only_seed = setting("WINDROW_SEED");
     let count = count * setting("WINDROW_SEEDS").unwrap_or(1);
-    let seeds = only_seed.map_or(0..count * MOST_SEEDS_A_CASE, |seed| seed..seed + 1);
+    let seeds = only_seed.map_or(0..count * MAX_SEEDS_PER_CASE, |seed| seed..seed + 1);
     let mut applied = 0;
     let mut failures = Vec::new();
     for seed in seeds {
@@ -53,7 +53,7 @@ pub fn for_fitting_seeds<T: Debug>(
                 applied += 1;
             }
         }
-        if applied == count || failures.len() == MOST_FAILURES {
+        if applied == count || failures.len() == MAX_FAILURES {
             break;
         }
     }

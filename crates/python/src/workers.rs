@@ -13,7 +13,7 @@ use crate::allocator::Sweeper;
 use crate::error::{Failure, Result};
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
-const MOST_IDLE_POOLS: usize = 4;
+const MAX_IDLE_POOLS: usize = 4;
 
 /// The threads of one process. Each call borrows a whole pool, so none waits for another's work.
 struct Threads {
@@ -48,7 +48,7 @@ pub fn run<R: Send>(
     let pool = idle.map_or_else(|| start_pool(count), Ok)?;
     let outcome = py.detach(|| run_watched(&pool, work));
     with_threads(py, |threads| {
-        if threads.idle.len() == MOST_IDLE_POOLS {
+        if threads.idle.len() == MAX_IDLE_POOLS {
             threads.idle.remove(0);
         }
         threads.idle.push((count, pool));

@@ -12,10 +12,10 @@ use crate::spec::Result;
 use crate::spill::{Batches, Dealer, External};
 
 /// The input's size isn't known yet. Parts that turn out too large are dealt again.
-const MOST_BUCKETS: usize = 64;
-const FEWEST_BUCKETS: usize = 8;
+const MAX_BUCKETS: usize = 64;
+const MIN_BUCKETS: usize = 8;
 /// With less memory for each bucket, its blocks are too small to read quickly.
-const BYTES_A_BUCKET: usize = 1 << 20;
+const BYTES_PER_BUCKET: usize = 1 << 20;
 
 pub struct DealtInput {
     stage: Stage,
@@ -26,7 +26,7 @@ pub struct DealtInput {
 impl DealtInput {
     /// The stage must carry its rows, and have partition keys.
     pub fn new(stage: Stage, external: External) -> Result<Self> {
-        let buckets = (external.memory / BYTES_A_BUCKET).clamp(FEWEST_BUCKETS, MOST_BUCKETS);
+        let buckets = (external.memory / BYTES_PER_BUCKET).clamp(MIN_BUCKETS, MAX_BUCKETS);
         let dealer = Dealer::new(&external, stage.partition_keys(), buckets, 0)?;
         Ok(Self { stage, dealer, external })
     }

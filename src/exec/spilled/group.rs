@@ -165,15 +165,15 @@ impl SpilledGroup {
         let windows: Vec<_> =
             plan.windows.iter().map(|window| window.with_columns_at(&position)).collect();
         let mut table = Table::new(batches, self.columns[READ].len())?;
-        let most_bytes = self.external.memory / 16;
-        let delivery = Delivery::InPieces(most_bytes / windows.len().max(1));
+        let max_bytes = self.external.memory / 16;
+        let delivery = Delivery::InPieces(max_bytes / windows.len().max(1));
         let results = match batch::evaluate(&windows, &mut table, delivery, &plan.options) {
             Err(error) if error.excess().is_some() => return Ok(None),
             results => results?,
         };
         let schedule = self.external.schedule();
         let columns = results.into_iter().map(|result| result.column).collect();
-        let results = Pieces::new(columns, schedule.tasks(0..table.rows()), most_bytes, schedule);
+        let results = Pieces::new(columns, schedule.tasks(0..table.rows()), max_bytes, schedule);
         let read = self.in_memory.take().into_iter().flatten().map(Ok);
         Ok(Some(zip(vec![Box::new(read), results.into_batches()])))
     }
@@ -226,22 +226,22 @@ impl Input {
             + positions.iter().map(|&position| self.decoded_bytes[position]).sum::<u64>();
         let run = self.runs[READ].clone();
         let schedule = external.schedule();
-        let most_bytes = external.memory / 32;
+        let max_bytes = external.memory / 32;
         let read = move || -> Batches {
             let positions = positions.clone();
             let pieces = run.batches(schedule).flat_map(move |batch| {
                 match batch.and_then(|batch| project(&batch, &positions)) {
                     Ok(batch) => {
                         // A batch without columns is cut by rows alone.
-                        let most_rows = (most_bytes / 8).max(1);
+                        let max_rows = (max_bytes / 8).max(1);
                         let size = |columns: &[ArrayRef]| {
                             columns.iter().map(decoded_bytes).fold(0, usize::saturating_add)
                         };
-                        let slices = (0..batch.num_rows()).step_by(most_rows).map(|first| {
-                            batch.slice(first, most_rows.min(batch.num_rows() - first))
+                        let slices = (0..batch.num_rows()).step_by(max_rows).map(|first| {
+                            batch.slice(first, max_rows.min(batch.num_rows() - first))
                         });
                         slices
-                            .flat_map(|slice| cut_by_size(slice, most_bytes, &size))
+                            .flat_map(|slice| cut_by_size(slice, max_bytes, &size))
                             .map(|(piece, _)| Ok(piece))
                             .collect()
                     }

@@ -2,7 +2,7 @@
 //!
 //! No row waits in memory for its result. The rows and each window's results go to runs of their
 //! own, which are replayed side by side. So a window over whole partitions needs only its total, and
-//! those of [`FromSize`] only a rank and a count.
+//! those of [`NeedsPartitionSize`] only a rank and a count.
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::Schema;
@@ -11,7 +11,7 @@ use crate::columns::decode::read;
 use crate::columns::source::{Indirect, ResultColumn};
 use crate::exec::account::Account;
 use crate::exec::sorted::Sorted;
-use crate::functions::{FromSize, Shortcut, shortcut};
+use crate::functions::{NeedsPartitionSize, Shortcut, shortcut};
 use crate::spec::{
     Call, CheckedCall, CheckedFrame, CheckedWindow, Function, Operand, OrderKey, RankType, Result,
     Source,
@@ -28,7 +28,7 @@ pub fn evaluate(
     account: &mut Account,
 ) -> Result<Batches> {
     let mut keys = windows[0].keys.clone();
-    if FromSize::of(&windows[0].call) == Some(FromSize::CumeDist) {
+    if NeedsPartitionSize::of(&windows[0].call) == Some(NeedsPartitionSize::CumeDist) {
         for key in &mut keys.order {
             key.descending = !key.descending;
             key.nulls_first = !key.nulls_first;
@@ -51,11 +51,11 @@ pub fn evaluate(
     let mut arguments = Vec::new();
     for window in windows {
         let window = CheckedWindow { keys: keys.clone(), ..window.clone() };
-        match FromSize::of(&window.call) {
-            Some(from_size) => {
+        match NeedsPartitionSize::of(&window.call) {
+            Some(needs_size) => {
                 arguments.extend(window.call.args.iter().filter_map(Operand::index));
                 streamed.push(plain(
-                    from_size.rank(),
+                    needs_size.rank(),
                     CheckedFrame::CURRENT_ROW,
                     &window,
                     external,
@@ -77,7 +77,7 @@ pub fn evaluate(
         let mut results = batch.columns()[kept.len()..].iter();
         let mut next_result = || results.next().expect("each window has its runs");
         for CheckedWindow { call, name, .. } in &windows {
-            let Some(from_size) = FromSize::of(call) else {
+            let Some(needs_size) = NeedsPartitionSize::of(call) else {
                 columns.push(next_result().clone());
                 continue;
             };
@@ -87,7 +87,7 @@ pub fn evaluate(
                     _ => read(arg, &[], rows),
                 }
             });
-            let finished = from_size.finish(
+            let finished = needs_size.finish(
                 call,
                 next_result(),
                 next_result(),
@@ -179,15 +179,15 @@ fn write_repeated(
     writer: &mut RunWriter,
     external: &External,
 ) -> Result<()> {
-    let most_bytes = external.memory / 32;
+    let max_bytes = external.memory / 32;
     while times > 0 {
-        let rows = times.min(most_bytes / 16).max(1);
+        let rows = times.min(max_bytes / 16).max(1);
         let column =
             ResultColumn::Indirect(Indirect::of_array(values.slice(0, 1), vec![0; rows].into()));
         let pieces = Pieces::new(
             vec![column],
             external.schedule().tasks(0..rows),
-            most_bytes,
+            max_bytes,
             external.schedule(),
         );
         pieces.into_batches().try_for_each(|batch| writer.write(run, batch?))?;

@@ -12,13 +12,13 @@ use crate::exec::account::Account;
 use crate::exec::batch::{self, Delivery};
 use crate::exec::cost::Cost;
 use crate::exec::plan::Plan;
-use crate::functions::FromSize;
-use crate::kernels::schedule::Schedule;
+use crate::functions::NeedsPartitionSize;
+use crate::runtime::schedule::Schedule;
 use crate::spec::{CheckedWindow, MAX_ROWS, Operand, OrderKey, Result, Source};
 use crate::spill::{Batches, Dealer, External, Pieces, Run, RunWriter, batch_of, zip};
 
 /// With more buckets than this, each one's share of the rows in memory is too small to write.
-const MOST_BUCKETS: u64 = 256;
+const MAX_BUCKETS: u64 = 256;
 
 /// Whole partitions on disk, with their rows in input order.
 pub struct Part {
@@ -41,9 +41,9 @@ impl Parts {
     pub fn add_buckets(&mut self, runs: Vec<Run>, seed: u64, schedule: Schedule) {
         let rows: u64 = runs.iter().map(|run| run.rows).sum();
         // One that kept most of the rows, or far more than its share, is mostly one partition.
-        let most_rows = (rows / 4 * 3).min(8 * rows / runs.len() as u64);
+        let max_rows = (rows / 4 * 3).min(8 * rows / runs.len() as u64);
         for run in runs.into_iter().rev().filter(|run| run.rows > 0) {
-            let next_seed = (run.rows <= most_rows).then_some(seed + 1);
+            let next_seed = (run.rows <= max_rows).then_some(seed + 1);
             let part = Part {
                 rows: run.rows,
                 bytes: run.bytes,
@@ -65,7 +65,7 @@ pub struct EvaluatedPart {
 pub fn windows_by_stage(plan: &Plan) -> Vec<Vec<usize>> {
     group_by(0..plan.windows.len(), |index| {
         let window = &plan.windows[index];
-        (&window.keys, FromSize::of(&window.call) == Some(FromSize::CumeDist))
+        (&window.keys, NeedsPartitionSize::of(&window.call) == Some(NeedsPartitionSize::CumeDist))
     })
 }
 
@@ -192,7 +192,7 @@ impl Stage {
                 return Ok(Some(EvaluatedPart { batches, keeps_order: false }));
             };
             // A quarter more buckets than the mean needs leaves room for uneven ones.
-            let buckets = ((cost + cost / 4) / room + 1).clamp(2, MOST_BUCKETS) as usize;
+            let buckets = ((cost + cost / 4) / room + 1).clamp(2, MAX_BUCKETS) as usize;
             let mut dealer = Dealer::new(&self.external, self.partition_keys(), buckets, seed)?;
             self.external.in_small_batches(rows).try_for_each(|batch| dealer.push(batch?))?;
             parts.add_buckets(dealer.finish()?, seed, self.external.schedule());
@@ -203,8 +203,8 @@ impl Stage {
     fn evaluate_in_memory(&self, part: &Part) -> Result<Batches> {
         let batches: Vec<_> = (part.read)().collect::<Result<_>>()?;
         let mut table = Table::new(&batches, batches[0].num_columns())?;
-        let most_bytes = self.external.memory / 16;
-        let delivery = Delivery::InPieces(most_bytes / self.windows.len());
+        let max_bytes = self.external.memory / 16;
+        let delivery = Delivery::InPieces(max_bytes / self.windows.len());
         let columns = batch::evaluate(&self.windows, &mut table, delivery, &self.external.options)?;
         let columns = columns.into_iter().map(|result| result.column).collect();
         let mut ranges = Vec::new();
@@ -213,7 +213,7 @@ impl Stage {
             ranges.push(end..end + batch.num_rows());
             end += batch.num_rows();
         }
-        let pieces = Pieces::new(columns, ranges, most_bytes, self.external.schedule());
+        let pieces = Pieces::new(columns, ranges, max_bytes, self.external.schedule());
         let count = self.carried;
         let carried = batches
             .into_iter()

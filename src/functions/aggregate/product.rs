@@ -2,12 +2,12 @@
 //!
 //! Partial products have an exponent without limits, so only the result can overflow or underflow.
 
-use super::scaled::Scaled;
+use super::moments::scaled::Scaled;
 use crate::columns::number::{Number, unit_of};
 use crate::columns::output::Writer;
 use crate::eval::{CountPolicy, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel};
 use crate::kernels::fold::Fold;
-use crate::kernels::simd::vectorized;
+use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedCall, Options, Result};
 
 pub fn kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box<dyn Kernel> {

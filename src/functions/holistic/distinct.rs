@@ -5,16 +5,16 @@ use std::ops::Range;
 
 use arrow_schema::DataType;
 
-use crate::columns::keys::{ComparableColumn, RowCodes};
 use crate::columns::output::Writer;
 use crate::eval::{EvalContext, Form, GrowingState, Holistic, Inputs, Kernel, SlidingKernel};
-use crate::functions::aggregate::sum_result::SumResult;
-use crate::functions::aggregate::totals::{Halves, Total, TwoScales};
+use crate::functions::aggregate::sum::result::SumResult;
+use crate::functions::aggregate::sum::totals::{Halves, Total, TwoScales};
 use crate::kernels::distinct_totals::distinct_totals;
 use crate::kernels::point_tree::PointTree;
 use crate::kernels::sides::all_sides;
-use crate::kernels::simd::vectorized;
 use crate::kernels::slide::{Piece, SlidingState, step_by_step};
+use crate::keys::comparable::{ComparableColumn, RowCodes};
+use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Summation;
 use crate::spec::{CheckedCall, Options, Result};
 

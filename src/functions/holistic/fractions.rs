@@ -15,9 +15,9 @@ use crate::columns::number::{unit_of, with_number};
 use crate::columns::output::{Writer, Written, array_of};
 use crate::columns::size::check_offset;
 use crate::eval::{EvalContext, Form, Inputs, Kernel, Output};
-use crate::functions::ordered::SortedFrame;
-use crate::functions::ordered::call_order::CallOrder;
-use crate::functions::ordered::statistic::OrderStatistic;
+use crate::functions::order_stats::SortedFrame;
+use crate::functions::order_stats::call_order::CallOrder;
+use crate::functions::order_stats::statistic::OrderStatistic;
 use crate::spec::catalog::Quantile;
 use crate::spec::{CheckedCall, Fraction, Result};
 
@@ -131,13 +131,13 @@ impl OrderStatistic for Quantiles {
         let item_type = self.interpolates.then(|| context.call.item_type());
         let width = item_type.and_then(DataType::primitive_width).unwrap_or(size_of::<u32>());
         let each = self.fractions.len();
-        Output::new(each * width, move |Written { values, nulls, most_bytes, .. }| {
+        Output::new(each * width, move |Written { values, nulls, max_bytes, .. }| {
             let items = match item_type {
                 Some(item_type) => array_of(item_type, values, None)?,
                 None => {
                     let rows = values.typed_data::<u32>();
                     let tasks = context.schedule().tasks(0..rows.len());
-                    pick_items(context, &tasks, most_bytes, &|task, emit| emit(&rows[task]))?
+                    pick_items(context, &tasks, max_bytes, &|task, emit| emit(&rows[task]))?
                 }
             };
             lists(context.call, items, each, nulls.filter(|nulls| nulls.null_count() > 0))

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use arrow_schema::SortOptions;
 
-use crate::columns::keys::{ComparableColumn, RowCodes};
 use crate::eval::{EvalContext, Form, Inputs};
-use crate::functions::ordered::call_order::{CallOrder, RowComparator};
+use crate::functions::order_stats::call_order::{CallOrder, RowComparator};
 use crate::kernels::distinct_totals::distinct_totals;
 use crate::kernels::first_occurrences::FirstOccurrences;
 use crate::kernels::sides::{Sides, ranges};
+use crate::keys::comparable::{ComparableColumn, RowCodes};
 use crate::spec::{CheckedCall, Options};
 
 /// Applies a call's DISTINCT and ORDER BY to frames, at a cost of the items that they list, times a

@@ -16,8 +16,8 @@ use crate::columns::output::{self, Written};
 use crate::columns::size::{check_bytes, check_offset};
 use crate::eval::{EvalContext, FillBlock, Inputs, Kernel, Layout, Output, Picker};
 use crate::frames::RankScratch;
-use crate::kernels::memory;
 use crate::kernels::sides::{Sides, ranges, sides_of};
+use crate::runtime::buffers;
 use crate::spec::{CheckedCall, Options, Result};
 
 pub fn kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box<dyn Kernel> {
@@ -65,8 +65,8 @@ impl Kernel for Lists {
         Output::new(size_of::<Sides>(), move |written| {
             let frames = written.values.typed_data::<u32>().as_chunks().0.as_chunks().0;
             match &self.text {
-                Some(text) => self.strings(context, text, frames, written.most_bytes),
-                None => self.lists(context, frames, written.most_bytes),
+                Some(text) => self.strings(context, text, frames, written.max_bytes),
+                None => self.lists(context, frames, written.max_bytes),
             }
         })
     }
@@ -89,11 +89,11 @@ impl Kernel for Lists {
 }
 
 impl Lists {
-    fn lists(&self, context: EvalContext, frames: &[Sides], most_bytes: usize) -> Result<ArrayRef> {
+    fn lists(&self, context: EvalContext, frames: &[Sides], max_bytes: usize) -> Result<ArrayRef> {
         let sizes = self.listing.sizes(context, frames, |items| items.len());
         let item_bytes = Picker::new(context.inputs.column(0)).output().width;
-        let offsets = offsets_of(sizes, item_bytes, most_bytes)?;
-        let items = pick_items(context, &tasks(context, &offsets), most_bytes, &|task, emit| {
+        let offsets = offsets_of(sizes, item_bytes, max_bytes)?;
+        let items = pick_items(context, &tasks(context, &offsets), max_bytes, &|task, emit| {
             let mut rows = Vec::new();
             self.listing.for_each(context, &frames[lists_in(&offsets, task)], |items| {
                 rows.extend(items.iter().map(|&item| self.listing.rows[item as usize]));
@@ -113,13 +113,13 @@ impl Lists {
         context: EvalContext,
         text: &Joined,
         frames: &[Sides],
-        most_bytes: usize,
+        max_bytes: usize,
     ) -> Result<ArrayRef> {
         let mut sizes = self.listing.sizes(context, frames, |items| text.of(items).len());
         sizes.iter_mut().for_each(|size| *size = size.saturating_sub(text.separator_len()));
-        let offsets = offsets_of(sizes, 1, most_bytes)?;
+        let offsets = offsets_of(sizes, 1, max_bytes)?;
         let (bytes, _) =
-            memory::build(context.schedule(), 1, &tasks(context, &offsets), |task, sink| {
+            buffers::build(context.schedule(), 1, &tasks(context, &offsets), |task, sink| {
                 let frames = &frames[lists_in(&offsets, task)];
                 let mut scratch = Vec::new();
                 if self.listing.is_plain() {
@@ -142,14 +142,10 @@ fn null_where_empty(frames: &[Sides]) -> NullBuffer {
     frames.iter().map(|frame| frame.iter().any(|[start, end]| start < end)).collect()
 }
 
-fn offsets_of(
-    sizes: Vec<usize>,
-    item_bytes: usize,
-    most_bytes: usize,
-) -> Result<OffsetBuffer<i32>> {
+fn offsets_of(sizes: Vec<usize>, item_bytes: usize, max_bytes: usize) -> Result<OffsetBuffer<i32>> {
     let total = sizes.iter().copied().fold(0, usize::saturating_add);
     check_offset(total)?;
-    check_bytes(total * item_bytes, most_bytes)?;
+    check_bytes(total * item_bytes, max_bytes)?;
     Ok(OffsetBuffer::from_lengths(sizes))
 }
 
@@ -178,7 +174,7 @@ type FindRows<'a> = dyn Fn(Range<usize>, &mut dyn FnMut(&[u32])) + Sync + 'a;
 pub fn pick_items(
     context: EvalContext,
     tasks: &[Range<usize>],
-    most_bytes: usize,
+    max_bytes: usize,
     find: &FindRows,
 ) -> Result<ArrayRef> {
     let picker = Picker::new(context.inputs.column(0));
@@ -188,7 +184,7 @@ pub fn pick_items(
             find(task, &mut |rows| picker.write(rows, 0, &mut writers[0]));
             vec![Ok(())]
         });
-    finish(Written { most_bytes, ..written.remove(0)? })
+    finish(Written { max_bytes, ..written.remove(0)? })
 }
 
 pub fn list_array(

@@ -3,18 +3,18 @@
 use std::ops::Range;
 
 use crate::columns::buffer::NO_ROW;
-use crate::columns::keys::{ComparableColumn, OwnedKey, RowCodes};
 use crate::columns::output::Writer;
 use crate::eval::{
     EvalContext, Form, GrowingState, Holistic, Inputs, Kernel, Output, Picker, SlidingKernel,
 };
-use crate::functions::ordered::call_order::CallOrder;
+use crate::functions::order_stats::call_order::CallOrder;
 use crate::kernels::mo::in_mo_order;
 use crate::kernels::point_tree::PointTree;
 use crate::kernels::sides::all_sides;
-use crate::kernels::simd::vectorized;
 use crate::kernels::slide::{Piece, SlidingState};
 use crate::kernels::tallies::Tallies;
+use crate::keys::comparable::{ComparableColumn, OwnedKey, RowCodes};
+use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedCall, Result};
 
 pub fn kernel(call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {

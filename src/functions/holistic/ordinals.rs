@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 use crate::columns::number::{Number, Numbers, with_number};
 use crate::columns::output::Writer;
 use crate::eval::EvalContext;
-use crate::kernels::simd::vectorized;
+use crate::runtime::simd::vectorized;
 use crate::spec::FloatOrder;
 
 /// An integer that orders as a value does, and turns back into it.

@@ -6,20 +6,20 @@ use arrow_schema::DataType;
 
 use super::ordinals::{self, Ordinal, interpolate};
 use crate::columns::buffer::NO_ROW;
-use crate::columns::keys::{ComparableColumn, OwnedKey};
 use crate::columns::number::{Number, is_narrow, unit_of, with_number};
 use crate::columns::output::Writer;
 use crate::eval::{
     EvalContext, Form, GrowingState, Holistic, Inputs, Kernel, Output, Picker, SlidingKernel,
     WriteItems,
 };
-use crate::kernels::arch::prefetch;
-use crate::kernels::rank_set::RankSet;
-use crate::kernels::simd::vectorized;
+use crate::kernels::order_stats::rank_set::RankSet;
+use crate::kernels::order_stats::sorted_lanes::SortedLanes;
+use crate::kernels::order_stats::two_heaps::TwoHeaps;
+use crate::kernels::order_stats::wavelet::Wavelet;
 use crate::kernels::slide::{Piece, SlidingState, frame_of, size};
-use crate::kernels::sorted_lanes::SortedLanes;
-use crate::kernels::two_heaps::TwoHeaps;
-use crate::kernels::wavelet::Wavelet;
+use crate::keys::comparable::{ComparableColumn, OwnedKey};
+use crate::runtime::arch::prefetch;
+use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedCall, Fraction, Result, catalog};
 
 pub fn kernel(

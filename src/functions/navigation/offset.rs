@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::value::rows_with_ranks;
 use crate::columns::buffer::{DEFAULT_ROW, NO_ROW};
 use crate::eval::{EvalContext, FillBlock, Inputs, IntegerArg, Kernel, Output, Picker};
-use crate::kernels::merge::first_where;
-use crate::kernels::simd::vectorized;
+use crate::kernels::sort::merge::first_where;
+use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Direction;
 use crate::spec::{CheckedCall, Function, Result};
 

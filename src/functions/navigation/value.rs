@@ -7,9 +7,9 @@ use crate::eval::{EvalContext, FillBlock, Inputs, IntegerArg, Kernel, Output, Pi
 use crate::frames::{Block, RankScratch};
 use crate::kernels::bitmap::{Bitmap, Mask};
 use crate::kernels::run::Edge;
-use crate::kernels::schedule::scratch_slice;
-use crate::kernels::simd::vectorized;
 use crate::kernels::slide::Piece;
+use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Direction;
 use crate::spec::{CheckedCall, Function, Result};
 

@@ -10,8 +10,8 @@ use crate::columns::number::{Number, with_number};
 use crate::columns::output::Writer;
 use crate::eval::{EvalContext, FillBlock, Form, Inputs, Kernel};
 use crate::functions::navigation::offset::{Offset, Ranks};
-use crate::kernels::bits::Bits;
-use crate::kernels::simd::vectorized;
+use crate::kernels::bitmap::bits::Bits;
+use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Change;
 use crate::spec::{CheckedCall, Error, Function, Overflow, Result, decimal_parts, largest_digits};
 

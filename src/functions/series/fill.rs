@@ -15,7 +15,7 @@ use crate::columns::number::{Number, with_number};
 use crate::columns::output::Writer;
 use crate::eval::{EvalContext, FillBlock, Form, Inputs, Kernel, Output, conditions};
 use crate::functions::navigation::value::rows_with_ranks;
-use crate::kernels::bits::low_bits;
+use crate::kernels::bitmap::bits::low_bits;
 use crate::spec::{CheckedCall, Tick, decimal_parts, interval_length, largest_digits};
 
 const VALUES: usize = 0;

@@ -8,9 +8,10 @@ use arrow_schema::DataType;
 use crate::columns::number::{Number, with_number};
 use crate::columns::output;
 use crate::eval::{Amended, Amendment, EvalContext, Form, Inputs, Kernel};
-use crate::functions::aggregate::{min_max, sum};
-use crate::kernels::bits::Bits;
-use crate::kernels::simd::vectorized;
+use crate::functions::aggregate::min_max::numbers;
+use crate::functions::aggregate::sum::sum_avg;
+use crate::kernels::bitmap::bits::Bits;
+use crate::runtime::simd::vectorized;
 use crate::spec::catalog::{Extreme, Ratio, Summation};
 use crate::spec::{CheckedCall, Options, Result};
 
@@ -22,9 +23,9 @@ pub fn kernel(
 ) -> Box<dyn Kernel> {
     // Both give Float64, as the call does. A decimal's scale is left out, since it cancels.
     let divisors = match member {
-        Ratio::ToSum => sum::kernel(Summation::Total, call, options, inputs),
+        Ratio::ToSum => sum_avg::kernel(Summation::Total, call, options, inputs),
         Ratio::ToMax => {
-            let kernel = min_max::kernel(Extreme::Greatest, call, options, inputs);
+            let kernel = numbers::kernel(Extreme::Greatest, call, options, inputs);
             inputs.convert_to_floats();
             kernel
         }

@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use crate::columns::keys::ComparableColumn;
 use crate::eval::{EvalContext, FillBlock, Form, Inputs, Kernel, Layout, conditions};
 use crate::frames::{BlockFrames, RankScratch};
 use crate::kernels::bitmap::Bitmap;
-use crate::kernels::bits::Bits;
-use crate::kernels::simd::vectorized;
+use crate::kernels::bitmap::bits::Bits;
+use crate::keys::comparable::ComparableColumn;
+use crate::runtime::simd::vectorized;
 use crate::spec::CheckedCall;
 use crate::spec::catalog::Run;
 

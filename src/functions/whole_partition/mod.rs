@@ -1,11 +1,11 @@
 //! Shortcuts for windows whose frame is their whole partition.
 
 mod count;
-mod replay;
+mod partition_size;
 mod selection;
 
 use arrow_schema::DataType;
-pub use replay::FromSize;
+pub use partition_size::NeedsPartitionSize;
 
 use crate::eval::{Evaluation, FoldKernel, Form, Inputs, Kernel, conditions};
 use crate::spec::catalog::Family;

@@ -9,12 +9,12 @@ use crate::eval::{EvalContext, FillBlock, Form, Inputs, Kernel, Layout};
 use crate::functions::holistic::fractions;
 use crate::functions::holistic::ordinals::{Ordinal, load};
 use crate::functions::holistic::quantile::rank_of;
-use crate::kernels::select::{select_pair, select_pair_in_parallel};
+use crate::kernels::order_stats::select::{select_pair, select_pair_in_parallel};
 use crate::spec::catalog::{Family, Quantile};
 use crate::spec::{CheckedCall, Fraction, Result};
 
 /// A partition of more tasks than this is shared among threads.
-const MOST_TASKS_ON_ONE_THREAD: usize = 4;
+const MAX_TASKS_ON_ONE_THREAD: usize = 4;
 
 pub fn takes(member: Quantile, call: &CheckedCall) -> bool {
     let data_type = &call.args[0].data_type;
@@ -66,7 +66,7 @@ impl Target {
             return None;
         }
         let (k, rest) = rank_of(self.fraction, count, self.interpolates);
-        let pair = if rows.len() > MOST_TASKS_ON_ONE_THREAD * schedule.task_rows() {
+        let pair = if rows.len() > MAX_TASKS_ON_ONE_THREAD * schedule.task_rows() {
             select_pair_in_parallel(
                 rows,
                 &|rows, out| load(context, 0, rows, out),

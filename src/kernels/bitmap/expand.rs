@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use super::rank_select::Bitmap;
 use crate::kernels::run::{Edge, counts_up};
-use crate::kernels::simd::vectorized;
+use crate::runtime::simd::vectorized;
 
 /// For each byte, a number for each of its bits.
 type Table = [[u8; 8]; 256];
@@ -263,7 +263,7 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
-    use crate::kernels::bits::samples::{self, to_bits};
+    use crate::kernels::bitmap::bits::samples::{self, to_bits};
 
     fn each(range: &Range<usize>, answer: impl Fn(usize) -> usize) -> Vec<u32> {
         range.clone().map(|position| answer(position) as u32).collect()

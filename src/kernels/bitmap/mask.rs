@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use wide::bytemuck::{Pod, cast_slice_mut, try_cast};
 
+use super::bits::{Bits, low_bits};
 use super::rank_select::Bitmap;
-use crate::kernels::bits::{Bits, low_bits};
 use crate::kernels::run::count_up;
 
 /// `NIBBLE_MASKS[n][i]` is all ones if bit `i` of the four-bit number `n` is set, and else zero.
@@ -154,7 +154,7 @@ impl Mask {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::bits::samples::{self, to_bits};
+    use crate::kernels::bitmap::bits::samples::{self, to_bits};
 
     /// Appends in batches, without bits wherever all of a batch is selected.
     fn mask_of(flags: &[bool]) -> Mask {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::kernels::bits::{Bits, low_bits};
-use crate::kernels::merge::gallop;
-use crate::kernels::simd::vectorized;
+use super::bits::{Bits, low_bits};
+use crate::kernels::sort::merge::gallop;
+use crate::runtime::simd::vectorized;
 
 /// Marks rows: those that start a partition or a peer group, or those that aren't null.
 ///
@@ -145,7 +145,7 @@ impl Bitmap {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::bits::samples::{self, to_bits, to_flags};
+    use crate::kernels::bitmap::bits::samples::{self, to_bits, to_flags};
 
     #[test]
     fn queries_match_a_scan_after_appends() {

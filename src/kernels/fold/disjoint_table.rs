@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::operation::{Fold, FoldInput};
 use super::scan::{reduce, scan_backward, scan_forward};
-use crate::kernels::bits::{log2, pack};
-use crate::kernels::memory::look_up;
+use crate::kernels::bitmap::bits::{log2, pack};
 use crate::kernels::run::{Run, Table};
-use crate::kernels::schedule::scratch_slice;
-use crate::kernels::simd::vectorized;
+use crate::runtime::buffers::look_up;
+use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::vectorized;
 
 const CHUNK: usize = 16;
 

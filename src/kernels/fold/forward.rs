@@ -8,11 +8,11 @@ use super::scan::{reduce, scan_forward};
 use super::segment_tree::LazySegmentTree;
 use super::shifts::{SparseTable, by_shifts, by_sparse_table};
 use super::stripes::{in_stripes, stripe};
-use crate::kernels::read_ahead;
 use crate::kernels::run::{Edge, Run, Table};
-use crate::kernels::schedule::scratch_slice;
-use crate::kernels::simd::vectorized;
-use crate::kernels::strategy::{Chooser, ForwardShape, MOST_BLOCKS_LOADED, Shape, Strategy};
+use crate::kernels::strategy::{Chooser, ForwardShape, MAX_BLOCKS_LOADED, Shape, Strategy};
+use crate::runtime::read_ahead;
+use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::vectorized;
 
 /// One task's scratch. It takes O(rows) time, and memory for a few blocks, at any frame width.
 pub struct ForwardFolder<'a, F: Fold> {
@@ -65,7 +65,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
     /// Folds as many leading frames as hold a common core, whose total comes from the tree.
     fn fold_wide(&mut self, column: &FoldInput<F>, run: Run, out: &mut [F::State]) -> usize {
         let fold = &column.fold;
-        let longest_scan = MOST_BLOCKS_LOADED * self.block_rows;
+        let longest_scan = MAX_BLOCKS_LOADED * self.block_rows;
         let first_end = run.end.at(0);
         let count = run.start.rows_up_to(first_end.min(run.start.at(0) + longest_scan), run.len);
         let count = run.end.rows_up_to(first_end + longest_scan, count);

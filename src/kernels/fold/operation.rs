@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::kernels::schedule::scratch_slice;
 use crate::kernels::strategy::Properties;
+use crate::runtime::schedule::scratch_slice;
 
 /// An associative operation with an identity. It needn't be commutative.
 pub trait Fold: Sized + Sync {

@@ -12,9 +12,9 @@ use std::hint::select_unpredictable;
 
 use super::operation::Fold;
 use super::scan::{reduce, scan_backward, scan_forward, scan_skips};
-use crate::kernels::read_ahead;
 use crate::kernels::run::{Edge, Run, Table};
-use crate::kernels::schedule::scratch_slice;
+use crate::runtime::read_ahead;
+use crate::runtime::schedule::scratch_slice;
 
 /// The rows that all frames of a group hold, and the values on both sides of them.
 pub struct Core<'a, V, S> {

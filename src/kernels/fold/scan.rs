@@ -1,7 +1,7 @@
 //! A slice's total, and the totals of all its prefixes or suffixes.
 
 use super::operation::Fold;
-use crate::kernels::read_ahead;
+use crate::runtime::read_ahead;
 
 /// The values that a scan takes at a time.
 const STRETCH: usize = 128;

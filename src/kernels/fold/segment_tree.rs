@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::operation::{Fold, FoldInput};
 use super::scan::reduce;
-use crate::kernels::simd::vectorized;
+use crate::runtime::simd::vectorized;
 
 const FANOUT: usize = 8;
 

@@ -4,9 +4,9 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::operation::Fold;
-use crate::kernels::bits::log2;
+use crate::kernels::bitmap::bits::log2;
 use crate::kernels::run::{Run, Table};
-use crate::kernels::schedule::scratch_slice;
+use crate::runtime::schedule::scratch_slice;
 
 /// Scratch for [`by_sparse_table`].
 pub struct SparseTable<S> {

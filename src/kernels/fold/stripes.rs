@@ -10,8 +10,8 @@
 use std::array::from_fn;
 
 use super::operation::Fold;
-use crate::kernels::read_ahead;
-use crate::kernels::schedule::scratch_slice;
+use crate::runtime::read_ahead;
+use crate::runtime::schedule::scratch_slice;
 
 /// One value for each stripe.
 pub type Four<T> = [T; 4];

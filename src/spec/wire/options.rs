@@ -69,6 +69,8 @@ impl Serialize for Options {
             // Hooks for tests aren't stored.
             block_rows: _,
             forced_strategy: _,
+            forced_arrangement: _,
+            max_threads: _,
             weak_hash: _,
         } = *self;
         let mut settings = vec![

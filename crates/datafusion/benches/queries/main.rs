@@ -27,9 +27,9 @@ use workloads::{Workload, workloads};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const DEFAULT_ROWS: usize = 2_000_000;
-/// A query is repeated up to `MOST_RUNS` times, until it has taken this long in all.
+/// A query is repeated up to `MAX_RUNS` times, until it has taken this long in all.
 const ENOUGH_SECONDS: f64 = 0.5;
-const MOST_RUNS: usize = 5;
+const MAX_RUNS: usize = 5;
 
 /// Seconds with one partition, and with one a core.
 struct Times {
@@ -138,7 +138,7 @@ async fn time(
         if text.contains("WindrowExec") != on_windrow {
             return Err(format!("{} ran on the wrong operator:\n{text}", workload.name).into());
         }
-        if runs.len() == MOST_RUNS || runs.iter().sum::<f64>() > ENOUGH_SECONDS {
+        if runs.len() == MAX_RUNS || runs.iter().sum::<f64>() > ENOUGH_SECONDS {
             let result = concat_batches(&plan.schema(), &result)?;
             let order = sort_to_indices(result.column(0), None, None)?;
             let least = runs.into_iter().fold(f64::INFINITY, f64::min);

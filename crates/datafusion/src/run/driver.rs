@@ -30,12 +30,12 @@ use crate::config::WindrowConfig;
 /// An input of at most this many rows starts no thread.
 const SMALL_ROWS: usize = 8192;
 /// Rounds grow to this many rows for each thread. The first are short, in case a limit is above.
-const ROUND_ROWS_A_THREAD: usize = 1 << 17;
+const ROUND_ROWS_PER_THREAD: usize = 1 << 17;
 const ROUND_BYTES: usize = 128 << 20;
 /// What windrow needs for each thread before it can spill at all.
-const SPILLING_BYTES_A_THREAD: usize = 2 << 20;
+const SPILLING_BYTES_PER_THREAD: usize = 2 << 20;
 /// A partition works on one thread if its share of the pool has less than this for each.
-const PARALLEL_BYTES_A_THREAD: usize = 16 << 20;
+const PARALLEL_BYTES_PER_THREAD: usize = 16 << 20;
 /// Sliding frames can't spill, and a sort below them may have filled the pool. DataFusion's own
 /// operator reserves nothing for them.
 const SLIDING_BYTES: usize = 64 << 20;
@@ -64,7 +64,7 @@ pub(crate) fn drive(
     let pool = context.memory_pool();
     let share = limit_of(pool.as_ref()).unwrap_or(usize::MAX) / partitions;
     let thread_count = Threads::allowed(&context);
-    let parallel = thread_count > 1 && share / thread_count >= PARALLEL_BYTES_A_THREAD;
+    let parallel = thread_count > 1 && share / thread_count >= PARALLEL_BYTES_PER_THREAD;
 
     let manager = Arc::clone(&context.runtime_env().disk_manager);
     let is_unbounded = child.boundedness().is_unbounded();
@@ -74,7 +74,7 @@ pub(crate) fn drive(
         (true, _) => Terms { least: SLIDING_BYTES, shares: None },
         (false, true) => {
             let threads = if parallel { thread_count } else { 1 };
-            Terms { least: SPILLING_BYTES_A_THREAD * threads, shares: Some(partitions) }
+            Terms { least: SPILLING_BYTES_PER_THREAD * threads, shares: Some(partitions) }
         }
         (false, false) => Terms { least: 0, shares: None },
     };
@@ -152,7 +152,7 @@ impl Driver {
             }
             let batches = if self.needs_input { self.gather().await? } else { Vec::new() };
             self.run_round(batches).await?;
-            self.round.rows = (self.round.rows * 2).min(ROUND_ROWS_A_THREAD * self.thread_count);
+            self.round.rows = (self.round.rows * 2).min(ROUND_ROWS_PER_THREAD * self.thread_count);
         }
     }
 

@@ -20,7 +20,7 @@ use crate::translate::CompiledWindows;
 /// After so many rows it decides whether to go on.
 const TRIAL_ROWS: usize = 1 << 16;
 /// It goes on if it drops at least one in so many of them. Later rows meet fuller partitions.
-const TRIAL_ROWS_A_DROPPED_ROW: usize = 16;
+const TRIAL_ROWS_PER_DROPPED_ROW: usize = 16;
 
 pub(crate) struct Pruning {
     /// One call to `row_number`, `rank` or `dense_rank`.
@@ -123,7 +123,7 @@ impl Operator for Pruner {
                 if seen >= TRIAL_ROWS || !fits {
                     let kept = self.take_rows()?;
                     let dropped = seen - kept.iter().map(RecordBatch::num_rows).sum::<usize>();
-                    if dropped * TRIAL_ROWS_A_DROPPED_ROW >= seen {
+                    if dropped * TRIAL_ROWS_PER_DROPPED_ROW >= seen {
                         self.stage = Stage::Pruning(self.top_of(&kept)?);
                     } else {
                         self.ready.extend(kept);

@@ -61,7 +61,7 @@ async fn long_inputs_are_pruned_as_far_as_that_pays_and_memory_lasts() {
     const ROWS: usize = 80_000;
     let whole = with_sample(builder(1, 4096).with_windrow(), ROWS, 1);
     Run::sql(&whole, "SET windrow.top_n = false").await.unwrap();
-    for (keys, pool_bytes, most_rows) in [
+    for (keys, pool_bytes, max_rows) in [
         ("k", usize::MAX, 26),
         ("k", 1 << 20, 1000),
         ("id / 2, id % 100 = 0", 1 << 30, ROWS),
@@ -78,7 +78,7 @@ async fn long_inputs_are_pruned_as_far_as_that_pays_and_memory_lasts() {
         let pruned = Run::sql(&session, &sql).await.unwrap();
         let expected = Run::sql(&whole, &sql).await.unwrap();
         assert_eq!(difference(&pruned.batches, &expected.batches, 0.0), None, "{keys}");
-        assert!((1..=most_rows).contains(&pruned.metric(TOP_N, "output_rows")), "{keys}");
+        assert!((1..=max_rows).contains(&pruned.metric(TOP_N, "output_rows")), "{keys}");
         assert!(!expected.text().contains(TOP_N));
     }
 }

@@ -10,7 +10,7 @@ use super::same_bits::{THREADS, cut, in_several_tasks};
 use super::strategies::windows_that_run;
 use super::streams::{self, batch_sizes};
 use crate::Case;
-use crate::generate::MOST_ROWS_WITH_WEAK_HASH;
+use crate::generate::MAX_ROWS_WITH_WEAK_HASH;
 use crate::model::{Table, Value, decode};
 
 /// [`many_batches`], and the same of one batch and of a stream in any order.
@@ -91,7 +91,7 @@ pub fn same_bits_in_any_batches(case: &Case) {
     let first = run(&options, &whole);
     assert_eq!(first, run(&options, &cut(&whole[0], rng)), "one batch against many");
     options.parallel = true;
-    if case.table.rows <= MOST_ROWS_WITH_WEAK_HASH {
+    if case.table.rows <= MAX_ROWS_WITH_WEAK_HASH {
         options = testing::with_weak_hash(options);
     }
     let batches = cut(&whole[0], rng);

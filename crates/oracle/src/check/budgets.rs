@@ -20,7 +20,7 @@ use crate::Case;
 use crate::model::{Edge, Query, Unit, Value, decode};
 
 /// The threads' scratch grows with a block, and must leave room in a tiny budget.
-const MOST_BLOCK_ROWS: usize = 8;
+const MAX_BLOCK_ROWS: usize = 8;
 /// The documented scratch of one thread, for each row of a block.
 const SCRATCH_BYTES: usize = 512;
 /// What a stream may need however few rows it holds, besides scratch and a sorted batch.
@@ -60,7 +60,7 @@ impl SpillStore for FilesInMemory {
 /// takes of a doubling series. Says whether it spilled and gave a result.
 pub fn tiny_budget(case: &Case, flow: Flow) -> bool {
     let options = in_several_tasks(case);
-    let block_rows = testing::block_rows(&options).min(MOST_BLOCK_ROWS);
+    let block_rows = testing::block_rows(&options).min(MAX_BLOCK_ROWS);
     let case = Case { options: testing::with_block_rows(options, block_rows), ..case.clone() };
     THREADS.install(|| check(&case, flow))
 }

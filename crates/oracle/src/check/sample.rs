@@ -8,9 +8,9 @@ use windrow::{Options, testing};
 /// Up to this many rows are all seen.
 const FEW_ROWS: usize = 48;
 /// The oracle reads every row of a frame, so a sample ends once its frames hold this many.
-const MOST_FRAME_ROWS: usize = 60_000;
+const MAX_FRAME_ROWS: usize = 60_000;
 /// The rows on both sides of a task's edge are seen, however wide their frames are.
-const FEWEST_SAMPLED: usize = 2;
+const MIN_SAMPLED: usize = 2;
 
 /// Some of the places below `len`: those on both sides of the edges of tasks, blocks and
 /// partitions, the first and the last, and others by chance.
@@ -37,14 +37,14 @@ pub(super) fn places(
     let beside_edges = edges.into_iter().flat_map(|edge| [edge.saturating_sub(1), edge]);
     let mut candidates: Vec<usize> = beside_edges.filter(|&place| place < len).collect();
     candidates.extend((0..FEW_ROWS / 2).map(|_| rng.usize(..len)));
-    rng.shuffle(&mut candidates[FEWEST_SAMPLED..]);
+    rng.shuffle(&mut candidates[MIN_SAMPLED..]);
 
     let mut sample = BTreeSet::new();
     let mut rows_read = 0;
     for place in candidates {
         let rows = frame_rows(place);
-        let is_affordable = rows_read + rows <= MOST_FRAME_ROWS;
-        if (is_affordable || sample.len() < FEWEST_SAMPLED) && sample.insert(place) {
+        let is_affordable = rows_read + rows <= MAX_FRAME_ROWS;
+        if (is_affordable || sample.len() < MIN_SAMPLED) && sample.insert(place) {
             rows_read += rows;
         }
     }

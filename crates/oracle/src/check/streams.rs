@@ -72,15 +72,15 @@ pub(super) fn run(
 ) {
     evaluate(judge, plan, "one batch", rows);
     let sizes = batch_sizes(rows.len(), &mut judge.rng);
-    let most_rows = judge.rng.bool().then(|| 1 + judge.rng.usize(..=rows.len() / 4));
+    let max_rows = judge.rng.bool().then(|| 1 + judge.rng.usize(..=rows.len() / 4));
     let order = if judge.rng.bool() { order } else { order.unchecked() };
-    let how = format!("{order:?} in batches of {sizes:?}, at most {most_rows:?} out");
+    let how = format!("{order:?} in batches of {sizes:?}, at most {max_rows:?} out");
     let mut stream = plan.stream(order).expect("an order that fits the windows");
-    if let Some(most_rows) = most_rows.and_then(NonZeroUsize::new) {
-        stream = stream.with_max_batch_rows(most_rows);
+    if let Some(max_rows) = max_rows.and_then(NonZeroUsize::new) {
+        stream = stream.with_max_batch_rows(max_rows);
     }
     let mut session =
-        Session { judge, plan, stream, how, rows, most_rows, inputs: Vec::new(), taken: 0 };
+        Session { judge, plan, stream, how, rows, max_rows, inputs: Vec::new(), taken: 0 };
     if let Err(error) = session.feed(&sizes, due) {
         let Session { judge, mut stream, how, .. } = session;
         judge.error(&how, &error);
@@ -108,7 +108,7 @@ struct Session<'a, 'b> {
     stream: Stream,
     how: String,
     rows: &'a [usize],
-    most_rows: Option<usize>,
+    max_rows: Option<usize>,
     /// Each pushed batch, with the place of its first row.
     inputs: Vec<(usize, RecordBatch)>,
     taken: usize,
@@ -142,7 +142,7 @@ impl Session<'_, '_> {
             let how = &self.how;
             let length = output.num_rows();
             assert!(
-                (1..=self.most_rows.unwrap_or(length)).contains(&length),
+                (1..=self.max_rows.unwrap_or(length)).contains(&length),
                 "{how}: {length} rows"
             );
             assert_eq!(output.schema(), self.stream.schema(), "{how}");

@@ -25,7 +25,7 @@ pub use long::Family;
 pub use long_unsorted::Threshold;
 pub use misuse::Misuse;
 pub use sql_text::SqlText;
-pub(crate) use unsorted::MOST_ROWS_WITH_WEAK_HASH;
+pub(crate) use unsorted::MAX_ROWS_WITH_WEAK_HASH;
 pub use unsorted::Unsorted;
 
 use crate::model::Table;

@@ -10,7 +10,7 @@ use super::{Case, Dice, Size};
 use crate::model::{Callee, Column, Edge, Frame, Key, Operand, Query, Unit};
 
 /// With a weak hash, a table of distinct keys takes quadratic time.
-pub(crate) const MOST_ROWS_WITH_WEAK_HASH: usize = 600;
+pub(crate) const MAX_ROWS_WITH_WEAK_HASH: usize = 600;
 
 /// How a table's rows lie, by the keys of its first window.
 #[derive(Clone, Copy)]
@@ -117,7 +117,7 @@ impl Case {
     }
 
     fn in_some_layout(mut self, rng: &mut Rng) -> Self {
-        if self.table.rows <= MOST_ROWS_WITH_WEAK_HASH && rng.bool() {
+        if self.table.rows <= MAX_ROWS_WITH_WEAK_HASH && rng.bool() {
             self.options = testing::with_weak_hash(self.options);
         }
         let trend = [Trend::Rising, Trend::Falling, Trend::Late][rng.usize(..3)];

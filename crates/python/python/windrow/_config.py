@@ -7,7 +7,7 @@ from typing import Any, Self
 from . import _native
 from ._arguments import whole_number
 
-_MOST_THREADS = 1024
+_MAX_THREADS = 1024
 _UNCHANGED: Any = object()
 
 
@@ -43,7 +43,7 @@ class config:
         global _current
         new = self._previous = _current
         if threads is not _UNCHANGED:
-            count = 0 if threads is None else whole_number("threads", threads, 1, _MOST_THREADS)
+            count = 0 if threads is None else whole_number("threads", threads, 1, _MAX_THREADS)
             new = replace(new, threads=count)
         if memory_limit is not _UNCHANGED:
             new = replace(new, memory_limit=None if memory_limit is None else _bytes(memory_limit))

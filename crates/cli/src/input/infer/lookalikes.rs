@@ -35,7 +35,7 @@ const CALENDAR_MARKS: &[&str] = &[
 ];
 
 /// A longer text is prose, whatever dates it mentions.
-const MOST_WORDS: usize = 4;
+const MAX_WORDS: usize = 4;
 
 /// Whether the value is an IP address, perhaps with a port or a prefix length. Those are text.
 pub fn is_address(value: &str) -> bool {
@@ -49,7 +49,7 @@ pub fn resembles_number_or_date(value: &str) -> bool {
         return false;
     }
     let words = runs(value, char::is_alphabetic);
-    let others = Vec::from_iter(words.filter(|word| !is_calendar_word(word)).take(MOST_WORDS + 1));
+    let others = Vec::from_iter(words.filter(|word| !is_calendar_word(word)).take(MAX_WORDS + 1));
     let is_alone = match others[..] {
         // `T1` and `Q7` are labels.
         [] => !value.starts_with(char::is_alphabetic) || !value.chars().all(char::is_alphanumeric),
@@ -62,7 +62,7 @@ pub fn resembles_number_or_date(value: &str) -> bool {
         }
         _ => false,
     };
-    is_alone || (others.len() <= MOST_WORDS && has_date(value, &others))
+    is_alone || (others.len() <= MAX_WORDS && has_date(value, &others))
 }
 
 /// Whether it holds a date that doesn't start with its year, among a few other words, such as a

@@ -34,7 +34,7 @@ pub struct ParquetWriter {
     columns: Vec<Column>,
     /// Those of the row group that is being encoded. There is none if they are 0.
     rows: usize,
-    most_bytes: usize,
+    max_bytes: usize,
 }
 
 impl ParquetWriter {
@@ -43,13 +43,13 @@ impl ParquetWriter {
         file: File,
         schema: &SchemaRef,
         declared: impl Iterator<Item = Option<&'a DataType>>,
-        most_bytes: usize,
+        max_bytes: usize,
     ) -> Result<Self> {
         let root = schema::parquet_schema(schema)?;
         let leaves = schema.flattened_fields().len();
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
-            .set_dictionary_enabled(leaves * EMPTY_DICTIONARY_BYTES <= most_bytes / 2);
+            .set_dictionary_enabled(leaves * EMPTY_DICTIONARY_BYTES <= max_bytes / 2);
         let writer = SerializedFileWriter::new(file, root, Arc::new(properties.build()))?;
         let encodable = schema::encodable(schema);
         let columns = encodable.fields().iter().zip(declared);
@@ -60,7 +60,7 @@ impl ParquetWriter {
             encodable,
             schema: schema.clone(),
             rows: 0,
-            most_bytes,
+            max_bytes,
         })
     }
 
@@ -78,7 +78,7 @@ impl ParquetWriter {
         }
         self.rows += part.num_rows();
         let bytes: usize = self.columns.iter().map(Column::bytes).sum();
-        if bytes >= self.most_bytes || self.rows >= GROUP_ROWS {
+        if bytes >= self.max_bytes || self.rows >= GROUP_ROWS {
             self.end_row_group()?;
         }
         Ok(())
@@ -100,7 +100,7 @@ impl Writer for ParquetWriter {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let rows = batch.num_rows();
         let batch = convert_columns(batch.columns(), rows, &self.encodable)?;
-        let parts = batch.get_array_memory_size().div_ceil(self.most_bytes).max(1);
+        let parts = batch.get_array_memory_size().div_ceil(self.max_bytes).max(1);
         // A row group of a few rows takes more bytes to describe than it saves.
         let part_rows = rows.div_ceil(parts).max(1024);
         let mut first = 0;

@@ -1,0 +1,120 @@
+//! Moves values to and from the places that a list of slots gives them.
+
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, ScalarBuffer};
+
+use super::chunked::Chunked;
+use crate::kernels::bitmap::bits::{Bits, pack};
+use crate::runtime::arch::prefetch;
+use crate::runtime::buffers::{self, SharedSlots};
+use crate::runtime::schedule::Schedule;
+use crate::runtime::simd::vectorized;
+
+/// How a list of slots goes through a sort's buckets. The hardware foresees none of these ways.
+#[derive(Clone, Copy)]
+pub enum AccessPattern {
+    /// From one to any other, but in order within each.
+    AcrossBuckets,
+    /// Through one after another, but in any order within each.
+    WithinBuckets,
+    Anywhere,
+}
+
+impl AccessPattern {
+    /// A slot that is needed some time after `slots[index]`, where `slots` start at row `first`.
+    #[inline(always)]
+    fn upcoming<T>(self, slots: &[u32], first: usize, index: usize) -> usize {
+        const BUCKET_ROWS: usize = 8192;
+        const ROWS_AHEAD: usize = 32;
+        match self {
+            Self::AcrossBuckets => slots[index] as usize + 64 / size_of::<T>(),
+            Self::WithinBuckets => first + index + BUCKET_ROWS,
+            Self::Anywhere => slots.get(index + ROWS_AHEAD).map_or(0, |&slot| slot as usize),
+        }
+    }
+}
+
+/// Puts each of `values`, which start at row `first`, in its slot.
+#[inline(always)]
+pub fn put<T: ArrowNativeType>(
+    out: &SharedSlots<T>,
+    first: usize,
+    values: &[T],
+    slots: &[u32],
+    pattern: AccessPattern,
+) {
+    let slots = &slots[..values.len()];
+    for (index, &value) in values.iter().enumerate() {
+        out.prefetch(pattern.upcoming::<T>(slots, first, index));
+        out.store(slots[index] as usize, value);
+    }
+}
+
+/// Puts each value in its slot of `out`, which is as long as they are.
+pub fn scatter<T: ArrowNativeType>(
+    values: &Chunked<&[T]>,
+    slots: &[u32],
+    pattern: AccessPattern,
+    out: &mut [T],
+    schedule: Schedule,
+) {
+    let out = SharedSlots::new(out);
+    schedule.map(schedule.tasks(0..slots.len()), |task| {
+        let mut first = task.start;
+        for (part, rows) in values.pieces(task) {
+            let values = &values.parts()[part][rows];
+            put(&out, first, values, &slots[first..], pattern);
+            first += values.len();
+        }
+    });
+}
+
+/// The value in each slot.
+pub fn gather<T: ArrowNativeType>(
+    values: &[T],
+    slots: &[u32],
+    pattern: AccessPattern,
+    schedule: Schedule,
+) -> ScalarBuffer<T> {
+    buffers::collect(schedule, 0..slots.len(), &|task, sink| {
+        for block in schedule.blocks(task) {
+            let first = block.start;
+            let later = &slots[first..];
+            let slots = &slots[block];
+            let sink = &mut *sink;
+            vectorized!(sink.extend(buffers::look_up(values, 0, slots).enumerate().map(
+                |(index, value)| {
+                    prefetch(values.as_ptr(), pattern.upcoming::<T>(later, first, index));
+                    *value
+                }
+            )));
+        }
+    })
+}
+
+/// Puts each bit in its slot. Only the rarer kind of bit is moved.
+pub fn scatter_bits(bits: &BooleanBuffer, slots: &[u32]) -> BooleanBuffer {
+    let ones_are_rare = 2 * bits.count_set_bits() < bits.len();
+    let rare = if ones_are_rare { bits.clone() } else { !bits };
+    let mut marked = Bits::filled(false, slots.len());
+    rare.set_indices().for_each(|index| marked.set(slots[index] as usize));
+    let marked = BooleanBuffer::from(marked);
+    if ones_are_rare { marked } else { !&marked }
+}
+
+/// The bit in each slot.
+pub fn gather_bits(bits: &BooleanBuffer, slots: &[u32], schedule: Schedule) -> BooleanBuffer {
+    let bits = Bits::from(bits);
+    let words = bits.words();
+    let parts = schedule.map(schedule.tasks(0..slots.len()), |task| {
+        let mut part = Bits::default();
+        let slots = &slots[task];
+        let bit = |&slot: &u32| words[slot as usize / 64] >> (slot % 64) & 1 == 1;
+        vectorized!({
+            for slots in slots.chunks(64) {
+                part.push_word(pack(slots.iter().map(bit)), slots.len());
+            }
+            part
+        })
+    });
+    Bits::concat(&parts).into()
+}

@@ -1,0 +1,204 @@
+//! Weights that halve with each half-life that the order key moves.
+
+use std::f64::consts::LN_2;
+use std::marker::PhantomData;
+
+use arrow_schema::DataType;
+
+use super::clock::{Clock, Step};
+use crate::columns::buffer::ColumnBuffer;
+use crate::columns::number::{Number, with_number};
+use crate::functions::aggregate::moments::loader::{STRETCH, load_limbs};
+use crate::functions::aggregate::moments::real::{Limbs, upper_difference};
+use crate::functions::aggregate::moments::scaled::power_of_two;
+use crate::runtime::simd::vectorized;
+
+/// A value of the order key, in a form that is subtracted before it is rounded.
+pub trait Position: Copy + Default + PartialEq + Send + Sync + 'static {
+    fn load(column: &ColumnBuffer, first: usize, out: &mut [Self]);
+    fn distance(&self, other: &Self, is_float: bool) -> f64;
+}
+
+/// An integer's ordinal, or the bits of a Float64.
+impl Position for i64 {
+    fn load(column: &ColumnBuffer, first: usize, out: &mut [i64]) {
+        column.load(first, out, |numbers, first, out| {
+            with_number!(numbers.data_type, T => {
+                let pairs = out.iter_mut().zip(&numbers.typed::<T>()[first..]);
+                vectorized!(pairs.for_each(|(slot, &key)| {
+                    let bits = || Number::to_f64(key).min(f64::INFINITY).to_bits() as i64;
+                    *slot = if T::IS_FLOAT { bits() } else { key.ordinal() };
+                }));
+            });
+        });
+    }
+
+    #[inline(always)]
+    fn distance(&self, other: &i64, is_float: bool) -> f64 {
+        if is_float {
+            (f64::from_bits(*self as u64) - f64::from_bits(*other as u64)).abs()
+        } else {
+            self.abs_diff(*other) as f64
+        }
+    }
+}
+
+/// The digits of a wide decimal.
+impl Position for Limbs {
+    fn load(column: &ColumnBuffer, first: usize, out: &mut [Limbs]) {
+        load_limbs(column, first, out);
+    }
+
+    #[inline(always)]
+    fn distance(&self, other: &Limbs, _: bool) -> f64 {
+        (upper_difference(self, other) + (self[0] - other[0])).abs()
+    }
+}
+
+/// A row's key, with its step from the row before. That is nearly always the step that is wanted,
+/// and loading computes four at a time.
+#[derive(Clone, Copy, Default)]
+pub struct Key<T> {
+    own: T,
+    previous: T,
+    step: Step,
+}
+
+#[derive(Clone, Copy)]
+pub struct ByKey<T> {
+    /// In the units that keys are stored in.
+    half_life: f64,
+    is_float: bool,
+    adjusts: bool,
+    position: PhantomData<T>,
+}
+
+impl<T: Position> ByKey<T> {
+    pub fn new(half_life: f64, key_type: &DataType, adjusts: bool) -> Self {
+        Self { half_life, is_float: key_type.is_floating(), adjusts, position: PhantomData }
+    }
+
+    #[inline(always)]
+    fn step_over(&self, distance: f64) -> Step {
+        let Step { keep, weight } = halved(distance / self.half_life);
+        Step { keep, weight: if self.adjusts { 1.0 } else { weight } }
+    }
+}
+
+impl<T: Position> Clock for ByKey<T> {
+    type Key = Key<T>;
+    /// The key that the next step is measured from.
+    type Gap = Option<T>;
+
+    const READS_KEYS: bool = true;
+
+    fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [Key<T>]) {
+        // The first row stands in for the one before it.
+        let mut positions = [T::default(); STRETCH + 1];
+        T::load(column, first, &mut positions[1..=out.len()]);
+        positions[0] = positions[1];
+        let clock = *self;
+        let previous = &positions[..out.len()];
+        let own = &positions[1..=out.len()];
+        vectorized!({
+            let mut distances = [0.0; STRETCH];
+            for (slot, (previous, own)) in distances.iter_mut().zip(previous.iter().zip(own)) {
+                *slot = own.distance(previous, clock.is_float);
+            }
+            let mut keeps = [0.0; STRETCH];
+            let mut weights = [0.0; STRETCH];
+            for row in 0..out.len().min(STRETCH) {
+                Step { keep: keeps[row], weight: weights[row] } = clock.step_over(distances[row]);
+            }
+            for (row, slot) in out.iter_mut().enumerate() {
+                let step = Step { keep: keeps[row], weight: weights[row] };
+                *slot = Key { own: own[row], previous: previous[row], step };
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn after_value(key: &Key<T>) -> Option<T> {
+        Some(key.own)
+    }
+
+    #[inline(always)]
+    fn missing(key: &Key<T>) -> Option<T> {
+        Some(key.own)
+    }
+
+    #[inline(always)]
+    fn join(earlier: &Option<T>, later: &Option<T>) -> Option<T> {
+        later.or(*earlier)
+    }
+
+    #[inline(always)]
+    fn step(&self, gap: &Option<T>, key: &Key<T>) -> Step {
+        match gap {
+            Some(last) if *last == key.previous => key.step,
+            Some(last) => self.step_over(key.own.distance(last, self.is_float)),
+            None => Step::FIRST,
+        }
+    }
+}
+
+/// The coefficients of the series of 2^x - 1, from that of x on. So many reach Float64's precision
+/// for an x of up to a half.
+const SERIES: [f64; 13] = {
+    let mut coefficients = [0.0; 13];
+    let mut coefficient = 1.0;
+    let mut power = 1;
+    while power <= coefficients.len() {
+        coefficient *= LN_2 / power as f64;
+        coefficients[power - 1] = coefficient;
+        power += 1;
+    }
+    coefficients
+};
+
+/// 2^x - 1 by Estrin's scheme, whose chains of operations are a third as long as Horner's.
+#[inline(always)]
+fn exp2_minus_one(x: f64) -> f64 {
+    let square = x * x;
+    let fourth = square * square;
+    let two_terms = |at: usize| SERIES[at] + SERIES[at + 1] * x;
+    let four_terms = |at: usize| two_terms(at) + two_terms(at + 2) * square;
+    let rest = four_terms(1) + (four_terms(5) + four_terms(9) * fourth) * fourth;
+    (SERIES[0] + rest * x) * x
+}
+
+/// Keeps 2^-`times`, and gives the new value the rest.
+///
+/// The system's `exp2` doesn't vectorize, and its last bit depends on the CPU.
+#[inline(always)]
+fn halved(times: f64) -> Step {
+    // Adding this rounds a small number to a whole one, which is then the sum's low bits.
+    const ROUNDER: f64 = power_of_two(52);
+    // The exponent of 2^-1023 has no bits set, so it stands for 0.
+    const ALL_GONE: f64 = 1023.0;
+    // Equal infinite keys have a distance of NaN, which counts as 0.
+    let times = if times > 0.0 { times } else { 0.0 };
+    let times = if times < ALL_GONE { times } else { ALL_GONE };
+    let rounded = times + ROUNDER;
+    let coarse = f64::from_bits(1.0_f64.to_bits() - (rounded.to_bits() << 52));
+    let fraction = (rounded - ROUNDER) - times;
+    let fine = coarse * exp2_minus_one(fraction);
+    Step { keep: coarse + fine, weight: (1.0 - coarse) - fine }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn halving_agrees_with_the_standard_library() {
+        let is_close = |got: f64, wanted: f64| (got - wanted).abs() <= 3.0 * f64::EPSILON * wanted;
+        let tiny = (1..300).map(|power| 0.5_f64.powi(power));
+        let usual = (0..20_000).map(|index| f64::from(index) * 0.013);
+        for times in usual.chain(tiny).chain([1e4, f64::INFINITY]) {
+            let Step { keep, weight } = halved(times);
+            assert!(is_close(keep, (-times).exp2()), "{times}");
+            assert!(is_close(weight, -(-times * LN_2).exp_m1()), "{times}");
+        }
+    }
+}

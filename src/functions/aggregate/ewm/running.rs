@@ -1,0 +1,209 @@
+//! Frames that start with their partition, in one pass that keeps its state in registers.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::clock::{Clock, Step};
+use super::span::{Decaying, Row, Span};
+use super::statistic::{Quotient, Statistic};
+use super::weighted::Weighted;
+use crate::eval::{EvalContext, FillBlock, RangeTotal};
+use crate::functions::aggregate::moments::real::Real;
+use crate::kernels::fold::{Fold, FoldInput};
+use crate::kernels::run::{Edge, Run};
+use crate::runtime::read_ahead;
+use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::vectorized;
+
+/// The rows that are scanned between two requests to read ahead.
+const STRETCH: usize = 128;
+
+/// The fold of a partition's first rows.
+#[derive(Clone, Copy)]
+struct Prefix<R: Real, C: Clock, const D: usize, const P: usize> {
+    moments: Weighted<R, D, P>,
+    gap: C::Gap,
+}
+
+impl<R: Real, C: Clock, const D: usize, const P: usize> Prefix<R, C, D, P> {
+    #[inline(always)]
+    fn empty() -> Self {
+        Self { moments: Weighted::empty(), gap: C::Gap::default() }
+    }
+
+    /// Adds rows of the same partition, and writes the result after each.
+    #[inline(always)]
+    fn scan(
+        self,
+        clock: C,
+        statistic: Statistic,
+        rows: &[Row<R, C, D>],
+        out: &mut [Quotient<R>],
+    ) -> Self {
+        let Self { mut moments, mut gap } = self;
+        let mut pairs = rows.iter().zip(out);
+        while moments.total == 0.0
+            && let Some((row, slot)) = pairs.next()
+        {
+            if row.has_value() {
+                moments = moments.push(Step::FIRST, &row.values);
+                gap = C::after_value(&row.key);
+            }
+            *slot = statistic.quotient_or_null(&moments);
+        }
+        for (row, slot) in pairs {
+            if row.has_value() {
+                moments = moments.push(clock.step(&gap, &row.key), &row.values);
+                gap = C::after_value(&row.key);
+            } else {
+                gap = row.extend(&gap);
+            }
+            *slot = statistic.quotient(&moments);
+        }
+        Self { moments, gap }
+    }
+}
+
+/// One task's place in the column.
+pub struct Running<'a, R: Real, C: Clock, const D: usize, const P: usize> {
+    context: EvalContext<'a>,
+    column: FoldInput<'a, Decaying<R, C, D, P>>,
+    statistic: Statistic,
+    total: RangeTotal<'a, Span<R, C, D, P>>,
+    /// The last frame, and its fold.
+    last: Option<(Range<usize>, Prefix<R, C, D, P>)>,
+    /// Where the previous row's frame ends. Some task loads all that frame's values.
+    loaded: usize,
+    rows: Vec<Row<R, C, D>>,
+    table: Vec<Quotient<R>>,
+}
+
+impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D, P> {
+    pub fn new(
+        context: EvalContext<'a>,
+        first_row: usize,
+        clock: C,
+        statistic: Statistic,
+        load: impl Fn(usize, &mut [Row<R, C, D>]) + Sync + 'a,
+        total: RangeTotal<'a, Span<R, C, D, P>>,
+    ) -> Self {
+        let column = FoldInput { fold: Decaying(clock, PhantomData), load: Box::new(load) };
+        let previous = first_row.checked_sub(1);
+        let loaded = previous.map_or(0, |row| context.frames.span(row..first_row).end);
+        let rows = Vec::new();
+        Self { context, column, statistic, total, last: None, loaded, rows, table: Vec::new() }
+    }
+
+    pub fn into_task(mut self) -> FillBlock<'a> {
+        let mut by_frame = Vec::new();
+        let mut by_row = Vec::new();
+        Box::new(move |block, writer| {
+            let block = block.compact();
+            let quotients = scratch_slice(&mut by_frame, block.frame_count(), Quotient::null);
+            block.for_each_run(0, !block.moves_forward, |places, run| {
+                self.fold(run, &mut quotients[places]);
+            });
+            self.statistic.write(block.spread(quotients, &mut by_row), writer);
+            Ok(())
+        })
+    }
+
+    /// Takes as many frames at a time as end within a block of each other.
+    fn fold(&mut self, mut run: Run, mut out: &mut [Quotient<R>]) {
+        while !out.is_empty() {
+            let count = run.end.rows_up_to(run.end.at(0) + self.context.schedule().block, run.len);
+            let now;
+            (now, out) = out.split_at_mut(count);
+            self.fold_near(run.slice(0..count), now);
+            run = run.slice(count..run.len);
+        }
+    }
+
+    fn fold_near(&mut self, run: Run, out: &mut [Quotient<R>]) {
+        let first = run.start.at(0)..run.end.at(0);
+        let rows = first.end..run.end.at(run.len - 1);
+        let mut table = std::mem::take(&mut self.table);
+        let prefix = self.prefix(first.clone(), &mut table);
+        let is_row_by_row = matches!(run.end, Edge::Moving(_));
+        let results = if is_row_by_row {
+            &mut *out
+        } else {
+            scratch_slice(&mut table, rows.len() + 1, Quotient::null)
+        };
+        results[0] = self.statistic.quotient_or_null(&prefix.moments);
+        let prefix = self.scan(prefix, rows.clone(), &mut results[1..]);
+        if !is_row_by_row {
+            run.end.look_up(&table[..=rows.len()], first.end, out);
+        }
+        self.table = table;
+        // An empty frame ends where the previous partition does, and has just got its result.
+        if !matches!(run.start, Edge::Fixed(_)) {
+            for (row, slot) in out.iter_mut().enumerate() {
+                if run.width(row) == 0 && run.start.at(row) != first.start {
+                    *slot = Quotient::null();
+                }
+            }
+        }
+        let last = run.start.at(run.len - 1)..rows.end;
+        self.loaded = last.end;
+        self.last = (!last.is_empty()).then_some((last, prefix));
+    }
+
+    /// The fold of a frame, from the last one's if that ends just before.
+    fn prefix(
+        &mut self,
+        frame: Range<usize>,
+        scratch: &mut Vec<Quotient<R>>,
+    ) -> Prefix<R, C, D, P> {
+        let block = self.context.schedule().block;
+        if let Some((last, prefix)) = self.last.take()
+            && last.start == frame.start
+            && (last.end..=last.end + block).contains(&frame.end)
+        {
+            let unused = scratch_slice(scratch, frame.end - last.end, Quotient::null);
+            return self.scan(prefix, last.end..frame.end, unused);
+        }
+        // Look back only as far as values matter. Rows may be passed over only if another task
+        // loads them, since a value that doesn't fit Float64 is never forgotten.
+        let mut from = self.loaded.clamp(frame.start, frame.end);
+        let mut span = (self.total)(from..frame.end);
+        let mut length = block;
+        while from > frame.start && !span.outweighs_earlier_rows() {
+            let earlier = from.saturating_sub(length).max(frame.start)..from;
+            from = earlier.start;
+            span = self.column.fold.combine(&(self.total)(earlier), &span);
+            length += length / 2;
+        }
+        Prefix { moments: span.closed(), gap: span.trail }
+    }
+
+    /// Adds rows, starting over with each partition, and writes the result after each.
+    fn scan(
+        &mut self,
+        mut prefix: Prefix<R, C, D, P>,
+        rows: Range<usize>,
+        out: &mut [Quotient<R>],
+    ) -> Prefix<R, C, D, P> {
+        let values = self.column.values(rows.clone(), &mut self.rows);
+        let partitions = &self.context.frames.boundaries.partitions;
+        let clock = self.column.fold.0;
+        let statistic = self.statistic;
+        // Row 0 may go on from evicted rows.
+        let mut next_partition = partitions.next_one(rows.start.max(1));
+        vectorized!({
+            let mut row = rows.start;
+            while row < rows.end {
+                if row == next_partition {
+                    prefix = Prefix::empty();
+                    next_partition = partitions.next_one(row + 1);
+                }
+                let end = next_partition.min(rows.end).min(row + STRETCH);
+                let places = row - rows.start..end - rows.start;
+                read_ahead::fetch(places.len());
+                prefix = prefix.scan(clock, statistic, &values[places.clone()], &mut out[places]);
+                row = end;
+            }
+            prefix
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! Exponential weighting as an associative fold.
+//!
+//! A value's step depends on the gap before it, which for the first value of some rows is not yet
+//! known. So that one is kept apart, until rows are joined before it or it turns out to be the
+//! first of its frame:
+//!
+//! ```text
+//!   .  .  x  .  x  x  .  x  .  .        x a value, . a missing one
+//!  |lead|head|---- tail ----|trail|
+//! ```
+
+use std::marker::PhantomData;
+
+use super::clock::{Clock, Step};
+use super::weighted::Weighted;
+use crate::functions::aggregate::moments::fold::counts;
+use crate::functions::aggregate::moments::real::Real;
+use crate::functions::aggregate::moments::scaled::{Scaled, power_of_two};
+use crate::kernels::fold::Fold;
+
+/// Once their weights have shrunk this much, values that fit Float64 are below the error bound.
+const FORGOTTEN: f64 = power_of_two(-600);
+
+/// The NaN of a row that is passed over as if it weren't there.
+pub const ABSENT: f64 = f64::NAN.copysign(1.0);
+/// The NaN of a row without a value that the clock must see.
+pub const MISSING: f64 = f64::NAN.copysign(-1.0);
+
+#[derive(Clone, Copy)]
+pub struct Row<R: Real, C: Clock, const D: usize> {
+    pub values: [R::Exact; D],
+    pub key: C::Key,
+}
+
+impl<R: Real, C: Clock, const D: usize> Row<R, C, D> {
+    #[inline(always)]
+    pub fn absent() -> Self {
+        Self { values: [R::exact(ABSENT); D], key: C::Key::default() }
+    }
+
+    #[inline(always)]
+    pub fn has_value(&self) -> bool {
+        counts::<R>(&self.values[0])
+    }
+
+    /// The gap once this row, which has no value, is part of it.
+    #[inline(always)]
+    pub fn extend(&self, gap: &C::Gap) -> C::Gap {
+        let is_missing = R::low(&self.values[0]).is_sign_negative();
+        if is_missing { C::join(gap, &C::missing(&self.key)) } else { *gap }
+    }
+}
+
+/// The fold of some consecutive rows. Without a value, they are all trail.
+#[derive(Clone, Copy)]
+pub struct Span<R: Real, C: Clock, const D: usize, const P: usize> {
+    lead: C::Gap,
+    head: Row<R, C, D>,
+    has_tail: bool,
+    tail: Weighted<R, D, P>,
+    /// What the tail's steps multiply earlier weights by.
+    keep: f64,
+    pub trail: C::Gap,
+}
+
+impl<R: Real, C: Clock, const D: usize, const P: usize> Span<R, C, D, P> {
+    /// Its moments, if it is a whole frame.
+    pub fn closed(&self) -> Weighted<R, D, P> {
+        if !self.head.has_value() {
+            return Weighted::empty();
+        }
+        self.before_tail(Weighted::empty().push(Step::FIRST, &self.head.values))
+    }
+
+    /// Whether earlier values can't change a result, if they all fit Float64's arithmetic.
+    pub fn outweighs_earlier_rows(&self) -> bool {
+        !R::IS_WIDE && self.keep <= FORGOTTEN
+    }
+
+    fn before_tail(&self, earlier: Weighted<R, D, P>) -> Weighted<R, D, P> {
+        if self.has_tail { earlier.merge(self.keep, &self.tail) } else { earlier }
+    }
+
+    pub fn widen(&self) -> Span<Scaled, C, D, P> {
+        let values = self.head.values.each_ref().map(R::widen_exact);
+        Span {
+            lead: self.lead,
+            head: Row { values, key: self.head.key },
+            has_tail: self.has_tail,
+            tail: self.tail.widen(),
+            keep: self.keep,
+            trail: self.trail,
+        }
+    }
+}
+
+pub struct Decaying<R, C, const D: usize, const P: usize>(pub C, pub PhantomData<R>);
+
+impl<R: Real, C: Clock, const D: usize, const P: usize> Fold for Decaying<R, C, D, P> {
+    type Value = Row<R, C, D>;
+    type State = Span<R, C, D, P>;
+
+    #[inline]
+    fn blank(&self) -> Self::Value {
+        Row::absent()
+    }
+
+    #[inline]
+    fn identity(&self) -> Self::State {
+        let no_gap = C::Gap::default();
+        let tail = Weighted::empty();
+        Span { lead: no_gap, head: Row::absent(), has_tail: false, tail, keep: 1.0, trail: no_gap }
+    }
+
+    #[inline]
+    fn lift(&self, row: &Self::Value) -> Self::State {
+        self.append(&self.identity(), row)
+    }
+
+    #[inline(always)]
+    fn append(&self, span: &Self::State, row: &Self::Value) -> Self::State {
+        if !row.has_value() {
+            return Span { trail: row.extend(&span.trail), ..*span };
+        }
+        let trail = C::after_value(&row.key);
+        if !span.head.has_value() {
+            return Span { lead: span.trail, head: *row, trail, ..*span };
+        }
+        let step = self.0.step(&span.trail, &row.key);
+        let tail = span.tail.push(step, &row.values);
+        Span { has_tail: true, tail, keep: span.keep * step.keep, trail, ..*span }
+    }
+
+    fn combine(&self, earlier: &Self::State, later: &Self::State) -> Self::State {
+        if !later.head.has_value() {
+            return Span { trail: C::join(&earlier.trail, &later.trail), ..*earlier };
+        }
+        let gap = C::join(&earlier.trail, &later.lead);
+        if !earlier.head.has_value() {
+            return Span { lead: gap, ..*later };
+        }
+        let joined = self.append(&Span { trail: gap, ..*earlier }, &later.head);
+        let tail = later.before_tail(joined.tail);
+        Span { tail, keep: joined.keep * later.keep, trail: later.trail, ..joined }
+    }
+}

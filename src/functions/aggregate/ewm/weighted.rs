@@ -1,0 +1,105 @@
+//! Means and second moments of values whose weights shrink.
+
+use std::array::from_fn;
+
+use super::clock::Step;
+use crate::functions::aggregate::moments::fold::PAIRS;
+use crate::functions::aggregate::moments::real::Real;
+use crate::functions::aggregate::moments::scaled::Scaled;
+
+/// The weighted means of `D` columns, and the first `P` of their covariances in [`PAIRS`].
+///
+/// A mean is kept as an offset from the latest value. Only differences of values are ever
+/// multiplied, so data far from zero loses nothing, and equal values give exactly that value.
+#[derive(Clone, Copy)]
+pub struct Weighted<R: Real, const D: usize, const P: usize> {
+    pub total: f64,
+    latest: [R::Exact; D],
+    offsets: [R; D],
+    covariances: [R; P],
+    /// One minus the sum of the squared shares of the total, which an unbiased estimate divides by.
+    pub freedom: f64,
+}
+
+impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
+    #[inline(always)]
+    pub fn empty() -> Self {
+        let zero = R::from(0.0);
+        let latest = [R::exact(0.0); D];
+        Self { total: 0.0, latest, offsets: [zero; D], covariances: [zero; P], freedom: 0.0 }
+    }
+
+    /// The new total, and the shares in it of the earlier and the later weight.
+    ///
+    /// Only the next total waits for this one, so the division is on no dependency chain.
+    #[inline(always)]
+    fn shares(&self, step: Step) -> (f64, f64, f64) {
+        let earlier = self.total * step.keep;
+        let total = earlier + step.weight;
+        let inverse = 1.0 / if total > f64::MIN_POSITIVE { total } else { f64::MIN_POSITIVE };
+        (total, earlier * inverse, step.weight * inverse)
+    }
+
+    /// How far each mean is above a value.
+    #[inline(always)]
+    fn above(&self, values: &[R::Exact; D]) -> [R; D] {
+        from_fn(|d| R::difference(&self.latest[d], &values[d]) + self.offsets[d])
+    }
+
+    /// [`Self::merge`] with one value, in which each chain is one addition and one multiplication.
+    #[inline(always)]
+    pub fn push(&self, step: Step, values: &[R::Exact; D]) -> Self {
+        let (total, old, new) = self.shares(step);
+        let distances = self.above(values);
+        Self {
+            total,
+            latest: *values,
+            offsets: from_fn(|d| R::from(old) * distances[d]),
+            covariances: from_fn(|p| {
+                let between = R::from(new) * distances[PAIRS[p].0] * distances[PAIRS[p].1];
+                R::from(old) * (self.covariances[p] + between)
+            }),
+            freedom: if P == 0 { 0.0 } else { old * old * self.freedom + 2.0 * old * new },
+        }
+    }
+
+    /// Multiplies its own weights by `keep`, and adds at least one later value.
+    pub fn merge(&self, keep: f64, later: &Self) -> Self {
+        let (total, old, new) = self.shares(Step { keep, weight: later.total });
+        let above = self.above(&later.latest);
+        let distances: [R; D] = from_fn(|d| above[d] - later.offsets[d]);
+        Self {
+            total,
+            latest: later.latest,
+            offsets: from_fn(|d| R::from(old) * above[d] + R::from(new) * later.offsets[d]),
+            covariances: from_fn(|p| {
+                let between = R::from(new) * distances[PAIRS[p].0] * distances[PAIRS[p].1];
+                R::from(old) * (self.covariances[p] + between) + R::from(new) * later.covariances[p]
+            }),
+            freedom: old * old * self.freedom + new * new * later.freedom + 2.0 * old * new,
+        }
+    }
+
+    /// An infinite value has an offset that is NaN or the opposite infinity, so this is NaN.
+    #[inline(always)]
+    pub fn mean(&self) -> R {
+        R::rounded(&self.latest[0]) + self.offsets[0]
+    }
+
+    #[inline(always)]
+    pub fn covariance(&self, pair: usize) -> R {
+        let covariance = self.covariances[pair];
+        // Only the wide arithmetic ever gives a result for values that aren't finite.
+        if R::IS_WIDE { covariance + covariance.poison() } else { covariance }
+    }
+
+    pub fn widen(&self) -> Weighted<Scaled, D, P> {
+        Weighted {
+            total: self.total,
+            latest: self.latest.each_ref().map(R::widen_exact),
+            offsets: self.offsets.map(R::widen),
+            covariances: self.covariances.map(R::widen),
+            freedom: self.freedom,
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! min_by and max_by, and min and max of anything but numbers: a fold that finds a row.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use crate::columns::buffer::NO_ROW;
+use crate::columns::output::Writer;
+use crate::eval::{EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, Output, Picker};
+use crate::kernels::fold::Fold;
+use crate::keys::comparable::ComparableColumn;
+use crate::spec::catalog::Extreme;
+use crate::spec::{CheckedCall, Operand, Options, Result};
+
+/// Gives the first argument's value in the row where `key` is extreme.
+pub fn kernel(
+    extreme: Extreme,
+    key: &Operand,
+    call: &CheckedCall,
+    options: &Options,
+    inputs: &mut Inputs,
+) -> Box<dyn Kernel> {
+    inputs.require(key, Form::Comparable);
+    inputs.add(&call.args[0], Form::Values);
+    FoldKernel::boxed(BestRow { wants_least: extreme == Extreme::Least }, options)
+}
+
+struct BestRow {
+    wants_least: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    /// The key's prefix, flipped if the least is wanted.
+    prefix: i64,
+    row: u32,
+}
+
+/// Keeps the row with the best key, and the earlier of two that tie.
+#[derive(Clone, Copy)]
+struct Best<'a> {
+    keys: ComparableColumn<'a>,
+    wants_least: bool,
+}
+
+impl Fold for Best<'_> {
+    type Value = Candidate;
+    type State = Candidate;
+
+    #[inline(always)]
+    fn blank(&self) -> Candidate {
+        Candidate { prefix: i64::MIN, row: NO_ROW }
+    }
+
+    #[inline(always)]
+    fn lift(&self, value: &Candidate) -> Candidate {
+        *value
+    }
+
+    #[inline(always)]
+    fn combine(&self, earlier: &Candidate, later: &Candidate) -> Candidate {
+        let later_wins = if later.prefix == earlier.prefix {
+            self.later_wins_tie(earlier.row, later.row)
+        } else {
+            later.prefix > earlier.prefix
+        };
+        select_unpredictable(later_wins, *later, *earlier)
+    }
+}
+
+impl Best<'_> {
+    fn later_wins_tie(&self, earlier: u32, later: u32) -> bool {
+        if earlier == NO_ROW || later == NO_ROW {
+            return earlier == NO_ROW;
+        }
+        let order = self.keys.break_tie(later as usize, earlier as usize);
+        if self.wants_least { order.is_lt() } else { order.is_gt() }
+    }
+}
+
+impl FoldAggregate for BestRow {
+    type Value = Candidate;
+    type State = Candidate;
+
+    fn fold(&self, context: EvalContext) -> impl Fold<Value = Candidate, State = Candidate> {
+        Best { keys: ComparableColumn::of(context.inputs.column(0)), wants_least: self.wants_least }
+    }
+
+    fn load(&self, context: EvalContext, first: usize, out: &mut [Candidate]) {
+        let keys = ComparableColumn::of(context.inputs.column(0));
+        let flip = if self.wants_least { !0 } else { 0 };
+        for (slot, row) in out.iter_mut().zip(first..) {
+            *slot = Candidate { prefix: keys.prefix(row) ^ flip, row: row as u32 };
+        }
+        context.inputs.mask.blank(first, out, self.fold(context).blank());
+    }
+
+    fn write(
+        &self,
+        context: EvalContext,
+        states: &[Candidate],
+        _: Option<&[u64]>,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        Picker::new(context.inputs.column(1)).write_each(states, |best| best.row, writer);
+        Ok(())
+    }
+
+    fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
+        Picker::new(context.inputs.column(1)).output()
+    }
+
+    fn stand_ins(&self, best: &Candidate) -> Option<Vec<Range<usize>>> {
+        let row = best.row as usize;
+        Some(Vec::from_iter((best.row != NO_ROW).then(|| row..row + 1)))
+    }
+}

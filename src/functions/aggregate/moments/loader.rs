@@ -1,0 +1,166 @@
+//! Loads columns for moments, and notes when Float64 is too narrow for them.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use wide::bytemuck::cast_slice_mut;
+
+use super::real::{LIMB_BITS, Limbs, Real, limbs_of};
+use super::scaled::power_of_two;
+use crate::columns::buffer::ColumnBuffer;
+use crate::columns::number::{Number, Numbers, with_number};
+use crate::eval::EvalContext;
+use crate::runtime::simd::vectorized;
+
+/// The rows of a column that are loaded at a time, if they must then be interleaved with others.
+pub const STRETCH: usize = 128;
+
+/// The magnitudes that Float64 arithmetic can take, besides 0.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    least: f64,
+    /// This one is too large.
+    end: f64,
+    /// Anything larger passes: an infinity, if that needs no wider arithmetic.
+    greatest_refused: f64,
+}
+
+impl Limits {
+    /// Leaves room for sums of products of two values or deviations.
+    pub const SQUARES: Self = Self::exponents_within(400);
+    pub const FOURTH_POWERS: Self = Self::exponents_within(160);
+    const INTEGERS: Self = Self::exponents_within(LIMB_BITS);
+
+    const fn exponents_within(most: i32) -> Self {
+        Self { least: power_of_two(-most), end: power_of_two(most), greatest_refused: f64::MAX }
+    }
+
+    pub const fn only_finite(self) -> Self {
+        Self { greatest_refused: f64::INFINITY, ..self }
+    }
+
+    /// Whether any value is outside them. A NaN never is.
+    #[inline(always)]
+    fn refuse(self, values: impl Iterator<Item = f64>) -> bool {
+        // Magnitudes order as their bits do, so each test is the sign of a difference. Unlike
+        // comparisons of floats, those vectorize.
+        let least = self.least.to_bits() as i64;
+        let end = self.end.to_bits() as i64;
+        let greatest = self.greatest_refused.to_bits() as i64;
+        let negative_if_outside = move |value: f64| {
+            let bits = value.abs().to_bits() as i64;
+            (-bits & (bits - least)) | ((end - 1 - bits) & (bits - greatest - 1))
+        };
+        values.fold(0, |any, value| any | negative_if_outside(value)) < 0
+    }
+}
+
+pub struct Loader {
+    limits: Limits,
+    has_misfit: AtomicBool,
+}
+
+impl Loader {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, has_misfit: AtomicBool::new(false) }
+    }
+
+    /// Whether it has met a value that needs the wide arithmetic.
+    pub fn has_misfit(&self) -> bool {
+        self.has_misfit.load(Relaxed)
+    }
+
+    /// Notes whether values that were loaded some other way fit.
+    pub fn check(&self, values: &[f64]) {
+        self.check_within(self.limits, values);
+    }
+
+    fn check_within(&self, limits: Limits, values: &[f64]) {
+        if vectorized!(limits.refuse(values.iter().copied())) {
+            self.has_misfit.store(true, Relaxed);
+        }
+    }
+
+    /// Writes an input's values from row `first` on, without a decimal's scale, and with NaN as
+    /// infinity. Rows that don't count get `blank`, which is a NaN.
+    pub fn load_column<R: Real>(
+        &self,
+        context: EvalContext,
+        input: usize,
+        first: usize,
+        blank: f64,
+        out: &mut [R::Exact],
+    ) {
+        let column = context.inputs.column(input);
+        let mask = &context.inputs.mask;
+        if R::IS_WIDE {
+            load_limbs(column, first, cast_slice_mut(out));
+            return mask.blank(first, out, R::exact(blank));
+        }
+        let out: &mut [f64] = cast_slice_mut(out);
+        let limits = if column.data_type().is_floating() { self.limits } else { Limits::INTEGERS };
+        let mut is_suspect = false;
+        column.load(first, out, |numbers, first, out| {
+            is_suspect |= load_floats(numbers, first, limits, out);
+        });
+        let slots = &mut *out;
+        vectorized!(mask.blank_numbers(first, slots, blank));
+        // The value may have been in a row that doesn't count.
+        if is_suspect {
+            self.check_within(limits, out);
+        }
+    }
+
+    /// Like [`Self::load_column`], for the first `D` inputs and into a part of each slot.
+    pub fn load_columns<R: Real, V, const D: usize>(
+        &self,
+        context: EvalContext,
+        first: usize,
+        blank: f64,
+        out: &mut [V],
+        part: impl Fn(&mut V) -> &mut [R::Exact; D],
+    ) {
+        let mut values = [R::exact(0.0); STRETCH];
+        for (stretch, out) in out.chunks_mut(STRETCH).enumerate() {
+            for input in 0..D {
+                let values = &mut values[..out.len()];
+                self.load_column::<R>(context, input, first + stretch * STRETCH, blank, values);
+                out.iter_mut().zip(values).for_each(|(slot, value)| part(slot)[input] = *value);
+            }
+        }
+    }
+
+    /// Writes the values of the first `D` inputs, with NaN in the rows that don't count.
+    pub fn load<R: Real, const D: usize>(
+        &self,
+        context: EvalContext,
+        first: usize,
+        out: &mut [[R::Exact; D]],
+    ) {
+        if D == 1 {
+            self.load_column::<R>(context, 0, first, f64::NAN, out.as_flattened_mut());
+        } else {
+            self.load_columns::<R, _, D>(context, first, f64::NAN, out, |slot| slot);
+        }
+    }
+}
+
+/// Writes a column's values from row `first` on, with NaN as infinity.
+pub fn load_limbs(column: &ColumnBuffer, first: usize, out: &mut [Limbs]) {
+    column.load(first, out, |numbers, first, out| {
+        with_number!(numbers.data_type, T => {
+            let pairs = out.iter_mut().zip(&numbers.typed::<T>()[first..]);
+            pairs.for_each(|(slot, value)| *slot = limbs_of(*value));
+        });
+    });
+}
+
+/// Says whether the limits refuse a value. The test hides behind the wait for memory.
+fn load_floats(numbers: Numbers, first: usize, limits: Limits, out: &mut [f64]) -> bool {
+    with_number!(numbers.data_type, T => {
+        let pairs = out.iter_mut().zip(&numbers.typed::<T>()[first..]);
+        vectorized!(limits.refuse(pairs.map(|(slot, value)| {
+            *slot = Number::to_f64(*value).min(f64::INFINITY);
+            *slot
+        })))
+    })
+}

@@ -1,0 +1,145 @@
+//! weighted_avg.
+//!
+//! The weights are added as `sum` adds them, so integers and decimals that cancel give exactly 0.
+
+use std::marker::PhantomData;
+
+use super::fold::write_each;
+use super::loader::{Limits, Loader, STRETCH};
+use super::real::Real;
+use super::scaled::{Scaled, power_of_two};
+use crate::columns::number::unit_of;
+use crate::columns::output::Writer;
+use crate::eval::{Carry, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel};
+use crate::functions::aggregate::sum::sum_avg::Magnitude;
+use crate::functions::aggregate::sum::totals::Total;
+use crate::kernels::fold::Fold;
+use crate::runtime::simd::vectorized;
+use crate::spec::{CheckedCall, Options, Result};
+
+pub fn kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box<dyn Kernel> {
+    call.args.iter().for_each(|arg| inputs.require(arg, Form::Stretches));
+    let unit = unit_of(&call.args[0].data_type);
+    if call.args[1].data_type.is_floating() {
+        FoldKernel::boxed(WeightedAvg::<f64, f64>::new(unit), options)
+    } else {
+        FoldKernel::boxed(WeightedAvg::<f64, i64>::new(unit), options)
+    }
+}
+
+/// The sum of values times their weights, and the sum of the weights.
+#[derive(Clone, Copy)]
+struct Sums<R, T> {
+    weighted: R,
+    weight: T,
+}
+
+impl<R: Real, T: Total> Sums<R, T> {
+    #[inline(always)]
+    fn total_weight(&self) -> R {
+        const SCALE: f64 = power_of_two(128);
+        let weight = self.weight.over(1.0);
+        if R::IS_WIDE && weight.is_infinite() {
+            R::from(self.weight.over(SCALE)) * SCALE.into()
+        } else {
+            weight.into()
+        }
+    }
+}
+
+struct AddBoth<R, T>(PhantomData<(R, T)>);
+
+impl<R: Real, T: Total> Fold for AddBoth<R, T> {
+    type Value = Sums<R, T>;
+    type State = Sums<R, T>;
+
+    #[inline(always)]
+    fn blank(&self) -> Sums<R, T> {
+        Sums { weighted: 0.0.into(), weight: T::default() }
+    }
+
+    #[inline(always)]
+    fn lift(&self, value: &Sums<R, T>) -> Sums<R, T> {
+        *value
+    }
+
+    #[inline(always)]
+    fn combine(&self, a: &Sums<R, T>, b: &Sums<R, T>) -> Sums<R, T> {
+        Sums { weighted: a.weighted + b.weighted, weight: a.weight.add(b.weight) }
+    }
+}
+
+/// Adds products in `R` and weights in `T`.
+struct WeightedAvg<R, T> {
+    /// What the values' digits are divided by. The weights' own unit cancels.
+    unit: f64,
+    loader: Loader,
+    weights: Magnitude,
+    types: PhantomData<(R, T)>,
+}
+
+impl<R: Real, T: Total> WeightedAvg<R, T> {
+    fn new(unit: f64) -> Self {
+        let loader = Loader::new(Limits::SQUARES);
+        Self { unit, loader, weights: Magnitude::default(), types: PhantomData }
+    }
+
+    /// One argument as floats, with 0 in the rows that don't count.
+    fn load_factors(&self, context: EvalContext, arg: usize, first: usize, out: &mut [f64]) {
+        let column = context.inputs.column(arg);
+        column.load(first, out, |numbers, first, out| numbers.load_floats(first, out));
+        let slots = &mut *out;
+        vectorized!(context.inputs.mask.blank_numbers(first, slots, 0.0));
+        self.loader.check(out);
+    }
+}
+
+impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
+    type Value = Sums<R, T>;
+    type State = Sums<R, T>;
+
+    fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = Self::State> {
+        AddBoth(PhantomData)
+    }
+
+    fn load(&self, context: EvalContext, first: usize, out: &mut [Sums<R, T>]) {
+        let mut values = [0.0; STRETCH];
+        let mut factors = [0.0; STRETCH];
+        let mut weights = [T::default(); STRETCH];
+        for (stretch, out) in out.chunks_mut(STRETCH).enumerate() {
+            let first = first + stretch * STRETCH;
+            self.load_factors(context, 0, first, &mut values[..out.len()]);
+            self.load_factors(context, 1, first, &mut factors[..out.len()]);
+            self.weights.load(context, 1, first, &mut weights[..out.len()]);
+            for (row, slot) in out.iter_mut().enumerate() {
+                let weighted = R::from(values[row]) * factors[row].into();
+                *slot = Sums { weighted, weight: weights[row] };
+            }
+        }
+    }
+
+    fn write(
+        &self,
+        _: EvalContext,
+        states: &[Sums<R, T>],
+        _: Option<&[u64]>,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        let unit = R::from(self.unit);
+        let mean = move |sums: &Sums<R, T>| (sums.weighted / (sums.total_weight() * unit)).to_f64();
+        write_each(states, writer, mean, |sums| sums.total_weight().sign() != 0.0);
+        Ok(())
+    }
+
+    fn wider(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
+        let may_overflow = self.weights.may_overflow::<T>(context, carry.values());
+        let is_narrow = may_overflow || self.loader.has_misfit();
+        (!R::IS_WIDE && is_narrow).then(|| {
+            let carry = carry.map(|sums| Sums {
+                weighted: sums.weighted.widen(),
+                weight: sums.weight.widen().widen(),
+            });
+            FoldKernel::resuming(WeightedAvg::<Scaled, _>::new(self.unit), carry, context.options)
+        })
+    }
+}

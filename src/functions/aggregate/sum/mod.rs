@@ -1,0 +1,6 @@
+//! sum and avg.
+
+pub mod intervals;
+pub mod result;
+pub mod sum_avg;
+pub mod totals;

@@ -1,0 +1,131 @@
+//! sum and avg.
+//!
+//! They are added in the fastest type first. Loading notes the largest magnitude that it meets,
+//! and if a frame of such values could overflow, the work starts over in a wider type. So overflow
+//! is judged on each frame's true sum.
+
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use arrow_schema::DataType;
+
+use super::result::SumResult;
+use super::totals::{Add, Total};
+use crate::columns::output::Writer;
+use crate::eval::{
+    Carry, CountPolicy, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel,
+};
+use crate::kernels::fold::Fold;
+use crate::runtime::simd::vectorized;
+use crate::spec::catalog::Summation;
+use crate::spec::{CheckedCall, Options, Result};
+
+pub fn kernel(
+    member: Summation,
+    call: &CheckedCall,
+    options: &Options,
+    inputs: &mut Inputs,
+) -> Box<dyn Kernel> {
+    inputs.require(&call.args[0], Form::Stretches);
+    adding(member, &call.args[0].data_type, call, options)
+}
+
+/// The mean of one of two arguments, over the rows that have both.
+pub fn mean_kernel(
+    arg: usize,
+    call: &CheckedCall,
+    options: &Options,
+    inputs: &mut Inputs,
+) -> Box<dyn Kernel> {
+    inputs.require(&call.args[arg], Form::Stretches);
+    inputs.require(&call.args[1 - arg], Form::Presence);
+    adding(Summation::Mean, &call.args[arg].data_type, call, options)
+}
+
+fn adding(
+    member: Summation,
+    input: &DataType,
+    call: &CheckedCall,
+    options: &Options,
+) -> Box<dyn Kernel> {
+    let result = SumResult::of_input(member, input, call, options);
+    if input.is_floating() {
+        FoldKernel::boxed(Sum::<f64>::new(result, Magnitude::default()), options)
+    } else {
+        FoldKernel::boxed(Sum::<i64>::new(result, Magnitude::default()), options)
+    }
+}
+
+/// The bits in the largest magnitude loaded so far.
+#[derive(Default)]
+pub struct Magnitude(AtomicU32);
+
+impl Magnitude {
+    /// Writes an input's values from row `first` on, with 0 in the rows that don't count.
+    pub fn load<T: Total>(&self, context: EvalContext, input: usize, first: usize, out: &mut [T]) {
+        let mut bits = 0;
+        context
+            .inputs
+            .column(input)
+            .load(first, out, |numbers, first, out| bits = bits.max(T::load(numbers, first, out)));
+        // Most loads only read, so threads don't fight over the cache line.
+        if bits > self.0.load(Relaxed) {
+            self.0.fetch_max(bits, Relaxed);
+        }
+        vectorized!(T::blank(&context.inputs.mask, first, out));
+    }
+
+    /// Whether a frame of such values, with so many `carried` ones, could overflow `T`.
+    pub fn may_overflow<T: Total>(&self, context: EvalContext, carried: u64) -> bool {
+        let max_values = context.frames.widest().min(context.inputs.mask.len()) as u64 + carried;
+        self.0.load(Relaxed) > (T::BITS - 1).saturating_sub(u64::BITS - max_values.leading_zeros())
+    }
+}
+
+/// A sum that is added in `T`.
+struct Sum<T> {
+    result: SumResult,
+    magnitude: Magnitude,
+    total: PhantomData<T>,
+}
+
+impl<T> Sum<T> {
+    fn new(result: SumResult, magnitude: Magnitude) -> Self {
+        Self { result, magnitude, total: PhantomData }
+    }
+}
+
+impl<T: Total> FoldAggregate for Sum<T> {
+    type Value = T;
+    type State = T;
+
+    fn fold(&self, _: EvalContext) -> impl Fold<Value = T, State = T> {
+        Add::<T>::default()
+    }
+
+    fn load(&self, context: EvalContext, first: usize, out: &mut [T]) {
+        self.magnitude.load(context, 0, first, out);
+    }
+
+    fn write(
+        &self,
+        _: EvalContext,
+        totals: &[T],
+        counts: Option<&[u64]>,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        self.result.write(totals, counts, writer)
+    }
+
+    fn count_policy(&self) -> CountPolicy {
+        if self.result.is_mean { CountPolicy::Always } else { CountPolicy::ForNulls }
+    }
+
+    fn wider(&self, context: EvalContext, carry: &Carry<T>) -> Option<Box<dyn Kernel>> {
+        self.magnitude.may_overflow::<T>(context, carry.values()).then(|| {
+            let magnitude = Magnitude(self.magnitude.0.load(Relaxed).into());
+            let wider = Sum::<T::Wider>::new(self.result.clone(), magnitude);
+            FoldKernel::resuming(wider, carry.map(|total| total.widen()), context.options)
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! The order that a call puts its frame's rows in.
+
+use std::cmp::Ordering;
+
+use arrow_schema::SortOptions;
+
+use crate::eval::{EvalContext, Form, Inputs};
+use crate::kernels::bitmap::Bitmap;
+use crate::kernels::sort::radix::{self, Keyed};
+use crate::keys::comparable::ComparableColumn;
+use crate::runtime::schedule::Schedule;
+use crate::spec::OrderKey;
+
+/// At least one input in [`Form::Comparable`], each with its direction.
+#[derive(Clone)]
+pub struct CallOrder {
+    keys: Vec<(usize, SortOptions)>,
+}
+
+impl CallOrder {
+    /// Adds the keys of an ORDER BY to the inputs.
+    pub fn declare(keys: &[OrderKey], inputs: &mut Inputs) -> Self {
+        let mut add = |key: &OrderKey| {
+            inputs.add(&key.operand, Form::Comparable);
+            (inputs.len() - 1, SortOptions::new(key.descending, key.nulls_first))
+        };
+        Self { keys: keys.iter().map(&mut add).collect() }
+    }
+
+    pub fn by_input(input: usize, options: SortOptions) -> Self {
+        Self { keys: vec![(input, options)] }
+    }
+
+    /// By an input that no row counts without.
+    pub fn ascending(input: usize) -> Self {
+        Self::by_input(input, SortOptions::default())
+    }
+
+    pub fn read<'a>(&self, context: EvalContext<'a>) -> RowComparator<'a> {
+        let read = |&(input, options): &(usize, SortOptions)| {
+            let column = context.inputs.column(input);
+            KeyColumn {
+                values: ComparableColumn::of(column),
+                valid: column.valid.bitmap(),
+                options,
+            }
+        };
+        RowComparator { keys: self.keys.iter().map(read).collect(), schedule: context.schedule() }
+    }
+}
+
+struct KeyColumn<'a> {
+    values: ComparableColumn<'a>,
+    valid: Option<&'a Bitmap>,
+    options: SortOptions,
+}
+
+impl KeyColumn<'_> {
+    #[inline(always)]
+    fn is_valid(&self, row: usize) -> bool {
+        self.valid.is_none_or(|valid| valid.bits().get(row))
+    }
+
+    #[inline(always)]
+    fn compare(&self, a: usize, b: usize) -> Ordering {
+        let reversed_if = |flag: bool, order: Ordering| if flag { order.reverse() } else { order };
+        match (self.is_valid(a), self.is_valid(b)) {
+            (true, true) => {
+                let prefixes = self.values.prefix(a).cmp(&self.values.prefix(b));
+                let order = prefixes.then_with(|| self.values.break_tie(a, b));
+                reversed_if(self.options.descending, order)
+            }
+            (has_a, has_b) => reversed_if(!self.options.nulls_first, has_a.cmp(&has_b)),
+        }
+    }
+}
+
+pub struct RowComparator<'a> {
+    keys: Vec<KeyColumn<'a>>,
+    schedule: Schedule,
+}
+
+impl RowComparator<'_> {
+    #[inline(always)]
+    pub fn compare(&self, a: u32, b: u32) -> Ordering {
+        let mut orders = self.keys.iter().map(|key| key.compare(a as usize, b as usize));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+
+    /// The places in `rows`, stably sorted. Two neighbors have the same key just if they tie.
+    pub fn sort(&self, rows: &[u32]) -> Vec<Keyed> {
+        let first = &self.keys[0];
+        let flip = if first.options.descending { i64::MAX } else { i64::MIN };
+        let keyed = |prefix: i64, place: u32| Keyed { key: (prefix ^ flip) as u64, row: place };
+        let places = rows.iter().map(|&row| row as usize).zip(0..rows.len() as u32);
+        let mut sorted: Vec<Keyed> = match first.values {
+            ComparableColumn::Narrow(keys) => {
+                places.map(|(row, at)| keyed(keys[row], at)).collect()
+            }
+            values => places.map(|(row, at)| keyed(values.prefix(row), at)).collect(),
+        };
+        let mut nulls = Vec::new();
+        if first.valid.is_some() {
+            let is_null = |item: &mut Keyed| !first.is_valid(rows[item.row as usize] as usize);
+            nulls.extend(sorted.extract_if(.., is_null));
+        }
+        radix::sort(&mut sorted, &mut Vec::new(), self.schedule);
+
+        let neighbor = if first.options.nulls_first { sorted.first() } else { sorted.last() };
+        let null_key = neighbor.map_or(0, |item| item.key ^ 1);
+        let seam = if first.options.nulls_first { 0 } else { sorted.len() };
+        sorted.splice(seam..seam, nulls.iter().map(|&item| Keyed { key: null_key, ..item }));
+        if self.keys.len() > 1 || !matches!(first.values, ComparableColumn::Narrow(_)) {
+            self.break_ties(rows, &mut sorted);
+        }
+        sorted
+    }
+
+    /// Sorts the runs with one prefix by all keys, and numbers the groups that still tie.
+    fn break_ties(&self, rows: &[u32], sorted: &mut [Keyed]) {
+        let compare =
+            |a: &Keyed, b: &Keyed| self.compare(rows[a.row as usize], rows[b.row as usize]);
+        let mut group = 0;
+        for run in sorted.chunk_by_mut(|a, b| a.key == b.key) {
+            run.sort_by(compare);
+            for tied in run.chunk_by_mut(|a, b| compare(a, b).is_eq()) {
+                tied.iter_mut().for_each(|item| item.key = group);
+                group += 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,403 @@
+//! The one dictionary coder: numbers distinct keys from 0, in order of their first appearance.
+
+use std::hash::{BuildHasher, Hasher};
+use std::hint::{black_box, select_unpredictable};
+
+use foldhash::{fast, quality};
+
+use crate::columns::bytes::equal;
+
+use crate::runtime::interrupt::stretches;
+
+use crate::spec::Options;
+
+/// A value of any type. Two are equal if both fields are.
+///
+/// Numbers and short strings are all in `word`. A longer value is in `bytes`, and `word` is its
+/// hash, so that nearly every comparison of unequal keys ends there.
+#[derive(Clone, Copy, Default)]
+pub struct Key<'a> {
+    pub word: u64,
+    pub bytes: &'a [u8],
+}
+
+impl Key<'_> {
+    /// No value is this key, since none that has bytes has only one.
+    pub const NULL: Self = Self { word: 0, bytes: &[0] };
+
+    #[inline(always)]
+    pub fn number(word: u64) -> Self {
+        Self { word, bytes: &[] }
+    }
+}
+
+/// A hash function with a random seed, so that nobody can craft keys that collide.
+#[derive(Clone)]
+pub struct KeyHasher {
+    for_bytes: fast::RandomState,
+    /// Linear probing needs every bit well mixed.
+    for_words: quality::RandomState,
+    /// All ones, unless a test wants collisions.
+    kept_bits: u64,
+}
+
+impl KeyHasher {
+    pub fn new(options: &Options) -> Self {
+        let kept_bits = if options.weak_hash { 0x0000_0100_0000_0003 } else { u64::MAX };
+        Self { for_bytes: Default::default(), for_words: Default::default(), kept_bits }
+    }
+
+    #[inline(always)]
+    pub fn hash(&self, word: u64) -> u64 {
+        self.for_words.hash_one(word) & self.kept_bits
+    }
+
+    #[inline(always)]
+    pub fn key_of_bytes<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
+        let len = bytes.len();
+        if len >= 8 {
+            let mut hasher = self.for_bytes.build_hasher();
+            match (bytes.first_chunk(), bytes.last_chunk()) {
+                // Most long keys are hashed in line, by their two ends, which may overlap.
+                (Some(&first), Some(&last)) if len <= 32 => {
+                    hasher.write_u128(u128::from_le_bytes(first));
+                    hasher.write_u128(u128::from_le_bytes(last));
+                    hasher.write_usize(len);
+                }
+                (Some(&first), Some(&last)) if len <= 64 => {
+                    let inner = |at: usize| bytes[at..].first_chunk().copied().unwrap_or_default();
+                    for chunk in [first, inner(16), inner(len - 32), last] {
+                        hasher.write_u128(u128::from_le_bytes(chunk));
+                    }
+                    hasher.write_usize(len);
+                }
+                _ => hasher.write(bytes),
+            }
+            return Key { word: hasher.finish() & self.kept_bits, bytes };
+        }
+        // Overlapping reads cover each length without a loop. The length goes in the top byte.
+        let content = match (bytes.first_chunk(), bytes.last_chunk()) {
+            (Some(&first), Some(&last)) => {
+                u64::from(u32::from_le_bytes(first))
+                    | u64::from(u32::from_le_bytes(last)) << (8 * (len - 4))
+            }
+            _ if len == 0 => 0,
+            _ => {
+                u64::from(bytes[0])
+                    | u64::from(bytes[len / 2]) << 8
+                    | u64::from(bytes[len - 1]) << 16
+            }
+        };
+        Key::number(content | (len as u64) << 56)
+    }
+
+    #[inline(always)]
+    pub fn key_of_wide<'a>(&self, value: &'a i128) -> Key<'a> {
+        match i64::try_from(*value) {
+            Ok(narrow) => Key::number(narrow as u64),
+            Err(_) => self.key_of_bytes(wide::bytemuck::bytes_of(value)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    word: u64,
+    /// [`EMPTY`], or a code with [`IS_CODE`], or where a key's record lies.
+    content: u64,
+}
+
+const EMPTY: u64 = 0;
+const IS_CODE: u64 = 1 << 63;
+/// A record is a key's code, its length, and then its bytes, so one cache miss brings all three.
+const HEADER_BYTES: usize = size_of::<u32>() + size_of::<u64>();
+
+impl Slot {
+    /// Only the key's bytes, if it has any, remain to be compared.
+    #[inline(always)]
+    fn may_hold(&self, key: Key) -> bool {
+        (self.word == key.word)
+            & (self.content != EMPTY)
+            & ((self.content >= IS_CODE) == key.bytes.is_empty())
+    }
+}
+
+/// Each step of a look-up past the cache runs over so many keys, whose cache misses then overlap.
+pub const KEYS_AT_ONCE: usize = 256;
+/// Up to this many slots stay in cache, so they may be mostly empty, which spares probes.
+const MAX_SPARSE_SLOTS: usize = 1 << 14;
+/// The slots from a key's home on that are searched without a branch.
+const NEAR_SLOTS: usize = 2;
+
+/// A table with linear probing. Unlike a general one, it looks up many keys at once, and without
+/// branches. It holds a copy of each distinct key, so it outlives the arrays that they came from.
+pub struct Coder {
+    hasher: KeyHasher,
+    /// A power of two of them, and then an empty one, so that every home has its near slots.
+    slots: Vec<Slot>,
+    len: usize,
+    /// Those of the keys that have bytes. The first byte is no record's, so none lies at [`EMPTY`].
+    records: Vec<u8>,
+}
+
+/// Reads values only to bring them into the cache. A CPU drops a long burst of prefetches, but
+/// overlaps the loads of a loop as tight as this.
+#[inline(always)]
+fn fetch(values: impl Iterator<Item = u64>) {
+    black_box(values.fold(0, u64::wrapping_add));
+}
+
+/// The most keys that a table of so many slots takes.
+fn room_in(slots: usize) -> usize {
+    if slots <= MAX_SPARSE_SLOTS { slots / 4 } else { slots / 4 * 3 }
+}
+
+impl Coder {
+    pub fn new(hasher: KeyHasher) -> Self {
+        let slots = vec![Slot::default(); 16 + 1];
+        Self { hasher, slots, len: 0, records: vec![0] }
+    }
+
+    /// For keys that will each be met many times, which repays a table that is mostly empty.
+    pub fn for_many_rows(hasher: KeyHasher) -> Self {
+        Self { slots: vec![Slot::default(); MAX_SPARSE_SLOTS + 1], ..Self::new(hasher) }
+    }
+
+    /// Forgets all keys, and keeps the room that they took.
+    pub fn clear(&mut self) {
+        self.slots.fill(Slot::default());
+        self.len = 0;
+        self.records.truncate(1);
+    }
+
+    pub fn hasher(&self) -> &KeyHasher {
+        &self.hasher
+    }
+
+    /// The number of distinct keys, which is the code that the next new one gets.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn last_slot(&self) -> usize {
+        self.slots.len() - 2
+    }
+
+    /// The first slot in which a key may be.
+    #[inline(always)]
+    fn home(&self, word: u64) -> usize {
+        self.hasher.hash(word) as usize & self.last_slot()
+    }
+
+    #[inline(always)]
+    pub fn code(&mut self, key: Key) -> u32 {
+        self.find(key).unwrap_or_else(|empty| self.insert(empty, key))
+    }
+
+    /// The key's code, or else the empty slot where it belongs.
+    #[inline(always)]
+    fn find(&self, key: Key) -> Result<u32, usize> {
+        let mut at = self.home(key.word);
+        loop {
+            let slot = self.slots[at];
+            if slot.may_hold(key)
+                && let Some(code) = self.code_if_equal(slot.content, key)
+            {
+                return Ok(code);
+            }
+            if slot.content == EMPTY {
+                return Err(at);
+            }
+            at = (at + 1) & self.last_slot();
+        }
+    }
+
+    /// As [`Self::code`] for one key after another.
+    pub fn code_each(&mut self, keys: &[Key], codes: &mut [u32]) {
+        if self.last_slot() < MAX_SPARSE_SLOTS {
+            self.code_each_in_cache(keys, codes);
+        } else {
+            self.code_each_in_steps(keys, codes);
+        }
+    }
+
+    /// Nearly every key is in its home, so a branch on that is foreseen.
+    fn code_each_in_cache(&mut self, keys: &[Key], codes: &mut [u32]) {
+        let mut done = 0;
+        loop {
+            done += if self.has_records() {
+                self.code_known::<true>(&keys[done..], &mut codes[done..])
+            } else {
+                self.code_known::<false>(&keys[done..], &mut codes[done..])
+            };
+            let Some(&new) = keys.get(done) else { return };
+            codes[done] = self.code(new);
+            done += 1;
+        }
+    }
+
+    fn has_records(&self) -> bool {
+        self.records.len() > 1
+    }
+
+    /// Codes the keys before the first that is new, and counts them. Only in a function of its own
+    /// does the compiler see that the table stays as it is, and keep it in registers.
+    #[inline(never)]
+    fn code_known<const HAS_RECORDS: bool>(&self, keys: &[Key], codes: &mut [u32]) -> usize {
+        for (index, (&key, code)) in keys.iter().zip(codes).enumerate() {
+            if !HAS_RECORDS && !key.bytes.is_empty() {
+                return index;
+            }
+            let Ok(found) = self.find(key) else { return index };
+            *code = found;
+        }
+        keys.len()
+    }
+
+    fn code_each_in_steps(&mut self, keys: &[Key], codes: &mut [u32]) {
+        let mut contents = [EMPTY; KEYS_AT_ONCE];
+        let mut missing = [0; KEYS_AT_ONCE];
+        for (keys, codes) in keys.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
+            let contents = &mut contents[..keys.len()];
+            self.find_near_home(keys, contents);
+            let mut count = 0;
+            if !self.has_records() {
+                for (index, (code, &content)) in codes.iter_mut().zip(&*contents).enumerate() {
+                    *code = content as u32;
+                    missing[count] = index;
+                    count += usize::from(content == EMPTY);
+                }
+            } else {
+                self.fetch_records(keys, contents);
+                for (index, (&content, &key)) in contents.iter().zip(keys).enumerate() {
+                    let code =
+                        if content == EMPTY { None } else { self.code_if_equal(content, key) };
+                    codes[index] = code.unwrap_or(0);
+                    missing[count] = index;
+                    count += usize::from(code.is_none());
+                }
+            }
+            for &index in &missing[..count] {
+                codes[index] = self.code(keys[index]);
+            }
+        }
+    }
+
+    /// The content of the slot near each key's home that may hold it, or else [`EMPTY`].
+    #[inline(always)]
+    fn find_near_home(&self, keys: &[Key], contents: &mut [u64]) {
+        for (home, key) in contents.iter_mut().zip(keys) {
+            *home = self.home(key.word) as u64;
+        }
+        let ends = |&home: &u64| {
+            self.slots[home as usize].word ^ self.slots[home as usize + NEAR_SLOTS - 1].word
+        };
+        fetch(contents.iter().map(ends));
+        for (content, &key) in contents.iter_mut().zip(keys) {
+            let near = &self.slots[*content as usize..][..NEAR_SLOTS];
+            let pick =
+                |found, slot: &Slot| select_unpredictable(slot.may_hold(key), slot.content, found);
+            *content = near.iter().fold(EMPTY, pick);
+        }
+    }
+
+    #[inline(always)]
+    fn fetch_records(&self, keys: &[Key], contents: &[u64]) {
+        let byte = |at: usize| u64::from(self.records[at.min(self.records.len() - 1)]);
+        let ends = |(&content, key): (&u64, &Key)| {
+            let start = content as usize;
+            byte(start) ^ byte(start.wrapping_add(HEADER_BYTES + key.bytes.len() - 1))
+        };
+        fetch(contents.iter().zip(keys).map(ends));
+    }
+
+    /// The code in a slot that may hold the key, if it does.
+    #[inline(always)]
+    fn code_if_equal(&self, content: u64, key: Key) -> Option<u32> {
+        if key.bytes.is_empty() {
+            return Some(content as u32);
+        }
+        let (code, rest) = self.records[content as usize..].split_first_chunk()?;
+        let (len, rest) = rest.split_first_chunk()?;
+        let bytes = &rest[..u64::from_ne_bytes(*len) as usize];
+        equal(bytes, key.bytes).then_some(u32::from_ne_bytes(*code))
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, at: usize, key: Key) -> u32 {
+        let code = self.len as u32;
+        let mut content = IS_CODE | u64::from(code);
+        if !key.bytes.is_empty() {
+            content = self.records.len() as u64;
+            self.records.extend_from_slice(&code.to_ne_bytes());
+            self.records.extend_from_slice(&(key.bytes.len() as u64).to_ne_bytes());
+            self.records.extend_from_slice(key.bytes);
+        }
+        self.slots[at] = Slot { word: key.word, content };
+        self.len += 1;
+        if self.len > room_in(self.last_slot() + 1) {
+            self.grow();
+        }
+        code
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let slots = 2 * (self.last_slot() + 1);
+        let old = std::mem::replace(&mut self.slots, vec![Slot::default(); slots + 1]);
+        for &slot in stretches(&old).flatten().filter(|slot| slot.content != EMPTY) {
+            let mut at = self.home(slot.word);
+            while self.slots[at].content != EMPTY {
+                at = (at + 1) & self.last_slot();
+            }
+            self.slots[at] = slot;
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.slots[..]) + self.records.capacity()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn codes_follow_first_appearance_even_if_hashes_collide() {
+        let mut rng = StdRng::seed_from_u64(1);
+        // Strings of every length that differ in one byte, or only in their length.
+        let string = |_| {
+            let mut bytes = vec![0; rng.random_range(0..70)];
+            if let Some(byte) = bytes.get_mut(rng.random_range(0..70) >> rng.random_range(0..5)) {
+                *byte = 1;
+            }
+            rng.random_ratio(49, 50).then_some(bytes)
+        };
+        let strings: Vec<_> = (0..1500).map(string).collect();
+        for weak_hash in [false, true] {
+            let hasher = KeyHasher::new(&Options { weak_hash, ..Options::default() });
+            let mut coder = Coder::new(hasher.clone());
+            let keys = strings
+                .iter()
+                .map(|string| string.as_ref().map_or(Key::NULL, |it| hasher.key_of_bytes(it)));
+            let keys = Vec::from_iter(keys);
+            let mut codes = Vec::from_iter(keys[..300].iter().map(|&key| coder.code(key)));
+            codes.resize(keys.len(), 0);
+            coder.code_each(&keys[300..], &mut codes[300..]);
+            let mut seen = Vec::new();
+            for (string, code) in strings.iter().zip(codes) {
+                if !seen.contains(&string) {
+                    seen.push(string);
+                }
+                assert_eq!(seen[code as usize], string);
+            }
+            assert_eq!(coder.len(), seen.len());
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! A partition or order key of one batch, in a form whose rows compare quickly.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::{Buffer, NullBuffer, ScalarBuffer};
+use arrow_schema::{DataType, SortOptions};
+
+use crate::columns::bytes::{Bytes, equal, is_bytes};
+use crate::columns::compact::compact_views;
+use crate::columns::decode::{as_comparable, decode, dictionary_keys};
+use crate::columns::number::{Number, Numbers, is_number, values_of, with_number};
+use crate::columns::take::take;
+use crate::kernels::bitmap::bits::{Bits, pack};
+use crate::runtime::schedule::{Schedule, chunk_ranges, scratch_slice};
+use crate::runtime::simd::vectorized;
+use crate::spec::{FloatOrder, Operand, Options, Result};
+
+pub struct Sortable {
+    /// Numbers or byte strings: the rows' own, or a dictionary's.
+    pub values: ArrayRef,
+    numbers: Buffer,
+    /// Each row's place in a dictionary of byte strings, which would be slow to decode.
+    places: Option<ScalarBuffer<u32>>,
+    pub nulls: Option<NullBuffer>,
+    pub float_order: FloatOrder,
+}
+
+pub enum KeyValues<'a> {
+    Narrow(Numbers<'a>),
+    Wide(&'a [i128]),
+    Bytes(Bytes<'a>),
+    Dictionary(&'a [u32], Bytes<'a>, usize),
+}
+
+/// One row's key, which orders as the key does.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum KeyValue<'a> {
+    Number(i128),
+    Bytes(&'a [u8]),
+}
+
+/// What to ask of each row and the one before it.
+#[derive(Clone, Copy)]
+pub enum Test<'a> {
+    Differs,
+    /// The same, if rows that are equal in all of these keys come together. A block whose two
+    /// ends are equal then needn't be read.
+    DiffersAmongGroups(&'a [Sortable]),
+    /// Whether it belongs before that one.
+    OutOfOrder(SortOptions),
+}
+
+impl Test<'_> {
+    /// Whether a row passes, given the key before it and its own. A null is absent.
+    pub fn passes(self, before: Option<KeyValue>, this: Option<KeyValue>) -> bool {
+        match self {
+            Self::Differs | Self::DiffersAmongGroups(_) => before != this,
+            Self::OutOfOrder(order) => compare(before, this, order).is_gt(),
+        }
+    }
+}
+
+pub fn compare(a: Option<KeyValue>, b: Option<KeyValue>, order: SortOptions) -> Ordering {
+    match (a, b) {
+        (Some(a), Some(b)) if order.descending => b.cmp(&a),
+        (Some(a), Some(b)) => a.cmp(&b),
+        _ if order.nulls_first => a.is_some().cmp(&b.is_some()),
+        _ => b.is_some().cmp(&a.is_some()),
+    }
+}
+
+impl Sortable {
+    pub fn of(key: &Operand, columns: &[ArrayRef], options: &Options) -> Result<Self> {
+        Self::new(&columns[key.index().unwrap_or(0)], options)
+            .map_err(|error| key.with_column(error))
+    }
+
+    /// A copy of some rows' keys, which keeps nothing of the batch alive.
+    pub fn of_rows(
+        key: &Operand,
+        columns: &[ArrayRef],
+        rows: &[u32],
+        options: &Options,
+    ) -> Result<Self> {
+        let picked = take(&columns[key.index().unwrap_or(0)], rows.to_vec());
+        let copy = picked.and_then(|picked| compact_views(decode(&picked)?));
+        copy.and_then(|copy| Self::new(&copy, options)).map_err(|error| key.with_column(error))
+    }
+
+    pub fn new(array: &ArrayRef, options: &Options) -> Result<Self> {
+        let dictionary = array.as_any_dictionary_opt();
+        let (values, places, nulls) = match dictionary
+            .filter(|it| is_bytes(it.values().data_type()) && !it.values().is_empty())
+        {
+            Some(dictionary) => {
+                (dictionary.values().clone(), Some(dictionary_keys(array)?), array.logical_nulls())
+            }
+            None => {
+                let values = as_comparable(decode(array)?, options)?;
+                (values.clone(), None, values.nulls().cloned())
+            }
+        };
+        let numbers =
+            if is_number(values.data_type()) { values_of(&values) } else { Buffer::default() };
+        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+        Ok(Self { values, numbers, places, nulls, float_order: options.float_order })
+    }
+
+    pub fn len(&self) -> usize {
+        self.places.as_ref().map_or(self.values.len(), |places| places.len())
+    }
+
+    /// What it takes, if its values are its own.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.values.get_array_memory_size()
+    }
+
+    /// Empty unless its values are numbers.
+    pub fn numbers(&self) -> Numbers<'_> {
+        Numbers { data_type: self.values.data_type(), bytes: &self.numbers }
+    }
+
+    pub fn view(&self) -> KeyValues<'_> {
+        let numbers = self.numbers();
+        match (&self.places, numbers.data_type) {
+            (Some(places), _) => {
+                KeyValues::Dictionary(places, Bytes::of(&self.values), self.values.len())
+            }
+            (None, DataType::Decimal128(..)) => KeyValues::Wide(numbers.typed()),
+            (None, other) if is_number(other) => KeyValues::Narrow(numbers),
+            _ => KeyValues::Bytes(Bytes::of(&self.values)),
+        }
+    }
+
+    /// Bytes that are equal for equal keys, also in another batch. Nothing for a null.
+    pub fn fingerprint(&self, row: usize) -> Option<Vec<u8>> {
+        self.value(row).map(|value| match value {
+            KeyValue::Number(number) => number.to_le_bytes().to_vec(),
+            KeyValue::Bytes(bytes) => bytes.to_vec(),
+        })
+    }
+
+    /// Whether two rows are equal, and so those between them. Never for floats, since an engine
+    /// that sorts by their bits has NaNs at both ends.
+    fn surely_encloses_equals(&self, a: usize, b: usize) -> bool {
+        !self.values.data_type().is_floating() && self.value(a) == self.value(b)
+    }
+
+    /// Nothing for a null.
+    pub fn value(&self, row: usize) -> Option<KeyValue<'_>> {
+        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return None;
+        }
+        Some(match self.view() {
+            KeyValues::Narrow(numbers) => {
+                let ordinal = with_number!(numbers.data_type, T => numbers.typed::<T>()[row].key(self.float_order));
+                KeyValue::Number(ordinal.into())
+            }
+            KeyValues::Wide(values) => KeyValue::Number(values[row]),
+            KeyValues::Bytes(bytes) => KeyValue::Bytes(bytes.get(row)),
+            KeyValues::Dictionary(places, bytes, _) => {
+                KeyValue::Bytes(bytes.get(places[row] as usize))
+            }
+        })
+    }
+
+    /// For each of the first `len` rows, whether it passes the test. The first row doesn't.
+    pub fn test_neighbors(&self, test: Test, len: usize, schedule: Schedule) -> Bits {
+        let parts = schedule.map(schedule.tasks(0..len), |rows| {
+            let mut bits = Bits::default();
+            let mut scratch = Vec::new();
+            bits.extend_with(false, usize::from(rows.start == 0));
+            for rows in schedule.blocks(rows).map(|rows| rows.start.max(1)..rows.end) {
+                let ends_match =
+                    |key: &Self| key.surely_encloses_equals(rows.start - 1, rows.end - 1);
+                match test {
+                    Test::DiffersAmongGroups(keys) if keys.iter().all(ends_match) => {
+                        bits.extend_with(false, rows.len())
+                    }
+                    _ => self.test_block(test, rows, &mut scratch, &mut bits),
+                }
+            }
+            bits
+        });
+        let bits = Bits::concat(&parts);
+        let Some(nulls) = &self.nulls else { return bits };
+        let valid = Bits::from(nulls.inner());
+        let words = bits.words().iter().enumerate().map(|(index, passes)| {
+            let this = valid.word_at(64 * index);
+            let before =
+                if index == 0 { this << 1 | this & 1 } else { valid.word_at(64 * index - 1) };
+            passes & this & before
+                | match test {
+                    Test::Differs | Test::DiffersAmongGroups(_) => this ^ before,
+                    Test::OutOfOrder(order) if order.nulls_first => before & !this,
+                    Test::OutOfOrder(_) => this & !before,
+                }
+        });
+        let mut with_nulls = Bits::default();
+        with_nulls.extend(words, len);
+        with_nulls
+    }
+
+    fn test_block(&self, test: Test, rows: Range<usize>, scratch: &mut Vec<i64>, out: &mut Bits) {
+        let wrong_way = match test {
+            Test::Differs | Test::DiffersAmongGroups(_) => None,
+            Test::OutOfOrder(order) if order.descending => Some(Ordering::Less),
+            Test::OutOfOrder(_) => Some(Ordering::Greater),
+        };
+        let test_bytes = |before: &[u8], this: &[u8]| {
+            !equal(before, this) && wrong_way.is_none_or(|wrong| before.cmp(this) == wrong)
+        };
+        match self.view() {
+            KeyValues::Narrow(numbers) => {
+                let flip = if wrong_way == Some(Ordering::Less) { !0 } else { 0 };
+                let keys = if flip == 0 && numbers.are_ordinals() {
+                    &numbers.typed()[rows.start - 1..rows.end]
+                } else {
+                    let keys = scratch_slice(scratch, rows.len() + 1, || 0);
+                    numbers.load_keys(rows.start - 1, self.float_order, flip, keys);
+                    &*keys
+                };
+                vectorized!(match wrong_way {
+                    None => out.extend_pairs(keys, |before, this| before != this),
+                    Some(_) => out.extend_pairs(keys, |before, this| before > this),
+                });
+            }
+            KeyValues::Wide(values) => {
+                out.extend_pairs(&values[rows.start - 1..rows.end], |before, this| {
+                    before != this && wrong_way.is_none_or(|wrong| before.cmp(this) == wrong)
+                })
+            }
+            KeyValues::Bytes(bytes) if wrong_way.is_none() => bytes.add_changes(rows, out),
+            KeyValues::Bytes(bytes) => {
+                for rows in chunk_ranges(rows, 64) {
+                    let passes =
+                        rows.clone().map(|row| test_bytes(bytes.get(row - 1), bytes.get(row)));
+                    out.push_word(pack(passes), rows.len());
+                }
+            }
+            KeyValues::Dictionary(places, bytes, count) => vectorized!({
+                let text = |row: usize| bytes.get((places[row] as usize).min(count - 1));
+                for rows in chunk_ranges(rows, 64) {
+                    let pairs = places[rows.start - 1..].iter().zip(&places[rows.clone()]);
+                    let mut moved = pack(pairs.map(|(before, this)| before != this));
+                    let mut passes = 0;
+                    while moved != 0 {
+                        let bit = moved.trailing_zeros() as usize;
+                        passes |= u64::from(test_bytes(
+                            text(rows.start + bit - 1),
+                            text(rows.start + bit),
+                        )) << bit;
+                        moved &= moved - 1;
+                    }
+                    out.push_word(passes, rows.len());
+                }
+            }),
+        }
+    }
+}

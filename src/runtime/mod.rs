@@ -1,0 +1,13 @@
+//! How work meets the machine: threads, caches, instruction sets and fresh pages.
+//!
+//! Kernels are bound by memory, not by arithmetic. So work is cut into blocks that stay in cache,
+//! each output is allocated once, and the next block is prefetched. Nothing here changes a result.
+
+pub mod arch;
+pub mod buffers;
+pub mod cancel;
+pub mod interrupt;
+pub mod read_ahead;
+pub mod schedule;
+pub mod simd;
+mod threads;

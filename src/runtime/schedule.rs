@@ -1,0 +1,105 @@
+//! Cuts rows into tasks for threads, and tasks into blocks for the cache.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::interrupt::{self, checkpoint};
+use super::threads;
+use crate::spec::Options;
+
+/// How work is cut up. The cuts never depend on the number of threads, so neither do results.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    pub block: usize,
+    /// With 1, all work stays on the calling thread.
+    pub max_threads: usize,
+    /// Whether to ask the system for huge pages behind large buffers.
+    pub huge_pages: bool,
+}
+
+impl Options {
+    pub(crate) fn schedule(&self) -> Schedule {
+        let max_threads = if self.parallel { self.max_threads } else { 1 };
+        Schedule { block: self.block_rows, max_threads, huge_pages: self.huge_pages }
+    }
+}
+
+impl Schedule {
+    #[cfg(test)]
+    pub fn with_block(block: usize) -> Self {
+        Self { block, max_threads: usize::MAX, huge_pages: true }
+    }
+
+    pub fn task_rows(self) -> usize {
+        self.block * (self.block / 16).clamp(3, 64)
+    }
+
+    /// The same, but on the calling thread if so many rows are no more than a task.
+    pub fn for_rows(self, rows: usize) -> Self {
+        if rows > self.task_rows() { self } else { self.serial() }
+    }
+
+    pub fn serial(self) -> Self {
+        Self { max_threads: 1, ..self }
+    }
+
+    /// The threads that may share so many rows. No result may depend on it.
+    pub fn threads(self, rows: usize) -> usize {
+        match self.for_rows(rows).max_threads {
+            1 => 1,
+            max_threads => max_threads.min(threads::count()),
+        }
+    }
+
+    pub fn tasks(self, rows: Range<usize>) -> Vec<Range<usize>> {
+        chunk_ranges(rows, self.task_rows()).collect()
+    }
+
+    /// The work can be stopped before each block, as it can before each item of [`Self::map`].
+    pub fn blocks(self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        chunk_ranges(rows, self.block).inspect(|_| checkpoint())
+    }
+
+    /// Runs `work` on each item. A single item stays on the calling thread.
+    pub fn map<I: Send, R: Send>(self, items: Vec<I>, work: impl Fn(I) -> R + Sync) -> Vec<R> {
+        if self.max_threads == 1 || items.len() < 2 {
+            return items.into_iter().inspect(|_| checkpoint()).map(work).collect();
+        }
+        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        for_each_index(slots.len(), self.max_threads, &|index| {
+            if let Ok(mut slot) = slots[index].lock() {
+                slot.1 = slot.0.take().map(&work);
+            }
+        });
+        slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
+    }
+}
+
+/// Has the other threads watch what this one does.
+fn for_each_index(count: usize, max_threads: usize, work: &(dyn Fn(usize) + Sync)) {
+    let watch = interrupt::for_helpers();
+    threads::for_each_index(count, max_threads, &|index| {
+        interrupt::helping(&watch, || {
+            checkpoint();
+            work(index)
+        })
+    });
+}
+
+pub fn chunk_ranges(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = rows.end;
+    rows.step_by(size).map(move |start| start..end.min(start + size))
+}
+
+/// The first `len` items of a scratch buffer, which grows if it must. Their values are stale.
+#[inline(always)]
+pub fn scratch_slice<T: Clone>(
+    scratch: &mut Vec<T>,
+    len: usize,
+    filler: impl FnOnce() -> T,
+) -> &mut [T] {
+    if scratch.len() < len {
+        scratch.resize(len, filler());
+    }
+    &mut scratch[..len]
+}
