@@ -18,13 +18,19 @@
 #[cfg(feature = "sql")]
 pub mod sql;
 
-mod exec;
+mod operator;
+
+mod spill;
+
+mod memory;
+
+mod execute;
+
+mod plan;
 
 mod functions;
 
 mod eval;
-
-mod spill;
 
 mod arrange;
 
@@ -44,15 +50,17 @@ mod spec;
 #[doc(hidden)]
 pub mod testing;
 
-pub use exec::{Budget, FrameRanges, InputOrder, MemoryPool, Plan, SortedRows, Stream, TopN};
+pub use execute::{FrameRanges, SortedRows};
 pub use functions::Aggregate;
+pub use memory::{Budget, MemoryPool, SpillFile, SpillStore};
+pub use operator::{InputOrder, Metrics, Stream, TopN};
+pub use plan::Plan;
 pub use runtime::cancel::{Cancellation, Steps};
 pub use spec::{
     Arg, Bound, Call, Column, DecimalAvg, DecimalSum, Dialect, Error, ErrorKind, Exclude,
     FloatOrder, Frame, FrameUnit, Function, IntervalOrder, NullOrder, Options, Over, Overflow,
     RankTies, RankType, Result, Rounding, SortKey, Window,
 };
-pub use spill::{SpillFile, SpillStore};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

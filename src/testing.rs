@@ -1,6 +1,7 @@
 //! Hooks for this repository's tests and fuzzers. Not part of the API.
 
 use crate::Options;
+use crate::arrange::Arrangement;
 use crate::kernels::strategy::Strategy;
 use crate::runtime::arch::baseline::BASELINE_ONLY;
 
@@ -24,6 +25,18 @@ pub fn strategies() -> impl Iterator<Item = &'static str> {
 /// Takes one of the [`strategies`] wherever it can run, whatever it costs there.
 pub fn with_strategy(mut options: Options, name: &str) -> Options {
     options.forced_strategy = Some(strategies().find(|&known| known == name).expect("a strategy"));
+    options
+}
+
+/// The names of all arrangements, as [`Plan::explain`](crate::Plan::explain) gives them.
+pub fn arrangements() -> impl Iterator<Item = &'static str> {
+    Arrangement::ALL.into_iter().map(Arrangement::name)
+}
+
+/// Takes one of the [`arrangements`] wherever it can run, whatever it costs there.
+pub fn with_arrangement(mut options: Options, name: &str) -> Options {
+    options.forced_arrangement =
+        Some(arrangements().find(|&it| it == name).expect("an arrangement"));
     options
 }
 

@@ -15,7 +15,7 @@ use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
 
 /// Rows that come together by partition, with their packed order keys.
-pub struct Grouped<'a> {
+pub struct GroupedRows<'a> {
     pub partitions: &'a Bits,
     /// Each row's first word, then each row's second, and so on.
     pub words: Vec<ScalarBuffer<u64>>,
@@ -23,7 +23,7 @@ pub struct Grouped<'a> {
 }
 
 /// The rows whose keys are above those of the row before them in their partition, and below.
-struct Steps {
+struct Directions {
     rises: Bits,
     falls: Bits,
 }
@@ -34,7 +34,7 @@ pub struct Repaired {
     pub peers: Option<Bits>,
 }
 
-impl Grouped<'_> {
+impl GroupedRows<'_> {
     /// Nothing, if the rows are too far from sorted.
     pub fn repair(mut self, with_peers: bool) -> Option<Repaired> {
         let steps = self.steps();
@@ -63,7 +63,7 @@ impl Grouped<'_> {
         2 * self.rows().div_ceil(ROWS_PER_LATE_ROW)
     }
 
-    fn steps(&self) -> Steps {
+    fn steps(&self) -> Directions {
         let schedule = self.schedule;
         let neighbors = |words: &[u64], is_rise: bool| {
             let parts = schedule.map(schedule.tasks(0..words.len()), |rows| {
@@ -80,7 +80,7 @@ impl Grouped<'_> {
             });
             Bits::concat(&parts)
         };
-        let mut steps = Steps {
+        let mut steps = Directions {
             rises: Bits::filled(false, self.rows()),
             falls: Bits::filled(false, self.rows()),
         };
@@ -95,7 +95,7 @@ impl Grouped<'_> {
         steps
     }
 
-    fn peers(&self, steps: Steps) -> Bits {
+    fn peers(&self, steps: Directions) -> Bits {
         let mut peers = steps.rises;
         peers.union(&steps.falls);
         peers.union(self.partitions);
@@ -227,7 +227,7 @@ mod tests {
             }
             let words = [3, 0].map(|shift| keys.iter().map(|key| key >> shift).collect());
             let schedule = Schedule::with_block(4);
-            let repaired = Grouped { partitions: &partitions, words: words.into(), schedule }
+            let repaired = GroupedRows { partitions: &partitions, words: words.into(), schedule }
                 .repair(true)
                 .expect("few rows are late");
 

@@ -1,6 +1,7 @@
 //! The rows of many batches, numbered through.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -40,6 +41,11 @@ impl Table {
 
     pub fn batch_count(&self) -> usize {
         self.batches.parts().len()
+    }
+
+    /// The rows of each batch.
+    pub fn batch_ranges(&self) -> Vec<Range<usize>> {
+        (0..self.batch_count()).map(|batch| self.batches.rows_of(batch)).collect()
     }
 
     /// Adds a column with a value for each row. Errors in it name the column `name`.

@@ -127,11 +127,11 @@ pub struct Wanted {
     /// Whether words that tie count as one, as in `dense_rank`.
     pub is_dense: bool,
     /// So many first rows were the candidates among earlier ones. At least one row follows them.
-    pub sifted_rows: usize,
+    pub pruned_rows: usize,
 }
 
 pub fn candidates(ids: &Ids, order: &Packing, wanted: Wanted) -> Candidates {
-    let Wanted { n, is_dense, sifted_rows } = wanted;
+    let Wanted { n, is_dense, pruned_rows } = wanted;
     let rows = order.rows;
     let schedule = order.schedule;
     // Each table's thresholds hold for all rows, so tables are never merged. Together they take
@@ -144,9 +144,9 @@ pub fn candidates(ids: &Ids, order: &Packing, wanted: Wanted) -> Candidates {
             ids: ids.clone(),
         };
     }
-    // Every table starts from the sifted rows, whose thresholds turn nearly all others away.
+    // Every table starts from the rows that were pruned before, whose thresholds turn nearly all others away.
     // A plain minimum costs the same either way.
-    let shared_rows = if n == 1 { 0 } else { sifted_rows };
+    let shared_rows = if n == 1 { 0 } else { pruned_rows };
     let start = (shared_rows > 0).then(|| {
         let mut table = Thresholds::new(ids.count, n, is_dense);
         table.add_rows(ids, order, 0..shared_rows);

@@ -9,6 +9,7 @@ use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer};
 use arrow_schema::DataType;
 
 use super::compact::compact;
+use super::fit::Fit;
 use super::footprint::{is_pinning, own_bytes};
 use super::number::{Numbers, is_number, values_of};
 use super::take::{Room, interleave, take_within};
@@ -273,7 +274,7 @@ impl ColumnBuffer {
         rows: &[u32],
         default: Option<(&Self, usize)>,
         room: Room,
-    ) -> Result<ArrayRef> {
+    ) -> Result<Fit<ArrayRef>> {
         if let ([(_, array)], None) = (self.chunks(), default) {
             let mut valid = Bits::default();
             valid.extend_where(rows, |&row| row < DEFAULT_ROW);
@@ -308,7 +309,6 @@ impl ColumnBuffer {
     }
 }
 
-/// Copies rows into an array that shares no string data with the original.
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
@@ -324,7 +324,7 @@ mod tests {
         if !column.holds_numbers() {
             let mut rows = Vec::from_iter(first as u32..column.len() as u32);
             rows.push(NO_ROW);
-            let picked = column.pick(&rows, None, Room::ANY).unwrap();
+            let picked = column.pick(&rows, None, Room::ANY).and_then(Fit::or_refuse).unwrap();
             let mut values = Vec::from_iter(picked.as_primitive::<Int32Type>());
             assert_eq!(values.pop(), Some(None));
             return values;

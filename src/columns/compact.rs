@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 
+use super::batches::batch_with;
 use super::decode::rewrite;
 use super::footprint::is_pinning;
 use super::take::take;
@@ -41,8 +42,7 @@ pub fn unpinned(batch: RecordBatch) -> Result<RecordBatch> {
         return Ok(batch);
     }
     let columns = batch.columns().iter().map(compact).collect::<Result<_>>()?;
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(batch.schema(), columns, &options)?)
+    batch_with(batch.schema_ref(), columns, batch.num_rows())
 }
 
 /// Some of an array's rows. A slice of views lists all of the array's buffers, and an Arrow file

@@ -13,11 +13,11 @@ use arrow_row::{RowConverter, SortField};
 use arrow_schema::{DataType, SortOptions};
 
 use super::bytes::is_bytes;
+use super::fit::fit_bytes;
 use super::footprint::own_bytes;
-
 use super::interval::{as_lengths, with_lengths_in_fields};
 use super::number::{Number, is_narrow, values_of};
-use super::size::{Sizes, check_bytes, widest_row};
+use super::size::{Sizes, widest_row};
 use super::take::take;
 use crate::spec::{FloatOrder, IntervalOrder, Operand, Options, Result, Source};
 
@@ -85,7 +85,7 @@ pub fn decode(array: &ArrayRef) -> Result<ArrayRef> {
             let run_ends = arrow_cast::cast(&run_ends, &DataType::Int64)?;
             let run_ends = run_ends.as_primitive::<arrow_array::types::Int64Type>().values();
             // Find each row's run. Run ends count from before the array was sliced.
-            check_bytes(size_of::<u32>() * data.len(), usize::MAX)?;
+            fit_bytes(size_of::<u32>() * data.len(), usize::MAX).or_refuse()?;
             let mut runs = Vec::with_capacity(data.len());
             let mut run = run_ends.partition_point(|&end| end as usize <= data.offset());
             while runs.len() < data.len() {

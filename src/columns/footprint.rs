@@ -13,7 +13,7 @@ use hashbrown::HashMap;
 
 /// What an array's own struct takes, with its place in a batch.
 const ARRAY_BYTES: usize = 160;
-/// What an allocation's header takes, with its entry in a [`Ledger`].
+/// What an allocation's header takes, with its entry in a [`BufferTracker`].
 const ALLOCATION_BYTES: usize = 160;
 /// Room that a builder may have left at a buffer's end.
 const SLACK_BYTES: usize = 4096;
@@ -101,130 +101,90 @@ pub fn own_bytes_of_all(arrays: &[ArrayRef]) -> usize {
 
 /// Whether arrays keep far more memory alive than their rows take.
 pub fn is_pinning(arrays: &[ArrayRef]) -> bool {
-    let mut ledger = Ledger::default();
-    ledger.add(arrays, Role::Waiting);
-    ledger.pinned() > 2 * own_bytes_of_all(arrays) + SLACK_BYTES * arrays.len()
-}
-
-/// Why arrays are held.
-#[derive(Clone, Copy)]
-pub enum Role {
-    /// Their rows wait for results.
-    Waiting,
-    /// They wait for the caller to take them.
-    Finished,
+    let mut tracker = BufferTracker::default();
+    tracker.add(arrays);
+    tracker.pinned() > 2 * own_bytes_of_all(arrays) + SLACK_BYTES * arrays.len()
 }
 
 #[derive(Default)]
 struct Allocation {
     capacity: usize,
     holders: usize,
-    /// The bytes that its holders reach, by role. Bytes that several reach count several times.
-    reached: [usize; 2],
+    /// The bytes that its holders reach. Bytes that several reach count several times.
+    reached: usize,
 }
 
 impl Allocation {
     /// A slice counts as its own bytes, unless those are most of the allocation.
-    fn counted(&self, reached: usize) -> usize {
-        match reached {
+    fn used(&self) -> usize {
+        match self.reached {
             0 => 0,
-            _ if self.capacity <= 2 * reached + SLACK_BYTES => self.capacity + ALLOCATION_BYTES,
-            _ => reached,
+            reached if self.capacity <= 2 * reached + SLACK_BYTES => self.pinned(),
+            reached => reached,
         }
     }
 
-    fn totals(&self) -> Totals {
-        Totals {
-            waiting: self.counted(self.reached[Role::Waiting as usize]),
-            used: self.counted(self.reached.iter().sum()),
-            pinned: if self.holders > 0 { self.capacity + ALLOCATION_BYTES } else { 0 },
-        }
+    fn pinned(&self) -> usize {
+        if self.holders > 0 { self.capacity + ALLOCATION_BYTES } else { 0 }
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Totals {
-    waiting: usize,
+/// Counts the allocations behind some arrays, which are added and removed as they come and go.
+#[derive(Default)]
+pub struct BufferTracker {
+    /// By their address.
+    allocations: HashMap<usize, Allocation>,
     used: usize,
     pinned: usize,
 }
 
-impl Totals {
-    fn replace(&mut self, old: Self, new: Self) {
-        self.waiting = self.waiting - old.waiting + new.waiting;
-        self.used = self.used - old.used + new.used;
-        self.pinned = self.pinned - old.pinned + new.pinned;
-    }
-}
-
-/// The allocations behind some arrays, which are added and removed as they come and go.
-#[derive(Default)]
-pub struct Ledger {
-    /// By their address.
-    allocations: HashMap<usize, Allocation>,
-    totals: Totals,
-}
-
-impl Ledger {
-    pub fn add(&mut self, arrays: &[ArrayRef], role: Role) {
-        self.change(arrays, role, 1);
+impl BufferTracker {
+    pub fn add(&mut self, arrays: &[ArrayRef]) {
+        self.change(arrays, 1);
     }
 
-    /// The arrays must have been added, in this role.
-    pub fn remove(&mut self, arrays: &[ArrayRef], role: Role) {
-        self.change(arrays, role, -1);
+    /// The arrays must have been added.
+    pub fn remove(&mut self, arrays: &[ArrayRef]) {
+        self.change(arrays, -1);
     }
 
-    fn change(&mut self, arrays: &[ArrayRef], role: Role, sign: isize) {
-        let Self { allocations, totals } = self;
+    fn change(&mut self, arrays: &[ArrayRef], sign: isize) {
+        let Self { allocations, used, pinned } = self;
         for array in arrays {
             for_each_buffer(array, Views::WholeBuffers, &mut |buffer, reached| {
                 let address = buffer.data_ptr().as_ptr().addr();
                 let allocation = allocations.entry(address).or_default();
-                let before = allocation.totals();
+                *used -= allocation.used();
+                *pinned -= allocation.pinned();
                 // Memory from outside of Rust may not know its capacity.
-                allocation.capacity = allocation
-                    .capacity
-                    .max(buffer.capacity())
-                    .max(buffer.ptr_offset() + buffer.len());
+                let capacity = buffer.capacity().max(buffer.ptr_offset() + buffer.len());
+                allocation.capacity = allocation.capacity.max(capacity);
                 allocation.holders = allocation.holders.wrapping_add_signed(sign);
-                let total = &mut allocation.reached[role as usize];
-                *total = total.wrapping_add_signed(sign * reached as isize);
-                totals.replace(before, allocation.totals());
+                allocation.reached =
+                    allocation.reached.wrapping_add_signed(sign * reached as isize);
+                *used += allocation.used();
+                *pinned += allocation.pinned();
                 if allocation.holders == 0 {
                     allocations.remove(&address);
                 }
             });
         }
         // A batch without columns takes memory too.
-        let bytes = ARRAY_BYTES * (arrays.len() + 1);
-        let waiting = match role {
-            Role::Waiting => bytes,
-            Role::Finished => 0,
-        };
-        let structs = Totals { waiting, used: bytes, pinned: bytes };
-        if sign > 0 {
-            totals.replace(Totals::default(), structs)
-        } else {
-            totals.replace(structs, Totals::default())
-        }
+        let structs = sign * (ARRAY_BYTES * (arrays.len() + 1)) as isize;
+        *used = used.wrapping_add_signed(structs);
+        *pinned = pinned.wrapping_add_signed(structs);
         if allocations.is_empty() {
             allocations.shrink_to(64);
         }
     }
 
-    /// The bytes of the rows that wait for results.
-    pub fn waiting(&self) -> usize {
-        self.totals.waiting
-    }
-
-    /// The bytes of all rows.
+    /// The bytes of the arrays' own rows.
     pub fn used(&self) -> usize {
-        self.totals.used
+        self.used
     }
 
     /// The bytes that they keep alive, with the rest of every buffer that they are slices of.
     pub fn pinned(&self) -> usize {
-        self.totals.pinned
+        self.pinned
     }
 }

@@ -1,4 +1,4 @@
-//! Works out the size of a result before it is allocated, and refuses one that is too large.
+//! Works out the size of a result before it is allocated.
 
 use std::ops::Range;
 
@@ -7,43 +7,8 @@ use arrow_array::cast::AsArray;
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
 
+use super::fit::{Fit, fit_bytes, fit_offsets};
 use super::footprint::own_bytes;
-use crate::spec::{Error, Excess, Result};
-
-/// Smaller allocations aren't tried first: if they fail, so will the next of anyone's.
-const MIN_BYTES_TRIED: usize = 64 << 20;
-
-/// Fails if 32-bit offsets can't address this many bytes or list items.
-pub fn check_offset(items: usize) -> Result<()> {
-    let allowed = i32::MAX as usize;
-    if items > allowed {
-        let cause = format!(
-            "the result would hold {items} bytes or list items, but its offsets end at {allowed}"
-        );
-        return Err(Error::too_large(Excess { needed: items, allowed }, cause));
-    }
-    Ok(())
-}
-
-/// Fails if a result of so many bytes is past `max_bytes`, or if the system won't give them.
-/// Arrow aborts the process when an allocation fails, so this tries one that can fail first.
-pub fn check_bytes(bytes: usize, max_bytes: usize) -> Result<()> {
-    if bytes > max_bytes {
-        let cause =
-            format!("the result would take {bytes} bytes, but there is room for {max_bytes}");
-        return Err(Error::too_large(Excess { needed: bytes, allowed: max_bytes }, cause));
-    }
-    if bytes >= MIN_BYTES_TRIED {
-        let mut trial = Vec::<u8>::new();
-        if trial.try_reserve_exact(bytes).is_err() {
-            let cause = format!("the result would take {bytes} bytes, which can't be allocated");
-            return Err(Error::too_large(Excess { needed: bytes, allowed: bytes / 4 }, cause));
-        }
-        // The compiler may drop an allocation that nothing looks at.
-        std::hint::black_box(trial.as_ptr());
-    }
-    Ok(())
-}
 
 /// The most bytes that a copy of one row takes, if that is cheap to tell.
 pub fn widest_row(array: &dyn Array) -> Option<usize> {
@@ -172,12 +137,12 @@ impl Sizes {
         self.bytes.saturating_add(self.view_text)
     }
 
-    pub fn check(&self, max_bytes: usize) -> Result<()> {
-        self.totals.iter().try_for_each(|&total| check_offset(total))?;
-        check_bytes(
-            if self.written_bytes() > max_bytes { self.written_bytes() } else { self.bytes },
-            max_bytes,
-        )
+    pub fn fit(&self, max_bytes: usize) -> Fit<()> {
+        // The text of views counts against the allowance, but is not allocated.
+        let bytes =
+            if self.written_bytes() > max_bytes { self.written_bytes() } else { self.bytes };
+        let last_offset = self.totals.iter().copied().max().unwrap_or(0);
+        fit_offsets(last_offset).and_then(|()| fit_bytes(bytes, max_bytes))
     }
 }
 

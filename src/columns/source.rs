@@ -10,6 +10,7 @@ use arrow_schema::DataType;
 
 use super::chunked::Chunked;
 use super::decode::{decode, dictionary_keys};
+use super::fit::Fit;
 use super::size::widest_row;
 use super::take::{Room, interleave, take_within};
 use crate::kernels::bitmap::bits::Bits;
@@ -89,7 +90,7 @@ impl Indirect {
     }
 
     /// The values of some rows, as one array.
-    pub fn pick(&self, rows: Range<usize>, max_bytes: usize) -> Result<ArrayRef> {
+    pub fn pick(&self, rows: Range<usize>, max_bytes: usize) -> Result<Fit<ArrayRef>> {
         let positions = self.positions.slice(rows.start, rows.len());
         let parts = self.values.parts();
         let widest = self.widest.get_or_init(|| {
@@ -100,7 +101,7 @@ impl Indirect {
         let room = if surely_fits { Room::Enough } else { Room::AtMost(max_bytes) };
         match parts {
             _ if positions.null_count() == positions.len() => {
-                return Ok(new_null_array(&self.data_type, rows.len()));
+                return Ok(Fit::Fits(new_null_array(&self.data_type, rows.len())));
             }
             [only] => return take_within(only, &positions, room),
             _ => {}
@@ -176,10 +177,10 @@ pub enum ResultColumn {
 }
 
 impl ResultColumn {
-    /// An error if they must be copied, and would take more than `max_bytes`.
-    pub fn rows(&self, rows: Range<usize>, max_bytes: usize) -> Result<ArrayRef> {
+    /// Rows that must be copied may take up to `max_bytes`.
+    pub fn rows(&self, rows: Range<usize>, max_bytes: usize) -> Result<Fit<ArrayRef>> {
         match self {
-            Self::Whole(array) => Ok(array.slice(rows.start, rows.len())),
+            Self::Whole(array) => Ok(Fit::Fits(array.slice(rows.start, rows.len()))),
             Self::Indirect(column) => column.pick(rows, max_bytes),
         }
     }

@@ -3,6 +3,7 @@
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_schema::DataType;
 
+use super::fit::{Fit, fits};
 use super::size::Sizes;
 use crate::spec::Result;
 
@@ -24,10 +25,10 @@ pub fn take(array: &ArrayRef, rows: Vec<u32>) -> Result<ArrayRef> {
 }
 
 pub fn take_nullable(array: &ArrayRef, rows: &UInt32Array) -> Result<ArrayRef> {
-    take_within(array, rows, Room::ANY)
+    take_within(array, rows, Room::ANY)?.or_refuse()
 }
 
-pub fn take_within(array: &ArrayRef, rows: &UInt32Array, room: Room) -> Result<ArrayRef> {
+pub fn take_within(array: &ArrayRef, rows: &UInt32Array, room: Room) -> Result<Fit<ArrayRef>> {
     // Arrow's `take` can't give a null for a union, and reads a row even for a null index. So those
     // cases pick their nulls from a second array.
     if rows.null_count() > 0 && (array.is_empty() || array.data_type().is_nested()) {
@@ -43,13 +44,17 @@ pub fn take_within(array: &ArrayRef, rows: &UInt32Array, room: Room) -> Result<A
                 rows.iter().flatten().for_each(|row| visit(row as usize..row as usize + 1))
             }),
         }
-        sizes.check(max_bytes)?;
+        fits!(sizes.fit(max_bytes));
     }
-    Ok(arrow_select::take::take(array, rows, None)?)
+    Ok(Fit::Fits(arrow_select::take::take(array, rows, None)?))
 }
 
 /// Picks rows by array and row number.
-pub fn interleave(arrays: &[&dyn Array], picks: &[(usize, usize)], room: Room) -> Result<ArrayRef> {
+pub fn interleave(
+    arrays: &[&dyn Array],
+    picks: &[(usize, usize)],
+    room: Room,
+) -> Result<Fit<ArrayRef>> {
     if let Room::AtMost(max_bytes) = room {
         let mut by_array = vec![Vec::new(); arrays.len()];
         picks.iter().for_each(|&(array, row)| by_array[array].push(row));
@@ -57,19 +62,24 @@ pub fn interleave(arrays: &[&dyn Array], picks: &[(usize, usize)], room: Room) -
         for (array, rows) in arrays.iter().zip(&by_array) {
             sizes.add(*array, &|visit| rows.iter().for_each(|&row| visit(row..row + 1)));
         }
-        sizes.check(max_bytes)?;
+        fits!(sizes.fit(max_bytes));
     }
-    Ok(arrow_select::interleave::interleave(arrays, picks)?)
+    Ok(Fit::Fits(arrow_select::interleave::interleave(arrays, picks)?))
 }
 
 pub fn concat(arrays: &[ArrayRef]) -> Result<ArrayRef> {
+    concat_within(arrays, usize::MAX)?.or_refuse()
+}
+
+pub fn concat_within(arrays: &[ArrayRef], max_bytes: usize) -> Result<Fit<ArrayRef>> {
     if let [array] = arrays {
-        return Ok(array.clone());
+        return Ok(Fit::Fits(array.clone()));
     }
     let mut sizes = Sizes::default();
     arrays.iter().for_each(|array| sizes.add(array, &|visit| visit(0..array.len())));
-    sizes.check(usize::MAX)?;
-    Ok(arrow_select::concat::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+    fits!(sizes.fit(max_bytes));
+    let arrays: Vec<_> = arrays.iter().map(AsRef::as_ref).collect();
+    Ok(Fit::Fits(arrow_select::concat::concat(&arrays)?))
 }
 
 /// Whether a type has a dictionary or runs, at any depth.
@@ -96,16 +106,17 @@ mod tests {
     use arrow_array::StringArray;
 
     use super::*;
-    use crate::columns::size::check_offset;
+    use crate::columns::fit::fit_offsets;
     use crate::spec::ErrorKind;
 
     #[test]
     fn refuses_a_result_beyond_its_offsets_before_building_it() {
-        assert!(check_offset(i32::MAX as usize).is_ok());
+        assert!(fit_offsets(i32::MAX as usize).or_refuse().is_ok());
         let megabyte: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(1 << 20)]));
         let results = [
             take(&megabyte, vec![0; 2048]),
-            interleave(&[&megabyte, &megabyte], &[(0, 0), (1, 0)].repeat(1024), Room::ANY),
+            interleave(&[&megabyte, &megabyte], &[(0, 0), (1, 0)].repeat(1024), Room::ANY)
+                .and_then(Fit::or_refuse),
             concat(&vec![megabyte.clone(); 2048]),
         ];
         for result in results {

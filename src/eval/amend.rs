@@ -6,6 +6,7 @@ use arrow_array::ArrayRef;
 
 use super::context::EvalContext;
 use super::kernel::{FillBlock, Kernel, Layout, Output};
+use crate::columns::fit::{Fit, fits};
 use crate::frames::BlockFrames;
 use crate::spec::Result;
 
@@ -43,6 +44,10 @@ impl<A: Amendment> Kernel for Amended<A> {
         self.inner.prepare(context, rows)
     }
 
+    fn fit_rows(&self, rows: usize) -> Fit<()> {
+        self.inner.fit_rows(rows)
+    }
+
     fn start_task<'a>(&'a self, context: EvalContext<'a>, task: Range<usize>) -> FillBlock<'a> {
         let mut watch = self.amendment.start_task(context);
         let mut fill = self.inner.start_task(context, task);
@@ -55,9 +60,10 @@ impl<A: Amendment> Kernel for Amended<A> {
     fn output<'a>(&'a self, context: EvalContext<'a>) -> Output<'a> {
         let Output { width, finish } = self.inner.output(context);
         let amendment = self.amendment.clone();
-        Output::new(width, move |written| {
+        Output::varying(width, move |written| {
             let first_row = written.first_row;
-            amendment.amend(context, first_row, finish(written)?)
+            let results = fits!(finish(written)?);
+            amendment.amend(context, first_row, results).map(Fit::Fits)
         })
     }
 

@@ -7,6 +7,7 @@ use arrow_array::{ArrayRef, new_empty_array};
 use super::context::EvalContext;
 use super::evaluation::Evaluation;
 use super::kernel::Layout;
+use crate::columns::fit::{Fit, with_context};
 use crate::columns::output::{self, Writer, Written};
 use crate::frames::{BlockFrames, Frames};
 use crate::runtime::schedule::{Schedule, chunk_ranges};
@@ -15,17 +16,23 @@ use crate::spec::Result;
 /// The blocks in a task that builds a structure over its frames' rows, if those are near its own.
 const SHORT_TASK_BLOCKS: usize = 8;
 
-/// The results of `rows` for each of some calls that have the same frames. One of a varying size
-/// that would take more than `max_bytes` is an error.
+/// The results of `rows` for each of some calls that have the same frames. A result of a varying size
+/// may take up to `max_bytes`.
 pub fn evaluate(
     calls: &mut [Evaluation],
     frames: Frames,
     rows: Range<usize>,
     max_bytes: usize,
-) -> Vec<Result<ArrayRef>> {
-    let empty = |call: &Evaluation| Ok(new_empty_array(&call.context(frames).call.result_type));
-    let mut results: Vec<_> = calls.iter().map(empty).collect();
-    let mut pending: Vec<usize> = (0..calls.len()).filter(|_| !rows.is_empty()).collect();
+) -> Vec<Result<Fit<ArrayRef>>> {
+    let before_any_row = |call: &Evaluation| {
+        let checked = call.context(frames).call;
+        let fit = call.kernel().fit_rows(rows.len());
+        let empty = fit.and_then(|()| Fit::Fits(new_empty_array(&checked.result_type)));
+        with_context(Ok(empty), |error| checked.with_column(error))
+    };
+    let mut results: Vec<_> = calls.iter().map(before_any_row).collect();
+    let can_run = |&call: &usize| !rows.is_empty() && matches!(results[call], Ok(Fit::Fits(_)));
+    let mut pending: Vec<usize> = (0..calls.len()).filter(can_run).collect();
     while !pending.is_empty() {
         let layouts: Vec<_> =
             pending.iter().map(|&call| calls[call].prepare(frames, &rows)).collect();
@@ -49,7 +56,7 @@ fn run(
     frames: Frames,
     rows: Range<usize>,
     max_bytes: usize,
-) -> Vec<Result<ArrayRef>> {
+) -> Vec<Result<Fit<ArrayRef>>> {
     let schedule = calls[0].context(frames).schedule();
     let listed = match layout {
         Layout::Blocks(_) | Layout::ShortTasks => None,
@@ -92,18 +99,18 @@ fn run(
         let EvalContext { call, .. } = context;
         results.push(match kernel.wider(*context) {
             // The tasks stopped early, and the caller starts over.
-            Some(_) => Ok(new_empty_array(&call.result_type)),
-            None => written
-                .map(|written| Written { max_bytes, ..written })
-                .and_then(output.finish)
-                .map_err(|error| call.with_column(error)),
+            Some(_) => Ok(Fit::Fits(new_empty_array(&call.result_type))),
+            None => {
+                let written = written.map(|written| Written { max_bytes, ..written });
+                with_context(written.and_then(output.finish), |error| call.with_column(error))
+            }
         });
     }
     results
 }
 
 /// Positions, grouped by what they have in common. Groups and their members keep their order.
-pub fn group_by<K: PartialEq>(
+fn group_by<K: PartialEq>(
     positions: impl IntoIterator<Item = usize>,
     key: impl Fn(usize) -> K,
 ) -> Vec<Vec<usize>> {

@@ -8,6 +8,7 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
 use super::context::EvalContext;
+use crate::columns::fit::Fit;
 use crate::columns::output::{Writer, Written};
 use crate::frames::BlockFrames;
 use crate::keys::ids::Ids;
@@ -24,6 +25,11 @@ pub trait Kernel: Send + Sync {
     /// Gets ready to evaluate `rows`, of which there is at least one.
     fn prepare(&mut self, context: EvalContext, _rows: &Range<usize>) -> Layout {
         Layout::Blocks(context.schedule().block)
+    }
+
+    /// Whether the result of so many rows can fit, as far as that is known before any is computed.
+    fn fit_rows(&self, _rows: usize) -> Fit<()> {
+        Fit::Fits(())
     }
 
     /// Makes a task's scratch. The closure is then called for each of the task's blocks, in order.
@@ -85,11 +91,20 @@ pub enum Layout {
 pub struct Output<'a> {
     /// In bytes.
     pub width: usize,
-    pub finish: Box<dyn FnOnce(Written) -> Result<ArrayRef> + 'a>,
+    pub finish: Box<dyn FnOnce(Written) -> Result<Fit<ArrayRef>> + 'a>,
 }
 
 impl<'a> Output<'a> {
+    /// For a result whose size follows from its number of rows.
     pub fn new(width: usize, finish: impl FnOnce(Written) -> Result<ArrayRef> + 'a) -> Self {
+        Self::varying(width, |written| finish(written).map(Fit::Fits))
+    }
+
+    /// For a result whose size depends on the data, and must be within [`Written::max_bytes`].
+    pub fn varying(
+        width: usize,
+        finish: impl FnOnce(Written) -> Result<Fit<ArrayRef>> + 'a,
+    ) -> Self {
         Self { width, finish: Box::new(finish) }
     }
 

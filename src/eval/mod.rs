@@ -21,7 +21,7 @@ mod sliding;
 pub use amend::{Amended, Amendment};
 pub use context::EvalContext;
 pub use counter::{CountScratch, FrameCounter};
-pub use driver::{evaluate, group_by};
+pub use driver::evaluate;
 pub use evaluation::Evaluation;
 pub use fold::{Carry, CountPolicy, FoldAggregate, FoldKernel, RangeTotal, WriteStripes};
 pub use inputs::{Form, Inputs, IntegerArg};

@@ -47,7 +47,7 @@ impl<'a> Picker<'a> {
             let width = data_type.primitive_width().unwrap_or(0);
             return Output::new(width, |written| written.into_array(data_type));
         }
-        Output::new(size_of::<u32>(), move |written| {
+        Output::varying(size_of::<u32>(), move |written| {
             let default = self.default.map(|default| (default, written.first_row));
             self.values.pick(written.values.typed_data(), default, Room::AtMost(written.max_bytes))
         })

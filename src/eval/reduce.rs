@@ -81,7 +81,7 @@ pub fn fold_partitions<F: Fold>(
     let mut written = output::build_several(schedule, &[output.width], &tasks, &|task, writers| {
         vec![write_task(task, &mut writers[0])]
     });
-    let results = written.remove(0).and_then(output.finish)?;
+    let results = written.remove(0).and_then(output.finish)?.or_refuse()?;
     if mask.bitmap().is_some() {
         return Ok(results);
     }

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::context::EvalContext;
 use super::kernel::{FillBlock, Kernel, Layout, Output};
+use crate::columns::fit::Fit;
 use crate::columns::output::Writer;
 use crate::frames::{BlockFrames, Motion, RankScratch};
 use crate::kernels::slide::{Piece, Slider, SlidingState};
@@ -85,9 +86,9 @@ pub trait Holistic: Send + Sync + 'static {
         None
     }
 
-    /// Refuses a result for so many rows if it would be too large.
-    fn check_size(&self, _rows: usize) -> Result<()> {
-        Ok(())
+    /// As [`Kernel::fit_rows`].
+    fn fit_rows(&self, _rows: usize) -> Fit<()> {
+        Fit::Fits(())
     }
 
     fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
@@ -225,10 +226,11 @@ impl<H: Holistic> Kernel for SlidingKernel<H> {
         Layout::Spans
     }
 
+    fn fit_rows(&self, rows: usize) -> Fit<()> {
+        self.function.fit_rows(rows)
+    }
+
     fn start_task<'a>(&'a self, context: EvalContext<'a>, task: Range<usize>) -> FillBlock<'a> {
-        if let Err(error) = self.function.check_size(self.rows.len()) {
-            return Box::new(move |_, _| Err(error.clone()));
-        }
         let span = context.frames.span(task.clone());
         let items = context.inputs.mask.rank(span.start)..context.inputs.mask.rank(span.end);
         let in_lanes = self.function.in_lanes(context).filter(|_| !context.frames.excludes());
@@ -250,10 +252,7 @@ impl<H: Holistic> Kernel for SlidingKernel<H> {
     }
 
     fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
-        match self.function.check_size(self.rows.len()) {
-            Ok(()) => self.function.output(context),
-            Err(error) => Output::new(0, |_| Err(error)),
-        }
+        self.function.output(context)
     }
 
     /// Scattered frames would need their whole span built anew for each batch.

@@ -186,7 +186,7 @@ impl FrameResolver {
     }
 
     /// No frame holds more rows than this.
-    pub(super) fn widest(&self) -> usize {
+    pub fn widest(&self) -> usize {
         let [Rule::Rows(RowOffset::Constant(start)), Rule::Rows(RowOffset::Constant(end))] =
             self.rules
         else {

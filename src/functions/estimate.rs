@@ -1,57 +1,198 @@
 //! An upper estimate of the memory that a window's kernel takes while it works.
+//!
+//! `tests/suite/estimates.rs` holds these figures against the allocator's own count.
 
-use crate::frames::Motion;
+use super::whole_partition::{Shortcut, shortcut};
+use crate::frames::{FrameResolver, Motion};
+use crate::runtime::schedule::Schedule;
 use crate::spec::catalog::Family;
-use crate::spec::{CheckedWindow, Operand};
+use crate::spec::{CheckedWindow, Operand, Options};
 
-/// Bytes for each row, besides those of the rows' own text.
-#[derive(Clone, Copy, Default)]
-pub struct Work {
-    /// For each row that is evaluated: its arguments in the kernel's form, and its result.
-    pub for_each_result: usize,
-    /// For each row that is held, since one structure may span all of those.
-    pub for_each_held: usize,
+/// What a value of no fixed width takes besides its text: a view, or an offset and a row number.
+const VARYING_VALUE_BYTES: usize = 24;
+/// A task that builds a structure over its frames has at least this many blocks.
+const MIN_SPAN_BLOCKS: usize = 8;
+
+/// Upper bounds on what is evaluated.
+#[derive(Clone, Copy)]
+pub struct Cardinality {
+    pub rows: usize,
+    pub partitions: usize,
+    /// The distinct values of the call's first argument.
+    pub values: usize,
 }
 
-/// A sort's items and their copy, ranks both ways, codes with their table, and frames' edges.
-const HOLISTIC_BYTES: usize = 128;
-/// What a value of no fixed width takes besides its text: its offset, or its pick.
-const PICK_BYTES: usize = 32;
+/// In bytes, without the text of the rows themselves.
+#[derive(Clone, Copy, Default)]
+pub struct KernelEstimate {
+    /// Its arguments and frame offsets, in the form that the kernel reads.
+    pub input_bytes_per_row: usize,
+    pub result_bytes_per_row: usize,
+    /// The state of one partition in a hash aggregation.
+    pub fold_state_bytes: usize,
+    state: StateEstimate,
+    /// No frame holds more rows.
+    max_frame_rows: usize,
+}
 
-pub fn work(window: &CheckedWindow, motion: Motion) -> Work {
-    let call = &window.call;
-    // A table of scattered frames has each row's value, two states, and a share of its levels.
-    let fold =
-        |state_bytes: usize| if motion == Motion::Scattered { 5 * state_bytes + 8 } else { 0 };
-    let for_each_held = match call.family() {
-        _ if call.distinct || !call.order_by.is_empty() => 2 * HOLISTIC_BYTES,
+/// What a kernel builds besides its result.
+#[derive(Clone, Copy, Default)]
+struct StateEstimate {
+    per_row: usize,
+    /// For each row that the frames of a running task cover.
+    per_span_row: usize,
+    /// For each distinct value among those rows.
+    per_value: usize,
+    per_partition: usize,
+}
+
+impl KernelEstimate {
+    pub fn of(window: &CheckedWindow, options: &Options) -> Self {
+        // A plan has checked its frames, so there is a resolver.
+        let Ok(resolver) = FrameResolver::new(&window.frame, options) else {
+            return Self::default();
+        };
+        let call = &window.call;
+        let width = |operand: &Operand| operand.data_type.primitive_width();
+        let operands = call.operands().chain(window.frame.operands());
+        let inputs: usize =
+            operands.map(|it| width(it).unwrap_or(VARYING_VALUE_BYTES).max(8)).sum();
+        let fractions =
+            if call.has_fraction_list() { call.quantiles().map_or(1, |it| it.len()) } else { 1 };
+        let result = call.result_type.primitive_width().unwrap_or(VARYING_VALUE_BYTES);
+        let fold_state_bytes = fold_state_bytes(call.family());
+        Self {
+            input_bytes_per_row: inputs,
+            result_bytes_per_row: fractions * result,
+            fold_state_bytes,
+            state: StateEstimate::of(window, resolver.motion(), fold_state_bytes, fractions),
+            max_frame_rows: resolver.widest(),
+        }
+    }
+
+    /// Whether [`Self::state_bytes`] depends on [`Cardinality::values`].
+    pub fn counts_values(&self) -> bool {
+        self.state.per_value > 0
+    }
+
+    pub fn state_bytes(&self, cardinality: Cardinality, schedule: Schedule) -> usize {
+        let Cardinality { rows, partitions, values } = cardinality;
+        // A task has at least half as many rows as its span, which bounds both of these.
+        let task_span =
+            self.max_frame_rows.saturating_mul(3).saturating_add(MIN_SPAN_BLOCKS * schedule.block);
+        let tasks =
+            schedule.threads(usize::MAX).min(rows.div_ceil(MIN_SPAN_BLOCKS * schedule.block));
+        let span_rows = (tasks * task_span.min(rows)).min(2 * rows);
+        let StateEstimate { per_row, per_span_row, per_value, per_partition } = self.state;
+        per_row * rows
+            + per_span_row * span_rows
+            + per_value * span_rows.min(tasks.saturating_mul(values))
+            + per_partition * partitions.min(rows)
+    }
+}
+
+impl StateEstimate {
+    fn of(
+        window: &CheckedWindow,
+        motion: Motion,
+        fold_state_bytes: usize,
+        fractions: usize,
+    ) -> Self {
+        let call = &window.call;
+        if shortcut(window) == Some(Shortcut::Selection) {
+            // The values that a selection copies, and each partition's answer twice.
+            return Self { per_row: 2, per_partition: 64, ..Self::default() };
+        }
+        let state = match call.family() {
+            // Each row's frame, its item, and the items' ranks or first occurrences.
+            Some(Family::List | Family::Concat) if call.distinct || !call.order_by.is_empty() => {
+                Self { per_row: 96, ..Self::default() }
+            }
+            Some(Family::List | Family::Concat) => Self { per_row: 48, ..Self::default() },
+            // A row and a code for each item. A hash table entry, a count and a sum for each value.
+            Some(Family::Count) if call.distinct => Self::counting(8, 64),
+            _ if call.distinct => Self::counting(8, 256),
+            Some(Family::Mode) => Self::counting(8, 128),
+            // The items of a radix sort and their copy, and then the ranks both ways.
+            _ if !call.order_by.is_empty() => Self::counting(44, 0),
+            Some(Family::Quantile(_) | Family::Mad) => Self::counting(32, 0),
+            Some(
+                Family::Ranking(_)
+                | Family::Shift(_)
+                | Family::Nth(_)
+                | Family::Count
+                | Family::CountIf,
+            ) => {
+                return Self::default();
+            }
+            Some(Family::Fill | Family::Change(_) | Family::Run(_)) => {
+                return Self { per_row: 8, ..Self::default() };
+            }
+            Some(
+                Family::Extreme(_)
+                | Family::ExtremeBy(_)
+                | Family::Bitwise(_)
+                | Family::Product
+                | Family::Sum(_)
+                | Family::Spread(_)
+                | Family::WeightedAvg
+                | Family::Ratio(_)
+                | Family::Bivariate(_)
+                | Family::Regression(_)
+                | Family::Shape(_)
+                | Family::Ewm(_),
+            )
+            | None => return Self::of_fold(motion, fold_state_bytes),
+        };
+        match motion {
+            Motion::Forward => state,
+            // Frames that may move back are listed.
+            Motion::Drifting => Self { per_row: state.per_row + 8, ..state },
+            // All of a task's frames are answered at once, from a sort of those frames.
+            Motion::Scattered => Self { per_row: state.per_row + 56 + 24 * fractions, ..state },
+        }
+    }
+
+    fn counting(per_span_row: usize, per_value: usize) -> Self {
+        Self { per_span_row, per_value, ..Self::default() }
+    }
+
+    fn of_fold(motion: Motion, state_bytes: usize) -> Self {
+        match motion {
+            Motion::Forward | Motion::Drifting => Self::default(),
+            // A sparse table has each row's value, two states, and a share of its levels.
+            Motion::Scattered => {
+                Self { per_row: 8, per_span_row: 4 * state_bytes, ..Self::default() }
+            }
+        }
+    }
+}
+
+/// The size of a fold's state in its widest arithmetic.
+fn fold_state_bytes(family: Option<Family>) -> usize {
+    match family {
+        Some(Family::Extreme(_) | Family::ExtremeBy(_) | Family::Bitwise(_) | Family::Product) => {
+            16
+        }
+        Some(Family::Sum(_) | Family::Ratio(_)) => 32,
+        Some(Family::Spread(_) | Family::WeightedAvg) | None => 64,
+        Some(Family::Bivariate(_) | Family::Regression(_) | Family::Shape(_) | Family::Ewm(_)) => {
+            144
+        }
         Some(
             Family::Ranking(_)
             | Family::Shift(_)
             | Family::Nth(_)
             | Family::Count
-            | Family::CountIf,
+            | Family::CountIf
+            | Family::Fill
+            | Family::Change(_)
+            | Family::Run(_)
+            | Family::List
+            | Family::Concat
+            | Family::Quantile(_)
+            | Family::Mode
+            | Family::Mad,
         ) => 0,
-        Some(Family::Fill | Family::Change(_) | Family::Run(_) | Family::List | Family::Concat) => {
-            16
-        }
-        Some(Family::Extreme(_) | Family::ExtremeBy(_) | Family::Bitwise(_) | Family::Product) => {
-            fold(16)
-        }
-        Some(Family::Sum(_) | Family::Spread(_) | Family::WeightedAvg | Family::Ratio(_))
-        | None => fold(64),
-        Some(Family::Bivariate(_) | Family::Regression(_) | Family::Shape(_) | Family::Ewm(_)) => {
-            fold(144)
-        }
-        Some(Family::Quantile(_) | Family::Mode | Family::Mad) => HOLISTIC_BYTES,
-    };
-    let width =
-        |operand: &Operand| operand.data_type.primitive_width().unwrap_or(PICK_BYTES).max(8);
-    // A RANGE offset may need a wide target for each row.
-    let targets = if window.frame.range_key.is_some() { 32 } else { 0 };
-    let inputs: usize = call.operands().chain(window.frame.operands()).map(width).sum();
-    let items =
-        if call.has_fraction_list() { call.quantiles().map_or(1, |it| it.len()) } else { 1 };
-    let result = items * call.result_type.primitive_width().unwrap_or(PICK_BYTES);
-    Work { for_each_result: 2 * inputs + targets + 2 * result + 1, for_each_held }
+    }
 }

@@ -16,12 +16,14 @@ use aggregate::moments::{bivariate, skew_kurtosis, variance, weighted_avg};
 use aggregate::sum::{intervals, sum_avg};
 use aggregate::{count, custom, ewm, product};
 use arrow_schema::DataType;
-pub use estimate::{Work, work};
+pub use estimate::{Cardinality, KernelEstimate};
 use holistic::{distinct, fractions, lists, mode, quantile};
 use navigation::{offset, value};
 use order_stats::{mad, picks, places};
 use series::{change, fill, ratio, runs};
-pub use whole_partition::{NeedsPartitionSize, Shortcut, shortcut};
+pub use whole_partition::{
+    NeedsPartitionSize, Shortcut, holds_whole_partition, shortcut, waits_for_partition_end,
+};
 
 use crate::eval::{Amended, Evaluation, Inputs, MinCount, conditions};
 use crate::spec::catalog::Family;

@@ -3,6 +3,7 @@
 use super::point_tree::PointTree;
 use super::sides::{Outline, Sides, for_each_gap, ranges};
 use super::sort::radix::{self, Keyed};
+use crate::runtime::interrupt::{checkpoint_at, checkpoint_at_query};
 use crate::runtime::schedule::Schedule;
 
 /// In place of an item, where a value doesn't occur again.
@@ -56,6 +57,7 @@ impl Occurrences {
         let mut next = vec![NEVER; codes.len()];
         let mut after_previous = vec![0; codes.len()];
         for pair in by_code.windows(2).filter(|pair| pair[0].key == pair[1].key) {
+            checkpoint_at(pair[0].row as usize);
             next[pair[0].row as usize] = pair[1].row;
             after_previous[pair[1].row as usize] = pair[0].row + 1;
         }
@@ -89,9 +91,11 @@ impl<T: Copy + Default, W: Fn(usize) -> T, A: Fn(T, T) -> T + Copy> Sweep<'_, T,
         let mut by_start: Vec<_> = frames.iter().zip(0..).map(keyed).collect();
         radix::sort(&mut by_start, &mut Vec::new(), schedule);
         let mut swept = occurrences.next.len();
-        for &Keyed { row, .. } in by_start.iter().rev() {
+        for (step, &Keyed { row, .. }) in by_start.iter().rev().enumerate() {
+            checkpoint_at_query(step);
             let frame = Outline::of(&frames[row as usize]);
             for item in (frame.start as usize..swept).rev() {
+                checkpoint_at_query(item);
                 if occurrences.next[item] != NEVER {
                     tree.set(occurrences.next[item] as usize, T::default(), *add);
                 }
@@ -115,6 +119,7 @@ impl<T: Copy + Default, W: Fn(usize) -> T, A: Fn(T, T) -> T + Copy> Sweep<'_, T,
             let gap = outline(members[0]).gap();
             hidden.clear();
             for first in gap.clone() {
+                checkpoint_at_query(first);
                 let least_start = occurrences.after_previous[first];
                 if least_start as usize <= gap.start {
                     let mut item = first;
@@ -128,6 +133,7 @@ impl<T: Copy + Default, W: Fn(usize) -> T, A: Fn(T, T) -> T + Copy> Sweep<'_, T,
             members.sort_unstable_by_key(|&member| outline(member).start);
             let mut entered = 0;
             for &mut member in members {
+                checkpoint_at_query(member as usize);
                 let frame = outline(member);
                 for &(_, item) in hidden[entered..].iter().take_while(|it| it.0 <= frame.start) {
                     tree.set(item, weight(item), *add);
@@ -143,6 +149,7 @@ impl<T: Copy + Default, W: Fn(usize) -> T, A: Fn(T, T) -> T + Copy> Sweep<'_, T,
         for (frame, total) in self.frames.iter().zip(&mut self.totals) {
             let [before, own, after] = ranges(frame);
             for item in own {
+                checkpoint_at_query(item);
                 let has_it =
                     |side: &std::ops::Range<usize>| self.occurrences.has(codes[item], side.clone());
                 if !has_it(&before) && !has_it(&after) {

@@ -3,6 +3,7 @@
 use super::sides::{Outline, Sides, for_each_gap};
 use super::slide::{Slider, SlidingState, size};
 use super::sort::radix::{self, Keyed};
+use crate::runtime::interrupt::{checkpoint_at, checkpoint_at_query};
 use crate::runtime::schedule::Schedule;
 
 /// The answers for frames in any order.
@@ -21,7 +22,8 @@ pub fn in_mo_order<S: SlidingState>(
 ) -> Vec<S::Answer> {
     let mut slider = Slider::default();
     let mut answers = vec![S::Answer::default(); frames.len()];
-    for Keyed { row, .. } in tour(frames, schedule) {
+    for (step, Keyed { row, .. }) in tour(frames, schedule).into_iter().enumerate() {
+        checkpoint_at_query(step);
         let frame = frames[row as usize].map(|[start, end]| (start as usize, end as usize));
         slider.move_to(state, frame);
         answers[row as usize] = state.answer(size(&frame));
@@ -34,7 +36,10 @@ pub fn in_mo_order<S: SlidingState>(
 fn tour(frames: &[Sides], schedule: Schedule) -> Vec<Keyed> {
     let outlines = frames.iter().map(Outline::of);
     let bits = u32::BITS - outlines.clone().fold(0, |all, it| all | it.end).leading_zeros();
-    let keyed = |(it, row): (Outline, u32)| Keyed { key: hilbert(it.start, it.end, bits), row };
+    let keyed = |(it, row): (Outline, u32)| {
+        checkpoint_at(row as usize);
+        Keyed { key: hilbert(it.start, it.end, bits), row }
+    };
     let mut tour: Vec<_> = outlines.zip(0..).map(keyed).collect();
     let mut scratch = Vec::new();
     radix::sort(&mut tour, &mut scratch, schedule);

@@ -3,6 +3,7 @@
 pub mod categories;
 pub mod coder;
 pub mod comparable;
+pub mod distinct_count;
 pub mod hash_ids;
 pub mod ids;
 pub mod key_column;

@@ -31,6 +31,11 @@ impl OrderCheck {
         !(self.keys.partition.is_empty() && self.keys.order.is_empty())
     }
 
+    /// Whether its memory grows with the number of partitions.
+    pub fn keeps_partitions(&self) -> bool {
+        !self.keys.partition.is_empty()
+    }
+
     pub fn bytes(&self) -> usize {
         self.groups.bytes()
     }

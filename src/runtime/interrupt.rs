@@ -14,6 +14,7 @@ use crate::spec::{Error, ErrorKind, Result};
 
 /// Loops whose steps take nanoseconds call [`checkpoint`] after this many.
 pub const STEPS_BETWEEN_CHECKPOINTS: usize = 1 << 16;
+const QUERIES_BETWEEN_CHECKPOINTS: usize = 1 << 9;
 
 #[derive(Debug, Default)]
 pub struct Signal {
@@ -150,6 +151,14 @@ pub fn stretches<T>(values: &[T]) -> impl Iterator<Item = &[T]> {
 #[inline(always)]
 pub fn checkpoint_at(step: usize) {
     if (step + 1).is_multiple_of(STEPS_BETWEEN_CHECKPOINTS) {
+        checkpoint();
+    }
+}
+
+/// The same for a loop whose steps are queries of a large structure, which take up to microseconds.
+#[inline(always)]
+pub fn checkpoint_at_query(query: usize) {
+    if (query + 1).is_multiple_of(QUERIES_BETWEEN_CHECKPOINTS) {
         checkpoint();
     }
 }

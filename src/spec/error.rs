@@ -22,7 +22,7 @@ pub enum ErrorKind {
     InvalidData,
     /// A result doesn't fit its type.
     Overflow,
-    /// The input is past a documented limit, or a stream is past its memory limit.
+    /// The input is past a documented limit, or a stream is past its memory budget.
     Limit,
     /// Reading or writing failed. The error's [`source`](std::error::Error::source) is the
     /// [`std::io::Error`].
@@ -48,21 +48,7 @@ struct Details {
     cause: String,
     /// The source is only ever read, so a panic can't leave it half changed.
     source: Option<Arc<AssertUnwindSafe<BoxedError>>>,
-    excess: Option<Excess>,
-}
-
-/// By how much a result is too large. Fewer rows at a time may fit.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Excess {
-    pub needed: usize,
-    pub allowed: usize,
-}
-
-impl Excess {
-    /// How many of `rows`, at least one, are likely to fit. Always fewer, if there are several.
-    pub fn rows_that_fit(self, rows: usize) -> usize {
-        ((rows as u128 * self.allowed as u128 / (self.needed as u128 + 1) * 3 / 4) as usize).max(1)
-    }
+    needed_budget: Option<usize>,
 }
 
 type BoxedError = Box<dyn std::error::Error + Send + Sync>;
@@ -83,6 +69,12 @@ impl Error {
         self.0.column.as_deref()
     }
 
+    /// If a stream's [`Budget`](crate::Budget) was too small: the bytes of one that will do. It is
+    /// unknown while more rows of the partition at fault may follow.
+    pub fn needed_budget(&self) -> Option<usize> {
+        self.0.needed_budget
+    }
+
     pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
         let cause = cause.into();
         Self(Box::new(Details {
@@ -91,18 +83,14 @@ impl Error {
             column: None,
             cause,
             source: None,
-            excess: None,
+            needed_budget: None,
         }))
     }
 
-    pub(crate) fn too_large(excess: Excess, cause: impl Into<String>) -> Self {
-        let mut error = Self::new(ErrorKind::Limit, cause);
-        error.0.excess = Some(excess);
-        error
-    }
-
-    pub(crate) fn excess(&self) -> Option<Excess> {
-        self.0.excess
+    /// Raises the budget that it asks for to at least `bytes`.
+    pub(crate) fn needing_budget(mut self, bytes: usize) -> Self {
+        self.0.needed_budget = self.0.needed_budget.max(Some(bytes));
+        self
     }
 
     /// `what` reads like "can't write a spill file".

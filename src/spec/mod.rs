@@ -48,8 +48,6 @@ pub(crate) use check_window::{
     CheckedBound, CheckedFrame, CheckedWindow, FrameEnds, Side, WindowKeys,
 };
 
-pub(crate) use error::Excess;
-
 pub(crate) use distance::{Distance, Fraction, NANOS_PER_DAY, Steps, Tick, interval_length};
 pub(crate) use nesting::check_nesting;
 #[cfg(feature = "sql")]

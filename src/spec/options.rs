@@ -1,5 +1,9 @@
 //! The rules on which engines differ, and their presets.
 
+use std::str::FromStr;
+
+use super::error::Error;
+
 /// A preset of [`Options`]. It changes results, not what is accepted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -15,6 +19,35 @@ pub enum Dialect {
     Hive,
     /// DuckDB 2.
     DuckDb,
+}
+
+impl Dialect {
+    /// All dialects.
+    pub const ALL: &[Self] = &[Self::Standard, Self::DuckDb, Self::Presto, Self::Spark, Self::Hive];
+
+    /// The name that it is parsed from, in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Standard => "standard",
+            Self::Presto => "presto",
+            Self::Spark => "spark",
+            Self::Hive => "hive",
+            Self::DuckDb => "duckdb",
+        }
+    }
+}
+
+/// From its [`name`](Dialect::name), in any letter case.
+impl FromStr for Dialect {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|dialect| dialect.name().eq_ignore_ascii_case(name));
+        found.copied().ok_or_else(|| {
+            let names = Vec::from_iter(Self::ALL.iter().map(|dialect| dialect.name())).join(", ");
+            Error::invalid_window(format!("unknown dialect `{name}`; a dialect is one of {names}"))
+        })
+    }
 }
 
 /// The rules on which engines differ. Start from a [`Dialect`], and set any of them on its own.

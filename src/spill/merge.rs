@@ -10,60 +10,54 @@ use std::collections::VecDeque;
 use arrow_array::RecordBatch;
 use arrow_schema::SortOptions;
 
-use super::pieces::Batches;
+use crate::columns::batches::Batches;
 use crate::columns::footprint::own_bytes_of_all;
 use crate::kernels::sort::merge::first_where;
 use crate::keys::sortable::{Sortable, compare};
+use crate::memory::SORT_BYTES_PER_ROW;
 use crate::spec::{Options, OrderKey, Result};
 
 /// A batch with its keys, of which the first rows may have gone.
-struct Keyed {
+struct KeyedBatch {
     batch: RecordBatch,
     keys: Vec<Sortable>,
     first: usize,
     bytes_per_row: usize,
 }
 
-struct Cursor {
+struct RunCursor {
     /// Absent once it has ended.
     source: Option<Batches>,
-    held: VecDeque<Keyed>,
+    held: VecDeque<KeyedBatch>,
 }
 
 pub struct Merge {
-    cursors: Vec<Cursor>,
+    cursors: Vec<RunCursor>,
     keys: Vec<OrderKey>,
-    /// What each run keeps in memory at least, with `row_work` more bytes for each row.
+    /// What each run keeps in memory at least, counting the work of sorting its rows.
     min_bytes: usize,
-    row_work: usize,
     options: Options,
 }
 
 impl Merge {
     /// Of rows that tie, those of earlier runs come first.
-    pub fn new(
-        runs: Vec<Batches>,
-        keys: &[OrderKey],
-        min_bytes: usize,
-        row_work: usize,
-        options: &Options,
-    ) -> Self {
+    pub fn new(runs: Vec<Batches>, keys: &[OrderKey], min_bytes: usize, options: &Options) -> Self {
         let cursors = runs
             .into_iter()
-            .map(|run| Cursor { source: Some(run), held: VecDeque::new() })
+            .map(|run| RunCursor { source: Some(run), held: VecDeque::new() })
             .collect();
-        Self { cursors, keys: keys.to_vec(), min_bytes, row_work, options: options.clone() }
+        Self { cursors, keys: keys.to_vec(), min_bytes, options: options.clone() }
     }
 
     /// Batches that hold the next rows, run after run. There are none at the end.
     pub fn next_rows(&mut self) -> Result<Vec<RecordBatch>> {
-        let Self { cursors, keys, min_bytes, row_work, options } = self;
-        let filled = options.schedule().map(cursors.iter_mut().collect(), |cursor| {
-            cursor.fill(keys, *min_bytes, *row_work, options)
-        });
+        let Self { cursors, keys, min_bytes, options } = self;
+        let filled = options
+            .schedule()
+            .map(cursors.iter_mut().collect(), |cursor| cursor.fill(keys, *min_bytes, options));
         filled.into_iter().collect::<Result<()>>()?;
 
-        let order = |a: &Keyed, a_row: usize, b: &Keyed, b_row: usize| {
+        let order = |a: &KeyedBatch, a_row: usize, b: &KeyedBatch, b_row: usize| {
             let by_key = |(index, key): (usize, &OrderKey)| {
                 let order = SortOptions::new(key.descending, key.nulls_first);
                 compare(a.keys[index].value(a_row), b.keys[index].value(b_row), order)
@@ -74,7 +68,7 @@ impl Merge {
                 .find(|order| order.is_ne())
                 .unwrap_or(Ordering::Equal)
         };
-        let last_row = |keyed: &Keyed| keyed.batch.num_rows() - 1;
+        let last_row = |keyed: &KeyedBatch| keyed.batch.num_rows() - 1;
         let open = cursors.iter().enumerate().filter(|(_, cursor)| cursor.source.is_some());
         let lasts = open.filter_map(|(run, cursor)| Some((run, cursor.held.back()?)));
         let limit = lasts.min_by(|(_, a), (_, b)| order(a, last_row(a), b, last_row(b)));
@@ -82,7 +76,7 @@ impl Merge {
             .iter()
             .enumerate()
             .map(|(run, cursor)| {
-                let end = |keyed: &Keyed| {
+                let end = |keyed: &KeyedBatch| {
                     first_where(keyed.first..keyed.batch.num_rows(), |row| {
                         limit.is_some_and(|(limit_run, limit)| {
                             order(keyed, row, limit, last_row(limit))
@@ -109,16 +103,10 @@ impl Merge {
     }
 }
 
-impl Cursor {
-    fn fill(
-        &mut self,
-        keys: &[OrderKey],
-        min_bytes: usize,
-        row_work: usize,
-        options: &Options,
-    ) -> Result<()> {
-        let cost = |keyed: &Keyed| {
-            (keyed.batch.num_rows() - keyed.first) * (keyed.bytes_per_row + row_work)
+impl RunCursor {
+    fn fill(&mut self, keys: &[OrderKey], min_bytes: usize, options: &Options) -> Result<()> {
+        let cost = |keyed: &KeyedBatch| {
+            (keyed.batch.num_rows() - keyed.first) * (keyed.bytes_per_row + SORT_BYTES_PER_ROW)
         };
         let mut held: usize = self.held.iter().map(cost).sum();
         while held <= min_bytes
@@ -133,7 +121,7 @@ impl Cursor {
                 .map(|key| Sortable::of(&key.operand, batch.columns(), options))
                 .collect::<Result<_>>()?;
             let bytes_per_row = own_bytes_of_all(batch.columns()) / batch.num_rows();
-            let keyed = Keyed { batch, keys, first: 0, bytes_per_row };
+            let keyed = KeyedBatch { batch, keys, first: 0, bytes_per_row };
             held += cost(&keyed);
             self.held.push_back(keyed);
         }

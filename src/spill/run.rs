@@ -1,181 +1,226 @@
-//! Batches in a spill file, in blocks that are each a whole Arrow IPC stream with a checksum.
+//! Runs of batches in a spill file.
+//!
+//! A run is one Arrow IPC stream, so its schema and each of its dictionaries are stored once. The stream
+//! is cut into blocks with checksums, and the blocks of many runs share a file.
 
-use std::collections::VecDeque;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
+use arrow_schema::DataType;
 
-use super::pieces::{Batches, cut_by_size};
-use super::store::{SpillFile, SpillStore};
+use super::context::{SpillContext, SpillCounters};
+use crate::columns::batches::{Batches, cut_by_size};
 use crate::columns::compact::unpinned;
 use crate::columns::footprint::own_bytes_of_all;
-use crate::runtime::schedule::Schedule;
+use crate::memory::{Share, SpillFile};
+use crate::runtime::interrupt::checkpoint;
 use crate::spec::{Error, Result};
+
+/// Larger blocks are read no faster.
+const MAX_BLOCK_BYTES: usize = 4 << 20;
 
 /// A file that many runs append to. It is deleted once the last of their blocks is dropped.
 struct SharedFile {
-    /// The file, and its length.
-    file: Mutex<(Box<dyn SpillFile>, u64)>,
+    handle: Box<dyn SpillFile>,
+    len: u64,
 }
 
 /// Where a block lies. This stays in memory, so a damaged file can't pass for a shorter one.
 #[derive(Clone)]
-struct Block {
-    file: Arc<SharedFile>,
+struct FileBlock {
+    file: Arc<Mutex<SharedFile>>,
     offset: u64,
     len: usize,
     checksum: u32,
 }
 
-impl Block {
-    fn write(file: &Arc<SharedFile>, batches: Vec<RecordBatch>) -> Result<Self> {
-        let bytes: usize =
-            batches.iter().map(|batch| own_bytes_of_all(batch.columns()) + 256).sum();
-        let mut writer =
-            StreamWriter::try_new(Vec::with_capacity(bytes + 1024), &batches[0].schema())?;
-        for batch in batches {
-            // Arrow writes all of a view's buffers, however little of them its rows take.
-            let has_views = batch.columns().iter().any(|column| may_hold_views(column.data_type()));
-            writer.write(&if has_views { unpinned(batch)? } else { batch })?;
-        }
-        let bytes = writer.into_inner()?;
-        let checksum = crc32fast::hash(&bytes);
-        let (handle, end) = &mut *file.file.lock().unwrap_or_else(PoisonError::into_inner);
-        let offset = *end;
+impl FileBlock {
+    fn write(file: &Arc<Mutex<SharedFile>>, bytes: &[u8]) -> Result<Self> {
+        let checksum = crc32fast::hash(bytes);
+        let SharedFile { handle, len } = &mut *file.lock().unwrap_or_else(PoisonError::into_inner);
+        let offset = *len;
         let written = handle
             .seek(SeekFrom::Start(offset))
-            .and_then(|_| handle.write_all(&bytes))
+            .and_then(|_| handle.write_all(bytes))
             .and_then(|()| handle.flush());
         written.map_err(|error| Error::io("can't write a spill file", error))?;
-        *end += bytes.len() as u64;
+        *len += bytes.len() as u64;
         Ok(Self { file: file.clone(), offset, len: bytes.len(), checksum })
     }
 
-    fn read(&self) -> Result<Vec<RecordBatch>> {
+    fn read(&self) -> Result<Buffer> {
         let failed = |error| Error::io("can't read a spill file", error);
         let mut bytes = Vec::with_capacity(self.len);
         {
-            let (handle, _) = &mut *self.file.file.lock().unwrap_or_else(PoisonError::into_inner);
+            let handle = &mut self.file.lock().unwrap_or_else(PoisonError::into_inner).handle;
             handle.seek(SeekFrom::Start(self.offset)).map_err(failed)?;
             Read::take(handle, self.len as u64).read_to_end(&mut bytes).map_err(failed)?;
         }
         if bytes.len() != self.len || crc32fast::hash(&bytes) != self.checksum {
-            return Err(failed(io::Error::new(
-                io::ErrorKind::InvalidData,
-                "it is damaged or cut short",
-            )));
+            let cause = io::Error::new(io::ErrorKind::InvalidData, "it is damaged or cut short");
+            return Err(failed(cause));
         }
-        let mut rest = Buffer::from_vec(bytes);
-        let mut decoder = StreamDecoder::new();
-        let mut batches = Vec::new();
-        while !rest.is_empty() {
-            batches.extend(decoder.decode(&mut rest)?);
-        }
-        Ok(batches)
+        Ok(Buffer::from_vec(bytes))
     }
 }
 
-fn may_hold_views(data_type: &arrow_schema::DataType) -> bool {
-    use arrow_schema::DataType::{BinaryView, Utf8View};
-    matches!(data_type, Utf8View | BinaryView) || data_type.is_nested()
-}
-
-/// Batches of one schema, in order.
+/// Batches of one schema on disk, in order.
 #[derive(Clone, Default)]
-pub struct Run {
-    blocks: Vec<Block>,
-    pub rows: u64,
+pub struct SpillRun {
+    blocks: Vec<FileBlock>,
+    pub rows: usize,
+    pub batch_count: usize,
     /// What its batches take in memory.
-    pub bytes: u64,
+    pub bytes: usize,
 }
 
-impl Run {
-    /// Reads a block for each thread at a time.
-    pub fn batches(&self, schedule: Schedule) -> Batches {
-        let mut blocks = VecDeque::from(self.blocks.clone());
-        let at_once = schedule.threads(self.rows as usize);
-        let groups = std::iter::from_fn(move || {
-            let next: Vec<_> = blocks.drain(..at_once.min(blocks.len())).collect();
-            (!next.is_empty()).then(|| schedule.map(next, |block| block.read()))
-        });
-        Box::new(groups.flatten().flat_map(|block| match block {
-            Ok(batches) => batches.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error)],
-        }))
+impl SpillRun {
+    /// Reads one block at a time.
+    pub fn batches(&self) -> Batches {
+        let mut blocks = self.blocks.clone().into_iter();
+        let mut decoder = StreamDecoder::new();
+        let mut rest = Buffer::default();
+        let mut next = move || -> Result<Option<RecordBatch>> {
+            loop {
+                if rest.is_empty() {
+                    // An empty slice would keep the last block alive while the next is read.
+                    rest = Buffer::default();
+                    checkpoint();
+                    let Some(block) = blocks.next() else { return Ok(None) };
+                    rest = block.read()?;
+                }
+                if let Some(batch) = decoder.decode(&mut rest)? {
+                    return Ok(Some(batch));
+                }
+            }
+        };
+        Box::new(std::iter::from_fn(move || next().transpose()))
     }
 }
 
-/// Writes several runs to one new file, a block for each thread at a time.
+#[derive(Default)]
+struct OpenRun {
+    run: SpillRun,
+    /// It encodes into a buffer, which becomes the next block.
+    encoder: Option<StreamWriter<Vec<u8>>>,
+}
+
+impl OpenRun {
+    fn buffered(&self) -> usize {
+        self.encoder.as_ref().map_or(0, |encoder| encoder.get_ref().len())
+    }
+}
+
+/// Writes several runs to one new file.
 pub struct RunWriter {
-    file: Arc<SharedFile>,
-    runs: Vec<Run>,
-    /// Blocks that wait to be written, each with its run. The last may have room left.
-    waiting: Vec<(usize, Vec<RecordBatch>)>,
-    last_bytes: usize,
+    file: Arc<Mutex<SharedFile>>,
+    counters: Arc<SpillCounters>,
+    runs: Vec<OpenRun>,
     block_bytes: usize,
-    threads: usize,
-    schedule: Schedule,
+    /// What waits in the buffers of all runs, and the most that may.
+    buffered: usize,
+    max_buffered: usize,
 }
 
 impl RunWriter {
-    pub fn new(store: &dyn SpillStore, block_bytes: usize, schedule: Schedule) -> Result<Self> {
-        let file = store.create().map_err(|error| Error::io("can't create a spill file", error))?;
+    /// For runs of which so many are read side by side.
+    pub fn new(context: &SpillContext, runs_read_together: usize) -> Result<Self> {
+        // A reader may still hold its last block while it reads the next.
+        let block_bytes = context.share(Share::ReadBuffer) / 2 / runs_read_together.max(1);
+        Self::with_block_bytes(context, block_bytes)
+    }
+
+    pub fn with_block_bytes(context: &SpillContext, block_bytes: usize) -> Result<Self> {
         Ok(Self {
-            file: Arc::new(SharedFile { file: Mutex::new((file, 0)) }),
+            file: Arc::new(Mutex::new(SharedFile { handle: context.create_file()?, len: 0 })),
+            counters: context.counters.clone(),
             runs: Vec::new(),
-            waiting: Vec::new(),
-            last_bytes: 0,
-            block_bytes,
-            threads: schedule.threads(usize::MAX),
-            schedule,
+            block_bytes: block_bytes.min(MAX_BLOCK_BYTES),
+            buffered: 0,
+            // A buffer's capacity may be twice its length.
+            max_buffered: context.share(Share::WriteBuffer) / 2,
         })
     }
 
-    /// Appends a batch to the run with this number.
+    /// Appends a batch to the run with this number. It keeps nothing of the batch but its dictionaries.
     pub fn write(&mut self, run: usize, batch: RecordBatch) -> Result<()> {
-        self.runs.resize_with(self.runs.len().max(run + 1), Run::default);
-        for (batch, bytes) in cut_by_size(batch, self.block_bytes, &own_bytes_of_all) {
-            self.runs[run].rows += batch.num_rows() as u64;
-            self.runs[run].bytes += bytes as u64;
-            match self.waiting.last_mut() {
-                Some((last, batches))
-                    if *last == run && self.last_bytes + bytes <= self.block_bytes =>
-                {
-                    batches.push(batch);
-                    self.last_bytes += bytes;
-                }
-                _ => {
-                    if self.waiting.len() >= 2 * self.threads {
-                        self.flush()?;
-                    }
-                    self.waiting.push((run, vec![batch]));
-                    self.last_bytes = bytes;
-                }
+        self.runs.resize_with(self.runs.len().max(run + 1), OpenRun::default);
+        for (slice, bytes) in cut_by_size(batch, self.block_bytes, &own_bytes_of_all) {
+            checkpoint();
+            if self.runs[run].buffered() + bytes > self.block_bytes {
+                self.write_block(run)?;
+            }
+            self.encode(run, slice, bytes)?;
+            if self.buffered > self.max_buffered {
+                (0..self.runs.len()).try_for_each(|run| self.write_block(run))?;
             }
         }
         Ok(())
     }
 
-    /// Writes the batches that wait, and so lets go of them.
-    pub fn flush(&mut self) -> Result<()> {
-        let file = &self.file;
-        let written = self.schedule.map(std::mem::take(&mut self.waiting), |(run, batches)| {
-            (run, Block::write(file, batches))
-        });
-        for (run, block) in written {
-            self.runs[run].blocks.push(block?);
+    fn encode(&mut self, run: usize, batch: RecordBatch, bytes: usize) -> Result<()> {
+        let open = &mut self.runs[run];
+        self.buffered -= open.buffered();
+        open.run.rows += batch.num_rows();
+        open.run.batch_count += 1;
+        open.run.bytes += bytes;
+        let encoder = match &mut open.encoder {
+            Some(encoder) => encoder,
+            None => open.encoder.insert(StreamWriter::try_new(Vec::new(), batch.schema_ref())?),
+        };
+        // Each column adds some metadata and padding.
+        encoder.get_mut().reserve(bytes.min(self.block_bytes) + 256 * batch.num_columns());
+        // Arrow writes all of a view's buffers, however little of them its rows take.
+        let has_views = batch.columns().iter().any(|column| may_hold_views(column.data_type()));
+        encoder.write(&if has_views { unpinned(batch)? } else { batch })?;
+        self.buffered += open.buffered();
+        Ok(())
+    }
+
+    fn write_block(&mut self, run: usize) -> Result<()> {
+        let OpenRun { run, encoder: Some(encoder) } = &mut self.runs[run] else { return Ok(()) };
+        let bytes = std::mem::take(encoder.get_mut());
+        if !bytes.is_empty() {
+            self.buffered -= bytes.len();
+            run.blocks.push(FileBlock::write(&self.file, &bytes)?);
+            self.counters.bytes.fetch_add(bytes.len() as u64, Relaxed);
         }
         Ok(())
     }
 
-    /// The runs by their numbers, of which there are at least `count`.
-    pub fn finish(mut self, count: usize) -> Result<Vec<Run>> {
-        self.flush()?;
-        self.runs.resize_with(self.runs.len().max(count), Run::default);
-        Ok(self.runs)
+    /// Ends a run, which takes no more batches, and lets go of its buffer.
+    pub fn end_run(&mut self, run: usize) -> Result<SpillRun> {
+        let Some(open) = self.runs.get_mut(run) else { return Ok(SpillRun::default()) };
+        self.buffered -= open.buffered();
+        // The decoder gives a batch without any bytes only once something follows it.
+        open.encoder.as_mut().map(StreamWriter::finish).transpose()?;
+        self.buffered += open.buffered();
+        self.write_block(run)?;
+        Ok(std::mem::take(&mut self.runs[run]).run)
     }
+
+    /// Writes all of some batches as a run of their own.
+    pub fn write_run(&mut self, batches: Batches) -> Result<SpillRun> {
+        let run = self.runs.len();
+        for batch in batches {
+            self.write(run, batch?)?;
+        }
+        let written = self.end_run(run);
+        self.runs.truncate(run);
+        written
+    }
+
+    /// Ends the first `count` runs.
+    pub fn finish(mut self, count: usize) -> Result<Vec<SpillRun>> {
+        (0..count).map(|run| self.end_run(run)).collect()
+    }
+}
+
+fn may_hold_views(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Utf8View | DataType::BinaryView) || data_type.is_nested()
 }

@@ -1,7 +1,7 @@
 //! Window expressions from SQL text. Needs the feature `sql`.
 //!
-//! [`parse_window`] reads one window call, and [`Select`] a statement with several. [`Query`] adds
-//! QUALIFY and LIMIT to that. All check syntax and names. Types and frames are checked later, like those of any other [`Window`].
+//! [`parse_window`] reads one window call, and [`Query`] a statement with several. Both check syntax
+//! and names. Types and frames are checked later, like those of any other [`Window`].
 //!
 //! # Limits
 //!
@@ -34,7 +34,7 @@ pub use crate::spec::type_name;
 pub use bind::Usage;
 pub use error::ParseError;
 pub use query::{BoundQuery, Qualify, Query};
-pub use select::{BoundSelect, Select, SelectItem};
+pub use select::{BoundSelect, SelectItem};
 
 use crate::spec::Window;
 use bind::Binder;

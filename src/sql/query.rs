@@ -18,10 +18,15 @@ const CLAUSES: &[&str] = &["QUALIFY", "LIMIT"];
 const FORM: &str =
     "QUALIFY compares row_number, rank or dense_rank with a whole number, by `=`, `<` or `<=`";
 
-/// A [`Select`], then an optional `QUALIFY rank op n`, then an optional `LIMIT n`.
+/// `SELECT items FROM 'source' [WINDOW ...] [QUALIFY rank op n] [LIMIT n]`.
+///
+/// An item is `*`, a column or a window call. `*` may have `EXCLUDE (column, ...)` and
+/// `REPLACE (call AS column, ...)`. Parsing gives the source, and once its schema is known,
+/// [`bind`](Self::bind) gives the windows.
 ///
 /// The rank is a call to `row_number`, `rank` or `dense_rank`, or the name of a result that is one.
-/// The caller must apply both clauses, which is why [`Select::parse`] refuses them.
+/// Pass the two clauses on to [`Stream::with_qualify`](crate::Stream::with_qualify) and
+/// [`Stream::with_limit`](crate::Stream::with_limit).
 ///
 /// ```
 /// # use arrow_schema::{DataType, Field, Schema};

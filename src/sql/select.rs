@@ -8,7 +8,7 @@ use sqlparser::tokenizer::Token;
 
 use super::bind::{Binder, Usage};
 use super::call::WindowCall;
-use super::error::{ParseError, Result};
+use super::error::Result;
 use super::literal::Term;
 use super::names::Name;
 use super::over::NamedWindows;
@@ -18,30 +18,15 @@ use crate::spec::Window;
 
 /// `SELECT items FROM 'source' [WINDOW ...]`, where an item is `*`, a column or a window call.
 /// `*` may have `EXCLUDE (column, ...)` and `REPLACE (call AS column, ...)`.
-///
-/// Parsing gives the source. Once its schema is known, [`bind`](Self::bind) gives the windows.
-///
-/// ```
-/// # use arrow_schema::{DataType, Field, Schema};
-/// # use windrow::sql::Select;
-/// let select = Select::parse("SELECT x, sum(x) OVER w AS total FROM 'in' WINDOW w AS (ORDER BY t)")?;
-/// assert_eq!(select.source(), "in");
-///
-/// let columns = ["t", "x"].map(|name| Field::new(name, DataType::Int64, true));
-/// let bound = select.bind(&Schema::new(columns.to_vec()))?;
-/// assert_eq!(bound.windows[0].to_string(), "sum(x) OVER (ORDER BY t)");
-/// assert_eq!((bound.items[1].name.as_str(), bound.items[1].column), ("total", 2));
-/// # Ok::<(), windrow::sql::ParseError>(())
-/// ```
 #[derive(Clone, Debug)]
-pub struct Select {
+pub(super) struct Select {
     pub(super) text: String,
     items: Vec<Item>,
     source: String,
     pub(super) named: NamedWindows,
 }
 
-/// A [`Select`] whose names were found in a schema.
+/// A [`Query`](super::Query)'s select list, whose names were found in a schema.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BoundSelect {
@@ -94,16 +79,6 @@ pub(super) enum SourceKind {
 }
 
 impl Select {
-    /// Reads one statement, which may end with a semicolon.
-    pub fn parse(text: &str) -> std::result::Result<Self, ParseError> {
-        let tokens = &mut Tokens::new(text)?;
-        let mut select = Self::parse_start(tokens, SourceKind::Path)?;
-        refuse_other_clauses(tokens, &[])?;
-        select.named = NamedWindows::parse(tokens)?;
-        select.parse_end(tokens)?;
-        Ok(select)
-    }
-
     /// Reads up to the source.
     pub(super) fn parse_start(tokens: &mut Tokens, kind: SourceKind) -> Result<Self> {
         if tokens.at_any(&["WITH", "SELECT DISTINCT"]) {
@@ -141,11 +116,6 @@ impl Select {
     /// The text after `FROM`, without its quotes.
     pub fn source(&self) -> &str {
         &self.source
-    }
-
-    /// Finds the statement's columns in the source's schema. Types are not looked at.
-    pub fn bind(&self, schema: &Schema) -> std::result::Result<BoundSelect, ParseError> {
-        self.bind_with(&mut Binder::new(&self.text, schema), schema)
     }
 
     pub(super) fn bind_with(&self, binder: &mut Binder, schema: &Schema) -> Result<BoundSelect> {

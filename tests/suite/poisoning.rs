@@ -84,9 +84,6 @@ fn pushed(mut stream: Stream, batch: RecordBatch) -> Stream {
 
 #[test]
 fn a_panic_in_push_poisons() {
-    // Under a memory limit, sorted rows are evaluated as they are pushed.
-    let limited = |stream: Stream, _| stream.with_memory_limit(usize::MAX);
-    assert_poisons(InputOrder::sorted(), limited, Stream::push);
     assert_poisons(InputOrder::grouped_by(["p"]), |stream, _| stream, Stream::push);
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::*;
-use windrow::{ErrorKind, InputOrder, Plan, Stream};
+use windrow::{Budget, ErrorKind, InputOrder, Plan, Stream};
 
 use crate::allocations::live_bytes;
 use crate::example::Example;
@@ -152,7 +152,7 @@ fn the_memory_limit_names_the_window_that_holds_the_rows() {
     let windows = [window("a", "rank()"), window("greedy", "cume_dist()"), window("z", "sum(v)")];
     let run = |windows| {
         let plan = Plan::new(example.batch.schema(), windows, &example.options).unwrap();
-        let mut stream = plan.stream(InputOrder::sorted()).unwrap().with_memory_limit(LIMIT);
+        let mut stream = plan.stream(InputOrder::sorted()).unwrap().with_budget(Budget::new(LIMIT));
         let result = (0..64).try_for_each(|index| {
             stream.push(batch(index))?;
             assert!(stream.retained_bytes() <= LIMIT);

@@ -156,7 +156,8 @@ windrow_status windrow_stream_new_grouped(const windrow_plan *plan, const size_t
                                           size_t sorted_count, uint32_t order_flags,
                                           const windrow_cancellation *cancellation,
                                           windrow_stream **out);
-/* Before the first push. Past `bytes`, rows spill to the folder or, if it is NULL, the stream fails. */
+/* Before the first push. Past `bytes`, rows spill to the folder or, if it is NULL, the stream fails.
+ * By default the limit is half of the process's memory, and rows spill to the temporary folder. */
 windrow_status windrow_stream_set_memory_limit(windrow_stream *stream, size_t bytes,
                                                const char *spill_dir);
 windrow_status windrow_stream_schema(const windrow_stream *stream, struct ArrowSchema *out);

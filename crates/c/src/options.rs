@@ -5,7 +5,7 @@ use std::process;
 use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use windrow::{Cancellation, Dialect};
+use windrow::Cancellation;
 
 use crate::arguments::{Out, new_handle, required, text};
 use crate::status::{Failure, Result, Status, report};
@@ -75,14 +75,7 @@ unsafe extern "C" fn windrow_options_new(
 ) -> Status {
     new_handle(out, || {
         // SAFETY: the header asks for a C string.
-        let dialect = match unsafe { text(dialect, "dialect") }? {
-            "standard" => Dialect::Standard,
-            "duckdb" => Dialect::DuckDb,
-            "presto" => Dialect::Presto,
-            "spark" => Dialect::Spark,
-            "hive" => Dialect::Hive,
-            other => return Err(Failure::of_argument(format!("unknown dialect `{other}`"))),
-        };
+        let dialect = unsafe { text(dialect, "dialect") }?.parse().map_err(Failure::of_argument)?;
         Ok(Options { rules: windrow::Options::new(dialect), threads: Threads::default() })
     })
 }

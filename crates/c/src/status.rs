@@ -53,7 +53,10 @@ impl From<windrow::Error> for Failure {
             ErrorKind::Unsorted => Status::Unsorted,
             _ => Status::Internal,
         };
-        Self::new(status, error)
+        match error.needed_budget() {
+            Some(bytes) => Self::new(status, format!("{error}; a limit of {bytes} bytes will do")),
+            None => Self::new(status, error),
+        }
     }
 }
 

@@ -39,8 +39,9 @@ impl Stream {
             UNCHECKED => order.unchecked(),
             _ => return Err(Failure::of_argument("`order_flags` has a flag that doesn't apply")),
         };
-        // The stream sizes its work by the pool that it is made in.
-        let stream = threads.run(None, || plan.stream(order))?;
+        // Without a budget, a failed allocation would end the host's process.
+        let budget = Budget::new(Budget::default_limit()).with_spill();
+        let stream = plan.stream(order)?.with_budget(budget);
         Ok(Self {
             input: plan.input_schema().clone(),
             output: stream.schema(),
@@ -148,7 +149,7 @@ unsafe extern "C" fn windrow_stream_set_memory_limit(
             budget = budget.with_spill_dir(unsafe { text(spill_dir, "spill_dir") }?);
         }
         let state = std::mem::replace(&mut stream.state, Err(too_late));
-        stream.state = state.and_then(|it| stream.threads.run(None, || Ok(it.with_budget(budget))));
+        stream.state = state.map(|it| it.with_budget(budget));
         Ok(())
     })
 }

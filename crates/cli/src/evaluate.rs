@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use windrow::sql::{BoundQuery, SelectItem};
-use windrow::{ErrorKind, InputOrder, Options, Plan, Stream, TopN};
+use windrow::{ErrorKind, InputOrder, Options, Plan, Stream};
 
 use crate::failure::{Failure, Result};
-use crate::memory::Memory;
-use crate::row_filter::RowFilter;
+use crate::memory::{self, Memory};
 
 /// Batches are pushed until they come to this many rows, so that small ones too keep threads busy.
 const ROWS_AT_ONCE: u64 = 1 << 20;
@@ -26,72 +25,37 @@ pub struct Evaluation<'a> {
     pub memory: &'a Memory,
 }
 
-pub enum Operator {
-    Stream(Box<Stream>),
-    /// For a statement whose only window is the rank that QUALIFY tests.
-    TopN(Box<TopN>),
-}
-
-impl Operator {
-    pub fn schema(&self) -> SchemaRef {
-        match self {
-            Self::Stream(stream) => stream.schema(),
-            Self::TopN(top) => top.schema(),
-        }
-    }
-}
-
 impl Evaluation<'_> {
     /// Checks the windows.
-    pub fn start(&self) -> Result<Operator> {
-        let windows = &self.query.select.windows;
-        let schema = self.schema.clone();
-        let operator = match (&windows[..], &self.query.qualify) {
-            ([rank], Some(qualify)) if self.promised_order.is_none() => {
-                let n = usize::try_from(*qualify.ranks.end()).unwrap_or(usize::MAX);
-                TopN::new(schema, rank, n, &self.options).map(Box::new).map(Operator::TopN)
+    pub fn start(&self) -> Result<Stream> {
+        let start = || {
+            let plan = Plan::new(self.schema.clone(), &self.query.select.windows, &self.options)?;
+            let order = self.promised_order.clone().unwrap_or_else(InputOrder::any);
+            let mut stream = plan.stream(order)?.with_budget(self.memory.for_windows());
+            if let Some(qualify) = &self.query.qualify {
+                stream = stream.with_qualify(qualify.window, qualify.ranks.clone())?;
             }
-            _ => {
-                let usual = if windows.is_empty() { InputOrder::sorted } else { InputOrder::any };
-                let order = self.promised_order.clone().unwrap_or_else(usual);
-                let plan = Plan::new(schema, windows, &self.options);
-                let stream = plan.and_then(|plan| plan.stream(order));
-                let stream = stream.map(|stream| stream.with_budget(self.memory.for_windows()));
-                stream.map(Box::new).map(Operator::Stream)
+            if let Some(rows) = self.query.limit {
+                stream = stream.with_limit(rows);
             }
+            Ok(stream)
         };
-        operator.map_err(|error| self.locate(error))
+        start().map_err(|error| self.locate(error))
     }
 
     /// Hands each batch of the result to `emit`.
     pub fn run(
         &self,
-        operator: Operator,
-        mut batches: impl Iterator<Item = Result<RecordBatch>>,
+        mut stream: Stream,
+        batches: impl Iterator<Item = Result<RecordBatch>>,
         mut emit: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
         let locate = |error| self.locate(error);
-        let mut filter = RowFilter::new(self.query, self.schema.fields().len());
-        // Says whether more rows are wanted.
-        let mut keep = |batch| -> Result<bool> {
-            filter.apply(batch)?.map(&mut emit).transpose()?;
-            Ok(!filter.is_done())
-        };
-        let mut stream = match operator {
-            Operator::Stream(stream) => stream,
-            Operator::TopN(mut top) => {
-                batches.try_for_each(|batch| top.push(batch?).map_err(locate))?;
-                let kept = top.finish().map_err(locate)?;
-                return kept.into_iter().try_for_each(|batch| keep(batch).map(drop));
-            }
-        };
-        let mut drain = |stream: &mut Stream| -> Result<bool> {
+        let mut drain = |stream: &mut Stream| -> Result<()> {
             while let Some(batch) = stream.next_batch().map_err(locate)? {
-                if !keep(batch)? {
-                    return Ok(false);
-                }
+                emit(batch)?;
             }
-            Ok(true)
+            Ok(())
         };
         let rows_at_once = self.query.limit.map_or(ROWS_AT_ONCE, |limit| limit.min(ROWS_AT_ONCE));
         let mut rows = 0;
@@ -102,7 +66,8 @@ impl Evaluation<'_> {
             stream.push(batch).map_err(locate)?;
             if rows >= rows_at_once || stream.retained_bytes() >= bytes + self.memory.for_a_batch()
             {
-                if !drain(&mut stream)? {
+                drain(&mut stream)?;
+                if stream.is_done() {
                     return Ok(());
                 }
                 rows = 0;
@@ -110,7 +75,7 @@ impl Evaluation<'_> {
             }
         }
         stream.finish().map_err(locate)?;
-        drain(&mut stream).map(drop)
+        drain(&mut stream)
     }
 
     /// Evaluates from scratch, again and again. Gives the median time and the last results.
@@ -140,8 +105,15 @@ impl Evaluation<'_> {
         let is_call = |item: &&SelectItem| item.column >= self.source_width;
         let calls = select.items.iter().filter(is_call);
         let mut named = calls.filter(|call| Some(call.name.as_str()) == error.window());
-        let message = match error.kind() {
-            ErrorKind::Unsorted => format!("{error}; sort the input, or leave out --sorted"),
+        let message = match (error.kind(), error.needed_budget()) {
+            (ErrorKind::Unsorted, _) => format!("{error}; sort the input, or leave out --sorted"),
+            (_, Some(bytes)) => {
+                format!("{error}; --memory-limit {} will do", memory::limit_for(bytes))
+            }
+            // Only all of the input shows how large a partition gets.
+            (ErrorKind::Limit, None) if self.promised_order.is_some() => {
+                format!("{error}; raise --memory-limit, or leave out --sorted to learn how far")
+            }
             _ => error.to_string(),
         };
         match (named.next(), named.next()) {

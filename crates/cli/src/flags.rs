@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use chrono::format::{Item, Numeric, StrftimeItems};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
 use encoding_rs::Encoding;
 use windrow::{Dialect, InputOrder, Options};
@@ -46,8 +47,8 @@ pub struct Flags {
     pub unchecked: bool,
 
     /// Whose rules to follow for null order, result types and overflow
-    #[arg(long, value_enum, default_value = "standard", ignore_case = true)]
-    dialect: DialectName,
+    #[arg(long, value_parser = dialects(), default_value = "standard", ignore_case = true)]
+    dialect: Dialect,
 
     /// How many threads to use [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -166,24 +167,14 @@ pub enum Quoting {
     None,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum DialectName {
-    Standard,
-    Presto,
-    Spark,
-    Hive,
-    Duckdb,
+fn dialects() -> impl TypedValueParser<Value = Dialect> {
+    let names = Dialect::ALL.iter().map(|dialect| dialect.name());
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Dialect>())
 }
 
 impl Flags {
     pub fn options(&self) -> Options {
-        let mut options = Options::new(match self.dialect {
-            DialectName::Standard => Dialect::Standard,
-            DialectName::Presto => Dialect::Presto,
-            DialectName::Spark => Dialect::Spark,
-            DialectName::Hive => Dialect::Hive,
-            DialectName::Duckdb => Dialect::DuckDb,
-        });
+        let mut options = Options::new(self.dialect);
         options.parallel = self.threads != Some(1);
         options
     }

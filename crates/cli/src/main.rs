@@ -14,7 +14,6 @@ mod parquet_types;
 mod progress;
 mod query;
 mod retype;
-mod row_filter;
 mod shell;
 
 use std::io::{self, IsTerminal};
@@ -24,6 +23,7 @@ use clap::Parser;
 
 use failure::{Failure, Result};
 use flags::Flags;
+use memory::Memory;
 use query::Answer;
 use shell::{Script, Shell};
 
@@ -44,7 +44,7 @@ fn main() -> ExitCode {
 fn run(flags: &Flags) -> Result<()> {
     // As one of the pool's threads, this one starts on parallel work instead of handing it over.
     rayon::ThreadPoolBuilder::new()
-        .num_threads(flags.threads.map_or(0, usize::from))
+        .num_threads(Memory::new(flags).threads())
         .use_current_thread()
         .build_global()
         .map_err(|error| Failure::new(format!("can't start threads: {error}")))?;

@@ -1,57 +1,97 @@
 //! The memory limit, and how the reader, the windows and the writer share it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::thread::available_parallelism;
 
-use sysinfo::System;
 use windrow::Budget;
 
 use crate::flags::Flags;
 
+const MEGABYTE: usize = 1_000_000;
+
+/// A fraction of the limit, up to a size past which more is of no use.
+struct Share {
+    divisor: usize,
+    max_bytes: usize,
+}
+
+/// What is read before results are taken.
+const INPUT_BATCHES: Share = Share { divisor: 16, max_bytes: 32 << 20 };
+/// The pages and dictionaries that the Parquet reader holds, one of each for each column.
+const OPEN_PAGES: Share = Share { divisor: 8, max_bytes: 1 << 30 };
+/// The row group that the Parquet writer holds.
+const OUTPUT_ROW_GROUP: Share = Share { divisor: 8, max_bytes: 64 << 20 };
+
+impl Share {
+    fn of(&self, limit: usize) -> usize {
+        (limit / self.divisor).min(self.max_bytes)
+    }
+}
+
+/// All that the reader and the writer leave.
+fn left_for_windows(limit: usize) -> usize {
+    limit - INPUT_BATCHES.of(limit) - OPEN_PAGES.of(limit) - OUTPUT_ROW_GROUP.of(limit)
+}
+
 #[derive(Clone)]
 pub struct Memory {
     limit: usize,
+    wanted_threads: Option<u16>,
     spill_dir: PathBuf,
 }
 
 impl Memory {
     pub fn new(flags: &Flags) -> Self {
-        let limit = flags.memory_limit.map_or_else(|| usable() / 2, |size| size.as_u64());
-        Self { limit: usize::try_from(limit).unwrap_or(usize::MAX), spill_dir: flags.spill_dir() }
+        let given = flags.memory_limit.map(|size| size.as_u64().try_into().unwrap_or(usize::MAX));
+        Self {
+            limit: given.unwrap_or_else(Budget::default_limit),
+            wanted_threads: flags.threads,
+            spill_dir: flags.spill_dir(),
+        }
     }
 
-    /// All that the reader and the writer leave.
+    pub fn spill_dir(&self) -> &Path {
+        &self.spill_dir
+    }
+
+    /// No more than the limit has room for. 0 leaves it to rayon, which starts one for each core.
+    pub fn threads(&self) -> usize {
+        let max_threads = self.for_windows().max_threads();
+        match self.wanted_threads {
+            Some(threads) => max_threads.min(threads.into()),
+            None if available_parallelism().is_ok_and(|cores| cores.get() > max_threads) => {
+                max_threads
+            }
+            None => 0,
+        }
+    }
+
     pub fn for_windows(&self) -> Budget {
-        let bytes = self.limit - self.for_a_batch() - self.for_a_row_group();
-        Budget::new(bytes).with_spill_dir(&self.spill_dir)
+        Budget::new(left_for_windows(self.limit)).with_spill_dir(&self.spill_dir)
     }
 
-    /// What is read before results are taken. More than this keeps no more threads busy.
     pub fn for_a_batch(&self) -> usize {
-        (self.limit / 16).min(32 << 20)
+        INPUT_BATCHES.of(self.limit)
     }
 
-    /// What the Parquet writer holds. Larger row groups read no faster.
+    pub fn for_open_pages(&self) -> usize {
+        OPEN_PAGES.of(self.limit)
+    }
+
     pub fn for_a_row_group(&self) -> usize {
-        (self.limit / 8).min(64 << 20)
+        OUTPUT_ROW_GROUP.of(self.limit)
     }
 }
 
-/// The bytes that the machine, the container and the process's own limit all allow.
-fn usable() -> u64 {
-    let mut system = System::new();
-    system.refresh_memory();
-    let machine = Some(system.total_memory()).filter(|&bytes| bytes > 0);
-    let container = system.cgroup_limits().map(|limits| limits.total_memory);
-    [machine, container, address_space()].into_iter().flatten().min().unwrap_or(u64::MAX)
-}
-
-/// The allocator and the threads reserve addresses that they never use, so only a part counts.
-#[cfg(unix)]
-fn address_space() -> Option<u64> {
-    rlimit::Resource::AS.get_soft().ok().map(|bytes| bytes / 2)
-}
-
-#[cfg(not(unix))]
-fn address_space() -> Option<u64> {
-    None
+/// The value of `--memory-limit` that leaves the windows so many bytes, in two significant digits.
+pub fn limit_for(budget: usize) -> String {
+    let mut megabytes = budget.div_ceil(MEGABYTE).max(1);
+    loop {
+        megabytes = megabytes.next_multiple_of(10_usize.pow(megabytes.ilog10().saturating_sub(1)));
+        let limit = megabytes.checked_mul(MEGABYTE);
+        if limit.is_none_or(|limit| left_for_windows(limit) >= budget) {
+            return format!("{megabytes}MB");
+        }
+        megabytes += 1;
+    }
 }

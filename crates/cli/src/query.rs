@@ -57,7 +57,7 @@ pub fn run(
         passed: passed.collect(),
         keeps_spelling: Output::is_text(flags) && answer != Answer::Description,
         int96_microseconds: flags.int96_microseconds,
-        batch_bytes: memory.for_a_batch(),
+        memory: memory.clone(),
     };
     let (scan, aliases) = source.scan(request, &progress.bar)?;
     let query = query.bind_by_usage(&input, |position, usage| {
@@ -72,7 +72,7 @@ pub fn run(
         promised_order: flags.promised_order(),
         memory: &memory,
     };
-    let operator = evaluation.start()?;
+    let stream = evaluation.start()?;
 
     let columns = select.items.iter().map(|item| {
         let passed = scan.passed.get(&item.column).copied();
@@ -84,7 +84,7 @@ pub fn run(
             has_fixed_dictionaries: passed.is_some() && scan.has_fixed_dictionaries,
         }
     });
-    let schema = operator.schema();
+    let schema = stream.schema();
     let columns = Vec::from_iter(columns);
     if answer == Answer::Description {
         return print_description(&schema, &columns, flags, &progress.bar).map(|()| None);
@@ -126,7 +126,7 @@ pub fn run(
             }
             batch
         });
-        evaluation.run(operator, counted, &mut write)?;
+        evaluation.run(stream, counted, &mut write)?;
     }
     let file = output.finish()?;
     drop(progress);

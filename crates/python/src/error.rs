@@ -53,7 +53,12 @@ impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Library(error) => {
-                exception(class_of(error.kind()), error.to_string(), error.window(), error.column())
+                let mut message = error.to_string();
+                if let Some(bytes) = error.needed_budget() {
+                    let megabytes = bytes.div_ceil(1_000_000);
+                    message += &format!("; wr.config(memory_limit=\"{megabytes}MB\") will do");
+                }
+                exception(class_of(error.kind()), message, error.window(), error.column())
             }
             Failure::Text(error) => exception("InvalidWindowError", error.to_string(), None, None),
             Failure::Internal(message) => exception("Error", message, None, None),

@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::{ArrowError, DataType};
 
 use crate::columns::output::Writer;
-use crate::columns::take::concat;
+use crate::columns::take::concat_within;
 use crate::eval::{EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, Output};
 use crate::kernels::fold::Fold;
 use crate::spec::{Call, Callee, CheckedCall, CustomAggregate, Error, Options, Result};
@@ -206,6 +206,6 @@ impl<A: Aggregate> FoldAggregate for Combine<A> {
     }
 
     fn output<'a>(&self, _: EvalContext<'a>) -> Output<'a> {
-        Output::new(0, |written| concat(&written.arrays))
+        Output::varying(0, |written| concat_within(&written.arrays, usize::MAX))
     }
 }

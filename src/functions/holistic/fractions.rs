@@ -11,9 +11,9 @@ use super::ordinals::interpolate;
 use super::quantile::rank_of;
 use super::times::TimeLine;
 use crate::columns::buffer::NO_ROW;
+use crate::columns::fit::{Fit, fit_offsets, fits};
 use crate::columns::number::{unit_of, with_number};
 use crate::columns::output::{Writer, Written, array_of};
-use crate::columns::size::check_offset;
 use crate::eval::{EvalContext, Form, Inputs, Kernel, Output};
 use crate::functions::order_stats::SortedFrame;
 use crate::functions::order_stats::call_order::CallOrder;
@@ -131,21 +131,22 @@ impl OrderStatistic for Quantiles {
         let item_type = self.interpolates.then(|| context.call.item_type());
         let width = item_type.and_then(DataType::primitive_width).unwrap_or(size_of::<u32>());
         let each = self.fractions.len();
-        Output::new(each * width, move |Written { values, nulls, max_bytes, .. }| {
+        Output::varying(each * width, move |Written { values, nulls, max_bytes, .. }| {
             let items = match item_type {
                 Some(item_type) => array_of(item_type, values, None)?,
                 None => {
                     let rows = values.typed_data::<u32>();
                     let tasks = context.schedule().tasks(0..rows.len());
-                    pick_items(context, &tasks, max_bytes, &|task, emit| emit(&rows[task]))?
+                    fits!(pick_items(context, &tasks, max_bytes, &|task, emit| emit(&rows[task]))?)
                 }
             };
             lists(context.call, items, each, nulls.filter(|nulls| nulls.null_count() > 0))
+                .map(Fit::Fits)
         })
     }
 
-    fn check_size(&self, rows: usize) -> Result<()> {
-        check_offset(rows.saturating_mul(self.fractions.len()))
+    fn fit_rows(&self, rows: usize) -> Fit<()> {
+        fit_offsets(rows.saturating_mul(self.fractions.len()))
     }
 }
 

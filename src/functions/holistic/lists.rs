@@ -12,8 +12,8 @@ use arrow_schema::DataType;
 
 use super::joined::Joined;
 use super::listing::Listing;
+use crate::columns::fit::{Fit, fit_bytes, fit_offsets, fits};
 use crate::columns::output::{self, Written};
-use crate::columns::size::{check_bytes, check_offset};
 use crate::eval::{EvalContext, FillBlock, Inputs, Kernel, Layout, Output, Picker};
 use crate::frames::RankScratch;
 use crate::kernels::sides::{Sides, ranges, sides_of};
@@ -62,7 +62,7 @@ impl Kernel for Lists {
     }
 
     fn output<'a>(&'a self, context: EvalContext<'a>) -> Output<'a> {
-        Output::new(size_of::<Sides>(), move |written| {
+        Output::varying(size_of::<Sides>(), move |written| {
             let frames = written.values.typed_data::<u32>().as_chunks().0.as_chunks().0;
             match &self.text {
                 Some(text) => self.strings(context, text, frames, written.max_bytes),
@@ -89,10 +89,15 @@ impl Kernel for Lists {
 }
 
 impl Lists {
-    fn lists(&self, context: EvalContext, frames: &[Sides], max_bytes: usize) -> Result<ArrayRef> {
+    fn lists(
+        &self,
+        context: EvalContext,
+        frames: &[Sides],
+        max_bytes: usize,
+    ) -> Result<Fit<ArrayRef>> {
         let sizes = self.listing.sizes(context, frames, |items| items.len());
         let item_bytes = Picker::new(context.inputs.column(0)).output().width;
-        let offsets = offsets_of(sizes, item_bytes, max_bytes)?;
+        let offsets = fits!(offsets_of(sizes, item_bytes, max_bytes));
         let items = pick_items(context, &tasks(context, &offsets), max_bytes, &|task, emit| {
             let mut rows = Vec::new();
             self.listing.for_each(context, &frames[lists_in(&offsets, task)], |items| {
@@ -105,7 +110,7 @@ impl Lists {
             emit(&rows);
         })?;
         let nulls = (!context.call.is_list_or_empty()).then(|| null_where_empty(frames));
-        list_array(context.call, offsets, items, nulls)
+        list_array(context.call, offsets, fits!(items), nulls).map(Fit::Fits)
     }
 
     fn strings(
@@ -114,10 +119,10 @@ impl Lists {
         text: &Joined,
         frames: &[Sides],
         max_bytes: usize,
-    ) -> Result<ArrayRef> {
+    ) -> Result<Fit<ArrayRef>> {
         let mut sizes = self.listing.sizes(context, frames, |items| text.of(items).len());
         sizes.iter_mut().for_each(|size| *size = size.saturating_sub(text.separator_len()));
-        let offsets = offsets_of(sizes, 1, max_bytes)?;
+        let offsets = fits!(offsets_of(sizes, 1, max_bytes));
         let (bytes, _) =
             buffers::build(context.schedule(), 1, &tasks(context, &offsets), |task, sink| {
                 let frames = &frames[lists_in(&offsets, task)];
@@ -134,7 +139,7 @@ impl Lists {
                 }
             });
         let strings = StringArray::try_new(offsets, bytes, Some(null_where_empty(frames)))?;
-        Ok(arrow_cast::cast(&strings, &context.call.result_type)?)
+        Ok(Fit::Fits(arrow_cast::cast(&strings, &context.call.result_type)?))
     }
 }
 
@@ -142,11 +147,11 @@ fn null_where_empty(frames: &[Sides]) -> NullBuffer {
     frames.iter().map(|frame| frame.iter().any(|[start, end]| start < end)).collect()
 }
 
-fn offsets_of(sizes: Vec<usize>, item_bytes: usize, max_bytes: usize) -> Result<OffsetBuffer<i32>> {
+fn offsets_of(sizes: Vec<usize>, item_bytes: usize, max_bytes: usize) -> Fit<OffsetBuffer<i32>> {
     let total = sizes.iter().copied().fold(0, usize::saturating_add);
-    check_offset(total)?;
-    check_bytes(total * item_bytes, max_bytes)?;
-    Ok(OffsetBuffer::from_lengths(sizes))
+    fit_offsets(total)
+        .and_then(|()| fit_bytes(total * item_bytes, max_bytes))
+        .and_then(|()| Fit::Fits(OffsetBuffer::from_lengths(sizes)))
 }
 
 /// Cuts the output between lists, into tasks of about the usual size.
@@ -176,7 +181,7 @@ pub fn pick_items(
     tasks: &[Range<usize>],
     max_bytes: usize,
     find: &FindRows,
-) -> Result<ArrayRef> {
+) -> Result<Fit<ArrayRef>> {
     let picker = Picker::new(context.inputs.column(0));
     let Output { width, finish } = picker.output();
     let mut written =

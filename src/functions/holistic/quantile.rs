@@ -19,6 +19,7 @@ use crate::kernels::order_stats::wavelet::Wavelet;
 use crate::kernels::slide::{Piece, SlidingState, frame_of, size};
 use crate::keys::comparable::{ComparableColumn, OwnedKey};
 use crate::runtime::arch::prefetch;
+use crate::runtime::interrupt::{checkpoint_at_query, stretches};
 use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedCall, Fraction, Result, catalog};
 
@@ -124,8 +125,13 @@ pub fn rank_of(fraction: Fraction, count: usize, interpolates: bool) -> (usize, 
 fn ranked(context: EvalContext, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
     let sorted = ComparableColumn::of(context.inputs.column(0)).sort(rows, context.schedule());
     let mut ranks = vec![0; rows.len()];
-    sorted.iter().zip(0..).for_each(|(item, rank)| ranks[item.row as usize] = rank);
-    (ranks, sorted.iter().map(|item| rows[item.row as usize]).collect())
+    let mut row_of_rank = Vec::with_capacity(rows.len());
+    for stretch in stretches(&sorted) {
+        let first_rank = row_of_rank.len() as u32;
+        stretch.iter().zip(first_rank..).for_each(|(item, rank)| ranks[item.row as usize] = rank);
+        row_of_rank.extend(stretch.iter().map(|item| rows[item.row as usize]));
+    }
+    (ranks, row_of_rank)
 }
 
 /// With all values sorted once, a frame is a set of ranks, and its quantile moves a step a row.
@@ -232,9 +238,10 @@ impl Holistic for Quantile {
         let (ranks, rows) = ranked(context, &rows);
         let wavelet = Wavelet::new(ranks);
         let mut quantile = *self;
-        let mut answers = Vec::new();
+        let mut answers = Vec::with_capacity(pieces[0].0.len());
         vectorized!({
             for row in 0..pieces[0].0.len() {
+                checkpoint_at_query(row);
                 let frame = frame_of(pieces, row);
                 answers.push(quantile.between(
                     size(&frame),

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::call_order::CallOrder;
 use super::sorted_frame::{ByComparison, ByRankSet, ByWavelet, Ranking, SlidingFrame, SortedFrame};
+use crate::columns::fit::Fit;
 use crate::columns::output::Writer;
 use crate::eval::{BlockState, EvalContext, GrowingState, Holistic, Kernel, Output, SlidingKernel};
 use crate::kernels::order_stats::sorted_chunks::SortedChunks;
 use crate::kernels::order_stats::wavelet::Wavelet;
 use crate::kernels::slide::{Piece, Slider, SlidingState, frame_of, size};
+use crate::runtime::interrupt::checkpoint_at_query;
 use crate::runtime::simd::vectorized;
 use crate::spec::Result;
 
@@ -43,9 +45,9 @@ pub trait OrderStatistic: Clone + Send + Sync + 'static {
         Output::values(context)
     }
 
-    /// Refuses a result for so many rows if it would be too large.
-    fn check_size(&self, _rows: usize) -> Result<()> {
-        Ok(())
+    /// As [`Kernel::fit_rows`].
+    fn fit_rows(&self, _rows: usize) -> Fit<()> {
+        Fit::Fits(())
     }
 
     fn in_order(self, order: CallOrder) -> Box<dyn Kernel> {
@@ -181,6 +183,7 @@ impl<S: OrderStatistic> Holistic for InOrder<S> {
         let mut answers = Vec::with_capacity(task.len());
         vectorized!({
             for (place, row) in task.enumerate() {
+                checkpoint_at_query(place);
                 let piece_count = pieces.len();
                 let frame =
                     ByWavelet { ranking, wavelet, pieces: frame_of(pieces, place), piece_count };
@@ -204,7 +207,7 @@ impl<S: OrderStatistic> Holistic for InOrder<S> {
         self.statistic.output(context)
     }
 
-    fn check_size(&self, rows: usize) -> Result<()> {
-        self.statistic.check_size(rows)
+    fn fit_rows(&self, rows: usize) -> Fit<()> {
+        self.statistic.fit_rows(rows)
     }
 }

@@ -9,7 +9,7 @@ pub use partition_size::NeedsPartitionSize;
 
 use crate::eval::{Evaluation, FoldKernel, Form, Inputs, Kernel, conditions};
 use crate::spec::catalog::Family;
-use crate::spec::{CheckedCall, CheckedWindow, Options, Result};
+use crate::spec::{CheckedBound, CheckedCall, CheckedWindow, Options, Result};
 
 /// The least that a whole-partition window needs of its rows.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,6 +22,15 @@ pub enum Shortcut {
     DistinctFold,
     /// A selection among each partition's rows, once they are together.
     Selection,
+}
+
+impl Shortcut {
+    pub fn is_fold(self) -> bool {
+        match self {
+            Self::Fold | Self::OrderedFold | Self::DistinctFold => true,
+            Self::Selection => false,
+        }
+    }
 }
 
 pub fn shortcut(window: &CheckedWindow) -> Option<Shortcut> {
@@ -68,6 +77,29 @@ pub fn shortcut(window: &CheckedWindow) -> Option<Shortcut> {
         | Family::Ratio(_)
         | Family::Run(_) => None,
     }
+}
+
+/// Whether no row of a partition has its result before the last one has arrived.
+pub fn waits_for_partition_end(window: &CheckedWindow) -> bool {
+    NeedsPartitionSize::of(&window.call).is_some()
+        || (window.call.uses_frame() && window.frame.end == CheckedBound::Unbounded)
+}
+
+/// Whether the window may need a whole partition in memory, even if that is sorted on disk.
+pub fn holds_whole_partition(window: &CheckedWindow) -> bool {
+    let call = &window.call;
+    let has_column_offset = window.frame.start.offset().is_some_and(|it| it.index().is_some());
+    let is_holistic = call.distinct
+        || !call.order_by.is_empty()
+        || matches!(
+            call.family(),
+            Some(Family::Quantile(_) | Family::Mode | Family::Mad | Family::List | Family::Concat)
+        );
+    call.uses_frame()
+        && !shortcut(window).is_some_and(Shortcut::is_fold)
+        && (window.frame.end == CheckedBound::Unbounded
+            || has_column_offset
+            || (is_holistic && window.frame.start == CheckedBound::Unbounded))
 }
 
 /// The kernel that selects a window's quantile, if that is its shortcut.

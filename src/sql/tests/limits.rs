@@ -1,7 +1,7 @@
 use rand::prelude::*;
 
 use super::*;
-use crate::sql::Select;
+use crate::sql::Query;
 
 #[test]
 fn each_limit_is_reached_but_not_passed() {
@@ -21,8 +21,8 @@ fn each_limit_is_reached_but_not_passed() {
         (76, |n| format!("SELECT sum({}) OVER () FROM 'f'", "9".repeat(n))),
     ];
     for (limit, text) in cases {
-        Select::parse(&text(limit)).unwrap().bind(&schema()).unwrap();
-        let error = Select::parse(&text(limit + 1)).unwrap_err().to_string();
+        Query::parse(&text(limit)).unwrap().bind(&schema()).unwrap();
+        let error = Query::parse(&text(limit + 1)).unwrap_err().to_string();
         assert!(error.contains("limit") && error.contains(&limit.to_string()), "{error}");
     }
 }
@@ -41,7 +41,7 @@ fn damaged_text_gives_errors_inside_it() {
     let text = "SELECT *, nth_value(\"Größe\", -2.5e0, DATE '2025-01-01', TIMESTAMP '2025-01-01 10:00:00Z') \
                 FROM LAST FILTER (WHERE b) OVER (w RANGE INTERVAL '1 02:03' DAY TO MINUTE PRECEDING) a\n\
                 FROM 'f' /* é */ WINDOW w AS (PARTITION BY g ORDER BY t DESC)";
-    Select::parse(text).unwrap().bind(&schema()).unwrap();
+    Query::parse(text).unwrap().bind(&schema()).unwrap();
     let letters: Vec<char> = text.chars().chain("\0\r$@#\\`窗".chars()).collect();
     let mut rng = StdRng::seed_from_u64(1);
     for _ in 0..5000 {
@@ -52,7 +52,7 @@ fn damaged_text_gives_errors_inside_it() {
             damaged.splice(start..end, letters.choose(&mut rng).copied());
         }
         let damaged = String::from_iter(damaged);
-        if let Err(error) = Select::parse(&damaged).and_then(|select| select.bind(&schema())) {
+        if let Err(error) = Query::parse(&damaged).and_then(|select| select.bind(&schema())) {
             assert!(damaged.get(error.span()).is_some(), "{damaged}: {error}");
         }
     }

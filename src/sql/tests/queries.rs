@@ -1,5 +1,5 @@
 use super::*;
-use crate::sql::{BoundQuery, Query, Select, Usage};
+use crate::sql::{BoundQuery, Query, Usage};
 
 const START: &str = "SELECT x, sum(x) OVER () AS total, rank() OVER (ORDER BY t) AS place FROM 'f'";
 
@@ -92,15 +92,5 @@ fn other_conditions_are_refused() {
         let name = &items[items.len() - 1..];
         let text = format!("SELECT {items} FROM 'f' QUALIFY {name} = 1");
         assert_points_at(&text, &bind(&text).expect_err(&text), name, "several");
-    }
-}
-
-#[test]
-fn a_select_refuses_both_clauses() {
-    for (clause, place) in [("QUALIFY place = 1", "QUALIFY"), ("LIMIT 1", "LIMIT")] {
-        for named in ["", "WINDOW w AS ()"] {
-            let text = format!("{START} {named} {clause}");
-            assert_points_at(&text, &Select::parse(&text).unwrap_err(), place, "");
-        }
     }
 }

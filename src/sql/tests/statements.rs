@@ -1,13 +1,13 @@
 use super::*;
-use crate::sql::{Select, Usage};
+use crate::sql::{Query, Usage};
 
 #[test]
 fn a_select_lists_columns_and_windows() {
     let text = "select T as first, rank()\n  OVER w, *, sum(x) over () total\nfrom 'it''s.csv' \
                 window w as (order by t);";
-    let select = Select::parse(text).unwrap();
+    let select = Query::parse(text).unwrap();
     assert_eq!(select.source(), "it's.csv");
-    let bound = select.bind(&schema().project(&[1, 2]).unwrap()).unwrap();
+    let bound = select.bind(&schema().project(&[1, 2]).unwrap()).unwrap().select;
     let items = bound.items.iter().map(|item| (&*item.name, item.column, &text[item.span.clone()]));
     assert_eq!(
         items.collect::<Vec<_>>(),
@@ -40,7 +40,7 @@ fn usage_is_the_most_demanding_one() {
         ("count(*) OVER (w ROWS x PRECEDING)", vec![(g, Value), (t, Order), (x, Computation)]),
     ] {
         let text = format!("SELECT {items} FROM 'f' WINDOW w AS (PARTITION BY g ORDER BY t)");
-        let bound = Select::parse(&text).unwrap().bind(&schema()).unwrap();
+        let bound = Query::parse(&text).unwrap().bind(&schema()).unwrap().select;
         assert_eq!(Vec::from_iter(bound.usage), usage, "{items}");
     }
 }
@@ -68,7 +68,7 @@ fn the_rest_of_sql_is_sent_to_the_adapter() {
         ("SELECT sum(x) FILTER (WHERE x > 1) OVER () FROM 'f'", ">"),
         ("SELECT rank() OVER (ORDER BY lower(g)) FROM 'f'", "lower"),
     ] {
-        assert_points_at(text, &Select::parse(text).unwrap_err(), place, "DataFusion adapter");
+        assert_points_at(text, &Query::parse(text).unwrap_err(), place, "DataFusion adapter");
     }
 }
 
@@ -82,7 +82,7 @@ fn malformed_statements_are_refused() {
         ("SELECT x FROM 'f'; SELECT", "SELECT", "the end"),
         ("SELECT rank() OVER w FROM 'f'", "w", "not defined"),
     ] {
-        assert_points_at(text, &Select::parse(text).unwrap_err(), place, cause);
+        assert_points_at(text, &Query::parse(text).unwrap_err(), place, cause);
     }
 }
 
@@ -90,7 +90,7 @@ fn malformed_statements_are_refused() {
 fn a_star_excludes_and_replaces_columns() {
     let schema = schema().project(&[0, 1, 2]).unwrap();
     let text = |items: &str| format!("SELECT {items} FROM 'in' WINDOW w AS (ORDER BY t)");
-    let bind = |items: &str| Select::parse(&text(items))?.bind(&schema);
+    let bind = |items: &str| Query::parse(&text(items))?.bind(&schema);
     for (items, expected) in [
         ("* EXCLUDE (G, x), x", &[("t", 1), ("x", 2)][..]),
         ("* EXCEPT t REPLACE max(x) OVER w AS X", &[("g", 0), ("x", 3)]),
@@ -99,7 +99,7 @@ fn a_star_excludes_and_replaces_columns() {
             &[("r", 3), ("g", 4), ("t", 1), ("x", 1)],
         ),
     ] {
-        let bound = bind(items).unwrap();
+        let bound = bind(items).unwrap().select;
         assert_eq!(Vec::from_iter(bound.items.iter().map(|it| (&*it.name, it.column))), expected);
         assert!(bound.windows.iter().all(|window| window.to_string().ends_with("(ORDER BY t)")));
     }

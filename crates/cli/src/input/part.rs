@@ -143,7 +143,9 @@ impl Part {
         let request = &request.placed(&self.places);
         let scan = match &self.reader {
             // A panic in this reader would be a bug of ours, and no sign of a damaged file.
-            Reader::Csv(file) => return file.scan(columns, &self.places, request.batch_bytes, bar),
+            Reader::Csv(file) => {
+                return file.scan(columns, &self.places, request.memory.for_a_batch(), bar);
+            }
             Reader::Arrow(content) => {
                 contain_panic(|| columnar::scan_arrow(content.file()?, request, bar))?
             }

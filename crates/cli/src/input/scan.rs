@@ -8,6 +8,7 @@ use windrow::sql::{Query, Usage};
 use windrow::{Arg, Call, Column, Function};
 
 use crate::failure::Result;
+use crate::memory::Memory;
 
 /// The most rows in a batch, where the file leaves it open.
 pub const BATCH_ROWS: usize = 8192;
@@ -25,8 +26,7 @@ pub struct Request {
     pub keeps_spelling: bool,
     /// Whether INT96 timestamps may lose their nanoseconds.
     pub int96_microseconds: bool,
-    /// About the most that a batch should take, where the file leaves its rows open.
-    pub batch_bytes: usize,
+    pub memory: Memory,
 }
 
 impl Request {
@@ -35,7 +35,12 @@ impl Request {
         let place = |position: &usize| *places.get(*position)?;
         let used = self.used.iter().filter_map(|(at, uses)| Some((place(at)?, uses.clone())));
         let passed = self.passed.iter().filter_map(place);
-        Self { used: used.collect(), passed: passed.collect(), ..*self }
+        Self {
+            used: used.collect(),
+            passed: passed.collect(),
+            memory: self.memory.clone(),
+            ..*self
+        }
     }
 }
 

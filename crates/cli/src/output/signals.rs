@@ -3,9 +3,14 @@
 /// Has `clean_up` run when the program is told to end. Its result is held until the end.
 #[cfg(unix)]
 pub fn before_ending<T: 'static>(clean_up: fn() -> T) {
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU};
+    use std::sync::Arc;
+    use std::sync::atomic::AtomicBool;
+
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
     use signal_hook::iterator::Signals;
 
+    // With any handler for this, a write past the file size limit is an error like a full disk.
+    let _ = signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)));
     let caught =
         [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU].into_iter().filter(|&it| !is_ignored(it));
     // Without a handler a signal still ends the program, so failing to set one is no error.

@@ -21,7 +21,7 @@ use futures::TryStreamExt;
 use windrow::Cancellation;
 
 use super::account::{Account, Terms, limit_of};
-use super::operator::{Operator, Resources};
+use super::node_stream::{NodeStream, Resources};
 use super::rebatcher::Rebatcher;
 use super::spill::Disk;
 use super::threads::Threads;
@@ -48,7 +48,7 @@ pub(crate) trait Job: Send + 'static {
     /// Whether small batches of its output are worth a copy to join them.
     fn joins_batches(&self) -> bool;
 
-    fn start(&self, resources: Resources) -> Result<Box<dyn Operator>>;
+    fn start(&self, resources: Resources) -> Result<NodeStream>;
 }
 
 /// Runs a job over one partition of the node's only child.
@@ -83,7 +83,7 @@ pub(crate) fn drive(
     let gathered = reservation.new_empty();
     let peak = MetricBuilder::new(metrics).peak_memory_usage("peak_mem_used", partition);
     let baseline = BaselineMetrics::new(metrics, partition);
-    let disk = Disk { manager, metrics: SpillMetrics::new(metrics, partition) };
+    let disk = Disk(manager);
 
     let driver = Driver {
         // A long partition may take in many batches and give out none, so both sides must yield.
@@ -96,6 +96,7 @@ pub(crate) fn drive(
         parallel,
         account: Arc::new(Account::new(Arc::clone(pool), reservation, terms, peak)),
         disk: may_spill.then(|| Arc::new(disk)),
+        spill_metrics: SpillMetrics::new(metrics, partition),
         gathered,
         round: Round { rows: SMALL_ROWS + 1, bytes: ROUND_BYTES.min(share / 32) },
         ready: VecDeque::new(),
@@ -130,6 +131,7 @@ struct Driver {
     parallel: bool,
     account: Arc<Account>,
     disk: Option<Arc<Disk>>,
+    spill_metrics: SpillMetrics,
     /// For input that the operator hasn't seen yet.
     gathered: MemoryReservation,
     round: Round,
@@ -215,7 +217,7 @@ impl Driver {
             disk: self.disk.clone(),
             parallel: self.parallel && !is_small,
             is_small,
-            batch_rows,
+            spill_metrics: self.spill_metrics.clone(),
         };
         Ok(Worker {
             operator: self.job.start(resources)?,
@@ -237,7 +239,7 @@ impl Drop for Driver {
 
 /// What goes to the threads for a round.
 struct Worker {
-    operator: Box<dyn Operator>,
+    operator: NodeStream,
     rebatcher: Rebatcher,
     joins_batches: bool,
     is_unbounded: bool,

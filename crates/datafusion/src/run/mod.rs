@@ -2,13 +2,11 @@
 
 mod account;
 mod driver;
-mod evaluation;
-mod operator;
-mod pruning;
+mod jobs;
+mod node_stream;
 mod rebatcher;
 mod spill;
 mod threads;
 
 pub(crate) use driver::drive;
-pub(crate) use evaluation::{Arrival, Evaluation};
-pub(crate) use pruning::Pruning;
+pub(crate) use jobs::{Arrival, Evaluation, Pruning};

@@ -5,26 +5,20 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use datafusion::execution::{DiskManager, SpillFile, SpillWriter};
-use datafusion::physical_plan::metrics::{Count, SpillMetrics};
 use windrow::SpillStore;
 
-pub(crate) struct Disk {
-    pub manager: Arc<DiskManager>,
-    pub metrics: SpillMetrics,
-}
+pub(crate) struct Disk(pub Arc<DiskManager>);
 
 impl SpillStore for Disk {
     fn create(&self) -> io::Result<Box<dyn windrow::SpillFile>> {
-        let owner = self.manager.create_tmp_file("windrow")?;
+        let owner = self.0.create_tmp_file("windrow")?;
         let Some(path) = owner.path() else {
             let cause = "windrow spills only to local files, and the disk manager's have no path";
             return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
         };
         let reader = File::open(path)?;
         let writer = owner.open_writer()?;
-        self.metrics.spill_file_count.add(1);
-        let written = self.metrics.spilled_bytes.clone();
-        Ok(Box::new(ManagedFile { reader, writer, written, _owner: owner }))
+        Ok(Box::new(ManagedFile { reader, writer, _owner: owner }))
     }
 }
 
@@ -33,7 +27,6 @@ impl SpillStore for Disk {
 struct ManagedFile {
     reader: File,
     writer: Box<dyn SpillWriter>,
-    written: Count,
     /// Deletes the file when it is dropped.
     _owner: Arc<dyn SpillFile>,
 }
@@ -52,7 +45,7 @@ impl Seek for ManagedFile {
 
 impl Write for ManagedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.writer.write(bytes).inspect(|&count| self.written.add(count))
+        self.writer.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::*;
-use windrow::sql::{Query, Select};
+use windrow::sql::Query;
 use windrow::{Options, Plan, TopN};
 
 use super::misuse::valid_if_ok;
@@ -44,8 +44,6 @@ fn statement(text: &str, batch: &RecordBatch) {
                 continue;
             }
         };
-        let has_clause = query.qualify.is_some() || query.limit.is_some();
-        assert_eq!(Select::parse(&text).is_err(), has_clause, "Select takes all but the clauses");
         if let Some(qualify) = query.qualify {
             let n = usize::try_from(*qualify.ranks.end()).unwrap_or(usize::MAX);
             let rank = &query.select.windows[qualify.window];

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -36,10 +37,11 @@ def run(
     """Gives the rows that are kept of each column, and then of each window."""
     # A table needs a column to have rows, and nulls take no room.
     table = pa.Table.from_arrays(columns or [pa.nulls(rows)], names=list(names) or [""])
-    operator = start(table.schema, job)
-    operator.push(table)
-    operator.finish()
-    return [*operator.take(sys.maxsize)[0 if columns else 1 :]]
+    # A traceback would keep the operator alive, with its memory and its files.
+    with closing(start(table.schema, job)) as operator:
+        operator.push(table)
+        operator.finish()
+        return [*operator.take(sys.maxsize)[0 if columns else 1 :]]
 
 
 def to_arrow(column: Output) -> pa.ChunkedArray:

@@ -1,6 +1,7 @@
 """SELECT statements over a table or a stream."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import pyarrow as pa
@@ -131,20 +132,15 @@ def _source(query: _native.Query, tables: dict[str, Any]) -> Any:
 
 
 class _Batches:
-    """After a failure it keeps failing, where a bare generator would seem to have ended."""
+    """After a failure it keeps failing, where a bare generator would seem to have ended.
+
+    Nothing that it holds refers back to it, so dropping it frees the operator at once.
+    """
 
     def __init__(self, reader: pa.RecordBatchReader, bound: _native.BoundQuery, job: Job) -> None:
-        width = len(reader.schema)
-        self._read = sorted({*bound.columns_read, *(at for _, at in bound.items if at < width)})
-        self._operator = start(pa.schema(map(reader.schema.field, self._read)), job)
-        outputs = self._read + list(range(width, width + len(job.windows)))
-        self._selected = [outputs.index(at) for _, at in bound.items]
-        fields = [
-            reader.schema.field(at).with_name(name) if at < width else pa.field(name, column.type)
-            for (name, at), column in zip(bound.items, self._take(0))
-        ]
-        self.schema = pa.schema(fields, reader.schema.metadata)
-        self._batches = self._run(reader)
+        runner = _Runner(reader, bound, job)
+        self.schema = runner.schema
+        self._batches = runner.run(reader)
         self._failure: BaseException | None = None
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
@@ -159,21 +155,38 @@ class _Batches:
             self._failure = failure
             raise
 
-    def _run(self, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+
+class _Runner:
+    """Pushes the columns that a query reads, and gives those that it selects."""
+
+    def __init__(self, reader: pa.RecordBatchReader, bound: _native.BoundQuery, job: Job) -> None:
+        width = len(reader.schema)
+        self._read = sorted({*bound.columns_read, *(at for _, at in bound.items if at < width)})
+        self._operator = start(pa.schema(map(reader.schema.field, self._read)), job)
+        outputs = self._read + list(range(width, width + len(job.windows)))
+        self._selected = [outputs.index(at) for _, at in bound.items]
+        fields = [
+            reader.schema.field(at).with_name(name) if at < width else pa.field(name, column.type)
+            for (name, at), column in zip(bound.items, self._take(0))
+        ]
+        self.schema = pa.schema(fields, reader.schema.metadata)
+
+    def run(self, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         batches = iter(reader)
-        while not self._operator.is_done:
-            batch = next(batches, None)
-            if batch is None:
-                self._operator.finish()
+        with closing(self._operator):
+            while not self._operator.is_done:
+                batch = next(batches, None)
+                if batch is None:
+                    self._operator.finish()
+                    yield from self._finished()
+                    return
+                self._operator.push(batch.select(self._read))
                 yield from self._finished()
-                return
-            self._operator.push(batch.select(self._read))
-            yield from self._finished()
 
     def _finished(self) -> Iterator[pa.RecordBatch]:
         while batches := pa.Table.from_arrays(self._take(1), schema=self.schema).to_batches():
             yield from batches
 
-    def _take(self, most_batches: int) -> list[pa.ChunkedArray]:
-        outputs = self._operator.take(most_batches)
+    def _take(self, max_batches: int) -> list[pa.ChunkedArray]:
+        outputs = self._operator.take(max_batches)
         return [to_arrow(outputs[position]) for position in self._selected]

@@ -69,6 +69,29 @@ pub fn decoded_bytes(file: &Arc<File>, group: &RowGroupMetaData, leaf: usize) ->
     chunk.uncompressed_size().max(text).max(chunk.num_values().saturating_mul(8))
 }
 
+/// About what a reader holds of one column of a row group: its dictionary and one page.
+pub fn open_page_bytes(file: &Arc<File>, group: &RowGroupMetaData, leaf: usize) -> i64 {
+    let chunk = group.column(leaf);
+    let bytes = chunk.uncompressed_size() as f64;
+    let stored_dictionary = chunk
+        .dictionary_page_offset()
+        .map_or(0, |start| chunk.data_page_offset().saturating_sub(start));
+    let dictionary_share =
+        (stored_dictionary as f64 / chunk.compressed_size().max(1) as f64).clamp(0.0, 1.0);
+    // If the pages are damaged, reading says so.
+    let first_page_values = first_page_values(file, group, leaf).unwrap_or(usize::MAX);
+    let page_share = (first_page_values as f64 / chunk.num_values().max(1) as f64).min(1.0);
+    (bytes * (dictionary_share + (1.0 - dictionary_share) * page_share)) as i64
+}
+
+fn first_page_values(file: &Arc<File>, group: &RowGroupMetaData, leaf: usize) -> Option<usize> {
+    let mut pages = pages(file, group, leaf).ok()?;
+    if pages.peek_next_page().ok()??.is_dict {
+        pages.skip_next_page().ok()?;
+    }
+    pages.peek_next_page().ok()??.num_levels
+}
+
 /// The longest text in a column's dictionary, each of whose entries is a length and then its bytes.
 fn longest_entry(file: &Arc<File>, group: &RowGroupMetaData, leaf: usize) -> Option<i64> {
     let mut pages = pages(file, group, leaf).ok()?;

@@ -1,24 +1,20 @@
-//! Parquet, one row group at a time, so that no batch mixes two groups' dictionaries.
+//! A Parquet file, and the types in which its columns are read.
 
 use std::fs::File;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use indicatif::ProgressBar;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::ParquetMetaData;
 
 use super::footer::Footer;
-use super::leaf_probes::{decoded_bytes, int96_values};
+use super::leaf_probes::int96_values;
+use super::row_groups::RowGroups;
 use super::selection::{projection, scan};
-use crate::failure::{Failure, Result, contain_panic};
-use crate::input::scan::{BATCH_ROWS, Request, Scan, Uses};
+use crate::failure::{Failure, Result};
+use crate::input::scan::{Request, Scan, Uses};
 use crate::parquet_types::with_interval_bytes;
 use crate::progress;
 use crate::retype::{convert_columns, map_leaves, with_wide_keys};
@@ -127,14 +123,8 @@ pub fn scan_parquet(
     let options =
         ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(Vec::from_iter(decoded))));
     progress::begin(bar, "reading", file.metadata.file_metadata().num_rows() as u64);
-    let mut groups = RowGroups {
-        file: file.file,
-        metadata: ArrowReaderMetadata::try_new(file.metadata, options)?,
-        columns,
-        batch_bytes: request.batch_bytes,
-        next_group: 0,
-        open: None,
-    };
+    let metadata = ArrowReaderMetadata::try_new(file.metadata, options)?;
+    let mut groups = RowGroups::new(file.file, metadata, columns, &request.memory);
     let bar = bar.clone();
     let wanted = schema.clone();
     let batches = std::iter::from_fn(move || groups.next_batch().transpose()).map(move |batch| {
@@ -143,83 +133,4 @@ pub fn scan_parquet(
         convert_columns(batch.columns(), batch.num_rows(), &wanted)
     });
     Ok(scan(schema, batches, request))
-}
-
-struct RowGroups {
-    file: Arc<File>,
-    metadata: ArrowReaderMetadata,
-    columns: Vec<usize>,
-    batch_bytes: usize,
-    next_group: usize,
-    open: Option<OpenGroup>,
-}
-
-struct OpenGroup {
-    reader: ParquetRecordBatchReader,
-    rows_left: i64,
-}
-
-impl RowGroups {
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        loop {
-            if let Some(open) = &mut self.open {
-                match contain_panic(|| open.next_batch()) {
-                    Ok(None) => self.open = None,
-                    Ok(batch) => return Ok(batch),
-                    Err(failure) => return Err(self.explain(failure)),
-                }
-            }
-            if self.next_group == self.metadata.metadata().num_row_groups() {
-                return Ok(None);
-            }
-            self.next_group += 1;
-            let opened = contain_panic(|| self.open_last(&self.columns));
-            self.open = Some(opened.map_err(|failure| self.explain(failure))?);
-        }
-    }
-
-    /// Some columns of the row group that was begun last.
-    fn open_last(&self, columns: &[usize]) -> Result<OpenGroup> {
-        let position = self.next_group - 1;
-        let group = self.metadata.metadata().row_group(position);
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
-        let leaves = (0..group.num_columns()).filter(|&leaf| mask.leaf_included(leaf));
-        let bytes = leaves.map(|leaf| decoded_bytes(&self.file, group, leaf));
-        let row_bytes = bytes.fold(0, i64::saturating_add) / group.num_rows().max(1);
-        let rows = self.batch_bytes / usize::try_from(row_bytes).unwrap_or(0).max(1);
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            self.file.try_clone()?,
-            self.metadata.clone(),
-        );
-        let reader = reader.with_row_groups(vec![position]).with_projection(mask);
-        let reader = reader.with_batch_size(rows.clamp(1, BATCH_ROWS)).build()?;
-        Ok(OpenGroup { reader, rows_left: group.num_rows() })
-    }
-
-    /// Parquet's errors name no column, so this reads each alone to find the one at fault.
-    fn explain(&self, failure: Failure) -> Failure {
-        let read_alone = |column: usize| {
-            let mut open = self.open_last(&[column])?;
-            while open.next_batch()?.is_some() {}
-            Ok(())
-        };
-        let at_fault = self.columns.iter().find_map(|&column| {
-            let failure = contain_panic(|| read_alone(column)).err()?;
-            Some(failure.in_column(self.metadata.schema().field(column).name()))
-        });
-        at_fault.unwrap_or(failure).context(format_args!("row group {}", self.next_group))
-    }
-}
-
-impl OpenGroup {
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let batch = self.reader.next().transpose()?;
-        self.rows_left -= batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
-        if self.rows_left < 0 || (batch.is_none() && self.rows_left > 0) {
-            return Err(Failure::new(
-                "the file is damaged: its pages and its footer differ on the number of rows",
-            ));
-        }
-        Ok(batch)
-    }
 }

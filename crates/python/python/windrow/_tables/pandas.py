@@ -19,6 +19,9 @@ from .versions import require_supported
 
 require_supported(pd)
 
+# Each insertion walks all columns, and pandas warns after a hundred.
+_MAX_INSERTED_COLUMNS = 16
+
 _NULLABLE = {
     dtype.numpy_dtype: dtype
     for dtype in map(
@@ -100,8 +103,11 @@ class PandasTable(_PandasValues, Frame):
 
     def assign(self, results: dict[Hashable, Result]) -> Any:
         frame = _own(self._frame)
-        for label, result in results.items():
-            frame[label] = self.array(result, label)
+        arrays = {label: self.array(result, label) for label, result in results.items()}
+        if len(arrays) > _MAX_INSERTED_COLUMNS:
+            return _assign_at_once(frame, arrays)
+        for label, array in arrays.items():
+            frame[label] = array
         return frame
 
     def misread_by_arrow(self) -> list[int]:
@@ -134,6 +140,33 @@ class PandasColumn(_PandasValues):
         values = _export(result)
         dtype = object if values.dtype == object else None
         return pd.Index(values, dtype, name=label, copy=False, tupleize_cols=False)
+
+
+def _assign_at_once(frame: Any, arrays: dict[Hashable, Any]) -> Any:
+    """As `frame[label] = array` for each, which would take time in the square of the columns."""
+    labels = frame.columns
+    width = len(labels)
+    if isinstance(labels, pd.MultiIndex):
+        padding = ("",) * (labels.nlevels - 1)
+        arrays = {it if isinstance(it, tuple) else (it, *padding): arrays[it] for it in arrays}
+    position_of = {label: position for position, label in enumerate(labels)}
+    sources = list(range(width))
+    new_labels = []
+    for source, label in enumerate(arrays, width):
+        if label in position_of:
+            sources[position_of[label]] = source
+        else:
+            sources.append(source)
+            new_labels.append(label)
+    added = pd.DataFrame(dict(enumerate(arrays.values())), frame.index, copy=False)
+    joined = pd.concat([frame, added], axis=1, ignore_index=True)
+    if len(new_labels) < len(arrays):
+        joined = joined.take(sources, axis=1)
+    if new_labels:
+        is_multi = isinstance(labels, pd.MultiIndex)
+        labels = labels.append(pd.Index(new_labels, tupleize_cols=is_multi)).set_names(labels.names)
+    joined.columns = labels
+    return joined.__finalize__(frame)
 
 
 def _own(data: Any) -> Any:

@@ -1,0 +1,303 @@
+//! Evaluates a plan's stages over a table whose rows are in any order.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, BooleanArray, new_empty_array};
+use arrow_buffer::BooleanBuffer;
+use arrow_schema::DataType;
+
+use super::late_materialization::{Materializer, replace_values};
+use crate::arrange::{Arranged, Arrangement, Arranger, Permutation, Table, broadcast};
+use crate::columns::decode::{Read, repeat};
+use crate::columns::fit::{Fit, fit_bytes, fits, with_context};
+use crate::columns::result_batches::ResultBatches;
+use crate::columns::source::ResultColumn;
+use crate::columns::take::concat;
+use crate::eval::{self, Evaluation};
+use crate::frames::{Boundaries, FrameResolver, Frames};
+use crate::functions::{self, Shortcut};
+use crate::kernels::strategy::Strategy;
+use crate::plan::{OrderStage, Stages};
+use crate::spec::{CheckedCall, CheckedWindow, Error, Operand, Options, Result, Source};
+
+/// One window's results, and how they were made.
+pub struct Evaluated {
+    pub column: ResultColumn,
+    /// Absent if there are no rows.
+    pub arrangement: Option<Arrangement>,
+    pub strategies: Vec<Strategy>,
+}
+
+/// How results will be taken.
+#[derive(Clone, Copy)]
+pub enum Delivery {
+    /// As one array for each batch.
+    Whole,
+    /// In batches of any size. A column that can't be made batch by batch may take `max_bytes`.
+    InBatches { max_bytes: usize },
+}
+
+/// One result for each window, in the order of the table's rows.
+pub fn evaluate_table(
+    stages: &Stages,
+    table: &mut Table,
+    delivery: Delivery,
+    options: &Options,
+) -> Result<Fit<Vec<Evaluated>>> {
+    let empty = |window: &CheckedWindow| Evaluated {
+        column: ResultColumn::Whole(new_empty_array(&window.call.result_type)),
+        arrangement: None,
+        strategies: Vec::new(),
+    };
+    let results = stages.windows.iter().map(empty).collect();
+    if table.rows() == 0 {
+        return Ok(Fit::Fits(results));
+    }
+    // Encoded columns can have far more rows than bytes.
+    let widths = stages.windows.iter().map(|it| it.call.result_type.primitive_width().unwrap_or(4));
+    let fit = fit_bytes(widths.sum::<usize>() * table.rows(), usize::MAX);
+    fits!(with_context(Ok(fit), |error| stages.with_window_name(0, error))?);
+
+    let mut evaluator = TableEvaluator { stages, table, delivery, options, results };
+    for partition in &stages.partitions {
+        let mut orders = partition.orders_with_calls().peekable();
+        let Some(first_window) = orders.peek().map(|stage| stage.first_window()) else { continue };
+        let arranger = Arranger::new(evaluator.table, &partition.keys, options);
+        let arranger = arranger.map_err(|error| stages.with_window_name(first_window, error))?;
+        for order in orders {
+            let named = |error| stages.with_window_name(order.first_window(), error);
+            fits!(with_context(evaluator.run_order_stage(order, &arranger), named)?);
+        }
+    }
+    Ok(Fit::Fits(evaluator.results))
+}
+
+/// The same results as batches that end where the table's do, or sooner. Those that are held at once
+/// take `batch_bytes`, and a column that must be made whole takes up to `column_bytes`.
+pub fn evaluate_in_batches(
+    stages: &Arc<Stages>,
+    table: &mut Table,
+    column_bytes: usize,
+    batch_bytes: usize,
+    options: &Options,
+) -> Result<Fit<ResultBatches>> {
+    let delivery = Delivery::InBatches { max_bytes: column_bytes };
+    let results = fits!(evaluate_table(stages, table, delivery, options)?);
+    let columns = results.into_iter().map(|result| result.column).collect();
+    let batches =
+        ResultBatches::new(columns, table.batch_ranges(), batch_bytes, options.schedule());
+    let stages = stages.clone();
+    Ok(Fit::Fits(batches.with_column_names(Box::new(move |position, error| {
+        stages.with_window_name(position, stages.windows[position].call.with_column(error))
+    }))))
+}
+
+/// The filter under which a plain aggregate is a DISTINCT one. `first` marks the first row with each
+/// value and each outcome of the call's own `filter`.
+pub fn first_occurrence_filter(first: BooleanBuffer, filter: Option<ArrayRef>) -> Result<ArrayRef> {
+    let Some(filter) = filter else { return Ok(Arc::new(BooleanArray::new(first, None))) };
+    let filter = arrow_cast::cast(&filter, &DataType::Boolean)?;
+    let passes = &first & filter.as_boolean().values();
+    Ok(Arc::new(BooleanArray::new(passes, filter.nulls().cloned())))
+}
+
+struct TableEvaluator<'a> {
+    stages: &'a Stages,
+    table: &'a mut Table,
+    delivery: Delivery,
+    options: &'a Options,
+    results: Vec<Evaluated>,
+}
+
+/// A window whose call may have been pointed at columns that were added to the table.
+struct RewrittenWindow {
+    position: usize,
+    window: CheckedWindow,
+    materializer: Option<Materializer>,
+}
+
+impl RewrittenWindow {
+    fn with_name(&self, error: Error) -> Error {
+        error.in_window(&self.window.name)
+    }
+
+    fn defer_values(&mut self, table: &mut Table, options: &Options) -> Result<()> {
+        let materializer = replace_values(&mut self.window.call, table, options);
+        self.materializer = materializer.map_err(|error| self.with_name(error))?;
+        Ok(())
+    }
+
+    fn materialized(&self, column: Result<ResultColumn>, rows: usize) -> Result<ResultColumn> {
+        let column = match &self.materializer {
+            Some(materializer) => column.and_then(|column| materializer.values_of(column, rows)),
+            None => column,
+        };
+        column.map_err(|error| self.with_name(error))
+    }
+}
+
+impl TableEvaluator<'_> {
+    fn run_order_stage(&mut self, stage: &OrderStage, arranger: &Arranger) -> Result<Fit<()>> {
+        let rows = arranger.ordered_by(self.table, &stage.keys.order, stage.needs_peers)?;
+        let mut frames = Vec::new();
+        for frame in &stage.frames {
+            let mut framed = Vec::new();
+            for &position in &frame.windows {
+                let window = self.stages.windows[position].clone();
+                let shortcut = functions::shortcut(&window);
+                let mut window = RewrittenWindow { position, window, materializer: None };
+                if shortcut == Some(Shortcut::DistinctFold) {
+                    let filtered = self.filter_first_occurrences(&mut window.window.call, arranger);
+                    filtered.map_err(|error| window.with_name(error))?;
+                }
+                let is_fold = shortcut.is_some_and(Shortcut::is_fold);
+                if is_fold && rows.choose(true) == Arrangement::InPlace {
+                    self.fold_in_place(window, arranger)?;
+                } else {
+                    framed.push(window);
+                }
+            }
+            frames.extend((!framed.is_empty()).then_some(framed));
+        }
+        if frames.is_empty() {
+            return Ok(Fit::Fits(()));
+        }
+        self.run_frame_stages(frames, rows.arrange())
+    }
+
+    fn filter_first_occurrences(
+        &mut self,
+        call: &mut CheckedCall,
+        arranger: &Arranger,
+    ) -> Result<()> {
+        let columns: Vec<_> = call.operands().filter(|it| it.index().is_some()).collect();
+        let first = arranger.first_occurrences(self.table, &columns)?;
+        let mut parts = Vec::new();
+        if let Some(filter) = &call.filter {
+            self.table.for_each_batch(|read, _| read(filter).map(|part| parts.push(part)))?;
+        }
+        let filter = call.filter.as_ref().map(|_| concat(&parts)).transpose()?;
+        call.filter = Some(self.table.add(first_occurrence_filter(first, filter)?, ""));
+        call.distinct = false;
+        Ok(())
+    }
+
+    /// A hash aggregation: folds each row into its partition's state, and moves no row.
+    fn fold_in_place(&mut self, mut window: RewrittenWindow, arranger: &Arranger) -> Result<()> {
+        window.defer_values(self.table, self.options)?;
+        let fold = || {
+            let mut call = functions::for_reduction(&window.window.call, self.options)?;
+            self.table.for_each_batch(|read, rows| call.append(read, rows))?;
+            let ids = arranger.ids();
+            let of_partitions = call.reduce(ids).expect("a fold's kernel can reduce")?;
+            broadcast(of_partitions, &ids.of_row, self.options.schedule())
+        };
+        let column = window.materialized(fold(), self.table.rows())?;
+        self.results[window.position] =
+            Evaluated { column, arrangement: Some(Arrangement::InPlace), strategies: Vec::new() };
+        Ok(())
+    }
+
+    /// Evaluates windows that have the same keys. Those of one inner list have the same frame.
+    fn run_frame_stages(
+        &mut self,
+        mut frames: Vec<Vec<RewrittenWindow>>,
+        arranged: Arranged,
+    ) -> Result<Fit<()>> {
+        let Arranged { permutation, starts, arrangement } = arranged;
+        let boundaries = Boundaries::from(starts);
+        for window in frames.iter_mut().flatten() {
+            if self.would_copy_values(&window.window.call, &permutation) {
+                window.defer_values(self.table, self.options)?;
+            }
+        }
+        let max_bytes = match self.delivery {
+            Delivery::Whole => usize::MAX,
+            Delivery::InBatches { max_bytes } => max_bytes,
+        };
+        let rows = self.table.rows();
+        let options = self.options;
+        let mut columns = SortedColumns { table: self.table, permutation, moved: HashMap::new() };
+        for windows in frames {
+            for window in &windows {
+                let moved = columns.move_inputs_of(&window.window, max_bytes);
+                fits!(with_context(moved, |error| window.with_name(error))?);
+            }
+            let resolve = || {
+                let mut resolver = FrameResolver::new(&windows[0].window.frame, options)?;
+                columns.for_each_batch(|read, _| resolver.append(read, options))?;
+                Ok(resolver)
+            };
+            let resolver = resolve().map_err(|error| windows[0].with_name(error))?;
+            let load = |window: &CheckedWindow| -> Result<Evaluation> {
+                let mut call = functions::for_window(window, options)?;
+                columns.for_each_batch(|read, rows| call.append(read, rows))?;
+                Ok(call)
+            };
+            let calls =
+                windows.iter().map(|it| load(&it.window).map_err(|error| it.with_name(error)));
+            let mut calls = calls.collect::<Result<Vec<_>>>()?;
+            let frames = Frames::new(&boundaries, &resolver);
+            let outcomes = eval::evaluate(&mut calls, frames, 0..rows, max_bytes);
+            for ((window, outcome), call) in windows.iter().zip(outcomes).zip(calls) {
+                let sorted = fits!(with_context(outcome, |error| window.with_name(error))?);
+                self.results[window.position] = Evaluated {
+                    column: window.materialized(columns.permutation.to_input(sorted), rows)?,
+                    arrangement: Some(arrangement),
+                    strategies: call.strategies().collect(),
+                };
+            }
+        }
+        Ok(Fit::Fits(()))
+    }
+
+    /// Whether the call's values would be copied more than once without late materialization.
+    fn would_copy_values(&self, call: &CheckedCall, permutation: &Permutation) -> bool {
+        let is_encoded = |arg: &Operand| arg.index().is_some_and(|it| self.table.is_dictionary(it));
+        matches!(self.delivery, Delivery::InBatches { .. })
+            || permutation.moves_rows()
+            || self.table.batch_count() > 1
+            || call.args.iter().any(is_encoded)
+    }
+}
+
+/// The table's columns in the window's order. Each is moved once, however many calls read it.
+struct SortedColumns<'a> {
+    table: &'a Table,
+    permutation: Permutation,
+    /// By their position in the table. It stays empty if no row moves.
+    moved: HashMap<usize, ArrayRef>,
+}
+
+impl SortedColumns<'_> {
+    fn move_inputs_of(&mut self, window: &CheckedWindow, max_bytes: usize) -> Result<Fit<()>> {
+        if !self.permutation.moves_rows() {
+            return Ok(Fit::Fits(()));
+        }
+        for operand in window.frame.operands().chain(window.call.operands()) {
+            let Some(index) = operand.index().filter(|it| !self.moved.contains_key(it)) else {
+                continue;
+            };
+            let column = self.permutation.to_sorted(&self.table.chunks(index));
+            let array = column.and_then(|column| column.rows(0..self.table.rows(), max_bytes));
+            self.moved
+                .insert(index, fits!(with_context(array, |error| operand.with_column(error))?));
+        }
+        Ok(Fit::Fits(()))
+    }
+
+    /// As [`Table::for_each_batch`]. Rows that were moved are one batch.
+    fn for_each_batch(&self, mut visit: impl FnMut(&Read, usize) -> Result<()>) -> Result<()> {
+        if !self.permutation.moves_rows() {
+            return self.table.for_each_batch(visit);
+        }
+        let rows = self.table.rows();
+        let read = |operand: &Operand| match &operand.source {
+            Source::Column { index, .. } => Ok(self.moved[index].clone()),
+            Source::Literal(value) => repeat(value, rows),
+        };
+        visit(&read, rows)
+    }
+}

@@ -1,0 +1,338 @@
+//! An upper estimate of the peak memory that evaluating a table takes, besides the table itself.
+//!
+//! Stages run one after another, so the peak is that of the costliest stage, with the results of those
+//! before it. At first every key and value is taken to be distinct. A caller for whom that is too much
+//! can have them counted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::DataType;
+
+use super::shares::Share;
+use crate::columns::decode::decoded_bytes;
+use crate::columns::footprint::own_bytes;
+use crate::execute::{ArgumentForm, argument_form};
+use crate::functions::{Cardinality, KernelEstimate, Shortcut, shortcut};
+use crate::keys::distinct_count::DistinctCounter;
+use crate::keys::sortable::Sortable;
+use crate::plan::{OrderStage, Stages};
+use crate::runtime::schedule::chunk_ranges;
+use crate::spec::{CheckedWindow, Operand, Options, Result};
+
+/// Each row's key word, its slot and its sorted place, which stay while its stage is evaluated.
+const PERMUTATION_BYTES_PER_ROW: usize = 16;
+/// The same while they are sorted, if one bucket of the radix sort gets all rows.
+const ONE_WORD_SORT_BYTES_PER_ROW: usize = 40;
+/// A sort by keys that aren't known here, which may be text or take several words.
+pub const SORT_BYTES_PER_ROW: usize = 72;
+/// Each row's entry and codes in the shards of a hash table.
+const HASH_BYTES_PER_ROW: usize = 24;
+/// With more keys than this, a hash table is sharded, and a sort by partition takes two passes.
+const MAX_FEW_KEYS: usize = 12 << 10;
+/// An entry in one thread's own hash table.
+const HASH_BYTES_PER_KEY: usize = 96;
+/// Each row's id, rank and dictionary position, which stay for a text column that is a key.
+const TEXT_KEY_BYTES_PER_ROW: usize = 12;
+/// Each batch's slices and keys, for each column and window.
+const BYTES_PER_CHUNK: usize = 512;
+/// One thread's index vectors and scans, for each row of a block.
+const SCRATCH_BYTES_PER_BLOCK_ROW: usize = 512;
+/// One thread's hash table or sort items, for each row of a task.
+const SCRATCH_BYTES_PER_TASK_ROW: usize = 24;
+
+/// The scratch of the threads that share so many rows.
+pub fn block_scratch_bytes(rows: usize, options: &Options) -> usize {
+    let schedule = options.schedule();
+    SCRATCH_BYTES_PER_BLOCK_ROW * rows.min(schedule.block) * schedule.threads(rows)
+}
+
+/// How many threads' scratch fits in its share of so many bytes. It is one at least.
+pub fn max_threads(bytes: usize, options: &Options) -> usize {
+    let schedule = options.schedule();
+    let per_thread = SCRATCH_BYTES_PER_BLOCK_ROW * schedule.block
+        + SCRATCH_BYTES_PER_TASK_ROW * schedule.task_rows();
+    (Share::ThreadScratch.of(bytes) / per_thread).clamp(1, options.max_threads)
+}
+
+/// What an estimate needs to know of some rows.
+#[derive(Clone, Default)]
+pub struct InputSize {
+    pub rows: usize,
+    pub batches: usize,
+    /// All copies that are made of text and nested values.
+    pub copied_bytes: usize,
+    /// By column, once distinct values are being counted.
+    distinct: Option<Arc<BTreeMap<usize, DistinctCounter>>>,
+}
+
+impl InputSize {
+    /// The size of some of these rows.
+    pub fn subset(&self, rows: usize, batches: usize, copied_bytes: usize) -> Self {
+        Self { rows, batches, copied_bytes, distinct: self.distinct.clone() }
+    }
+
+    /// An upper bound on the distinct combinations of values in these columns.
+    pub fn distinct<'a>(&self, columns: impl IntoIterator<Item = &'a Operand>) -> usize {
+        let of_column = |index: usize| {
+            let counter = self.distinct.as_ref().and_then(|counters| counters.get(&index));
+            counter.map_or(usize::MAX, DistinctCounter::upper_bound)
+        };
+        let each = columns.into_iter().filter_map(Operand::index).map(of_column);
+        each.fold(1, usize::saturating_mul).min(self.rows)
+    }
+}
+
+#[derive(Clone)]
+pub struct TableEstimate {
+    stages: Arc<Stages>,
+    /// For each window.
+    kernels: Vec<KernelEstimate>,
+    /// The columns that are read, in ascending order.
+    columns: Vec<usize>,
+    /// Text and nested columns that are hashed or ranked. A hash table copies them up to twice.
+    hashed: Vec<usize>,
+    /// Those that are decoded and moved into the window's order.
+    moved: Vec<usize>,
+    options: Options,
+}
+
+fn is_varying(operand: &Operand) -> bool {
+    let data_type = &operand.data_type;
+    data_type.primitive_width().is_none()
+        && !matches!(data_type, DataType::Null | DataType::Boolean)
+}
+
+fn positions<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> Vec<usize> {
+    BTreeSet::from_iter(operands.into_iter().filter_map(Operand::index)).into_iter().collect()
+}
+
+fn key_operands(stage: &OrderStage) -> impl Iterator<Item = &Operand> {
+    stage.keys.partition.iter().chain(stage.keys.order.iter().map(|key| &key.operand))
+}
+
+impl TableEstimate {
+    pub fn new(stages: &Arc<Stages>, options: &Options) -> Self {
+        let mut hashed = Vec::from_iter(stages.orders().flat_map(key_operands));
+        let mut moved = Vec::new();
+        for window in &stages.windows {
+            let call = &window.call;
+            moved.extend(call.order_by.iter().map(|key| &key.operand));
+            for (position, arg) in call.args.iter().enumerate() {
+                match argument_form(call, position) {
+                    ArgumentForm::Values => moved.push(arg),
+                    ArgumentForm::Codes => hashed.push(arg),
+                    ArgumentForm::Positions => {}
+                }
+            }
+        }
+        Self {
+            stages: stages.clone(),
+            kernels: stages.windows.iter().map(|it| KernelEstimate::of(it, options)).collect(),
+            columns: positions(stages.windows.iter().flat_map(CheckedWindow::operands)),
+            hashed: positions(hashed.into_iter().filter(|it| is_varying(it))),
+            moved: positions(moved.into_iter().filter(|it| is_varying(it))),
+            options: options.clone(),
+        }
+    }
+
+    pub fn with_options(&self, options: &Options) -> Self {
+        Self { options: options.clone(), ..self.clone() }
+    }
+
+    pub fn columns(&self) -> &[usize] {
+        &self.columns
+    }
+
+    /// The most copies that are made of any one text.
+    pub fn max_copies(&self) -> usize {
+        if self.hashed.is_empty() && self.moved.is_empty() { 0 } else { 2 }
+    }
+
+    pub fn add(&self, size: &mut InputSize, batch: &RecordBatch) -> Result<()> {
+        let hashed = self.hashed.iter().map(|&index| match batch.column(index).data_type() {
+            // A dictionary's entries are hashed, unless they are far more than its rows.
+            DataType::Dictionary(..) => {
+                own_bytes(batch.column(index)).min(decoded_bytes(batch.column(index)))
+            }
+            _ => decoded_bytes(batch.column(index)),
+        });
+        let moved = self.moved.iter().map(|&index| decoded_bytes(batch.column(index)));
+        let copies = hashed.chain(moved).fold(0, usize::saturating_add).saturating_mul(2);
+        size.rows += batch.num_rows();
+        size.batches += 1;
+        size.copied_bytes = size.copied_bytes.saturating_add(copies);
+        self.add_distinct(size, batch)
+    }
+
+    /// Counts the distinct values that the estimate depends on, in the `batches` that `size` has so
+    /// far and in all that are added later. It takes a pass over those columns.
+    pub fn count_distinct<'a>(
+        &self,
+        size: &mut InputSize,
+        batches: impl IntoIterator<Item = &'a RecordBatch>,
+    ) -> Result<()> {
+        if size.distinct.is_some() {
+            return Ok(());
+        }
+        let mut counted = Vec::new();
+        for stage in self.stages.orders() {
+            for position in stage.windows() {
+                let window = &self.stages.windows[position];
+                if stage.keys.order.is_empty() || shortcut(window).is_some() {
+                    counted.extend(&stage.keys.partition);
+                }
+                if self.kernels[position].counts_values() {
+                    counted.extend(window.call.args.first());
+                }
+            }
+        }
+        let counters =
+            positions(counted).into_iter().map(|index| (index, DistinctCounter::default()));
+        size.distinct = Some(Arc::new(counters.collect()));
+        batches.into_iter().try_for_each(|batch| self.add_distinct(size, batch))
+    }
+
+    fn add_distinct(&self, size: &mut InputSize, batch: &RecordBatch) -> Result<()> {
+        let Some(counters) = &mut size.distinct else { return Ok(()) };
+        let task_rows = self.options.schedule().task_rows();
+        for (&index, counter) in Arc::make_mut(counters) {
+            // A key may have to be decoded, so a large batch is read in slices.
+            for rows in chunk_ranges(0..batch.num_rows(), task_rows) {
+                let slice = batch.column(index).slice(rows.start, rows.len());
+                counter.add(&Sortable::new(&slice, &self.options)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self, size: &InputSize) -> usize {
+        // No count of rows that can be stored overflows the products below.
+        let size = &InputSize { rows: size.rows.min(1 << 40), ..size.clone() };
+        let mut results = 0;
+        let mut peak = 0;
+        for stage in self.stages.orders() {
+            let own_results =
+                size.rows * stage.windows().map(|it| self.result_bytes(it)).sum::<usize>();
+            let StagePeak { arranging, evaluating } = self.stage_peak(stage, size);
+            peak = peak.max(results + arranging.max(evaluating + own_results));
+            results += own_results;
+        }
+        let threads = self.options.schedule().threads(size.rows);
+        let running_rows = size.rows.min(threads * self.options.schedule().task_rows());
+        let chunks = size.batches * (self.columns.len() + self.kernels.len());
+        let besides = size.rows * (1 + TEXT_KEY_BYTES_PER_ROW * self.hashed.len())
+            + SCRATCH_BYTES_PER_TASK_ROW * running_rows
+            + BYTES_PER_CHUNK * chunks;
+        (peak + besides).saturating_add(size.copied_bytes)
+    }
+
+    /// For one row of a window's finished result.
+    fn result_bytes(&self, window: usize) -> usize {
+        let call = &self.stages.windows[window].call;
+        let is_deferred = !call.args.is_empty() && argument_form(call, 0) != ArgumentForm::Values;
+        // The positions of its input and of its results, or else a count.
+        if is_deferred { 12 } else { self.kernels[window].result_bytes_per_row }
+    }
+
+    fn stage_peak(&self, stage: &OrderStage, size: &InputSize) -> StagePeak {
+        let rows = size.rows;
+        let partitions = size.distinct(&stage.keys.partition);
+        let windows = || stage.windows().map(|position| &self.stages.windows[position]);
+        let has_keys = key_operands(stage).next().is_some();
+        let has_few_partitions =
+            stage.keys.order.is_empty() && partitions <= MAX_FEW_KEYS.min(rows / 16);
+        let is_fold = |window: &CheckedWindow| shortcut(window).is_some_and(Shortcut::is_fold);
+        let moves_rows = has_keys && !(has_few_partitions && windows().all(is_fold));
+
+        let ids = if stage.keys.partition.is_empty() { 0 } else { 4 * rows };
+        let mut arranging = match (has_keys, has_few_partitions) {
+            (false, _) => 0,
+            (true, true) => 4 * rows + self.hash_bytes(partitions, rows),
+            (true, false) => sort_bytes_per_row(stage) * rows,
+        };
+        let mut evaluating = 0;
+        for frame in &stage.frames {
+            let mut of_frame = 0;
+            for &position in &frame.windows {
+                let window = &self.stages.windows[position];
+                let kernel = &self.kernels[position];
+                if shortcut(window) == Some(Shortcut::DistinctFold) {
+                    let pairs =
+                        size.distinct(stage.keys.partition.iter().chain(window.call.operands()));
+                    arranging = arranging.max(12 * rows + 4 * pairs + self.hash_bytes(pairs, rows));
+                } else {
+                    let values = size.distinct(window.call.args.first());
+                    let cardinality = Cardinality { rows, partitions, values };
+                    of_frame += kernel.state_bytes(cardinality, self.options.schedule());
+                }
+                if is_fold(window) && has_keys {
+                    // A hash aggregation has a table for each stretch of four rows a partition.
+                    let states = (kernel.fold_state_bytes + 16) * partitions.max(rows / 4);
+                    arranging = arranging.max(
+                        states + rows * (kernel.input_bytes_per_row + kernel.result_bytes_per_row),
+                    );
+                }
+                // A result that must move back exists in both orders.
+                let sorted_result = if moves_rows { self.result_bytes(position) } else { 0 };
+                of_frame +=
+                    rows * (self.converted_bytes(window, kernel, moves_rows) + sorted_result);
+            }
+            evaluating = evaluating.max(of_frame);
+        }
+        if moves_rows {
+            let inputs = windows().flat_map(|it| it.call.operands().chain(it.frame.operands()));
+            let widths =
+                BTreeMap::from_iter(inputs.filter_map(|it| Some((it.index()?, moved_width(it)))));
+            evaluating += rows * (PERMUTATION_BYTES_PER_ROW + widths.values().sum::<usize>());
+        }
+        StagePeak { arranging: ids + arranging, evaluating: ids + evaluating }
+    }
+
+    /// For one row of a window's inputs, if the kernel can't read them where they lie.
+    fn converted_bytes(
+        &self,
+        window: &CheckedWindow,
+        kernel: &KernelEstimate,
+        is_moved: bool,
+    ) -> usize {
+        let is_native = |it: &Operand| {
+            it.index().is_some() && matches!(it.data_type, DataType::Int64 | DataType::Float64)
+        };
+        let reads_in_place = shortcut(window).is_some() && window.call.operands().all(is_native);
+        match (reads_in_place, is_moved) {
+            (true, true) => 0,
+            (true, false) | (false, true) => kernel.input_bytes_per_row,
+            // Batches are joined in a buffer that doubles as it grows.
+            (false, false) => 3 * kernel.input_bytes_per_row,
+        }
+    }
+
+    /// For numbering the distinct keys of some rows, besides the ids themselves.
+    fn hash_bytes(&self, keys: usize, rows: usize) -> usize {
+        let threads = self.options.schedule().threads(rows);
+        let own_tables = HASH_BYTES_PER_KEY * rows.min(threads * keys.min(6 * MAX_FEW_KEYS));
+        own_tables + if keys > MAX_FEW_KEYS { HASH_BYTES_PER_ROW * rows } else { 0 }
+    }
+}
+
+/// The two peaks of one order stage.
+struct StagePeak {
+    arranging: usize,
+    /// Without its finished results.
+    evaluating: usize,
+}
+
+/// A text's position or code is moved, and its offset is rebuilt.
+fn moved_width(operand: &Operand) -> usize {
+    operand.data_type.primitive_width().unwrap_or(8)
+}
+
+fn sort_bytes_per_row(stage: &OrderStage) -> usize {
+    let bits = |key: &Operand| key.data_type.primitive_width().map_or(32, |bytes| 8 * bytes);
+    let words = key_operands(stage).map(bits).sum::<usize>().div_ceil(64);
+    // Ranking text sorts a prefix and a reference for each row.
+    let ranking = if stage.keys.order.iter().any(|key| is_varying(&key.operand)) { 16 } else { 0 };
+    ONE_WORD_SORT_BYTES_PER_ROW + 8 * words.saturating_sub(1) + ranking
+}

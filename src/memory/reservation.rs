@@ -1,0 +1,248 @@
+//! What one stream has taken from its budget. Each holder gives its bytes back when it is dropped.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use arrow_array::ArrayRef;
+
+use super::budget::Budget;
+use super::shares::Share;
+use crate::columns::footprint::BufferTracker;
+use crate::spec::{Error, ErrorKind};
+
+/// Results of a varying size are made in batches of at most this much.
+const MAX_RESULT_BATCH_BYTES: usize = 256 << 20;
+/// The same under a budget.
+const MAX_BUDGETED_RESULT_BATCH_BYTES: usize = 32 << 20;
+/// Shares of a pool whose size is unknown are taken of this.
+const ASSUMED_POOL_BYTES: usize = 64 << 20;
+
+/// The memory of one stream, which all of its operators share. Without a budget it only counts.
+#[derive(Clone)]
+pub struct MemoryContext(Arc<Shared>);
+
+struct Shared {
+    budget: Option<Budget>,
+    usage: Mutex<Usage>,
+}
+
+#[derive(Default)]
+struct Usage {
+    buffers: BufferTracker,
+    /// The sum of all reservations.
+    reserved: usize,
+    /// What the pool has given. It follows the other two when a reservation changes.
+    granted: usize,
+    peak_granted: usize,
+}
+
+impl Usage {
+    fn total(&self) -> usize {
+        self.buffers.pinned().saturating_add(self.reserved)
+    }
+}
+
+impl MemoryContext {
+    pub fn new(budget: Option<Budget>) -> Self {
+        Self(Arc::new(Shared { budget, usage: Mutex::default() }))
+    }
+
+    pub fn budget(&self) -> Option<&Budget> {
+        self.0.budget.as_ref()
+    }
+
+    /// The budget's size, if there is one and that is known.
+    pub fn limit(&self) -> Option<usize> {
+        self.budget()?.limit
+    }
+
+    pub fn can_spill(&self) -> bool {
+        self.budget().is_some_and(|budget| budget.store.is_some())
+    }
+
+    pub fn share(&self, share: Share) -> usize {
+        share.of(self.limit().unwrap_or(ASSUMED_POOL_BYTES))
+    }
+
+    /// The size of the batches in which results of a varying size are made.
+    pub fn result_batch_bytes(&self) -> usize {
+        match self.budget() {
+            None => MAX_RESULT_BATCH_BYTES,
+            Some(_) => self.share(Share::ResultBatch).min(MAX_BUDGETED_RESULT_BATCH_BYTES),
+        }
+    }
+
+    /// An empty reservation.
+    pub fn reservation(&self) -> Reservation {
+        Reservation { memory: self.clone(), bytes: 0 }
+    }
+
+    /// Counts the arrays' buffers for as long as the guard lives. They exist already, so this can't be
+    /// refused: the next reservation must cover them too.
+    pub fn track(&self, arrays: Vec<ArrayRef>) -> TrackedArrays {
+        self.usage().buffers.add(&arrays);
+        TrackedArrays { memory: self.clone(), arrays }
+    }
+
+    /// The bytes of the tracked arrays' own rows.
+    pub fn tracked_bytes(&self) -> usize {
+        self.usage().buffers.used()
+    }
+
+    /// The same with the rest of each buffer that they keep alive.
+    pub fn pinned_bytes(&self) -> usize {
+        self.usage().buffers.pinned()
+    }
+
+    pub fn peak_reserved_bytes(&self) -> usize {
+        self.usage().peak_granted
+    }
+
+    /// Returns to the pool what arrays that are no longer tracked had.
+    pub fn release_unused(&self) {
+        let mut usage = self.usage();
+        let needed = usage.total().min(usage.granted);
+        self.0.try_set_granted(&mut usage, needed);
+    }
+
+    fn usage(&self) -> MutexGuard<'_, Usage> {
+        self.0.usage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Shared {
+    fn try_set_granted(&self, usage: &mut Usage, bytes: usize) -> bool {
+        let Some(Budget { pool, .. }) = &self.budget else { return true };
+        if bytes > usage.granted && !pool.try_grow(bytes - usage.granted) {
+            return false;
+        }
+        if bytes < usage.granted {
+            pool.shrink(usage.granted - bytes);
+        }
+        usage.granted = bytes;
+        usage.peak_granted = usage.peak_granted.max(bytes);
+        true
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let mut usage = self.usage.lock().unwrap_or_else(PoisonError::into_inner);
+        self.try_set_granted(&mut usage, 0);
+    }
+}
+
+/// Keeps some arrays alive and counted.
+pub struct TrackedArrays {
+    memory: MemoryContext,
+    arrays: Vec<ArrayRef>,
+}
+
+impl Drop for TrackedArrays {
+    fn drop(&mut self) {
+        self.memory.usage().buffers.remove(&self.arrays);
+    }
+}
+
+/// Bytes for work or for state, besides the tracked arrays.
+pub struct Reservation {
+    memory: MemoryContext,
+    bytes: usize,
+}
+
+impl Reservation {
+    pub fn memory(&self) -> &MemoryContext {
+        &self.memory
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Says whether the budget has room for so many bytes, besides all else that the stream holds.
+    /// If not, nothing changes.
+    #[must_use]
+    pub fn try_resize(&mut self, bytes: usize) -> bool {
+        let mut usage = self.memory.usage();
+        let total = (usage.total() - self.bytes).saturating_add(bytes);
+        if !self.memory.0.try_set_granted(&mut usage, total) {
+            return false;
+        }
+        usage.reserved = usage.reserved - self.bytes + bytes;
+        self.bytes = bytes;
+        true
+    }
+
+    /// Takes as much of `bytes` as it can get, and gives how much that is. A pool doesn't say what it
+    /// has left, so this asks for less and less.
+    pub fn resize_up_to(&mut self, mut bytes: usize) -> usize {
+        while !self.try_resize(bytes) {
+            if bytes == 0 {
+                self.set_allocated(0);
+                break;
+            }
+            bytes -= bytes.div_ceil(16);
+        }
+        self.bytes
+    }
+
+    /// Counts bytes that are allocated already. As with tracked arrays, the next reservation must
+    /// cover any growth.
+    pub fn set_allocated(&mut self, bytes: usize) {
+        let mut usage = self.memory.usage();
+        usage.reserved = usage.reserved - self.bytes + bytes;
+        self.bytes = bytes;
+    }
+
+    /// The budget that the stream would need for this to be so many bytes.
+    pub fn total_with(&self, bytes: usize) -> usize {
+        (self.memory.usage().total() - self.bytes).saturating_add(bytes)
+    }
+
+    /// The error for a size that was refused.
+    pub fn refusal(&self, bytes: usize, advice: &str) -> Error {
+        let needed = self.total_with(bytes);
+        let available = match self.memory.limit() {
+            Some(limit) if needed > limit => format!("its budget of {limit}"),
+            Some(limit) => format!("other streams leave of its budget of {limit}"),
+            None => "its memory pool gives".to_owned(),
+        };
+        let cause =
+            format!("the stream needs at least {needed} bytes, more than {available}; {advice}");
+        Error::new(ErrorKind::Limit, cause)
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.set_allocated(0);
+        self.memory.release_unused();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::Int64Array;
+
+    use super::*;
+
+    #[test]
+    fn bytes_go_back_to_the_pool_when_their_holder_is_dropped() {
+        let budget = Budget::new(10_000);
+        let mut other_stream = MemoryContext::new(Some(budget.clone())).reservation();
+        let memory = MemoryContext::new(Some(budget));
+        let arrays = memory.track(vec![Arc::new(Int64Array::from(vec![0; 500]))]);
+        let mut work = memory.reservation();
+        assert!(!work.try_resize(6000), "the arrays take over 4,000 bytes");
+        assert!(work.try_resize(5000));
+        assert!(!other_stream.try_resize(5000));
+        let error = other_stream.refusal(5000, "wait").to_string();
+        assert!(error.contains("5000 bytes, more than other streams leave"), "{error}");
+
+        drop(work);
+        assert!(other_stream.try_resize(5000));
+        assert!(!other_stream.try_resize(10_000));
+        drop(arrays);
+        drop(memory);
+        assert!(other_stream.try_resize(10_000));
+    }
+}

@@ -1,0 +1,148 @@
+//! Operators that prepare the batches of another operator, and pass all of its rows on.
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use super::interface::{Metrics, Operator};
+use super::queue::BatchQueue;
+use crate::keys::order_check::OrderCheck;
+use crate::keys::ranker::Ranker;
+use crate::memory::{MemoryContext, Reservation, Share};
+use crate::plan::{Plan, Stages};
+use crate::spec::{Options, Result};
+
+/// Checks each batch against the order that was promised.
+pub struct CheckedOrder {
+    inner: Box<dyn Operator>,
+    checks: Vec<OrderCheck>,
+    /// What each check may hold.
+    max_bytes: usize,
+    reservation: Reservation,
+    options: Options,
+}
+
+impl CheckedOrder {
+    pub fn new(
+        inner: Box<dyn Operator>,
+        checks: Vec<OrderCheck>,
+        options: &Options,
+        memory: &MemoryContext,
+    ) -> Self {
+        let max_bytes = Share::OrderCheck.of(memory.limit().unwrap_or(usize::MAX)) / checks.len();
+        Self {
+            inner,
+            checks,
+            max_bytes,
+            reservation: memory.reservation(),
+            options: options.clone(),
+        }
+    }
+}
+
+impl Operator for CheckedOrder {
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        for check in &mut self.checks {
+            check.push(&batch, self.max_bytes, &self.options)?;
+        }
+        self.reservation.set_allocated(self.checks.iter().map(OrderCheck::bytes).sum());
+        self.inner.push(batch)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.checks.clear();
+        self.reservation.set_allocated(0);
+        self.inner.finish()
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        self.inner.next_batch()
+    }
+
+    fn metrics(&self) -> Metrics {
+        let own = Metrics { retained_bytes: self.reservation.bytes(), ..Metrics::default() };
+        self.inner.metrics().plus(own)
+    }
+}
+
+/// Adds the ranks of ordered categories on the way in, and takes them off on the way out.
+pub struct CategoryRanks {
+    inner: Box<dyn Operator>,
+    ranker: Ranker,
+    /// Absent if the batches that come out have no results.
+    stages: Option<Arc<Stages>>,
+    schema: SchemaRef,
+}
+
+impl CategoryRanks {
+    pub fn new(inner: Box<dyn Operator>, plan: &Plan, has_results: bool) -> Result<Self> {
+        Ok(Self {
+            inner,
+            ranker: Ranker::new(&plan.ranked)?,
+            stages: has_results.then(|| plan.stages.clone()),
+            schema: if has_results { plan.output_schema() } else { plan.input_schema().clone() },
+        })
+    }
+}
+
+impl Operator for CategoryRanks {
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        self.inner.push(self.ranker.with_ranks(batch)?)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.inner.finish()
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(batch) = self.inner.next_batch()? else { return Ok(None) };
+        let windows = self.stages.as_ref().map_or(&[][..], |stages| &stages.windows);
+        self.ranker.without_ranks(batch, windows, &self.schema).map(Some)
+    }
+
+    fn metrics(&self) -> Metrics {
+        self.inner.metrics()
+    }
+}
+
+/// Cuts the batches that come out to a number of rows.
+pub struct MaxBatchRows {
+    inner: Box<dyn Operator>,
+    max_rows: usize,
+    rest: BatchQueue,
+}
+
+impl MaxBatchRows {
+    pub fn new(inner: Box<dyn Operator>, max_rows: usize, memory: &MemoryContext) -> Self {
+        Self { inner, max_rows, rest: BatchQueue::new(memory) }
+    }
+}
+
+impl Operator for MaxBatchRows {
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        self.inner.push(batch)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.inner.finish()
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        if self.rest.rows() == 0 {
+            match self.inner.next_batch()? {
+                Some(batch) if batch.num_rows() > self.max_rows => self.rest.push_back(batch),
+                batch => return Ok(batch),
+            }
+        }
+        Ok(self.rest.take(self.max_rows))
+    }
+
+    fn metrics(&self) -> Metrics {
+        self.inner.metrics()
+    }
+
+    fn is_done(&self) -> bool {
+        self.inner.is_done() && self.rest.rows() == 0
+    }
+}

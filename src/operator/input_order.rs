@@ -1,0 +1,97 @@
+//! The order that a caller promises of a stream's rows.
+
+use crate::plan::Plan;
+use crate::spec::{Column, Error, OrderKey, Result, SortKey, WindowKeys};
+
+/// What a [`Stream`](crate::Stream) may assume about the order of its rows.
+///
+/// The stream [checks](Self::checked) that it holds, unless it is [`unchecked`](Self::unchecked).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct InputOrder {
+    /// Absent if the input is sorted for every window.
+    grouped_by: Option<Vec<Column>>,
+    sorted_by: Vec<SortKey>,
+    is_checked: bool,
+}
+
+impl InputOrder {
+    /// For every window, the rows of a partition come together and in the window's order.
+    /// The partitions themselves may come in any order.
+    pub fn sorted() -> Self {
+        Self { grouped_by: None, sorted_by: Vec::new(), is_checked: true }
+    }
+
+    /// Rows that are equal in these columns come together. Each must be a partition key of every
+    /// window. The stream holds one such group at a time, and sorts it.
+    pub fn grouped_by(keys: impl IntoIterator<Item = impl Into<Column>>) -> Self {
+        Self { grouped_by: Some(keys.into_iter().map(Into::into).collect()), ..Self::sorted() }
+    }
+
+    /// Rows come in any order, so the stream holds them all until it is finished.
+    pub fn any() -> Self {
+        Self { grouped_by: Some(Vec::new()), ..Self::sorted() }
+    }
+
+    /// Within a group, rows are ordered by these keys. A window whose order keys begin with them
+    /// sorts only by the rest.
+    pub fn sorted_by(mut self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Self {
+        self.sorted_by = keys.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Has the stream check each batch as it is pushed, which is the default. The first row that is
+    /// out of order, or whose partition had ended, gives an error of kind
+    /// [`Unsorted`](crate::ErrorKind::Unsorted) with its number. Results that were taken before that error
+    /// may be wrong.
+    ///
+    /// The stream then remembers each partition's keys, in up to a quarter of its budget.
+    /// Past that, partitions must come in the order of their keys, ascending or descending.
+    pub fn checked(mut self) -> Self {
+        self.is_checked = true;
+        self
+    }
+
+    /// Takes the promise on trust, for an engine that has just sorted the rows itself. If it doesn't
+    /// hold, results are unspecified, or there is an error.
+    pub fn unchecked(mut self) -> Self {
+        self.is_checked = false;
+        self
+    }
+
+    /// Checks the promise against a plan. Gives the plan with the ranks that its keys need.
+    pub(super) fn resolve(&self, plan: &Plan) -> Result<(Plan, ResolvedOrder)> {
+        let is_checked = self.is_checked;
+        let Some(grouped_by) = &self.grouped_by else {
+            return Ok((plan.clone(), ResolvedOrder { grouped_by: None, is_checked }));
+        };
+        let input = plan.input_schema();
+        let partition = grouped_by.iter().map(|column| column.resolve(input));
+        let order = self.sorted_by.iter().map(|key| OrderKey::new(key, input, &plan.options));
+        let mut keys = WindowKeys {
+            partition: partition.collect::<Result<_>>()?,
+            order: order.collect::<Result<_>>()?,
+        };
+        for window in &plan.stages.windows {
+            if let Some(stray) =
+                keys.partition.iter().find(|key| !window.keys.partition.contains(key))
+            {
+                let cause = "the input is grouped by this column, but it is no partition key";
+                return Err(stray
+                    .with_column(Error::invalid_window(cause))
+                    .in_window(&window.name));
+            }
+        }
+        let plan = plan.clone().ranking_also(&mut keys.order);
+        Ok((plan, ResolvedOrder { grouped_by: Some(keys), is_checked }))
+    }
+}
+
+/// An [`InputOrder`] whose columns were found in a plan's schema.
+#[derive(Debug)]
+pub(super) struct ResolvedOrder {
+    /// The keys that make a group, and those that its rows are sorted by. Absent if the input is sorted
+    /// for every window.
+    pub grouped_by: Option<WindowKeys>,
+    pub is_checked: bool,
+}

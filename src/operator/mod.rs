@@ -1,0 +1,46 @@
+//! Engines push batches and take results, but what must be held in between depends on the input's
+//! order, the budget and the query. Each such job is one [`Operator`](interface::Operator), and [`pipeline`](pipeline::pipeline) picks and
+//! nests them. [`Stream`] and [`TopN`] are their public faces.
+//!
+//! ```text
+//!  push │                                               ^ next_batch
+//!       │                 MaxBatchRows                  │
+//!       │                 Limit                         │  LIMIT
+//!       │                 Qualify                       │  QUALIFY
+//!       │  adds ranks     CategoryRanks                 │  decodes them
+//!       │  checks         CheckedOrder                  │
+//!       v                                               │
+//!     Sorted, Grouped or TopNRanks ──> evaluated rows ──┘
+//!       │        ^  │         │
+//!       └────────┘  v         └──> Pruner, and then Grouped if the candidates don't fit
+//!                 spill
+//! ```
+//!
+//! Take `QUALIFY rank() OVER (PARTITION BY k ORDER BY x) = 2 LIMIT 1` on unsorted rows:
+//!
+//! ```text
+//! pushed       k a b a a b    x 5 7 1 3 9
+//! TopNRanks    k   b a a b    x   7 1 3 9    rank 1 1 2 2    a row that can't rank 2nd is pruned
+//! Qualify      k       a b    x       3 9    rank     2 2
+//! Limit        k       a      x       3      rank     2      and drops all operators below it
+//! ```
+
+mod adapters;
+mod filter;
+mod grouped;
+mod input_order;
+mod interface;
+mod kept_rows;
+mod pipeline;
+mod pruner;
+mod queue;
+mod result_queue;
+mod sorted;
+mod stream;
+mod top_n;
+mod top_n_ranks;
+
+pub use input_order::InputOrder;
+pub use interface::Metrics;
+pub use stream::Stream;
+pub use top_n::TopN;
