@@ -19,11 +19,11 @@ use crate::runtime::schedule::{Schedule, scratch_slice};
 use crate::runtime::simd::vectorized;
 use crate::spec::Options;
 
-type Load<'a> = Box<dyn Fn(usize, &mut [i64]) + Sync + 'a>;
+type LoadSortKeys<'a> = Box<dyn Fn(usize, &mut [i64]) + Sync + 'a>;
 
 /// Up to 64 bits of one key.
 struct Field<'a> {
-    load: Load<'a>,
+    load: LoadSortKeys<'a>,
     least: i64,
     /// Its place in the string, from the most significant bit.
     bits: Range<usize>,
@@ -106,7 +106,7 @@ impl<'a> Packing<'a> {
     }
 
     /// Nulls take the value of the first row that isn't one, and so don't widen the range.
-    fn push_field(&mut self, mut load: Load<'a>, valid: &Mask) {
+    fn push_field(&mut self, mut load: LoadSortKeys<'a>, valid: &Mask) {
         if valid.bitmap().is_some() {
             let valid = valid.clone();
             let mut blank = [0];
@@ -131,7 +131,7 @@ impl<'a> Packing<'a> {
         self.push_within(load, least, most);
     }
 
-    fn push_within(&mut self, load: Load<'a>, least: i64, most: i64) {
+    fn push_within(&mut self, load: LoadSortKeys<'a>, least: i64, most: i64) {
         if let Some(top_bit) = most.abs_diff(least).checked_ilog2() {
             let bits = self.bits()..self.bits() + top_bit as usize + 1;
             self.fields.push(Field { load, least, bits });

@@ -23,8 +23,8 @@ pub trait Amendment: Clone + Send + Sync + 'static {
     /// Changes the results of the rows from `first_row` on.
     fn amend(&self, context: EvalContext, first_row: usize, results: ArrayRef) -> Result<ArrayRef>;
 
-    /// As [`Kernel::evict`]. `stand_ins` are the rows of `history` that the other kernel keeps.
-    fn evict(&mut self, _: EvalContext, _history: Range<usize>, _stand_ins: &[Range<usize>]) {}
+    /// As [`Kernel::evict`]. `retained_rows` are the rows of `history` that the other kernel keeps.
+    fn evict(&mut self, _: EvalContext, _history: Range<usize>, _retained_rows: &[Range<usize>]) {}
 }
 
 pub struct Amended<A> {
@@ -84,9 +84,9 @@ impl<A: Amendment> Kernel for Amended<A> {
     }
 
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
-        let stand_ins = self.inner.evict(context, history.clone());
-        self.amendment.evict(context, history, &stand_ins);
-        stand_ins
+        let retained_rows = self.inner.evict(context, history.clone());
+        self.amendment.evict(context, history, &retained_rows);
+        retained_rows
     }
 
     fn bytes(&self) -> usize {

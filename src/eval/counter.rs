@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::context::EvalContext;
 use crate::frames::Block;
 use crate::kernels::bitmap::Mask;
-use crate::kernels::run::{Edge, Run, Table};
+use crate::kernels::run::{Edge, OffsetSlice, Run};
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
 
@@ -47,7 +47,7 @@ impl FrameCounter {
                     && span.len() <= 2 * run.len
                 {
                     mask.ranks(span.start..span.end + 1, table);
-                    let ranks = || Table::new(table, span.start);
+                    let ranks = || OffsetSlice::new(table, span.start);
                     return vectorized!(run.join(ranks(), ranks(), out, |a, b| u64::from(b - a)));
                 }
                 let starts = ranks(mask, run, run.start, starts, table);

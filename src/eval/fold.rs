@@ -12,7 +12,9 @@ use crate::columns::output::Writer;
 use crate::frames::{Block, Motion};
 use crate::kernels::fold::{DisjointSparseTable, Fold, FoldInput, ForwardFolder, LazySegmentTree};
 use crate::kernels::run::Run;
-use crate::kernels::strategy::{ForwardShape, MAX_BLOCKS_AT_ANCHOR, Properties, Shape, Strategy};
+use crate::kernels::strategy::{
+    ForwardShape, FrameShape, MAX_BLOCKS_AT_ANCHOR, Properties, Strategy,
+};
 use crate::keys::ids::Ids;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
@@ -56,7 +58,7 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
 
     /// For a state that refers to rows, and so can't outlive them: the rows that a stream keeps in
     /// its place.
-    fn stand_ins(&self, _state: &Self::State) -> Option<Vec<Range<usize>>> {
+    fn retained_rows(&self, _state: &Self::State) -> Option<Vec<Range<usize>>> {
         None
     }
 
@@ -126,7 +128,7 @@ pub struct FoldKernel<A: FoldAggregate> {
 /// How one task folds its frames.
 enum Folder<'a, F: Fold> {
     Forward(Box<ForwardFolder<'a, F>>),
-    Table(DisjointSparseTable<F>),
+    OffsetSlice(DisjointSparseTable<F>),
     Tree(Vec<F::Value>),
 }
 
@@ -196,11 +198,11 @@ impl<A: FoldAggregate> FoldKernel<A> {
             }
             None => context.frames.span(task.clone()),
         };
-        let shape = Shape::Scattered { frames: task.len(), span: span.len() };
+        let shape = FrameShape::Scattered { frames: task.len(), span: span.len() };
         if context.chooser.choose(&shape) == Strategy::SegmentTree {
             Folder::Tree(Vec::new())
         } else {
-            Folder::Table(DisjointSparseTable::new(column, span))
+            Folder::OffsetSlice(DisjointSparseTable::new(column, span))
         }
     }
 
@@ -218,7 +220,7 @@ impl<A: FoldAggregate> FoldKernel<A> {
                     folder.fold(column, run, &mut out[places])
                 })
             }
-            Folder::Table(table) => {
+            Folder::OffsetSlice(table) => {
                 let (starts, ends) = &block.pieces[piece];
                 table.fold(&column.fold, starts, ends, out);
             }
@@ -247,7 +249,7 @@ impl<A: FoldAggregate> FoldKernel<A> {
             let shape = ForwardShape::new(run, properties, context.schedule().block);
             let striped = run.len - run.len % 4;
             let is_chosen =
-                context.chooser.choose(&Shape::Forward(&shape)) == Strategy::AnchoredStripes;
+                context.chooser.choose(&FrameShape::Forward(&shape)) == Strategy::AnchoredStripes;
             let done =
                 if is_chosen && stripes(run.slice(0..striped), writer) { striped } else { 0 };
             if done < run.len {
@@ -383,9 +385,9 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
         self.tree.clear();
         self.carry.counter.evict(context, history);
         let summary = self.summary.take();
-        let stand_ins = summary.as_ref().and_then(|state| self.aggregate.stand_ins(state));
-        self.carry.state = summary.filter(|_| stand_ins.is_none());
-        stand_ins.unwrap_or_default()
+        let retained_rows = summary.as_ref().and_then(|state| self.aggregate.retained_rows(state));
+        self.carry.state = summary.filter(|_| retained_rows.is_none());
+        retained_rows.unwrap_or_default()
     }
 
     fn bytes(&self) -> usize {

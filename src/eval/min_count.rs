@@ -55,12 +55,18 @@ impl Amendment for MinCount {
         Ok(nullif(&results, &BooleanArray::new(too_few, None))?)
     }
 
-    fn evict(&mut self, context: EvalContext, history: Range<usize>, stand_ins: &[Range<usize>]) {
+    fn evict(
+        &mut self,
+        context: EvalContext,
+        history: Range<usize>,
+        retained_rows: &[Range<usize>],
+    ) {
         self.counter.evict(context, history);
         if context.frames.starts_unbounded() {
             // Rows that stay are still counted where they are.
             let mask = &context.inputs.mask;
-            let staying = stand_ins.iter().map(|rows| mask.rank(rows.end) - mask.rank(rows.start));
+            let staying =
+                retained_rows.iter().map(|rows| mask.rank(rows.end) - mask.rank(rows.start));
             self.counter.carried -= staying.sum::<usize>() as u64;
         }
     }

@@ -11,7 +11,7 @@ use crate::columns::fit::Fit;
 use crate::columns::output::Writer;
 use crate::frames::{BlockFrames, Motion, RankScratch};
 use crate::kernels::slide::{Piece, Slider, SlidingState};
-use crate::kernels::strategy::{Shape, Strategy};
+use crate::kernels::strategy::{FrameShape, Strategy};
 use crate::runtime::simd::vectorized;
 use crate::spec::Result;
 
@@ -234,7 +234,7 @@ impl<H: Holistic> Kernel for SlidingKernel<H> {
         let span = context.frames.span(task.clone());
         let items = context.inputs.mask.rank(span.start)..context.inputs.mask.rank(span.end);
         let in_lanes = self.function.in_lanes(context).filter(|_| !context.frames.excludes());
-        let shape = Shape::Holistic {
+        let shape = FrameShape::Holistic {
             widest_in_lanes: in_lanes.is_some().then(|| context.frames.widest()),
             frames: task.len(),
             items: items.len(),

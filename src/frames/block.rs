@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::rule::Scratch;
+use super::rule::FrameScratch;
 use crate::kernels::run::{Edge, Run, forward_prefix, rising_prefix};
 use crate::kernels::slide::Piece;
 use crate::runtime::schedule::scratch_slice;
@@ -25,7 +25,7 @@ pub struct Block {
     pub(super) partition: Range<usize>,
     /// Whether it is sure that no edge moves back.
     pub moves_forward: bool,
-    pub(super) scratch: Scratch,
+    pub(super) scratch: FrameScratch,
 }
 
 impl Block {

@@ -80,14 +80,14 @@ impl Boundaries {
 type Fingerprints = Vec<Option<Vec<u8>>>;
 
 /// Where some keys change within one batch.
-struct Changes {
+struct KeyChanges {
     /// Whether each row differs from the one before. The first row's bit is not set yet.
     bits: Bits,
     /// The keys of the first and the last row, unless the batch is empty.
     ends: Option<[Fingerprints; 2]>,
 }
 
-impl Changes {
+impl KeyChanges {
     /// Sets the first row's bit if it differs from the `previous` row, and then stores the batch's
     /// last row there.
     fn follow(mut self, previous: &mut Option<Fingerprints>) -> Bits {
@@ -104,8 +104,8 @@ impl Changes {
 /// The starts in a batch after its first row. Whether the first row is a start depends on the
 /// batch before, and [`BoundaryFinder::follow`] decides it.
 pub struct InnerStarts {
-    partitions: Changes,
-    order: Option<Changes>,
+    partitions: KeyChanges,
+    order: Option<KeyChanges>,
 }
 
 /// Finds the starts in one sorted batch after another.
@@ -137,9 +137,9 @@ impl BoundaryFinder {
         rows: usize,
         options: &Options,
     ) -> Result<InnerStarts> {
-        let changes = |keys: &[Operand], are_groups: bool| -> Result<Changes> {
+        let changes = |keys: &[Operand], are_groups: bool| -> Result<KeyChanges> {
             let Some(last) = rows.checked_sub(1) else {
-                return Ok(Changes { bits: Bits::default(), ends: None });
+                return Ok(KeyChanges { bits: Bits::default(), ends: None });
             };
             let keys: Vec<_> = keys
                 .iter()
@@ -152,7 +152,10 @@ impl BoundaryFinder {
                 any
             });
             let ends = [0, last].map(|row| keys.iter().map(|key| key.fingerprint(row)).collect());
-            Ok(Changes { bits: any.unwrap_or_else(|| Bits::filled(false, rows)), ends: Some(ends) })
+            Ok(KeyChanges {
+                bits: any.unwrap_or_else(|| Bits::filled(false, rows)),
+                ends: Some(ends),
+            })
         };
         let partitions = changes(&self.partition, true)?;
         let order = self.order.as_ref().map(|keys| changes(keys, false)).transpose()?;

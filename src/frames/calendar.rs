@@ -17,7 +17,7 @@ pub struct Calendar {
 
 /// One addition of months or of days to an instant.
 #[derive(Default, PartialEq)]
-struct Step {
+struct CalendarStep {
     /// How far the instant moves.
     seconds: i128,
     /// The zone's offset from UTC before the move.
@@ -57,18 +57,19 @@ impl Calendar {
         (steps.iter().map(|step| step.seconds).sum(), end.unwrap_or(instant))
     }
 
-    fn steps(&self, instant: i128, months: i64, days: i64) -> [Step; 2] {
-        let by_months = if months == 0 { Step::default() } else { self.step(instant, months, 0) };
+    fn steps(&self, instant: i128, months: i64, days: i64) -> [CalendarStep; 2] {
+        let by_months =
+            if months == 0 { CalendarStep::default() } else { self.step(instant, months, 0) };
         let instant = instant + by_months.seconds;
-        let by_days = if days == 0 { Step::default() } else { self.step(instant, 0, days) };
+        let by_days = if days == 0 { CalendarStep::default() } else { self.step(instant, 0, days) };
         [by_months, by_days]
     }
 
-    fn step(&self, instant: i128, months: i64, days: i64) -> Step {
+    fn step(&self, instant: i128, months: i64, days: i64) -> CalendarStep {
         let offset = self.offset_at(instant);
         let date = (instant + offset).div_euclid(DAY);
         let local = instant + offset + (add_months(date, months) - date + i128::from(days)) * DAY;
-        Step { seconds: local - self.offset_of_local(local) - instant, offset, date }
+        CalendarStep { seconds: local - self.offset_of_local(local) - instant, offset, date }
     }
 
     fn offset_at(&self, instant: i128) -> i128 {

@@ -9,7 +9,7 @@ use super::bound_kind::BoundKind;
 use super::boundaries::Boundaries;
 use super::motion::Motion;
 use super::range::Search;
-use super::rule::{RowOffset, Rule, Scratch, UNBOUNDED, checked_counts};
+use super::rule::{FrameScratch, RowOffset, Rule, UNBOUNDED, checked_counts};
 use super::targets::{Axis, Targets};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::decode::Read;
@@ -215,7 +215,7 @@ impl FrameResolver {
         boundaries: &Boundaries,
         rows: Range<usize>,
         may_omit_ends: bool,
-        scratch: &mut Scratch,
+        scratch: &mut FrameScratch,
         piece: &mut Piece,
     ) -> Option<usize> {
         let (starts, ends) = piece;
@@ -260,7 +260,7 @@ impl FrameResolver {
         &self,
         boundaries: &Boundaries,
         rows: Range<usize>,
-        scratch: &mut Scratch,
+        scratch: &mut FrameScratch,
     ) {
         let passes = |side| {
             self.rules.iter().any(|rule| match rule {
@@ -292,7 +292,7 @@ impl FrameResolver {
         kind: BoundKind,
         boundaries: &Boundaries,
         rows: Range<usize>,
-        scratch: &mut Scratch,
+        scratch: &mut FrameScratch,
         out: &mut Vec<u32>,
     ) {
         match self.rule(kind) {

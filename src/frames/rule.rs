@@ -46,7 +46,7 @@ pub enum RowOffset {
 
 /// Buffers that are reused from block to block.
 #[derive(Default)]
-pub struct Scratch {
+pub struct FrameScratch {
     pub partition_starts: Vec<u32>,
     pub partition_ends: Vec<u32>,
     pub positions: Vec<u32>,
@@ -227,7 +227,7 @@ impl RowOffset {
     }
 
     /// Writes ROWS bounds. `scratch` must hold the rows' partition edges on the side of the heading.
-    pub fn fill_rows(&self, rows: Range<usize>, scratch: &Scratch, out: &mut Vec<u32>) {
+    pub fn fill_rows(&self, rows: Range<usize>, scratch: &FrameScratch, out: &mut Vec<u32>) {
         let Some(side) = self.heading() else {
             let past = usize::from(self.is_current(BoundKind::End));
             return count_up(rows.start + past..rows.end + past, out);
@@ -246,7 +246,7 @@ impl RowOffset {
         &self,
         boundaries: &Boundaries,
         rows: Range<usize>,
-        scratch: &mut Scratch,
+        scratch: &mut FrameScratch,
         out: &mut Vec<u32>,
     ) {
         let peers = &boundaries.peers;
@@ -278,7 +278,7 @@ impl RowOffset {
     }
 }
 
-impl Scratch {
+impl FrameScratch {
     fn partition_edges(&self, side: Side) -> &[u32] {
         match side {
             Side::Preceding => &self.partition_starts,
@@ -346,7 +346,7 @@ mod tests {
                     starts[reached as usize].clamp(partition.start, partition.end) as u32
                 };
                 for rows in samples::ranges(ROWS) {
-                    let mut scratch = Scratch::default();
+                    let mut scratch = FrameScratch::default();
                     boundaries
                         .partitions
                         .segment_starts(rows.clone(), &mut scratch.partition_starts);

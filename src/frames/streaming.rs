@@ -9,7 +9,7 @@ use super::boundaries::Boundaries;
 use super::motion::Motion;
 use super::range::Search;
 use super::resolver::FrameResolver;
-use super::rule::{RowOffset, Rule, Scratch};
+use super::rule::{FrameScratch, RowOffset, Rule};
 use super::targets::Targets;
 use crate::kernels::sort::merge::first_where;
 use crate::spec::{Exclude, Side};
@@ -43,7 +43,7 @@ impl FrameResolver {
     /// The first of `rows` whose frame reaches the last row that is held. The scan's steps double,
     /// so that it costs little when an early row is the answer.
     fn scan_for_open_end(&self, boundaries: &Boundaries, rows: Range<usize>) -> usize {
-        let mut scratch = Scratch::default();
+        let mut scratch = FrameScratch::default();
         let mut ends = Vec::new();
         let mut row = rows.start;
         while row < rows.end {
@@ -116,7 +116,7 @@ impl FrameResolver {
             return (row as i64 + count.at(row)).clamp(partition.start as i64, partition.end as i64)
                 as usize;
         }
-        let mut scratch = Scratch::default();
+        let mut scratch = FrameScratch::default();
         let mut bound = Vec::new();
         self.find_partitions(boundaries, row..row + 1, &mut scratch);
         self.fill_bound(kind, boundaries, row..row + 1, &mut scratch, &mut bound);

@@ -21,7 +21,7 @@ use crate::columns::output::{self, array_of};
 use crate::keys::comparable::as_ordinals;
 use crate::spec::{
     Distance, Error, FloatOrder, IntervalOrder, NANOS_PER_DAY, Operand, Options, OrderKey, Result,
-    Side, Steps, Tick, canonical_zone,
+    Side, Tick, TickDistance, canonical_zone,
 };
 
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
@@ -349,7 +349,7 @@ impl Axis {
 ///
 /// An offset between two ticks is rounded so that the frame holds just the keys within it. On
 /// integers, a start at `1.5 PRECEDING` adds -1. An end there adds -1 too: its last key is at -2.
-fn shift(steps: Steps, side: Side, kind: BoundKind) -> i256 {
+fn shift(steps: TickDistance, side: Side, kind: BoundKind) -> i256 {
     let rest = i256::from_i128(steps.has_remainder.into());
     match (side, kind) {
         (Side::Preceding, BoundKind::Start) => -steps.whole,

@@ -139,7 +139,7 @@ impl StateEstimate {
                 | Family::Ratio(_)
                 | Family::Bivariate(_)
                 | Family::Regression(_)
-                | Family::Shape(_)
+                | Family::HigherMoment(_)
                 | Family::Ewm(_),
             )
             | None => return Self::of_fold(motion, fold_state_bytes),
@@ -176,9 +176,9 @@ fn fold_state_bytes(family: Option<Family>) -> usize {
         }
         Some(Family::Sum(_) | Family::Ratio(_)) => 32,
         Some(Family::Spread(_) | Family::WeightedAvg) | None => 64,
-        Some(Family::Bivariate(_) | Family::Regression(_) | Family::Shape(_) | Family::Ewm(_)) => {
-            144
-        }
+        Some(
+            Family::Bivariate(_) | Family::Regression(_) | Family::HigherMoment(_) | Family::Ewm(_),
+        ) => 144,
         Some(
             Family::Ranking(_)
             | Family::Shift(_)

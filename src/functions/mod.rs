@@ -88,7 +88,7 @@ pub fn evaluation(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
             Family::Regression(member) => {
                 bivariate::regression_kernel(member, call, options, inputs)
             }
-            Family::Shape(member) => skew_kurtosis::kernel(member, call, options, inputs),
+            Family::HigherMoment(member) => skew_kurtosis::kernel(member, call, options, inputs),
             Family::Product => product::kernel(call, options, inputs),
             Family::WeightedAvg => weighted_avg::kernel(call, options, inputs),
             Family::Ewm(member) => ewm::kernel(member, call, options, inputs),

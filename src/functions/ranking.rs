@@ -19,10 +19,10 @@ pub fn kernel(
 ) -> Result<Box<dyn Kernel>> {
     let buckets =
         call.args.first().map(|buckets| inputs.add_counts(buckets, function)).transpose()?;
-    Ok(Box::new(Ranks { member, buckets, evicted: Evicted::default() }))
+    Ok(Box::new(RankKernel { member, buckets, evicted: Evicted::default() }))
 }
 
-struct Ranks {
+struct RankKernel {
     member: Ranking,
     buckets: Option<IntegerArg>,
     evicted: Evicted,
@@ -44,7 +44,7 @@ struct Edges {
     places: Vec<u32>,
 }
 
-impl Ranks {
+impl RankKernel {
     fn needs_whole_partition(&self) -> bool {
         matches!(self.member, Ranking::PercentRank | Ranking::CumeDist | Ranking::Ntile)
     }
@@ -143,7 +143,7 @@ pub fn bucket(place: u32, size: u32, buckets: i64) -> u32 {
     (place / (small + 1)).max(place.saturating_sub(large_buckets) / small)
 }
 
-impl Kernel for Ranks {
+impl Kernel for RankKernel {
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
         let mut edges = Edges::default();
         Box::new(move |block, writer| {

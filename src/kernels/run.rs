@@ -26,12 +26,12 @@ pub struct Run<'a> {
 }
 
 /// An entry for each position from `base` on.
-pub struct Table<'a, T> {
+pub struct OffsetSlice<'a, T> {
     entries: &'a [T],
     base: usize,
 }
 
-impl<'a, T> Table<'a, T> {
+impl<'a, T> OffsetSlice<'a, T> {
     #[inline(always)]
     pub fn new(entries: &'a [T], base: usize) -> Self {
         Self { entries, base }
@@ -178,14 +178,14 @@ impl<'a> Run<'a> {
     #[inline(always)]
     pub fn join<T, R>(
         self,
-        at_start: Table<T>,
-        at_end: Table<T>,
+        at_start: OffsetSlice<T>,
+        at_end: OffsetSlice<T>,
         out: &mut [R],
         join: impl Fn(&T, &T) -> R,
     ) {
         debug_assert_eq!(out.len(), self.len);
-        let Table { entries: at_start, base: start_base } = at_start;
-        let Table { entries: at_end, base: end_base } = at_end;
+        let OffsetSlice { entries: at_start, base: start_base } = at_start;
+        let OffsetSlice { entries: at_end, base: end_base } = at_end;
         match (self.start, self.end) {
             (Edge::Moving(start), Edge::Moving(end)) => {
                 let pairs = at_start[start - start_base..].iter().zip(&at_end[end - end_base..]);

@@ -54,7 +54,7 @@ const WIDEST_IN_SORTED_LANES: usize = 128;
 const MAX_ITEMS_PER_FRAME: usize = 4;
 
 /// What is known about some frames and their function.
-pub enum Shape<'a> {
+pub enum FrameShape<'a> {
     Forward(&'a ForwardShape<'a>),
     /// A fold over so many frames in any order, which cover `span` rows.
     Scattered {
@@ -171,10 +171,10 @@ impl Strategy {
     }
 
     /// Whether it gives the right answers for this shape, in bounded memory.
-    fn can_run(self, shape: &Shape) -> bool {
-        let narrow = |test: fn(&ForwardShape) -> bool| matches!(shape, Shape::Forward(it) if it.fits_cache() && test(it));
+    fn can_run(self, shape: &FrameShape) -> bool {
+        let narrow = |test: fn(&ForwardShape) -> bool| matches!(shape, FrameShape::Forward(it) if it.fits_cache() && test(it));
         match self {
-            Self::AnchoredStripes => matches!(shape, Shape::Forward(it)
+            Self::AnchoredStripes => matches!(shape, FrameShape::Forward(it)
                 if it.operation.has_anchored_stripes
                     && it.slides()
                     && it.run.width(0) <= MAX_BLOCKS_AT_ANCHOR * it.block_rows),
@@ -195,23 +195,28 @@ impl Strategy {
                     && (1..=WIDEST_BY_SPARSE_TABLE).contains(&it.widest())
             }),
             Self::ManyPivots | Self::AroundCore => narrow(|_| true),
-            Self::WideCore => matches!(shape, Shape::Forward(_)),
-            Self::SegmentTree | Self::DisjointTable => matches!(shape, Shape::Scattered { .. }),
+            Self::WideCore => matches!(shape, FrameShape::Forward(_)),
+            Self::SegmentTree | Self::DisjointTable => {
+                matches!(shape, FrameShape::Scattered { .. })
+            }
             Self::SortedLanes => matches!(*shape,
-                Shape::Holistic { widest_in_lanes: Some(widest), is_scattered: false, .. }
+                FrameShape::Holistic { widest_in_lanes: Some(widest), is_scattered: false, .. }
                 if widest <= 4 * WIDEST_IN_SORTED_LANES),
             Self::LastingState => {
-                matches!(shape, Shape::Holistic { is_scattered: false, is_last_task: true, .. })
+                matches!(
+                    shape,
+                    FrameShape::Holistic { is_scattered: false, is_last_task: true, .. }
+                )
             }
-            Self::SlidingState => matches!(shape, Shape::Holistic { is_scattered: false, .. }),
-            Self::Offline => matches!(shape, Shape::Holistic { .. }),
+            Self::SlidingState => matches!(shape, FrameShape::Holistic { is_scattered: false, .. }),
+            Self::Offline => matches!(shape, FrameShape::Holistic { .. }),
         }
     }
 
     /// Whether it is likely to beat the later strategies. This looks at a few frames at most.
-    fn pays(self, shape: &Shape) -> bool {
+    fn pays(self, shape: &FrameShape) -> bool {
         // With one start, all frames are prefixes of the last, which a wide core's one scan gives.
-        let narrow = |test: fn(&ForwardShape) -> bool| matches!(shape, Shape::Forward(it) if it.start_moves() && test(it));
+        let narrow = |test: fn(&ForwardShape) -> bool| matches!(shape, FrameShape::Forward(it) if it.start_moves() && test(it));
         let is_long = |it: &ForwardShape| it.run.len >= MIN_WIDTHS_IN_STRIPES * it.run.width(0);
         fn is_listed_within(shape: &ForwardShape, widest: usize) -> bool {
             matches!(shape.run.start, Edge::Listed(_)) && shape.run.width(0) <= widest
@@ -229,14 +234,14 @@ impl Strategy {
             Self::Shifts => narrow(|it| is_listed_within(it, WIDEST_BY_SHIFTS)),
             Self::SparseTable => narrow(|it| is_listed_within(it, WIDEST_BY_SPARSE_TABLE / 2)),
             Self::ManyPivots => narrow(|it| it.is_mostly_short()),
-            Self::SegmentTree => matches!(*shape, Shape::Scattered { frames, span }
+            Self::SegmentTree => matches!(*shape, FrameShape::Scattered { frames, span }
                 if span > MAX_TABLE_ROWS_PER_FRAME * frames),
             Self::SortedLanes => {
-                matches!(*shape, Shape::Holistic { widest_in_lanes: Some(widest), frames, .. }
+                matches!(*shape, FrameShape::Holistic { widest_in_lanes: Some(widest), frames, .. }
                 if widest <= WIDEST_IN_SORTED_LANES && frames >= MIN_WIDTHS_IN_STRIPES * widest)
             }
             Self::LastingState => {
-                matches!(*shape, Shape::Holistic { frames, items, is_later_batch: true, .. }
+                matches!(*shape, FrameShape::Holistic { frames, items, is_later_batch: true, .. }
                 if items > MAX_ITEMS_PER_FRAME * frames)
             }
             Self::WideCore | Self::DisjointTable | Self::SlidingState | Self::Offline => true,
@@ -258,7 +263,7 @@ impl Chooser {
         Self { forced, used: AtomicU32::new(0) }
     }
 
-    pub fn choose(&self, shape: &Shape) -> Strategy {
+    pub fn choose(&self, shape: &FrameShape) -> Strategy {
         let best = || Strategy::ALL.into_iter().find(|it| it.pays(shape) && it.can_run(shape));
         let strategy = self.forced.filter(|forced| forced.can_run(shape)).or_else(best);
         let strategy = strategy.expect("each shape has a last resort");

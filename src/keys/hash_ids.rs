@@ -4,7 +4,7 @@
 //!
 //! 1. Each task codes its rows with a table of its own. If that will outgrow the cache, it stops,
 //!    and every further row is an *entry* of its own. Otherwise an entry is a distinct key. Entries
-//!    are dealt to shards by their hash.
+//!    are hash partitioned into shards.
 //! 2. Each shard codes its entries, task after task. The shards' codes, laid end to end, are
 //!    *labels*: one for each distinct key, but in an order that depends on the hash's seed.
 //! 3. The labels are numbered in the order in which the rows first have them.
@@ -24,7 +24,7 @@ pub type LoadKeys<'a, 'k> = dyn Fn(usize, &mut [Key<'k>]) + Sync + 'a;
 
 /// A task judges how often its keys repeat once it has this many blocks' worth of them.
 const MIN_BLOCKS_JUDGED: usize = 12;
-/// With more blocks' worth of keys, a task's own table is out of cache, and dealing is faster.
+/// With more blocks' worth of keys, a task's own table is out of cache, and hash partitioning is faster.
 const MAX_LOCAL_BLOCKS: usize = 64;
 /// A shard has about this many blocks of entries, so that its table stays in cache.
 const BLOCKS_PER_SHARD: usize = 16;
@@ -37,8 +37,8 @@ const MIN_ROWS_FOR_SPARSE_TABLE: usize = 1 << 16;
 /// One cache line.
 const CODES_AHEAD: usize = 16;
 
-/// What one task has dealt.
-struct Dealt<'k> {
+/// One task's entries, hash partitioned into shards.
+struct PartitionedKeys<'k> {
     by_shard: Vec<Entries<'k>>,
     shard_of_entry: Vec<u8>,
     /// Its first rows hold their entry's number in place of an id. Each later row is an entry.
@@ -46,14 +46,14 @@ struct Dealt<'k> {
 }
 
 /// One task's entries in one shard.
-struct Coded {
+struct ShardCodes {
     codes: Vec<u32>,
     /// The codes that first appeared among them.
     new: Range<u32>,
 }
 
 /// What one task's rows still need to become ids.
-struct Labelled {
+struct TaskLabels {
     /// The label of each entry that its first rows hold. Its later rows hold their own label.
     of_entry: Vec<u32>,
     /// The labels that no earlier row has, in the order of their first rows.
@@ -76,19 +76,20 @@ pub fn hash_ids(rows: usize, load: &LoadKeys, hasher: &KeyHasher, schedule: Sche
     let task_rows = rows.div_ceil(schedule.threads(rows)).max(schedule.task_rows());
     let shards = (rows / (BLOCKS_PER_SHARD * schedule.block)).next_power_of_two().min(MAX_SHARDS);
     let tasks = chunk_ranges(0..rows, task_rows).zip(ids.chunks_mut(task_rows));
-    let mut dealt = schedule
-        .map(tasks.collect(), |(rows, ids)| deal(rows, ids, load, hasher, shards, schedule));
-    let coded = code_shards(&dealt, hasher, schedule.threads(rows), schedule);
-    dealt.iter_mut().for_each(|task| task.by_shard.clear());
+    let mut partitioned = schedule.map(tasks.collect(), |(rows, ids)| {
+        partition_keys(rows, ids, load, hasher, shards, schedule)
+    });
+    let coded = code_shards(&partitioned, hasher, schedule.threads(rows), schedule);
+    partitioned.iter_mut().for_each(|task| task.by_shard.clear());
 
     let tasks = ids.chunks_mut(task_rows).enumerate();
     let labelled = schedule
-        .map(tasks.collect(), |(task, ids)| label(&dealt[task], task, &coded, ids, schedule));
+        .map(tasks.collect(), |(task, ids)| label(&partitioned[task], task, &coded, ids, schedule));
     let id_of_label = number_labels(&labelled, schedule);
     let id_of = |label: u32| id_of_label[label as usize].load(Relaxed);
-    let tasks = labelled.into_iter().zip(&dealt).zip(ids.chunks_mut(task_rows));
-    schedule.map(tasks.collect(), |((labelled, dealt), ids)| {
-        let (coded_rows, labelled_rows) = ids.split_at_mut(dealt.coded_rows);
+    let tasks = labelled.into_iter().zip(&partitioned).zip(ids.chunks_mut(task_rows));
+    schedule.map(tasks.collect(), |((labelled, partitioned), ids)| {
+        let (coded_rows, labelled_rows) = ids.split_at_mut(partitioned.coded_rows);
         let id_of_entry = Vec::from_iter(labelled.of_entry.into_iter().map(id_of));
         // The first task's own codes are the ids already.
         if !id_of_entry.iter().zip(0..).all(|(&id, entry)| id == entry) {
@@ -105,15 +106,15 @@ fn replace_each(numbers: &mut [u32], replace: impl Fn(u32) -> u32 + Sync, schedu
     });
 }
 
-fn deal<'k>(
+fn partition_keys<'k>(
     task: Range<usize>,
     entry_of_row: &mut [u32],
     load: &LoadKeys<'_, 'k>,
     hasher: &KeyHasher,
     shards: usize,
     schedule: Schedule,
-) -> Dealt<'k> {
-    let mut dealt = Dealt {
+) -> PartitionedKeys<'k> {
+    let mut partitioned = PartitionedKeys {
         by_shard: vec![Entries::default(); shards],
         shard_of_entry: Vec::new(),
         coded_rows: 0,
@@ -128,7 +129,7 @@ fn deal<'k>(
         let keys = scratch_slice(&mut keys, rows.len(), Key::default);
         load(rows.start, keys);
         let Some(local) = &mut coder else {
-            dealt.push(keys, hasher);
+            partitioned.push(keys, hasher);
             continue;
         };
         let known = local.len();
@@ -140,9 +141,9 @@ fn deal<'k>(
                 keys[found] = keys[row];
                 found += usize::from(entry as usize == known + found);
             }
-            dealt.push(&keys[..new], hasher);
+            partitioned.push(&keys[..new], hasher);
         }
-        dealt.coded_rows += rows.len();
+        partitioned.coded_rows += rows.len();
         // The share of a block's keys that are known is about the share of all keys that are.
         let all_keys = known * rows.len() / (rows.len() - new + 1);
         let is_too_large = known > MIN_BLOCKS_JUDGED * schedule.block
@@ -150,13 +151,13 @@ fn deal<'k>(
         // A table that finds most keys holds a few common ones, which stay in cache.
         if is_too_large && 4 * new > rows.len() {
             coder = None;
-            dealt.reserve(task.end - rows.end);
+            partitioned.reserve(task.end - rows.end);
         }
     }
-    dealt
+    partitioned
 }
 
-impl<'k> Dealt<'k> {
+impl<'k> PartitionedKeys<'k> {
     fn push(&mut self, keys: &[Key<'k>], hasher: &KeyHasher) {
         let by_shard = &mut self.by_shard[..];
         self.shard_of_entry.extend(keys.iter().map(|&key| {
@@ -179,24 +180,24 @@ impl<'k> Dealt<'k> {
 
 /// The codes of each shard's entries, by task.
 fn code_shards(
-    dealt: &[Dealt],
+    partitioned: &[PartitionedKeys],
     hasher: &KeyHasher,
     threads: usize,
     schedule: Schedule,
-) -> Vec<Vec<Coded>> {
-    let shards = dealt[0].by_shard.len();
+) -> Vec<Vec<ShardCodes>> {
+    let shards = partitioned[0].by_shard.len();
     let groups = chunk_ranges(0..shards, shards.div_ceil(4 * threads));
     let coded = schedule.map(groups.collect(), |group| {
         // The shards are alike, so the table that one has grown fits the next.
         let mut coder = Coder::new(hasher.clone());
         let code_shard = |shard: usize| {
             coder.clear();
-            let code_task = |task: &Dealt| {
+            let code_task = |task: &PartitionedKeys| {
                 let known = coder.len() as u32;
                 let codes = task.by_shard[shard].code(&mut coder);
-                Coded { codes, new: known..coder.len() as u32 }
+                ShardCodes { codes, new: known..coder.len() as u32 }
             };
-            Vec::from_iter(dealt.iter().map(code_task))
+            Vec::from_iter(partitioned.iter().map(code_task))
         };
         Vec::from_iter(group.map(code_shard))
     });
@@ -212,17 +213,17 @@ struct Cursor<'a> {
 
 /// Takes a task's entries back from the shards, and writes the labels of the rows that are entries.
 fn label(
-    dealt: &Dealt,
+    partitioned: &PartitionedKeys,
     task: usize,
-    coded: &[Vec<Coded>],
+    coded: &[Vec<ShardCodes>],
     rows: &mut [u32],
     schedule: Schedule,
-) -> Labelled {
+) -> TaskLabels {
     let mut cursors = Vec::new();
     let mut first_label = 0;
     let mut new_count = 0;
     for shard in coded {
-        let Coded { codes, new } = &shard[task];
+        let ShardCodes { codes, new } = &shard[task];
         cursors.push(Cursor { codes: codes.iter(), next_new: new.start, first_label });
         first_label += shard[shard.len() - 1].new.end;
         new_count += new.len();
@@ -248,17 +249,17 @@ fn label(
             found = next;
         }
     };
-    let own_entries = &mut rows[dealt.coded_rows..];
-    let mut of_entry = vec![0; dealt.shard_of_entry.len() - own_entries.len()];
-    let (earlier, later) = dealt.shard_of_entry.split_at(of_entry.len());
+    let own_entries = &mut rows[partitioned.coded_rows..];
+    let mut of_entry = vec![0; partitioned.shard_of_entry.len() - own_entries.len()];
+    let (earlier, later) = partitioned.shard_of_entry.split_at(of_entry.len());
     write_labels(earlier, &mut of_entry);
     write_labels(later, own_entries);
     new.truncate(new_count);
-    Labelled { of_entry, new }
+    TaskLabels { of_entry, new }
 }
 
 /// The id of each label.
-fn number_labels(tasks: &[Labelled], schedule: Schedule) -> Vec<AtomicU32> {
+fn number_labels(tasks: &[TaskLabels], schedule: Schedule) -> Vec<AtomicU32> {
     let mut pieces = Vec::new();
     let mut count = 0;
     for labels in tasks.iter().flat_map(|task| task.new.chunks(schedule.task_rows())) {

@@ -22,11 +22,11 @@ pub struct MemoryContext(Arc<Shared>);
 
 struct Shared {
     budget: Option<Budget>,
-    usage: Mutex<Usage>,
+    usage: Mutex<UsedBytes>,
 }
 
 #[derive(Default)]
-struct Usage {
+struct UsedBytes {
     buffers: BufferTracker,
     /// The sum of all reservations.
     reserved: usize,
@@ -35,7 +35,7 @@ struct Usage {
     peak_granted: usize,
 }
 
-impl Usage {
+impl UsedBytes {
     fn total(&self) -> usize {
         self.buffers.pinned().saturating_add(self.reserved)
     }
@@ -104,13 +104,13 @@ impl MemoryContext {
         self.0.try_set_granted(&mut usage, needed);
     }
 
-    fn usage(&self) -> MutexGuard<'_, Usage> {
+    fn usage(&self) -> MutexGuard<'_, UsedBytes> {
         self.0.usage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Shared {
-    fn try_set_granted(&self, usage: &mut Usage, bytes: usize) -> bool {
+    fn try_set_granted(&self, usage: &mut UsedBytes, bytes: usize) -> bool {
         let Some(Budget { pool, .. }) = &self.budget else { return true };
         if bytes > usage.granted && !pool.try_grow(bytes - usage.granted) {
             return false;

@@ -20,20 +20,20 @@ pub fn has_rank(column: &ArrayRef, ranks: &RangeInclusive<u64>) -> Result<Boolea
     Ok(BooleanBuffer::collect_bool(values.len(), |row| ranks.contains(&values[row])))
 }
 
-pub struct Qualify {
+pub struct QualifyFilter {
     inner: Box<dyn Operator>,
     /// The position of the ranks in the inner operator's batches.
     column: usize,
     ranks: RangeInclusive<u64>,
 }
 
-impl Qualify {
+impl QualifyFilter {
     pub fn new(inner: Box<dyn Operator>, column: usize, ranks: RangeInclusive<u64>) -> Self {
         Self { inner, column, ranks }
     }
 }
 
-impl Operator for Qualify {
+impl Operator for QualifyFilter {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
         self.inner.push(batch)
     }

@@ -25,7 +25,7 @@ pub struct Selected {
 
 /// Neighboring batches that become one.
 #[derive(Default)]
-struct Joined {
+struct CoalescedBatches {
     batches: Vec<RecordBatch>,
     rows: usize,
     bytes: usize,
@@ -47,7 +47,7 @@ pub fn kept_rows(
     });
     // Arrow can't always join dictionaries whose keys are narrow.
     let can_join = !schema.fields().iter().any(|field| has_dictionary(field.data_type()));
-    let mut groups: Vec<Joined> = Vec::new();
+    let mut groups: Vec<CoalescedBatches> = Vec::new();
     for batch in filtered {
         let batch = batch?;
         let rows = batch.num_rows();
@@ -55,12 +55,12 @@ pub fn kept_rows(
             continue;
         }
         let bytes = own_bytes_of_all(batch.columns());
-        let has_room = |group: &Joined| {
+        let has_room = |group: &CoalescedBatches| {
             group.rows + rows <= MAX_JOINED_BLOCKS * schedule.block
                 && group.bytes + bytes <= max_bytes
         };
         if !(can_join && groups.last().is_some_and(has_room)) {
-            groups.push(Joined::default());
+            groups.push(CoalescedBatches::default());
         }
         if let Some(group) = groups.last_mut() {
             group.batches.push(batch);
@@ -68,7 +68,7 @@ pub fn kept_rows(
             group.bytes += bytes;
         }
     }
-    let join = |group: Joined| {
+    let join = |group: CoalescedBatches| {
         let columns = varies.iter().enumerate().map(|(index, &varies)| {
             let parts =
                 Vec::from_iter(group.batches.iter().map(|batch| batch.column(index).clone()));

@@ -6,7 +6,7 @@
 //!  push │                                               ^ next_batch
 //!       │                 MaxBatchRows                  │
 //!       │                 Limit                         │  LIMIT
-//!       │                 Qualify                       │  QUALIFY
+//!       │                 QualifyFilter                 │  QUALIFY
 //!       │  adds ranks     CategoryRanks                 │  decodes them
 //!       │  checks         CheckedOrder                  │
 //!       v                                               │
@@ -20,9 +20,9 @@
 //!
 //! ```text
 //! pushed       k a b a a b    x 5 7 1 3 9
-//! TopNRanks    k   b a a b    x   7 1 3 9    rank 1 1 2 2    a row that can't rank 2nd is pruned
-//! Qualify      k       a b    x       3 9    rank     2 2
-//! Limit        k       a      x       3      rank     2      and drops all operators below it
+//! top-N        k   b a a b    x   7 1 3 9    rank 1 1 2 2    a row that can't rank 2nd is pruned
+//! QUALIFY      k       a b    x       3 9    rank     2 2
+//! LIMIT        k       a      x       3      rank     2      and drops all operators below it
 //! ```
 
 mod adapters;

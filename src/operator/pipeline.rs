@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::adapters::{CategoryRanks, CheckedOrder, MaxBatchRows};
-use super::filter::{Limit, Qualify};
+use super::filter::{Limit, QualifyFilter};
 use super::grouped::Grouped;
 use super::input_order::ResolvedOrder;
 use super::interface::Operator;
@@ -18,7 +18,7 @@ use crate::spec::Result;
 
 /// All that a stream was asked for.
 #[derive(Debug)]
-pub struct Query {
+pub struct StreamSettings {
     pub plan: Plan,
     pub order: ResolvedOrder,
     pub rows: RowSelection,
@@ -41,16 +41,16 @@ pub enum RowSelection {
     },
 }
 
-pub fn pipeline(query: &Query, memory: &MemoryContext) -> Result<Box<dyn Operator>> {
-    let mut plan = query.plan.clone();
+pub fn pipeline(settings: &StreamSettings, memory: &MemoryContext) -> Result<Box<dyn Operator>> {
+    let mut plan = settings.plan.clone();
     if let Some(limit) = memory.limit() {
         plan.options.max_threads = max_threads(limit, &plan.options);
     }
-    let checks = order_checks(&plan, &query.order);
+    let checks = order_checks(&plan, &settings.order);
     let upstream = checks.iter().any(OrderCheck::keeps_partitions).then_some(Share::OrderCheck);
     let window_count = plan.stages.windows.len();
 
-    let mut operator: Box<dyn Operator> = match (&query.rows, &query.order.grouped_by) {
+    let mut operator: Box<dyn Operator> = match (&settings.rows, &settings.order.grouped_by) {
         _ if window_count == 0 => Box::new(BatchQueue::new(memory)),
         (&RowSelection::PartialTopN { n }, _) => Box::new(Pruner::partial(&plan, n, memory)),
         // Any other window would need the rows that a top-N drops.
@@ -71,17 +71,17 @@ pub fn pipeline(query: &Query, memory: &MemoryContext) -> Result<Box<dyn Operato
         operator = Box::new(CheckedOrder::new(operator, checks, &plan.options, memory));
     }
     if !plan.ranked.columns.is_empty() {
-        let has_results = !matches!(query.rows, RowSelection::PartialTopN { .. });
+        let has_results = !matches!(settings.rows, RowSelection::PartialTopN { .. });
         operator = Box::new(CategoryRanks::new(operator, &plan, has_results)?);
     }
-    if let RowSelection::Qualify { window, ranks } = &query.rows {
+    if let RowSelection::Qualify { window, ranks } = &settings.rows {
         let column = plan.input_schema().fields().len() + window;
-        operator = Box::new(Qualify::new(operator, column, ranks.clone()));
+        operator = Box::new(QualifyFilter::new(operator, column, ranks.clone()));
     }
-    if let Some(rows) = query.limit {
+    if let Some(rows) = settings.limit {
         operator = Box::new(Limit::new(operator, rows));
     }
-    if let Some(rows) = query.max_batch_rows {
+    if let Some(rows) = settings.max_batch_rows {
         operator = Box::new(MaxBatchRows::new(operator, rows, memory));
     }
     Ok(operator)

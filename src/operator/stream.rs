@@ -10,7 +10,7 @@ use arrow_schema::SchemaRef;
 
 use super::input_order::InputOrder;
 use super::interface::{Metrics, Operator};
-use super::pipeline::{Query, RowSelection, pipeline};
+use super::pipeline::{RowSelection, StreamSettings, pipeline};
 use crate::columns::batches::batch_with;
 use crate::memory::{Budget, MemoryContext};
 use crate::plan::Plan;
@@ -45,7 +45,7 @@ use crate::spec::{Error, Result};
 /// # Ok::<(), arrow_schema::ArrowError>(())
 /// ```
 pub struct Stream {
-    query: Query,
+    settings: StreamSettings,
     schema: SchemaRef,
     memory: MemoryContext,
     state: StreamState,
@@ -67,7 +67,7 @@ impl Plan {
         let (plan, order) = order.resolve(self)?;
         Ok(Stream {
             schema: plan.output_schema(),
-            query: Query {
+            settings: StreamSettings {
                 plan,
                 order,
                 rows: RowSelection::All,
@@ -93,7 +93,7 @@ impl Plan {
         self.require_rank(0)?;
         let mut stream = self.stream(InputOrder::any())?;
         stream.schema = self.input_schema().clone();
-        stream.query.rows = RowSelection::PartialTopN { n };
+        stream.settings.rows = RowSelection::PartialTopN { n };
         Ok(stream)
     }
 
@@ -120,7 +120,7 @@ impl Stream {
     /// its rows were spilled or pruned by a top-N. Set it before the first push.
     #[must_use]
     pub fn with_max_batch_rows(mut self, rows: NonZeroUsize) -> Self {
-        self.query.max_batch_rows = Some(rows.get());
+        self.settings.max_batch_rows = Some(rows.get());
         self.restarted()
     }
 
@@ -154,9 +154,9 @@ impl Stream {
     /// # Ok::<(), arrow_schema::ArrowError>(())
     /// ```
     pub fn with_qualify(mut self, window: usize, ranks: RangeInclusive<u64>) -> Result<Self> {
-        self.query.plan.require_rank(window)?;
-        match self.query.rows {
-            RowSelection::All => self.query.rows = RowSelection::Qualify { window, ranks },
+        self.settings.plan.require_rank(window)?;
+        match self.settings.rows {
+            RowSelection::All => self.settings.rows = RowSelection::Qualify { window, ranks },
             RowSelection::Qualify { .. } | RowSelection::PartialTopN { .. } => {
                 return Err(Error::invalid_window("the stream keeps rows by a rank already"));
             }
@@ -167,7 +167,7 @@ impl Stream {
     /// LIMIT: gives only the first rows, after any QUALIFY. Set it before the first push.
     #[must_use]
     pub fn with_limit(mut self, rows: u64) -> Self {
-        self.query.limit = Some(rows);
+        self.settings.limit = Some(rows);
         self.restarted()
     }
 
@@ -182,7 +182,7 @@ impl Stream {
     /// from a later call. Small batches that are pushed in a row share the threads that way.
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
         let rows = batch.num_rows() as u64;
-        let mut checked = self.query.plan.check_batch(&batch);
+        let mut checked = self.settings.plan.check_batch(&batch);
         if self.is_finished {
             checked = checked
                 .and(Err(Error::invalid_data("a batch was pushed after the stream was finished")));
@@ -220,7 +220,7 @@ impl Stream {
     /// and ignores further batches, so the caller can stop reading.
     pub fn is_done(&self) -> bool {
         match &self.state {
-            StreamState::Unstarted => self.query.limit == Some(0),
+            StreamState::Unstarted => self.settings.limit == Some(0),
             StreamState::Running(operator) => operator.is_done(),
             StreamState::Failed(_) => false,
         }
@@ -270,7 +270,7 @@ impl Stream {
     fn guarded<R>(&mut self, step: impl FnOnce(&mut dyn Operator) -> Result<R>) -> Result<R> {
         let run = || {
             if let StreamState::Unstarted = self.state {
-                self.state = StreamState::Running(pipeline(&self.query, &self.memory)?);
+                self.state = StreamState::Running(pipeline(&self.settings, &self.memory)?);
             }
             match &mut self.state {
                 StreamState::Running(operator) => interruptible(|| step(operator.as_mut())),
@@ -303,7 +303,7 @@ impl Stream {
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Stream")
-            .field("plan", &self.query.plan)
+            .field("plan", &self.settings.plan)
             .field("metrics", &self.metrics())
             .finish_non_exhaustive()
     }

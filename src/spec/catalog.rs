@@ -255,32 +255,32 @@ catalog! {
     /// `skewness_samp(x)`: the sample skewness.
     SkewnessSamp = Signature::new(
         &["skewness_samp"],
-        Family::Shape(Shape::Skewness(Estimate::Sample)),
+        Family::HigherMoment(HigherMoment::Skewness(Estimate::Sample)),
     )
         .takes(&[Number]);
     /// `skewness_pop(x)`: the population skewness.
     SkewnessPop = Signature::new(
         &["skewness_pop"],
-        Family::Shape(Shape::Skewness(Estimate::Population)),
+        Family::HigherMoment(HigherMoment::Skewness(Estimate::Population)),
     )
         .takes(&[Number]);
     /// `skewness(x)`: `skewness_samp` or `skewness_pop`, as the options say.
-    Skewness = Signature::new(&["skewness"], Family::Shape(Shape::Skewness(Estimate::ByDialect)))
+    Skewness = Signature::new(&["skewness"], Family::HigherMoment(HigherMoment::Skewness(Estimate::ByDialect)))
         .takes(&[Number]);
     /// `kurtosis_samp(x)`: the sample excess kurtosis.
     KurtosisSamp = Signature::new(
         &["kurtosis_samp"],
-        Family::Shape(Shape::Kurtosis(Estimate::Sample)),
+        Family::HigherMoment(HigherMoment::Kurtosis(Estimate::Sample)),
     )
         .takes(&[Number]);
     /// `kurtosis_pop(x)`: the population excess kurtosis.
     KurtosisPop = Signature::new(
         &["kurtosis_pop"],
-        Family::Shape(Shape::Kurtosis(Estimate::Population)),
+        Family::HigherMoment(HigherMoment::Kurtosis(Estimate::Population)),
     )
         .takes(&[Number]);
     /// `kurtosis(x)`: `kurtosis_samp` or `kurtosis_pop`, as the options say.
-    Kurtosis = Signature::new(&["kurtosis"], Family::Shape(Shape::Kurtosis(Estimate::ByDialect)))
+    Kurtosis = Signature::new(&["kurtosis"], Family::HigherMoment(HigherMoment::Kurtosis(Estimate::ByDialect)))
         .takes(&[Number]);
     /// `product(x)`.
     Product = Signature::new(&["product"], Family::Product)
@@ -364,25 +364,25 @@ catalog! {
         .takes(&[Number]);
     /// `session_number(gap)`: from 1, and one more at each row whose order key is more than `gap`
     /// from the previous row's.
-    SessionNumber = Signature::new(&["session_number"], Family::Run(Run::Sessions))
+    SessionNumber = Signature::new(&["session_number"], Family::Run(RunCount::Sessions))
         .takes(&[Gap])
         .returns(Returns::Count)
         .modifiers(Modifiers::BY_POSITION);
     /// `conditional_true_event(b)`: the rows so far in which `b` is true.
-    ConditionalTrueEvent = Signature::new(&["conditional_true_event"], Family::Run(Run::TrueEvents))
+    ConditionalTrueEvent = Signature::new(&["conditional_true_event"], Family::Run(RunCount::TrueEvents))
         .takes(&[Boolean])
         .returns(Returns::Count)
         .modifiers(Modifiers::BY_POSITION);
     /// `conditional_change_event(x)`: the rows so far whose `x` differs from the previous row's.
     ConditionalChangeEvent = Signature::new(
         &["conditional_change_event"],
-        Family::Run(Run::ChangeEvents),
+        Family::Run(RunCount::ChangeEvents),
     )
         .takes(&[Equatable])
         .returns(Returns::Count)
         .modifiers(Modifiers::BY_POSITION);
     /// `streak(x)`: how many rows in a row, ending here, have this `x`.
-    Streak = Signature::new(&["streak"], Family::Run(Run::Streak))
+    Streak = Signature::new(&["streak"], Family::Run(RunCount::Streak))
         .takes(&[Equatable])
         .returns(Returns::Count)
         .modifiers(Modifiers::BY_POSITION);

@@ -7,7 +7,7 @@ use arrow_array::Int64Array;
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, Schema};
 
-use super::catalog::{Ewm, Family, Run};
+use super::catalog::{Ewm, Family, RunCount};
 use super::check_args::{check_argument, check_arity, fractions, separator, unify_default};
 use super::check_key::{check_distance, comparable};
 use super::ranked_columns::RankedResult;
@@ -108,7 +108,7 @@ impl CheckedCall {
 
     pub fn measures_distances(&self) -> bool {
         self.half_life.is_some()
-            || matches!(self.family(), Some(Family::Fill | Family::Run(Run::Sessions)))
+            || matches!(self.family(), Some(Family::Fill | Family::Run(RunCount::Sessions)))
     }
 
     /// Takes the window's first order key, if the function measures distances along it.

@@ -42,13 +42,13 @@ pub(crate) struct Tick {
 
 /// A distance in ticks.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Steps {
+pub(crate) struct TickDistance {
     /// Rounded down, and capped beyond the distance between any two keys.
     pub whole: i256,
     pub has_remainder: bool,
 }
 
-impl Steps {
+impl TickDistance {
     pub fn is_zero(self) -> bool {
         self.whole == i256::ZERO && !self.has_remainder
     }
@@ -154,13 +154,13 @@ impl Distance {
     }
 
     /// The distance in a key's ticks. A day is 24 hours here, and a month 30 days.
-    pub fn steps(self, tick: Tick) -> Steps {
+    pub fn steps(self, tick: Tick) -> TickDistance {
         let cap = i256::ONE << 254_u8;
         let (digits, scale) = match self {
             Self::Interval { months, days, nanos } => {
                 let nanos = interval_length(months, days, nanos);
                 let whole = i256::from_i128(nanos / tick.nanos);
-                return Steps { whole, has_remainder: nanos % tick.nanos != 0 };
+                return TickDistance { whole, has_remainder: nanos % tick.nanos != 0 };
             }
             Self::Decimal { digits, scale } => (digits, scale),
             Self::Float(value) => decimal_digits(value),
@@ -172,17 +172,17 @@ impl Distance {
             per_unit => capped(digits.checked_mul(i256::from_i128(per_unit))),
         };
         if shift == 0 || digits == i256::ZERO {
-            return Steps { whole: digits, has_remainder: false };
+            return TickDistance { whole: digits, has_remainder: false };
         }
         match i256::from_i128(10).checked_pow(shift.unsigned_abs()) {
             power if shift > 0 => {
                 let whole = capped(power.and_then(|power| digits.checked_mul(power)));
-                Steps { whole, has_remainder: false }
+                TickDistance { whole, has_remainder: false }
             }
             Some(power) => {
-                Steps { whole: digits / power, has_remainder: digits % power != i256::ZERO }
+                TickDistance { whole: digits / power, has_remainder: digits % power != i256::ZERO }
             }
-            None => Steps { whole: i256::ZERO, has_remainder: true },
+            None => TickDistance { whole: i256::ZERO, has_remainder: true },
         }
     }
 

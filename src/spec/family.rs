@@ -26,7 +26,7 @@ pub(crate) enum Family {
     Concat,
     Mad,
     Regression(Regression),
-    Shape(Shape),
+    HigherMoment(HigherMoment),
     Product,
     WeightedAvg,
     Ewm(Ewm),
@@ -34,7 +34,7 @@ pub(crate) enum Family {
     Fill,
     Change(Change),
     Ratio(Ratio),
-    Run(Run),
+    Run(RunCount),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,7 +117,7 @@ pub(crate) enum Regression {
 
 /// A standardized third or fourth moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
+pub(crate) enum HigherMoment {
     Skewness(Estimate),
     Kurtosis(Estimate),
 }
@@ -148,7 +148,7 @@ pub(crate) enum Ratio {
 
 /// A running count of what happens from one row to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Run {
+pub(crate) enum RunCount {
     Sessions,
     TrueEvents,
     ChangeEvents,

@@ -48,7 +48,7 @@ pub(crate) use check_window::{
     CheckedBound, CheckedFrame, CheckedWindow, FrameEnds, Side, WindowKeys,
 };
 
-pub(crate) use distance::{Distance, Fraction, NANOS_PER_DAY, Steps, Tick, interval_length};
+pub(crate) use distance::{Distance, Fraction, NANOS_PER_DAY, Tick, TickDistance, interval_length};
 pub(crate) use nesting::check_nesting;
 #[cfg(feature = "sql")]
 pub(crate) use quoting::{Escaped, OPERATORS, RESERVED};

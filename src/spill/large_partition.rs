@@ -87,7 +87,7 @@ impl LargePartition<'_> {
         let runs = self.stream(&streamed, rows)?;
         let sources = runs.iter().map(SpillRun::batches).collect();
         let replayed = zip(sources, self.context.share(Share::ReadBuffer));
-        let finisher = Finisher {
+        let finisher = ResultAssembler {
             windows: self.windows.to_vec(),
             payload_width: self.payload_width,
             kept_width: streamed.kept_columns.len(),
@@ -242,14 +242,14 @@ fn reserve_step(
 }
 
 /// Turns the streamed windows' results into those of the pass's own.
-struct Finisher {
+struct ResultAssembler {
     windows: Vec<CheckedWindow>,
     payload_width: usize,
     kept_width: usize,
     options: Options,
 }
 
-impl Finisher {
+impl ResultAssembler {
     fn finish(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let rows = batch.num_rows();
         let (kept, results) = batch.columns().split_at(self.kept_width);

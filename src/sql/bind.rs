@@ -9,8 +9,8 @@ use super::call::WindowCall;
 use super::error::{ParseError, Result, excerpt};
 use super::literal::Term;
 use super::names::{Name, Names};
-use super::over::{Edge, Key, NamedWindows, OverClause, WindowKey};
-use crate::spec::catalog::{Family, Run};
+use super::over::{BoundClause, KeyClause, NamedWindows, OverClause, WindowKey};
+use crate::spec::catalog::{Family, RunCount};
 use crate::spec::signature::Param;
 use crate::spec::{Arg, Bound, Column, Frame, FrameUnit, Function, Over, SortKey, Window};
 
@@ -114,8 +114,8 @@ impl<'a> Binder<'a> {
             call = call.order_by(sort_key(self.column(&key.column, Usage::Order)?, key));
         }
         let family = syntax.function.signature().kernel;
-        let measures_key =
-            call.half_life.is_some() || matches!(family, Family::Fill | Family::Run(Run::Sessions));
+        let measures_key = call.half_life.is_some()
+            || matches!(family, Family::Fill | Family::Run(RunCount::Sessions));
         if let Some(name) = &syntax.filter {
             call = call.filter(self.column(name, Usage::Computation)?);
         }
@@ -169,14 +169,14 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn bound(&mut self, edge: &Edge) -> Result<Bound> {
+    fn bound(&mut self, edge: &BoundClause) -> Result<Bound> {
         let mut offset = |term| self.arg(term, Usage::Computation);
         Ok(match edge {
-            Edge::Preceding(None) => Bound::UnboundedPreceding,
-            Edge::Preceding(Some(term)) => Bound::Preceding(offset(term)?),
-            Edge::CurrentRow => Bound::CurrentRow,
-            Edge::Following(Some(term)) => Bound::Following(offset(term)?),
-            Edge::Following(None) => Bound::UnboundedFollowing,
+            BoundClause::Preceding(None) => Bound::UnboundedPreceding,
+            BoundClause::Preceding(Some(term)) => Bound::Preceding(offset(term)?),
+            BoundClause::CurrentRow => Bound::CurrentRow,
+            BoundClause::Following(Some(term)) => Bound::Following(offset(term)?),
+            BoundClause::Following(None) => Bound::UnboundedFollowing,
         })
     }
 
@@ -198,6 +198,6 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn sort_key<C>(column: Column, key: &Key<C>) -> SortKey {
+fn sort_key<C>(column: Column, key: &KeyClause<C>) -> SortKey {
     SortKey { column, descending: key.descending, nulls_first: key.nulls_first }
 }

@@ -6,7 +6,7 @@ use sqlparser::tokenizer::Token;
 use super::error::{ParseError, Result, excerpt};
 use super::literal::Term;
 use super::names::Name;
-use super::over::{Key, OverClause};
+use super::over::{KeyClause, OverClause};
 use super::settings;
 use super::tokens::{MAX_ITEMS, Tokens, USE_ADAPTER};
 use crate::spec::signature::Param;
@@ -18,7 +18,7 @@ pub(super) struct WindowCall {
     pub args: Vec<Term>,
     /// A call that has nothing but the named arguments, which are all literals.
     pub settings: Call,
-    pub order_by: Vec<Key<Name>>,
+    pub order_by: Vec<KeyClause<Name>>,
     pub distinct: bool,
     pub filter: Option<Name>,
     /// Each is `None` until the text says either way, which it may do once.
@@ -72,7 +72,7 @@ impl WindowCall {
             tokens.list(MAX_ITEMS, |tokens| self.argument(tokens, &mut named))?;
         }
         if tokens.eat("ORDER BY") {
-            self.order_by = Key::parse_list(tokens, Term::column)?;
+            self.order_by = KeyClause::parse_list(tokens, Term::column)?;
             self.null_treatment(tokens)?;
         }
         // Hive and Spark spell IGNORE NULLS as a second argument.
@@ -125,7 +125,7 @@ impl WindowCall {
         tokens.expect_token(&Token::LParen)?;
         tokens.expect("ORDER BY")?;
         if orders_values {
-            self.order_by = Key::parse_list(tokens, Term::column)?;
+            self.order_by = KeyClause::parse_list(tokens, Term::column)?;
         } else {
             self.args.insert(0, Term::Column(Term::column(tokens)?));
             if !tokens.eat("ASC") && tokens.at("DESC") {

@@ -22,7 +22,7 @@ const UNITS: &[(&str, FrameUnit)] =
 pub(super) struct OverClause {
     base: Option<Base>,
     pub partition_by: Arc<[WindowKey]>,
-    pub order_by: Arc<[Key<WindowKey>]>,
+    pub order_by: Arc<[KeyClause<WindowKey>]>,
     pub frame: Option<Arc<FrameClause>>,
 }
 
@@ -35,7 +35,7 @@ enum Base {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Key<C> {
+pub(super) struct KeyClause<C> {
     pub column: C,
     pub descending: bool,
     pub nulls_first: Option<bool>,
@@ -52,8 +52,8 @@ pub(super) enum WindowKey {
 #[derive(Debug)]
 pub(super) struct FrameClause {
     pub unit: FrameUnit,
-    pub start: Edge,
-    pub end: Edge,
+    pub start: BoundClause,
+    pub end: BoundClause,
     pub exclude: Exclude,
     pub open_start: bool,
     pub open_end: bool,
@@ -62,7 +62,7 @@ pub(super) struct FrameClause {
 
 /// A bound. Without an offset it is unbounded.
 #[derive(Debug)]
-pub(super) enum Edge {
+pub(super) enum BoundClause {
     Preceding(Option<Term>),
     CurrentRow,
     Following(Option<Term>),
@@ -84,14 +84,14 @@ impl OverClause {
         }
         if tokens.eat("CLUSTER BY") {
             over.partition_by = tokens.list(MAX_KEYS, WindowKey::parse)?.into();
-            let ascending = |column| Key { column, descending: false, nulls_first: None };
+            let ascending = |column| KeyClause { column, descending: false, nulls_first: None };
             over.order_by = over.partition_by.iter().cloned().map(ascending).collect();
         } else {
             if PARTITION_BY.iter().any(|phrase| tokens.eat(phrase)) {
                 over.partition_by = tokens.list(MAX_KEYS, WindowKey::parse)?.into();
             }
             if ORDER_BY.iter().any(|phrase| tokens.eat(phrase)) {
-                over.order_by = Key::parse_list(tokens, WindowKey::parse)?.into();
+                over.order_by = KeyClause::parse_list(tokens, WindowKey::parse)?.into();
             }
         }
         if let Some(unit) = tokens.choose(UNITS) {
@@ -113,7 +113,7 @@ impl OverClause {
     }
 }
 
-impl<C> Key<C> {
+impl<C> KeyClause<C> {
     /// Reads what follows `ORDER BY`.
     pub fn parse_list(
         tokens: &mut Tokens,
@@ -155,12 +155,12 @@ impl WindowKey {
 impl FrameClause {
     fn parse(unit: FrameUnit, tokens: &mut Tokens) -> Result<Self> {
         let has_end = tokens.eat("BETWEEN");
-        let start = Edge::parse(tokens)?;
+        let start = BoundClause::parse(tokens)?;
         let open_start = tokens.eat("EXCLUSIVE");
-        let mut end = Edge::CurrentRow;
+        let mut end = BoundClause::CurrentRow;
         if has_end {
             tokens.expect("AND")?;
-            end = Edge::parse(tokens)?;
+            end = BoundClause::parse(tokens)?;
         } else if tokens.at("AND") {
             return Err(tokens.error(format!("a frame with two bounds starts with {unit} BETWEEN")));
         }
@@ -187,22 +187,24 @@ impl FrameClause {
             Some(Term::Literal(value)) => Distance::read(value, 0).is_ok(),
             Some(Term::Column(_)) => false,
         };
-        let starts_before = matches!(&self.start, Edge::Preceding(offset) if is_plain(offset));
-        let ends_after = matches!(&self.end, Edge::Following(offset) if is_plain(offset));
+        let starts_before =
+            matches!(&self.start, BoundClause::Preceding(offset) if is_plain(offset));
+        let ends_after = matches!(&self.end, BoundClause::Following(offset) if is_plain(offset));
         self.unit != FrameUnit::Rows
-            && (starts_before || matches!(self.start, Edge::CurrentRow))
-            && (ends_after || matches!(self.end, Edge::CurrentRow))
+            && (starts_before || matches!(self.start, BoundClause::CurrentRow))
+            && (ends_after || matches!(self.end, BoundClause::CurrentRow))
     }
 
     /// Whether it measures distances along the order key.
     pub fn measures_key(&self) -> bool {
-        let has_offset =
-            |edge| matches!(edge, &Edge::Preceding(Some(_)) | &Edge::Following(Some(_)));
+        let has_offset = |edge| {
+            matches!(edge, &BoundClause::Preceding(Some(_)) | &BoundClause::Following(Some(_)))
+        };
         self.unit == FrameUnit::Range && (has_offset(&self.start) || has_offset(&self.end))
     }
 }
 
-impl Edge {
+impl BoundClause {
     fn parse(tokens: &mut Tokens) -> Result<Self> {
         if tokens.eat("CURRENT ROW") {
             return Ok(Self::CurrentRow);

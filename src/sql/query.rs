@@ -41,7 +41,7 @@ const FORM: &str =
 #[derive(Clone, Debug)]
 pub struct Query {
     select: Select,
-    qualify: Option<Condition>,
+    qualify: Option<QualifyClause>,
     limit: Option<u64>,
 }
 
@@ -68,7 +68,7 @@ pub struct Qualify {
 }
 
 #[derive(Clone, Debug)]
-struct Condition {
+struct QualifyClause {
     rank: Rank,
     span: Range<usize>,
     ranks: RangeInclusive<u64>,
@@ -102,17 +102,17 @@ impl Query {
         let mut select = Select::parse_start(tokens, kind)?;
         refuse_other_clauses(tokens, CLAUSES)?;
         // Engines differ on whether QUALIFY stands before WINDOW or after it.
-        let mut qualify = Condition::parse(tokens)?;
+        let mut qualify = QualifyClause::parse(tokens)?;
         select.named = NamedWindows::parse(tokens)?;
         if qualify.is_none() {
-            qualify = Condition::parse(tokens)?;
+            qualify = QualifyClause::parse(tokens)?;
         }
         let limit = tokens.eat("LIMIT").then(|| whole_number(tokens)).transpose()?;
         if tokens.at_any(CLAUSES) {
             return Err(tokens.error("QUALIFY and LIMIT stand once each, and in that order"));
         }
         select.parse_end(tokens)?;
-        if let Some(Condition { rank: Rank::Call(call), .. }) = &mut qualify {
+        if let Some(QualifyClause { rank: Rank::Call(call), .. }) = &mut qualify {
             select.named.complete(&mut call.over, text)?;
         }
         Ok(Self { select, qualify, limit })
@@ -157,7 +157,7 @@ impl Query {
     fn bind_with(&self, mut binder: Binder, schema: &Schema) -> Result<BoundQuery> {
         let text = &self.select.text;
         let mut select = self.select.bind_with(&mut binder, schema)?;
-        let Some(Condition { rank, span, ranks }) = &self.qualify else {
+        let Some(QualifyClause { rank, span, ranks }) = &self.qualify else {
             return Ok(BoundQuery { select, qualify: None, limit: self.limit });
         };
         let window = match rank {
@@ -218,7 +218,7 @@ fn window_named(name: &Name, select: &BoundSelect, schema: &Schema, text: &str) 
     Err(ParseError::new(text, &name.span, format!("`{}`: {cause}", excerpt(&name.text))))
 }
 
-impl Condition {
+impl QualifyClause {
     fn parse(tokens: &mut Tokens) -> Result<Option<Self>> {
         if !tokens.eat("QUALIFY") {
             return Ok(None);

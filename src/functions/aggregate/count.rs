@@ -7,12 +7,12 @@ use crate::spec::CheckedCall;
 
 pub fn kernel(call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {
     call.args.iter().for_each(|arg| inputs.require(arg, Form::Presence));
-    Box::new(Count(FrameCounter::default()))
+    Box::new(CountKernel(FrameCounter::default()))
 }
 
-struct Count(FrameCounter);
+struct CountKernel(FrameCounter);
 
-impl Kernel for Count {
+impl Kernel for CountKernel {
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
         let mut scratch = CountScratch::default();
         Box::new(move |block, writer| {

@@ -58,14 +58,14 @@ struct Quantiles {
 
 /// A quantile of `len` values lies `rest` of the way from the value in one row to that in another.
 #[derive(Clone, Copy, Default)]
-struct Between {
+struct FractionBetween {
     rows: [u32; 2],
     rest: f64,
     len: u32,
 }
 
 impl OrderStatistic for Quantiles {
-    type Answer = Between;
+    type Answer = FractionBetween;
 
     #[inline(always)]
     fn answer(
@@ -74,10 +74,10 @@ impl OrderStatistic for Quantiles {
         frame: &impl SortedFrame,
         len: usize,
         _: usize,
-        out: &mut Vec<Between>,
+        out: &mut Vec<FractionBetween>,
     ) {
         if len == 0 {
-            let nothing = Between { rows: [NO_ROW; 2], rest: 0.0, len: 0 };
+            let nothing = FractionBetween { rows: [NO_ROW; 2], rest: 0.0, len: 0 };
             return out.extend(std::iter::repeat_n(nothing, self.fractions.len()));
         }
         if std::mem::replace(&mut self.recent_len, len) != len {
@@ -88,7 +88,7 @@ impl OrderStatistic for Quantiles {
         for &(k, rest) in &self.recent {
             let low = frame.nth(k);
             let high = if rest > 0.0 { frame.nth(k + 1) } else { low };
-            out.push(Between { rows: [low, high], rest, len: len as u32 });
+            out.push(FractionBetween { rows: [low, high], rest, len: len as u32 });
         }
     }
 
@@ -96,7 +96,7 @@ impl OrderStatistic for Quantiles {
         &self,
         context: EvalContext,
         _: Range<usize>,
-        answers: &[Between],
+        answers: &[FractionBetween],
         writer: &mut Writer,
     ) -> Result<()> {
         let has_values = answers.iter().step_by(self.fractions.len()).map(|it| it.len > 0);
@@ -108,7 +108,7 @@ impl OrderStatistic for Quantiles {
             with_number!(values.data_type(), T => {
                 let values = values.typed::<T>();
                 let value = |row: u32| values.get(row as usize).copied().unwrap_or_default();
-                let quantile = |it: &Between| interpolate(value(it.rows[0]), value(it.rows[1]), it.rest);
+                let quantile = |it: &FractionBetween| interpolate(value(it.rows[0]), value(it.rows[1]), it.rest);
                 writer.values.extend(answers.iter().map(|it| quantile(it) / self.unit));
             });
         } else {

@@ -37,11 +37,16 @@ pub fn kernel(
     inputs.add(arg, if interpolates { Form::Numbers } else { Form::Values });
     let fraction = call.quantiles()?[0];
     let unit = unit_of(&arg.data_type);
-    Ok(SlidingKernel::boxed(Quantile { fraction, interpolates, unit, recent: (0, 0, 0.0) }))
+    Ok(SlidingKernel::boxed(QuantileAggregate {
+        fraction,
+        interpolates,
+        unit,
+        recent: (0, 0, 0.0),
+    }))
 }
 
 #[derive(Clone, Copy)]
-struct Quantile {
+struct QuantileAggregate {
     fraction: Fraction,
     interpolates: bool,
     /// What a decimal's digits are divided by.
@@ -52,26 +57,30 @@ struct Quantile {
 
 /// The result lies `rest` of the way from the value in one row to that in another.
 #[derive(Clone, Copy)]
-struct Between {
+struct QuantileRows {
     rows: [u32; 2],
     rest: f64,
 }
 
-impl Default for Between {
+impl Default for QuantileRows {
     fn default() -> Self {
         Self { rows: [NO_ROW; 2], rest: 0.0 }
     }
 }
 
-impl Quantile {
+impl QuantileAggregate {
     /// Asks `rows_at` for the row of the k-th smallest of `count` values and, if told, the next.
     #[inline(always)]
-    fn between(&mut self, count: usize, rows_at: impl FnOnce(usize, bool) -> [u32; 2]) -> Between {
+    fn between(
+        &mut self,
+        count: usize,
+        rows_at: impl FnOnce(usize, bool) -> [u32; 2],
+    ) -> QuantileRows {
         if count == 0 {
-            return Between::default();
+            return QuantileRows::default();
         }
         let (k, rest) = self.rank_in(count);
-        Between { rows: rows_at(k, rest > 0.0), rest }
+        QuantileRows { rows: rows_at(k, rest > 0.0), rest }
     }
 
     /// As [`rank_of`], and 0 for no values.
@@ -136,14 +145,14 @@ fn ranked(context: EvalContext, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
 
 /// With all values sorted once, a frame is a set of ranks, and its quantile moves a step a row.
 struct ByRank {
-    quantile: Quantile,
+    quantile: QuantileAggregate,
     ranks: Vec<u32>,
     rows: Vec<u32>,
     set: RankSet,
 }
 
 impl SlidingState for ByRank {
-    type Answer = Between;
+    type Answer = QuantileRows;
 
     #[inline(always)]
     fn insert(&mut self, item: usize) {
@@ -156,7 +165,7 @@ impl SlidingState for ByRank {
     }
 
     #[inline(always)]
-    fn answer(&mut self, count: usize) -> Between {
+    fn answer(&mut self, count: usize) -> QuantileRows {
         self.quantile.between(
             count,
             #[inline(always)]
@@ -172,13 +181,13 @@ impl SlidingState for ByRank {
 }
 
 struct ByHeaps {
-    quantile: Quantile,
+    quantile: QuantileAggregate,
     items: Vec<(OwnedKey, u32)>,
     heaps: TwoHeaps<OwnedKey>,
 }
 
 impl SlidingState for ByHeaps {
-    type Answer = Between;
+    type Answer = QuantileRows;
 
     fn insert(&mut self, item: usize) {
         self.heaps.insert(item, self.items[item].0.clone());
@@ -188,7 +197,7 @@ impl SlidingState for ByHeaps {
         self.heaps.remove(item);
     }
 
-    fn answer(&mut self, count: usize) -> Between {
+    fn answer(&mut self, count: usize) -> QuantileRows {
         self.quantile.between(count, |k, _| {
             let (item, next) = self.heaps.nth(k);
             [item, next.or(item)].map(|item| item.map_or(NO_ROW, |item| self.items[item].1))
@@ -207,8 +216,8 @@ impl GrowingState for ByHeaps {
     }
 }
 
-impl Holistic for Quantile {
-    type Answer = Between;
+impl Holistic for QuantileAggregate {
+    type Answer = QuantileRows;
     type Fixed = ByRank;
     type Growing = ByHeaps;
 
@@ -234,7 +243,7 @@ impl Holistic for Quantile {
         _: Range<usize>,
         rows: Vec<u32>,
         pieces: &[Piece],
-    ) -> Vec<Between> {
+    ) -> Vec<QuantileRows> {
         let (ranks, rows) = ranked(context, &rows);
         let wavelet = Wavelet::new(ranks);
         let mut quantile = *self;
@@ -267,7 +276,7 @@ impl Holistic for Quantile {
         &self,
         context: EvalContext,
         _: Range<usize>,
-        answers: &[Between],
+        answers: &[QuantileRows],
         writer: &mut Writer,
     ) -> Result<()> {
         let values = context.inputs.column(1);

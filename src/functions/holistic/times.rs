@@ -17,12 +17,12 @@ pub struct TimeLine<'a> {
     result_type: &'a DataType,
     /// The result's ticks in one of the values'. For intervals, the ticks in a day.
     scale: i128,
-    points: Vec<Point>,
+    points: Vec<TimePoint>,
 }
 
 /// A time in the result's ticks. Only intervals have months and days.
 #[derive(Clone, Copy, Default)]
-struct Point {
+struct TimePoint {
     months: i32,
     days: i32,
     ticks: i128,
@@ -39,8 +39,8 @@ impl<'a> TimeLine<'a> {
         Self { values, result_type, scale, points: Vec::new() }
     }
 
-    fn point(&self, row: usize) -> Point {
-        let ticks = |ticks: i128| Point { ticks, ..Point::default() };
+    fn point(&self, row: usize) -> TimePoint {
+        let ticks = |ticks: i128| TimePoint { ticks, ..TimePoint::default() };
         let DataType::Interval(unit) = self.result_type else {
             return ticks(
                 self.scale
@@ -58,37 +58,45 @@ impl<'a> TimeLine<'a> {
             }
             IntervalUnit::DayTime => {
                 let value = array.as_primitive::<IntervalDayTimeType>().value(row);
-                Point { months: 0, days: value.days, ticks: value.milliseconds.into() }
+                TimePoint { months: 0, days: value.days, ticks: value.milliseconds.into() }
             }
             IntervalUnit::MonthDayNano => {
                 let value = array.as_primitive::<IntervalMonthDayNanoType>().value(row);
-                Point { months: value.months, days: value.days, ticks: value.nanoseconds.into() }
+                TimePoint {
+                    months: value.months,
+                    days: value.days,
+                    ticks: value.nanoseconds.into(),
+                }
             }
         }
     }
 
-    fn length(&self, point: Point) -> i128 {
+    fn length(&self, point: TimePoint) -> i128 {
         (DAYS_PER_MONTH * i128::from(point.months) + i128::from(point.days)) * self.scale
             + point.ticks
     }
 
     /// An interval of this length has whole days, and months only if the days don't fit.
-    fn with_length(&self, length: i128) -> Point {
+    fn with_length(&self, length: i128) -> TimePoint {
         let clamped = |count: i128| count.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
         let has_months = match self.result_type {
             DataType::Interval(IntervalUnit::MonthDayNano) => true,
             DataType::Interval(IntervalUnit::DayTime) => false,
-            _ => return Point { ticks: length, ..Point::default() },
+            _ => return TimePoint { ticks: length, ..TimePoint::default() },
         };
         let all_days = length / self.scale;
         let needs_months = has_months && i32::try_from(all_days).is_err();
         let months = if needs_months { clamped(all_days / DAYS_PER_MONTH) } else { 0 };
         let days = clamped(all_days - DAYS_PER_MONTH * i128::from(months));
-        Point { months, days, ticks: length - self.length(Point { months, days, ticks: 0 }) }
+        TimePoint {
+            months,
+            days,
+            ticks: length - self.length(TimePoint { months, days, ticks: 0 }),
+        }
     }
 
     pub fn push_null(&mut self) {
-        self.points.push(Point::default());
+        self.points.push(TimePoint::default());
     }
 
     /// Adds the point that lies a share of the way from one row's value to another's. The share is a

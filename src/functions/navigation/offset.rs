@@ -32,7 +32,7 @@ pub struct Offset {
 
 /// For each row of a block, in ranks among the values that count.
 #[derive(Default)]
-pub struct Ranks {
+pub struct RowRanks {
     partition_starts: Vec<u32>,
     partition_ends: Vec<u32>,
     /// Of the row itself, and one entry more.
@@ -54,9 +54,10 @@ impl Offset {
         self,
         context: EvalContext,
         rows: Range<usize>,
-        ranks: &'a mut Ranks,
+        ranks: &'a mut RowRanks,
     ) -> &'a [u32] {
-        let Ranks { partition_starts: starts, partition_ends: ends, own, wanted, scratch } = ranks;
+        let RowRanks { partition_starts: starts, partition_ends: ends, own, wanted, scratch } =
+            ranks;
         let mask = &context.inputs.mask;
         let partitions = &context.frames.boundaries.partitions;
         let offsets = context.inputs.counts(self.offsets);
@@ -124,7 +125,7 @@ fn picker(context: EvalContext<'_>) -> Picker<'_> {
 
 impl Kernel for Offset {
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
-        let mut ranks = Ranks::default();
+        let mut ranks = RowRanks::default();
         Box::new(move |block, writer| {
             let wanted = self.find(context, block.rows(), &mut ranks);
             picker(context).write(wanted, block.rows().start, writer);

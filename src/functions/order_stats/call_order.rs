@@ -39,7 +39,7 @@ impl CallOrder {
     pub fn read<'a>(&self, context: EvalContext<'a>) -> RowComparator<'a> {
         let read = |&(input, options): &(usize, SortOptions)| {
             let column = context.inputs.column(input);
-            KeyColumn {
+            CallOrderKey {
                 values: ComparableColumn::of(column),
                 valid: column.valid.bitmap(),
                 options,
@@ -49,13 +49,13 @@ impl CallOrder {
     }
 }
 
-struct KeyColumn<'a> {
+struct CallOrderKey<'a> {
     values: ComparableColumn<'a>,
     valid: Option<&'a Bitmap>,
     options: SortOptions,
 }
 
-impl KeyColumn<'_> {
+impl CallOrderKey<'_> {
     #[inline(always)]
     fn is_valid(&self, row: usize) -> bool {
         self.valid.is_none_or(|valid| valid.bits().get(row))
@@ -76,7 +76,7 @@ impl KeyColumn<'_> {
 }
 
 pub struct RowComparator<'a> {
-    keys: Vec<KeyColumn<'a>>,
+    keys: Vec<CallOrderKey<'a>>,
     schedule: Schedule,
 }
 

@@ -55,13 +55,13 @@ struct Places {
 
 /// Doubled, so that the average of two ranks is whole.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct DoubledRank {
     twice_rank: u64,
     /// The rows of the frame.
     len: u32,
 }
 
-impl Place {
+impl DoubledRank {
     #[inline(always)]
     fn rank(self) -> u64 {
         self.twice_rank / 2
@@ -73,7 +73,7 @@ impl Places {
         &self,
         context: EvalContext,
         rows: Range<usize>,
-        places: &[Place],
+        places: &[DoubledRank],
         writer: &mut Writer,
     ) {
         let call = context.call;
@@ -99,7 +99,7 @@ impl Places {
 }
 
 impl OrderStatistic for Places {
-    type Answer = Place;
+    type Answer = DoubledRank;
 
     fn counts(&self) -> bool {
         true
@@ -112,7 +112,7 @@ impl OrderStatistic for Places {
         frame: &impl SortedFrame,
         len: usize,
         row: usize,
-        out: &mut Vec<Place>,
+        out: &mut Vec<DoubledRank>,
     ) {
         let twice_rank = match self.measure {
             Measure::RowNumber => 2 * (frame.count(Cut::BeforeRow, row) + 1),
@@ -132,21 +132,21 @@ impl OrderStatistic for Places {
                 2 * (bucket(place as u32, len as u32, buckets) as usize + 1)
             }
         };
-        out.push(Place { twice_rank: twice_rank as u64, len: len as u32 });
+        out.push(DoubledRank { twice_rank: twice_rank as u64, len: len as u32 });
     }
 
     fn write(
         &self,
         context: EvalContext,
         rows: Range<usize>,
-        places: &[Place],
+        places: &[DoubledRank],
         writer: &mut Writer,
     ) -> Result<()> {
         self.write_validity(context, rows, places, writer);
         let call = context.call;
         let values = &mut *writer.values;
         let places = places.iter();
-        let rank = |place: &Place| place.twice_rank as i64 as f64 / 2.0;
+        let rank = |place: &DoubledRank| place.twice_rank as i64 as f64 / 2.0;
         let share = |part: f64, of: u32| if of == 0 { 0.0 } else { part / f64::from(of) };
         vectorized!(match (self.measure, &call.result_type) {
             (Measure::PercentRank, _) => {

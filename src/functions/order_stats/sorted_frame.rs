@@ -31,7 +31,7 @@ pub trait SlidingFrame: SortedFrame {
 }
 
 /// The result of sorting a task's items once, together with its own rows if they ask for counts.
-pub struct Ranking {
+pub struct RankedItems {
     /// The row at each rank.
     rows: Vec<u32>,
     /// The rank of each of the task's rows.
@@ -41,7 +41,7 @@ pub struct Ranking {
     ties: Vec<[u32; 2]>,
 }
 
-impl Ranking {
+impl RankedItems {
     /// Also gives the rank of each item. `asking` is the rows that will be counted up to.
     pub fn new(order: &RowComparator, items: Vec<u32>, asking: Range<usize>) -> (Self, Vec<u32>) {
         let first = items.partition_point(|&row| (row as usize) < asking.start);
@@ -89,13 +89,13 @@ impl Ranking {
 
 /// For frames that move forward: the set of their ranks.
 pub struct ByRankSet {
-    ranking: Ranking,
+    ranking: RankedItems,
     item_ranks: Vec<u32>,
     set: CountedSet,
 }
 
 impl ByRankSet {
-    pub fn new(ranking: Ranking, item_ranks: Vec<u32>) -> Self {
+    pub fn new(ranking: RankedItems, item_ranks: Vec<u32>) -> Self {
         Self { set: CountedSet::new(ranking.rows.len()), ranking, item_ranks }
     }
 }
@@ -126,7 +126,7 @@ impl SlidingFrame for ByRankSet {
 
 /// For frames in any order: one frame's pieces, in a wavelet matrix of all items' ranks.
 pub struct ByWavelet<'a> {
-    pub ranking: &'a Ranking,
+    pub ranking: &'a RankedItems,
     pub wavelet: &'a Wavelet,
     pub pieces: [(usize, usize); 3],
     pub piece_count: usize,

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::call_order::CallOrder;
-use super::sorted_frame::{ByComparison, ByRankSet, ByWavelet, Ranking, SlidingFrame, SortedFrame};
+use super::sorted_frame::{
+    ByComparison, ByRankSet, ByWavelet, RankedItems, SlidingFrame, SortedFrame,
+};
 use crate::columns::fit::Fit;
 use crate::columns::output::Writer;
 use crate::eval::{BlockState, EvalContext, GrowingState, Holistic, Kernel, Output, SlidingKernel};
@@ -67,9 +69,9 @@ impl<S: OrderStatistic> InOrder<S> {
         context: EvalContext,
         task: Range<usize>,
         items: Vec<u32>,
-    ) -> (Ranking, Vec<u32>) {
+    ) -> (RankedItems, Vec<u32>) {
         let asking = if self.statistic.counts() { task } else { 0..0 };
-        Ranking::new(&self.order.read(context), items, asking)
+        RankedItems::new(&self.order.read(context), items, asking)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::columns::buffer::DEFAULT_ROW;
 use crate::columns::number::{Number, with_number};
 use crate::columns::output::Writer;
 use crate::eval::{EvalContext, FillBlock, Form, Inputs, Kernel};
-use crate::functions::navigation::offset::{Offset, Ranks};
+use crate::functions::navigation::offset::{Offset, RowRanks};
 use crate::kernels::bitmap::bits::Bits;
 use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Change;
@@ -29,10 +29,10 @@ pub fn kernel(
         inputs.add(&call.args[0], Form::Numbers);
     }
     let lag = Offset { offsets: inputs.add_counts(&call.args[1], function)?, is_lag: true };
-    Ok(Box::new(Changes { member, lag }))
+    Ok(Box::new(ChangeKernel { member, lag }))
 }
 
-struct Changes {
+struct ChangeKernel {
     member: Change,
     lag: Offset,
 }
@@ -55,7 +55,7 @@ impl<'a, T: Copy> Pairs<'a, T> {
     }
 }
 
-impl Changes {
+impl ChangeKernel {
     /// Writes the values, and gives which of them fit their type, or `None` if all do.
     fn write<T: Number>(
         &self,
@@ -144,10 +144,10 @@ fn write_validity(
     Ok(())
 }
 
-impl Kernel for Changes {
+impl Kernel for ChangeKernel {
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
         let column = context.inputs.column(0);
-        let mut ranks = Ranks::default();
+        let mut ranks = RowRanks::default();
         Box::new(move |block, writer| {
             let rows = block.rows();
             let others = self.lag.find(context, rows.clone(), &mut ranks);

@@ -12,20 +12,20 @@ use crate::kernels::bitmap::bits::Bits;
 use crate::keys::comparable::ComparableColumn;
 use crate::runtime::simd::vectorized;
 use crate::spec::CheckedCall;
-use crate::spec::catalog::Run;
+use crate::spec::catalog::RunCount;
 
-pub fn kernel(member: Run, call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {
+pub fn kernel(member: RunCount, call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {
     match member {
         // The gap is an offset of the frame that it is evaluated over.
-        Run::Sessions => {}
-        Run::TrueEvents => inputs.require_where(&call.args[0], conditions::is_true),
-        Run::ChangeEvents | Run::Streak => inputs.add(&call.args[0], Form::Comparable),
+        RunCount::Sessions => {}
+        RunCount::TrueEvents => inputs.require_where(&call.args[0], conditions::is_true),
+        RunCount::ChangeEvents | RunCount::Streak => inputs.add(&call.args[0], Form::Comparable),
     }
     Box::new(Runs { member, marks: Bitmap::default(), evicted: 0 })
 }
 
 struct Runs {
-    member: Run,
+    member: RunCount,
     /// Only `conditional_true_event` reads the mark of a partition's first row.
     marks: Bitmap,
     /// What evicted rows add to the result of the first row that is held.
@@ -33,7 +33,7 @@ struct Runs {
 }
 
 #[derive(Default)]
-struct Scratch {
+struct RunScratch {
     starts: Vec<u32>,
     results: Vec<u32>,
     table: Vec<u32>,
@@ -45,19 +45,19 @@ impl Runs {
         let schedule = context.schedule();
         let tasks = schedule.tasks(self.marks.len()..context.inputs.mask.len());
         let mark = |rows| match self.member {
-            Run::Sessions => alone_in_frame(context, rows),
-            Run::TrueEvents => counting(context, rows),
-            Run::ChangeEvents => differing(context, rows, false),
-            Run::Streak => differing(context, rows, true),
+            RunCount::Sessions => alone_in_frame(context, rows),
+            RunCount::TrueEvents => counting(context, rows),
+            RunCount::ChangeEvents => differing(context, rows, false),
+            RunCount::Streak => differing(context, rows, true),
         };
         self.marks.append(&Bits::concat(&schedule.map(tasks, mark)));
     }
 
     /// Leaves each row's result in `scratch.results`, as if no row had been evicted.
-    fn find(&self, context: EvalContext, rows: Range<usize>, scratch: &mut Scratch) {
-        let Scratch { starts, results, table } = scratch;
+    fn find(&self, context: EvalContext, rows: Range<usize>, scratch: &mut RunScratch) {
+        let RunScratch { starts, results, table } = scratch;
         context.frames.boundaries.partitions.segment_starts(rows.clone(), starts);
-        if self.member == Run::Streak {
+        if self.member == RunCount::Streak {
             self.marks.segment_starts(rows.clone(), results);
             let triples =
                 results.iter_mut().zip(starts.iter()).zip(rows.start as u32..rows.end as u32);
@@ -65,12 +65,12 @@ impl Runs {
                 triples.for_each(|((mark, &start), row)| *mark = row + 1 - start.max(*mark))
             );
         }
-        if self.member != Run::TrueEvents {
+        if self.member != RunCount::TrueEvents {
             starts.iter_mut().for_each(|start| *start += 1);
         }
         self.marks.rank_each(starts, table);
         self.marks.ranks(rows.start + 1..rows.end + 1, results);
-        let first = u32::from(self.member == Run::Sessions);
+        let first = u32::from(self.member == RunCount::Sessions);
         let pairs = results.iter_mut().zip(starts.iter());
         vectorized!(pairs.for_each(|(result, before)| *result = *result - before + first));
     }
@@ -79,8 +79,8 @@ impl Runs {
     fn reach_of_evicted(&self, context: EvalContext) -> usize {
         let partition_end = context.frames.boundaries.partitions.next_one(1);
         match self.member {
-            Run::Streak => partition_end.min(self.marks.next_one(1)),
-            Run::Sessions | Run::TrueEvents | Run::ChangeEvents => partition_end,
+            RunCount::Streak => partition_end.min(self.marks.next_one(1)),
+            RunCount::Sessions | RunCount::TrueEvents | RunCount::ChangeEvents => partition_end,
         }
     }
 }
@@ -146,7 +146,7 @@ impl Kernel for Runs {
 
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
         let reach = self.reach_of_evicted(context);
-        let mut scratch = Scratch::default();
+        let mut scratch = RunScratch::default();
         Box::new(move |block, writer| {
             let rows = block.rows();
             self.find(context, rows.clone(), &mut scratch);
@@ -165,13 +165,13 @@ impl Kernel for Runs {
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
         self.catch_up(context);
         let first_kept = history.end;
-        let mut scratch = Scratch::default();
+        let mut scratch = RunScratch::default();
         self.find(context, first_kept..first_kept + 1, &mut scratch);
         let earlier = if first_kept < self.reach_of_evicted(context) { self.evicted } else { 0 };
         let on_its_own = match self.member {
-            Run::Sessions | Run::Streak => 1,
-            Run::TrueEvents => u64::from(self.marks.bits().get(first_kept)),
-            Run::ChangeEvents => 0,
+            RunCount::Sessions | RunCount::Streak => 1,
+            RunCount::TrueEvents => u64::from(self.marks.bits().get(first_kept)),
+            RunCount::ChangeEvents => 0,
         };
         self.evicted = earlier + u64::from(scratch.results[0]) - on_its_own;
         let kept = first_kept..self.marks.len();

@@ -5,9 +5,9 @@ use crate::eval::{CountPolicy, EvalContext, FoldAggregate};
 use crate::kernels::fold::Fold;
 use crate::spec::Result;
 
-pub struct Count;
+pub struct PartitionCount;
 
-impl Fold for Count {
+impl Fold for PartitionCount {
     type Value = ();
     type State = ();
 
@@ -18,7 +18,7 @@ impl Fold for Count {
     fn combine(&self, (): &(), (): &()) {}
 }
 
-impl FoldAggregate for Count {
+impl FoldAggregate for PartitionCount {
     type Value = ();
     type State = ();
 

@@ -59,7 +59,7 @@ pub fn shortcut(window: &CheckedWindow) -> Option<Shortcut> {
         | Family::Spread(_)
         | Family::Bivariate(_)
         | Family::Regression(_)
-        | Family::Shape(_)
+        | Family::HigherMoment(_)
         | Family::Product
         | Family::WeightedAvg => Some(Shortcut::Fold),
         Family::ExtremeBy(_) => Some(Shortcut::OrderedFold),
@@ -122,6 +122,6 @@ pub(super) fn count_as_fold(call: &CheckedCall, options: &Options) -> Option<Eva
     if family == Family::CountIf {
         inputs.require_where(&call.args[0], conditions::is_true);
     }
-    let kernel: Box<dyn Kernel> = FoldKernel::boxed(count::Count, options);
+    let kernel: Box<dyn Kernel> = FoldKernel::boxed(count::PartitionCount, options);
     Some(Evaluation::new(call, options, inputs, kernel))
 }

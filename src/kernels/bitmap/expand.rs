@@ -19,17 +19,17 @@ use crate::kernels::run::{Edge, counts_up};
 use crate::runtime::simd::vectorized;
 
 /// For each byte, a number for each of its bits.
-type Table = [[u8; 8]; 256];
+type ByteTable = [[u8; 8]; 256];
 
 struct Tables {
     /// The number of ones below the bit.
-    rank: Table,
+    rank: ByteTable,
     /// The place of the last one at or below the bit, or `NONE`.
-    last: Table,
+    last: ByteTable,
     /// The place of the first one at or above the bit, or `NONE`.
-    next: Table,
+    next: ByteTable,
     /// The places of the ones, in order.
-    select: Table,
+    select: ByteTable,
 }
 
 const NONE: u8 = 8;
@@ -59,7 +59,7 @@ static TABLES: Tables = {
 
 /// The order in which bytes are visited, and so the side from which the carry comes.
 #[derive(Clone, Copy, PartialEq)]
-enum Direction {
+enum ByteOrder {
     Forward,
     Backward,
 }
@@ -74,14 +74,14 @@ impl Bitmap {
     fn expand(
         &self,
         positions: Range<usize>,
-        direction: Direction,
+        direction: ByteOrder,
         out: &mut Vec<u32>,
         mut carry: u32,
         fill: impl Fn(usize, u32, u32, &mut [u32; 8]) -> u32,
     ) {
         let first = positions.start;
         let len = positions.len();
-        let backwards = direction == Direction::Backward;
+        let backwards = direction == ByteOrder::Backward;
         let words = len.div_ceil(64);
         out.resize(64 * words, 0);
         for step in 0..words {
@@ -112,7 +112,7 @@ impl Bitmap {
         let before = self.rank(positions.start) as u32;
         vectorized!(self.expand(
             positions,
-            Direction::Forward,
+            ByteOrder::Forward,
             out,
             before,
             #[inline(always)]
@@ -155,7 +155,7 @@ impl Bitmap {
         let start = self.last_one(rows.start) as u32;
         vectorized!(self.expand(
             rows,
-            Direction::Forward,
+            ByteOrder::Forward,
             out,
             start,
             #[inline(always)]
@@ -174,7 +174,7 @@ impl Bitmap {
         let end = self.next_one(positions.start + rows.len().next_multiple_of(64)) as u32;
         vectorized!(self.expand(
             positions,
-            Direction::Backward,
+            ByteOrder::Backward,
             out,
             end,
             #[inline(always)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::operation::{Fold, FoldInput};
 use super::scan::{reduce, scan_backward, scan_forward};
 use crate::kernels::bitmap::bits::{log2, pack};
-use crate::kernels::run::{Run, Table};
+use crate::kernels::run::{OffsetSlice, Run};
 use crate::runtime::buffers::look_up;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
@@ -111,7 +111,7 @@ impl<F: Fold> DisjointSparseTable<F> {
         let chunk_of = move |position: u32| (position - base) / CHUNK as u32;
         vectorized!({
             let frames = starts.iter().zip(ends);
-            let prefixes = || Table::new(&self.prefixes, self.base);
+            let prefixes = || OffsetSlice::new(&self.prefixes, self.base);
             if F::INVERTIBLE {
                 return Run::listed(starts, ends).join(
                     prefixes(),

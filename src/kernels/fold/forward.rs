@@ -8,8 +8,8 @@ use super::scan::{reduce, scan_forward};
 use super::segment_tree::LazySegmentTree;
 use super::shifts::{SparseTable, by_shifts, by_sparse_table};
 use super::stripes::{in_stripes, stripe};
-use crate::kernels::run::{Edge, Run, Table};
-use crate::kernels::strategy::{Chooser, ForwardShape, MAX_BLOCKS_LOADED, Shape, Strategy};
+use crate::kernels::run::{Edge, OffsetSlice, Run};
+use crate::kernels::strategy::{Chooser, ForwardShape, FrameShape, MAX_BLOCKS_LOADED, Strategy};
 use crate::runtime::read_ahead;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
@@ -53,7 +53,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
         }));
         while !out.is_empty() {
             let shape = ForwardShape::new(run, F::PROPERTIES, self.block_rows);
-            let done = match self.chooser.choose(&Shape::Forward(&shape)) {
+            let done = match self.chooser.choose(&FrameShape::Forward(&shape)) {
                 Strategy::WideCore => self.fold_wide(column, run, out),
                 narrow => self.fold_narrow(column, narrow, &shape, run, out),
             };
@@ -170,8 +170,8 @@ fn by_prefix_sums<F: Fold>(
     sums[0] = fold.identity();
     scan_forward(fold, fold.identity(), values, &mut sums[1..]);
     run.join(
-        Table::new(sums, base),
-        Table::new(sums, base),
+        OffsetSlice::new(sums, base),
+        OffsetSlice::new(sums, base),
         out,
         #[inline(always)]
         |prefix, whole| fold.remove(prefix, whole),

@@ -77,13 +77,13 @@ impl Fold for GreatestFloat {
     }
 }
 
-pub type Or = Bitwise<false>;
-pub type Xor = Bitwise<true>;
+pub type Or = BitwiseFold<false>;
+pub type Xor = BitwiseFold<true>;
 
 #[derive(Default)]
-pub struct Bitwise<const EXCLUSIVE: bool>;
+pub struct BitwiseFold<const EXCLUSIVE: bool>;
 
-impl<const EXCLUSIVE: bool> Fold for Bitwise<EXCLUSIVE> {
+impl<const EXCLUSIVE: bool> Fold for BitwiseFold<EXCLUSIVE> {
     type Value = i64;
     type State = i64;
     const VECTORIZES: bool = true;

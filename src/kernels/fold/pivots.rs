@@ -12,7 +12,7 @@ use std::hint::select_unpredictable;
 
 use super::operation::Fold;
 use super::scan::{reduce, scan_backward, scan_forward, scan_skips};
-use crate::kernels::run::{Edge, Run, Table};
+use crate::kernels::run::{Edge, OffsetSlice, Run};
 use crate::runtime::read_ahead;
 use crate::runtime::schedule::scratch_slice;
 
@@ -121,8 +121,8 @@ fn join_scans<F: Fold>(
     scan_backward(fold, suffix, &before[..alone], &mut suffixes[..alone]);
     scan_forward(fold, prefix, &after[both..], &mut prefixes[both + 1..]);
     run.join(
-        Table::new(suffixes, first_start),
-        Table::new(prefixes, first_end),
+        OffsetSlice::new(suffixes, first_start),
+        OffsetSlice::new(prefixes, first_end),
         out,
         #[inline(always)]
         |left, right| fold.combine(left, right),
@@ -238,8 +238,8 @@ pub fn with_many_pivots<F: Fold>(
         suffixes[down] = fold.prepend(&values[down], &suffixes[later]);
     }
     Run::listed(starts, ends).join(
-        Table::new(suffixes, 0),
-        Table::new(prefixes, 0),
+        OffsetSlice::new(suffixes, 0),
+        OffsetSlice::new(prefixes, 0),
         out,
         #[inline(always)]
         |left, right| fold.combine(left, right),

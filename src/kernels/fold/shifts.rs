@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::operation::Fold;
 use crate::kernels::bitmap::bits::log2;
-use crate::kernels::run::{Run, Table};
+use crate::kernels::run::{OffsetSlice, Run};
 use crate::runtime::schedule::scratch_slice;
 
 /// Scratch for [`by_sparse_table`].
@@ -56,8 +56,8 @@ pub fn by_sparse_table<F: Fold>(
         *right = (first + (end - base)).wrapping_sub(1_u32.wrapping_shl(level)) & keep;
     }
     Run::listed(lefts, rights).join(
-        Table::new(table, 0),
-        Table::new(table, 0),
+        OffsetSlice::new(table, 0),
+        OffsetSlice::new(table, 0),
         out,
         #[inline(always)]
         |left, right| fold.combine(left, right),

@@ -35,7 +35,7 @@ pub fn select_pair_in_parallel<T: Ord + Copy + Send + Sync>(
     let high = sample.get(middle + margin).copied();
 
     let parts = schedule.map(schedule.tasks(rows.clone()), |task| {
-        let mut tally = Tally { up_to: [0; 4], between: Vec::new() };
+        let mut tally = BoundCounts { up_to: [0; 4], between: Vec::new() };
         let mut values = Vec::new();
         for rows in schedule.blocks(task) {
             values.clear();
@@ -62,13 +62,13 @@ pub fn select_pair_in_parallel<T: Ord + Copy + Send + Sync>(
 }
 
 /// Where values lie among two bounds, of which an absent one is beyond all values.
-struct Tally<T> {
+struct BoundCounts<T> {
     /// How many are below the low bound, up to it, below the high bound, and up to that.
     up_to: [usize; 4],
     between: Vec<T>,
 }
 
-impl<T: Ord + Copy> Tally<T> {
+impl<T: Ord + Copy> BoundCounts<T> {
     fn add(&mut self, values: &mut [T], low: Option<T>, high: Option<T>) {
         let mut up_to = self.up_to;
         let mut kept = 0;

@@ -23,7 +23,7 @@ use crate::runtime::simd::vectorized;
 const NONE: i64 = i64::MAX;
 
 #[derive(Clone, Copy)]
-struct Step {
+struct LaneStep {
     leaving: Four<i64>,
     entering: Four<i64>,
     /// After the step, each lane's values at this rank and the next are the answer of this frame.
@@ -34,7 +34,7 @@ struct Step {
 /// Scratch that lasts from block to block.
 #[derive(Default)]
 pub struct SortedLanes {
-    steps: Vec<Step>,
+    steps: Vec<LaneStep>,
     lists: Vec<Four<i64>>,
     answers: Vec<[i64; 2]>,
 }
@@ -83,7 +83,7 @@ impl SortedLanes {
         rank_in: &mut impl FnMut(usize) -> usize,
     ) {
         let (starts, ends) = frames;
-        let idle = Step {
+        let idle = LaneStep {
             leaving: [NONE; 4],
             entering: [NONE; 4],
             ranks: [0; 4],

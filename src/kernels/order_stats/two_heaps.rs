@@ -5,21 +5,21 @@ use std::collections::BinaryHeap;
 
 /// The side that an item is on. An entry on any other side is stale.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum HeapSide {
     Absent,
     Low,
     High,
 }
 
 /// A priority queue of the entries on one side of the split. Its top is the nearest to the split.
-struct Side<E> {
+struct Heap<E> {
     heap: BinaryHeap<E>,
     /// A stack of the entries that moved over from the other side. Each was the new top when it came,
     /// so the stack is sorted. Most soon move back, and so never cost a heap operation.
     crossed: Vec<E>,
 }
 
-impl<E: Ord> Side<E> {
+impl<E: Ord> Heap<E> {
     fn new() -> Self {
         Self { heap: BinaryHeap::new(), crossed: Vec::new() }
     }
@@ -56,16 +56,16 @@ impl<E: Ord> Side<E> {
 /// key and item, so equal keys are ordered by item. Removal is lazy: the entry stays until it comes
 /// to the top. Each change, and each step of `k`, is O(log entries), amortized.
 pub struct TwoHeaps<K> {
-    places: Vec<Place>,
-    low: Side<(K, u32)>,
-    high: Side<Reverse<(K, u32)>>,
+    places: Vec<HeapSide>,
+    low: Heap<(K, u32)>,
+    high: Heap<Reverse<(K, u32)>>,
     /// The number of members on the low side, not counting stale entries.
     low_members: usize,
 }
 
 impl<K: Ord> Default for TwoHeaps<K> {
     fn default() -> Self {
-        Self { places: Vec::new(), low: Side::new(), high: Side::new(), low_members: 0 }
+        Self { places: Vec::new(), low: Heap::new(), high: Heap::new(), low_members: 0 }
     }
 }
 
@@ -73,23 +73,23 @@ impl<K: Ord> TwoHeaps<K> {
     /// Adds an item that is not a member. An item that comes back must have the same key as before.
     pub fn insert(&mut self, item: usize, key: K) {
         if self.places.len() <= item {
-            self.places.resize(item + 1, Place::Absent);
+            self.places.resize(item + 1, HeapSide::Absent);
         }
-        debug_assert!(self.places[item] == Place::Absent);
+        debug_assert!(self.places[item] == HeapSide::Absent);
         let entry = (key, item as u32);
         self.drop_stale_tops();
         if self.low.top().is_some_and(|top| entry < *top) {
-            self.place(item, Place::Low);
+            self.place(item, HeapSide::Low);
             self.low.heap.push(entry);
         } else {
-            self.place(item, Place::High);
+            self.place(item, HeapSide::High);
             self.high.heap.push(Reverse(entry));
         }
     }
 
     pub fn remove(&mut self, item: usize) {
-        debug_assert!(self.places[item] != Place::Absent);
-        self.place(item, Place::Absent);
+        debug_assert!(self.places[item] != HeapSide::Absent);
+        self.place(item, HeapSide::Absent);
     }
 
     /// The item that has `k` smaller members, and the next greater item if there is one.
@@ -102,12 +102,12 @@ impl<K: Ord> TwoHeaps<K> {
             if self.low_members > k + 1
                 && let Some(entry) = self.low.pop()
             {
-                self.place(entry.1 as usize, Place::High);
+                self.place(entry.1 as usize, HeapSide::High);
                 self.high.push_crossed(Reverse(entry));
             } else if self.low_members <= k
                 && let Some(Reverse(entry)) = self.high.pop()
             {
-                self.place(entry.1 as usize, Place::Low);
+                self.place(entry.1 as usize, HeapSide::Low);
                 self.low.push_crossed(entry);
             } else {
                 let item = |entry: &(K, u32)| entry.1 as usize;
@@ -122,26 +122,26 @@ impl<K: Ord> TwoHeaps<K> {
         debug_assert_eq!(self.low_members, 0);
         let mut entries = std::mem::take(&mut self.high.heap).into_vec();
         entries.append(&mut self.high.crossed);
-        entries.retain(|entry| self.places[entry.0.1 as usize] == Place::High);
+        entries.retain(|entry| self.places[entry.0.1 as usize] == HeapSide::High);
         let stay = entries.len().saturating_sub(count);
         if stay < entries.len() {
             entries.select_nth_unstable(stay);
         }
         let smallest: Vec<_> = entries.drain(stay..).map(|entry| entry.0).collect();
-        smallest.iter().for_each(|entry| self.place(entry.1 as usize, Place::Low));
+        smallest.iter().for_each(|entry| self.place(entry.1 as usize, HeapSide::Low));
         self.low.heap = smallest.into();
         self.high.heap = entries.into();
     }
 
-    fn place(&mut self, item: usize, place: Place) {
+    fn place(&mut self, item: usize, place: HeapSide) {
         let before = std::mem::replace(&mut self.places[item], place);
-        self.low_members += usize::from(place == Place::Low);
-        self.low_members -= usize::from(before == Place::Low);
+        self.low_members += usize::from(place == HeapSide::Low);
+        self.low_members -= usize::from(before == HeapSide::Low);
     }
 
     fn drop_stale_tops(&mut self) {
-        self.low.drop_stale_tops(|top| self.places[top.1 as usize] != Place::Low);
-        self.high.drop_stale_tops(|top| self.places[top.0.1 as usize] != Place::High);
+        self.low.drop_stale_tops(|top| self.places[top.1 as usize] != HeapSide::Low);
+        self.high.drop_stale_tops(|top| self.places[top.0.1 as usize] != HeapSide::High);
     }
 
     pub fn bytes(&self) -> usize {

@@ -232,13 +232,13 @@ struct WireFrame {
     unit: FrameUnit,
     start: WireBound,
     end: WireBound,
-    clauses: Vec<FrameClause>,
+    clauses: Vec<WireFrameClause>,
 }
 
 /// An optional part of a frame.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum FrameClause {
+enum WireFrameClause {
     Exclude(#[serde(with = "WireExclude")] Exclude),
     OpenStart,
     OpenEnd,
@@ -250,11 +250,11 @@ impl WireFrame {
         let Frame { unit, ref start, ref end, exclude, open_start, open_end, end_at_row } = *frame;
         let mut clauses = Vec::new();
         if exclude != Exclude::NoOthers {
-            clauses.push(FrameClause::Exclude(exclude));
+            clauses.push(WireFrameClause::Exclude(exclude));
         }
-        clauses.extend(open_start.then_some(FrameClause::OpenStart));
-        clauses.extend(open_end.then_some(FrameClause::OpenEnd));
-        clauses.extend(end_at_row.then_some(FrameClause::EndAtRow));
+        clauses.extend(open_start.then_some(WireFrameClause::OpenStart));
+        clauses.extend(open_end.then_some(WireFrameClause::OpenEnd));
+        clauses.extend(end_at_row.then_some(WireFrameClause::EndAtRow));
         Ok(Self { unit, start: WireBound::encode(start)?, end: WireBound::encode(end)?, clauses })
     }
 
@@ -264,10 +264,10 @@ impl WireFrame {
         let mut frame = Frame::new(unit, start.decode()?, end.decode()?);
         for clause in clauses {
             match clause {
-                FrameClause::Exclude(exclude) => frame.exclude = exclude,
-                FrameClause::OpenStart => frame.open_start = true,
-                FrameClause::OpenEnd => frame.open_end = true,
-                FrameClause::EndAtRow => frame.end_at_row = true,
+                WireFrameClause::Exclude(exclude) => frame.exclude = exclude,
+                WireFrameClause::OpenStart => frame.open_start = true,
+                WireFrameClause::OpenEnd => frame.open_end = true,
+                WireFrameClause::EndAtRow => frame.end_at_row = true,
             }
         }
         Ok(frame)

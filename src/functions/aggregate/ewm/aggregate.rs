@@ -7,7 +7,7 @@ use super::clock::{ByRows, Clock};
 use super::half_life::ByKey;
 use super::running::Running;
 use super::span::{ABSENT, Decaying, MISSING, Row, Span};
-use super::statistic::{Finish, Statistic};
+use super::statistic::{EwmStatistic, Finish};
 use crate::columns::number::{is_narrow, unit_of};
 use crate::columns::output::Writer;
 use crate::eval::{
@@ -69,7 +69,7 @@ fn with_clock<R: Real, C: Clock>(
         Ewm::Covariance => (Finish::AsItIs, unit(0) * unit(1)),
         Ewm::Correlation => (Finish::Correlation, 1.0),
     };
-    let statistic = Statistic { finish, is_biased: call.bias, unit };
+    let statistic = EwmStatistic { finish, is_biased: call.bias, unit };
     let series = Series { clock, statistic, sees_missing, filter };
     match member {
         Ewm::Mean => FoldKernel::boxed(Exponential::<R, C, 1, 0>::new(series), options),
@@ -85,7 +85,7 @@ fn with_clock<R: Real, C: Clock>(
 #[derive(Clone, Copy)]
 struct Series<C> {
     clock: C,
-    statistic: Statistic,
+    statistic: EwmStatistic,
     /// Whether a row without a value changes the weights.
     sees_missing: bool,
     /// The input that tells such rows from those that the filter drops.
@@ -120,7 +120,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
         let blank = if self.series.sees_missing { MISSING } else { ABSENT };
         self.loader.load_columns::<R, _, D>(context, first, blank, out, |row| &mut row.values);
         if C::READS_KEYS {
-            let mut keys = [C::Key::default(); STRETCH];
+            let mut keys = [C::TimeKey::default(); STRETCH];
             for (stretch, rows) in out.chunks_mut(STRETCH).enumerate() {
                 self.series.clock.load_keys(
                     inputs.column(D),

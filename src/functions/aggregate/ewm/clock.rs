@@ -4,56 +4,56 @@ use crate::columns::buffer::ColumnBuffer;
 
 /// What a new value does to the weights.
 #[derive(Clone, Copy, Default)]
-pub struct Step {
+pub struct WeightStep {
     /// What all earlier weights are multiplied by.
     pub keep: f64,
     /// The new value's own weight.
     pub weight: f64,
 }
 
-impl Step {
+impl WeightStep {
     /// That of a frame's first value.
     pub const FIRST: Self = Self { keep: 0.0, weight: 1.0 };
 }
 
 pub trait Clock: Copy + Send + Sync + 'static {
     /// What it needs to know of a row.
-    type Key: Copy + Default + Send + Sync;
+    type TimeKey: Copy + Default + Send + Sync;
     /// What it needs to know of the rows between two values.
     type Gap: Copy + Default + Send + Sync;
 
     const READS_KEYS: bool;
 
     /// Writes the keys of a stretch of rows from `first` on.
-    fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [Self::Key]);
+    fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [Self::TimeKey]);
     /// The gap that begins after a value.
-    fn after_value(key: &Self::Key) -> Self::Gap;
+    fn after_value(key: &Self::TimeKey) -> Self::Gap;
     /// A gap of one missing value.
-    fn missing(key: &Self::Key) -> Self::Gap;
+    fn missing(key: &Self::TimeKey) -> Self::Gap;
     fn join(earlier: &Self::Gap, later: &Self::Gap) -> Self::Gap;
     /// The step of the value that ends a gap.
-    fn step(&self, gap: &Self::Gap, key: &Self::Key) -> Step;
+    fn step(&self, gap: &Self::Gap, key: &Self::TimeKey) -> WeightStep;
 }
 
 /// Each row multiplies the earlier weights by 1 - alpha.
 #[derive(Clone, Copy)]
 pub struct ByRows {
     /// The step between neighbors.
-    next: Step,
+    next: WeightStep,
     adjusts: bool,
 }
 
 impl ByRows {
     pub fn new(alpha: f64, adjusts: bool) -> Self {
         Self {
-            next: Step { keep: 1.0 - alpha, weight: if adjusts { 1.0 } else { alpha } },
+            next: WeightStep { keep: 1.0 - alpha, weight: if adjusts { 1.0 } else { alpha } },
             adjusts,
         }
     }
 }
 
 impl Clock for ByRows {
-    type Key = ();
+    type TimeKey = ();
     /// How many values are missing.
     type Gap = u64;
 
@@ -77,12 +77,12 @@ impl Clock for ByRows {
     }
 
     #[inline(always)]
-    fn step(&self, missing: &u64, _: &()) -> Step {
+    fn step(&self, missing: &u64, _: &()) -> WeightStep {
         if *missing == 0 {
             return self.next;
         }
         // By squaring, since `powi` may round differently from one platform to the next.
-        let Step { mut keep, weight } = self.next;
+        let WeightStep { mut keep, weight } = self.next;
         let mut square = keep;
         let mut exponent = *missing;
         while exponent > 0 {
@@ -91,6 +91,6 @@ impl Clock for ByRows {
             exponent /= 2;
         }
         let total = if self.adjusts { 1.0 } else { keep + weight };
-        Step { keep: keep / total, weight: weight / total }
+        WeightStep { keep: keep / total, weight: weight / total }
     }
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use arrow_schema::DataType;
 
-use super::clock::{Clock, Step};
+use super::clock::{Clock, WeightStep};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::number::{Number, with_number};
 use crate::functions::aggregate::moments::loader::{STRETCH, load_limbs};
@@ -14,13 +14,13 @@ use crate::functions::aggregate::moments::scaled::power_of_two;
 use crate::runtime::simd::vectorized;
 
 /// A value of the order key, in a form that is subtracted before it is rounded.
-pub trait Position: Copy + Default + PartialEq + Send + Sync + 'static {
+pub trait TimePosition: Copy + Default + PartialEq + Send + Sync + 'static {
     fn load(column: &ColumnBuffer, first: usize, out: &mut [Self]);
     fn distance(&self, other: &Self, is_float: bool) -> f64;
 }
 
 /// An integer's ordinal, or the bits of a Float64.
-impl Position for i64 {
+impl TimePosition for i64 {
     fn load(column: &ColumnBuffer, first: usize, out: &mut [i64]) {
         column.load(first, out, |numbers, first, out| {
             with_number!(numbers.data_type, T => {
@@ -44,7 +44,7 @@ impl Position for i64 {
 }
 
 /// The digits of a wide decimal.
-impl Position for Limbs {
+impl TimePosition for Limbs {
     fn load(column: &ColumnBuffer, first: usize, out: &mut [Limbs]) {
         load_limbs(column, first, out);
     }
@@ -58,10 +58,10 @@ impl Position for Limbs {
 /// A row's key, with its step from the row before. That is nearly always the step that is wanted,
 /// and loading computes four at a time.
 #[derive(Clone, Copy, Default)]
-pub struct Key<T> {
+pub struct TimeKey<T> {
     own: T,
     previous: T,
-    step: Step,
+    step: WeightStep,
 }
 
 #[derive(Clone, Copy)]
@@ -73,26 +73,26 @@ pub struct ByKey<T> {
     position: PhantomData<T>,
 }
 
-impl<T: Position> ByKey<T> {
+impl<T: TimePosition> ByKey<T> {
     pub fn new(half_life: f64, key_type: &DataType, adjusts: bool) -> Self {
         Self { half_life, is_float: key_type.is_floating(), adjusts, position: PhantomData }
     }
 
     #[inline(always)]
-    fn step_over(&self, distance: f64) -> Step {
-        let Step { keep, weight } = halved(distance / self.half_life);
-        Step { keep, weight: if self.adjusts { 1.0 } else { weight } }
+    fn step_over(&self, distance: f64) -> WeightStep {
+        let WeightStep { keep, weight } = halved(distance / self.half_life);
+        WeightStep { keep, weight: if self.adjusts { 1.0 } else { weight } }
     }
 }
 
-impl<T: Position> Clock for ByKey<T> {
-    type Key = Key<T>;
+impl<T: TimePosition> Clock for ByKey<T> {
+    type TimeKey = TimeKey<T>;
     /// The key that the next step is measured from.
     type Gap = Option<T>;
 
     const READS_KEYS: bool = true;
 
-    fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [Key<T>]) {
+    fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [TimeKey<T>]) {
         // The first row stands in for the one before it.
         let mut positions = [T::default(); STRETCH + 1];
         T::load(column, first, &mut positions[1..=out.len()]);
@@ -108,22 +108,23 @@ impl<T: Position> Clock for ByKey<T> {
             let mut keeps = [0.0; STRETCH];
             let mut weights = [0.0; STRETCH];
             for row in 0..out.len().min(STRETCH) {
-                Step { keep: keeps[row], weight: weights[row] } = clock.step_over(distances[row]);
+                WeightStep { keep: keeps[row], weight: weights[row] } =
+                    clock.step_over(distances[row]);
             }
             for (row, slot) in out.iter_mut().enumerate() {
-                let step = Step { keep: keeps[row], weight: weights[row] };
-                *slot = Key { own: own[row], previous: previous[row], step };
+                let step = WeightStep { keep: keeps[row], weight: weights[row] };
+                *slot = TimeKey { own: own[row], previous: previous[row], step };
             }
         });
     }
 
     #[inline(always)]
-    fn after_value(key: &Key<T>) -> Option<T> {
+    fn after_value(key: &TimeKey<T>) -> Option<T> {
         Some(key.own)
     }
 
     #[inline(always)]
-    fn missing(key: &Key<T>) -> Option<T> {
+    fn missing(key: &TimeKey<T>) -> Option<T> {
         Some(key.own)
     }
 
@@ -133,11 +134,11 @@ impl<T: Position> Clock for ByKey<T> {
     }
 
     #[inline(always)]
-    fn step(&self, gap: &Option<T>, key: &Key<T>) -> Step {
+    fn step(&self, gap: &Option<T>, key: &TimeKey<T>) -> WeightStep {
         match gap {
             Some(last) if *last == key.previous => key.step,
             Some(last) => self.step_over(key.own.distance(last, self.is_float)),
-            None => Step::FIRST,
+            None => WeightStep::FIRST,
         }
     }
 }
@@ -171,7 +172,7 @@ fn exp2_minus_one(x: f64) -> f64 {
 ///
 /// The system's `exp2` doesn't vectorize, and its last bit depends on the CPU.
 #[inline(always)]
-fn halved(times: f64) -> Step {
+fn halved(times: f64) -> WeightStep {
     // Adding this rounds a small number to a whole one, which is then the sum's low bits.
     const ROUNDER: f64 = power_of_two(52);
     // The exponent of 2^-1023 has no bits set, so it stands for 0.
@@ -183,7 +184,7 @@ fn halved(times: f64) -> Step {
     let coarse = f64::from_bits(1.0_f64.to_bits() - (rounded.to_bits() << 52));
     let fraction = (rounded - ROUNDER) - times;
     let fine = coarse * exp2_minus_one(fraction);
-    Step { keep: coarse + fine, weight: (1.0 - coarse) - fine }
+    WeightStep { keep: coarse + fine, weight: (1.0 - coarse) - fine }
 }
 
 #[cfg(test)]
@@ -196,7 +197,7 @@ mod tests {
         let tiny = (1..300).map(|power| 0.5_f64.powi(power));
         let usual = (0..20_000).map(|index| f64::from(index) * 0.013);
         for times in usual.chain(tiny).chain([1e4, f64::INFINITY]) {
-            let Step { keep, weight } = halved(times);
+            let WeightStep { keep, weight } = halved(times);
             assert!(is_close(keep, (-times).exp2()), "{times}");
             assert!(is_close(weight, -(-times * LN_2).exp_m1()), "{times}");
         }

@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::clock::{Clock, Step};
+use super::clock::{Clock, WeightStep};
 use super::span::{Decaying, Row, Span};
-use super::statistic::{Quotient, Statistic};
+use super::statistic::{EwmStatistic, Quotient};
 use super::weighted::Weighted;
 use crate::eval::{EvalContext, FillBlock, RangeTotal};
 use crate::functions::aggregate::moments::real::Real;
@@ -36,7 +36,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Prefix<R, C, D, P> {
     fn scan(
         self,
         clock: C,
-        statistic: Statistic,
+        statistic: EwmStatistic,
         rows: &[Row<R, C, D>],
         out: &mut [Quotient<R>],
     ) -> Self {
@@ -46,7 +46,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Prefix<R, C, D, P> {
             && let Some((row, slot)) = pairs.next()
         {
             if row.has_value() {
-                moments = moments.push(Step::FIRST, &row.values);
+                moments = moments.push(WeightStep::FIRST, &row.values);
                 gap = C::after_value(&row.key);
             }
             *slot = statistic.quotient_or_null(&moments);
@@ -68,7 +68,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Prefix<R, C, D, P> {
 pub struct Running<'a, R: Real, C: Clock, const D: usize, const P: usize> {
     context: EvalContext<'a>,
     column: FoldInput<'a, Decaying<R, C, D, P>>,
-    statistic: Statistic,
+    statistic: EwmStatistic,
     total: RangeTotal<'a, Span<R, C, D, P>>,
     /// The last frame, and its fold.
     last: Option<(Range<usize>, Prefix<R, C, D, P>)>,
@@ -83,7 +83,7 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
         context: EvalContext<'a>,
         first_row: usize,
         clock: C,
-        statistic: Statistic,
+        statistic: EwmStatistic,
         load: impl Fn(usize, &mut [Row<R, C, D>]) + Sync + 'a,
         total: RangeTotal<'a, Span<R, C, D, P>>,
     ) -> Self {

@@ -11,7 +11,7 @@
 
 use std::marker::PhantomData;
 
-use super::clock::{Clock, Step};
+use super::clock::{Clock, WeightStep};
 use super::weighted::Weighted;
 use crate::functions::aggregate::moments::fold::counts;
 use crate::functions::aggregate::moments::real::Real;
@@ -29,13 +29,13 @@ pub const MISSING: f64 = f64::NAN.copysign(-1.0);
 #[derive(Clone, Copy)]
 pub struct Row<R: Real, C: Clock, const D: usize> {
     pub values: [R::Exact; D],
-    pub key: C::Key,
+    pub key: C::TimeKey,
 }
 
 impl<R: Real, C: Clock, const D: usize> Row<R, C, D> {
     #[inline(always)]
     pub fn absent() -> Self {
-        Self { values: [R::exact(ABSENT); D], key: C::Key::default() }
+        Self { values: [R::exact(ABSENT); D], key: C::TimeKey::default() }
     }
 
     #[inline(always)]
@@ -69,7 +69,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Span<R, C, D, P> {
         if !self.head.has_value() {
             return Weighted::empty();
         }
-        self.before_tail(Weighted::empty().push(Step::FIRST, &self.head.values))
+        self.before_tail(Weighted::empty().push(WeightStep::FIRST, &self.head.values))
     }
 
     /// Whether earlier values can't change a result, if they all fit Float64's arithmetic.

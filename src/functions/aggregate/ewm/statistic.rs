@@ -34,14 +34,14 @@ pub enum Finish {
 
 /// The mean if the moments have no covariance, and otherwise what is made of their last.
 #[derive(Clone, Copy)]
-pub struct Statistic {
+pub struct EwmStatistic {
     pub finish: Finish,
     pub is_biased: bool,
     /// What a result in the digits of decimals is divided by.
     pub unit: f64,
 }
 
-impl Statistic {
+impl EwmStatistic {
     /// For moments of at least one value.
     #[inline(always)]
     pub fn quotient<R: Real, const D: usize, const P: usize>(

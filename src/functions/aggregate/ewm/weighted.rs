@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::clock::Step;
+use super::clock::WeightStep;
 use crate::functions::aggregate::moments::fold::PAIRS;
 use crate::functions::aggregate::moments::real::Real;
 use crate::functions::aggregate::moments::scaled::Scaled;
@@ -33,7 +33,7 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
     ///
     /// Only the next total waits for this one, so the division is on no dependency chain.
     #[inline(always)]
-    fn shares(&self, step: Step) -> (f64, f64, f64) {
+    fn shares(&self, step: WeightStep) -> (f64, f64, f64) {
         let earlier = self.total * step.keep;
         let total = earlier + step.weight;
         let inverse = 1.0 / if total > f64::MIN_POSITIVE { total } else { f64::MIN_POSITIVE };
@@ -48,7 +48,7 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
 
     /// [`Self::merge`] with one value, in which each chain is one addition and one multiplication.
     #[inline(always)]
-    pub fn push(&self, step: Step, values: &[R::Exact; D]) -> Self {
+    pub fn push(&self, step: WeightStep, values: &[R::Exact; D]) -> Self {
         let (total, old, new) = self.shares(step);
         let distances = self.above(values);
         Self {
@@ -65,7 +65,7 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
 
     /// Multiplies its own weights by `keep`, and adds at least one later value.
     pub fn merge(&self, keep: f64, later: &Self) -> Self {
-        let (total, old, new) = self.shares(Step { keep, weight: later.total });
+        let (total, old, new) = self.shares(WeightStep { keep, weight: later.total });
         let above = self.above(&later.latest);
         let distances: [R; D] = from_fn(|d| above[d] - later.offsets[d]);
         Self {

@@ -109,7 +109,7 @@ impl FoldAggregate for BestRow {
         Picker::new(context.inputs.column(1)).output()
     }
 
-    fn stand_ins(&self, best: &Candidate) -> Option<Vec<Range<usize>>> {
+    fn retained_rows(&self, best: &Candidate) -> Option<Vec<Range<usize>>> {
         let row = best.row as usize;
         Some(Vec::from_iter((best.row != NO_ROW).then(|| row..row + 1)))
     }

@@ -41,7 +41,7 @@ pub struct Lanewise<F: Fold> {
     operation: PhantomData<fn() -> F>,
 }
 
-impl<F: Fold<State: Coded>> Lanewise<F> {
+impl<F: Fold<State: LaneEncoding>> Lanewise<F> {
     pub fn flipping(bits: i64) -> Self {
         Self { flip: bits.into(), operation: PhantomData }
     }
@@ -79,12 +79,12 @@ impl Nans {
 }
 
 /// A lane that a column's values can be turned into, and back.
-pub trait Coded: Lane {
+pub trait LaneEncoding: Lane {
     fn encode(numbers: Numbers, first: usize, nans: Nans, flip: Self, out: &mut [Self]);
     fn decode(lanes: &[Self], flip: Self, data_type: &DataType, out: &mut Sink);
 }
 
-impl Coded for i64 {
+impl LaneEncoding for i64 {
     fn encode(numbers: Numbers, first: usize, nans: Nans, flip: i64, out: &mut [i64]) {
         with_number!(numbers.data_type, T => {
             let pairs = out.iter_mut().zip(&numbers.typed::<T>()[first..]);
@@ -97,7 +97,7 @@ impl Coded for i64 {
     }
 }
 
-impl Coded for i128 {
+impl LaneEncoding for i128 {
     fn encode(numbers: Numbers, first: usize, _: Nans, flip: i128, out: &mut [i128]) {
         out.iter_mut()
             .zip(&numbers.typed::<i128>()[first..])
@@ -109,7 +109,9 @@ impl Coded for i128 {
     }
 }
 
-impl<L: Coded, F: Fold<Value = L, State = L> + Default + 'static> FoldAggregate for Lanewise<F> {
+impl<L: LaneEncoding, F: Fold<Value = L, State = L> + Default + 'static> FoldAggregate
+    for Lanewise<F>
+{
     type Value = L;
     type State = L;
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arrow_schema::DataType;
 
 use super::best_row;
-use super::lanewise::{Coded, Lanewise, Nans};
+use super::lanewise::{LaneEncoding, Lanewise, Nans};
 use crate::columns::number::{Number, Numbers, is_narrow, with_number};
 use crate::columns::output::Writer;
 use crate::eval::{
@@ -198,7 +198,7 @@ impl FoldAggregate for FloatLanes {
 }
 
 impl FloatLanes {
-    fn in_integer_lanes<L: Coded + Default>(
+    fn in_integer_lanes<L: LaneEncoding + Default>(
         &self,
         carry: &Carry<f64>,
         options: &Options,

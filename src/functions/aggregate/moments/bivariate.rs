@@ -76,10 +76,10 @@ fn moments_kernel(
 ) -> Box<dyn Kernel> {
     call.args.iter().for_each(|arg| inputs.require(arg, Form::Stretches));
     let units = [Y, X].map(|arg| unit_of(&call.args[arg].data_type));
-    FoldKernel::boxed(Statistic::<f64>::new(formula, units), options)
+    FoldKernel::boxed(BivariateStatistic::<f64>::new(formula, units), options)
 }
 
-struct Statistic<R> {
+struct BivariateStatistic<R> {
     formula: Formula,
     /// What each column's digits are divided by, if it is a decimal.
     units: [f64; 2],
@@ -87,43 +87,43 @@ struct Statistic<R> {
     real: PhantomData<R>,
 }
 
-impl<R> Statistic<R> {
+impl<R> BivariateStatistic<R> {
     fn new(formula: Formula, units: [f64; 2]) -> Self {
         Self { formula, units, loader: Loader::new(Limits::SQUARES), real: PhantomData }
     }
 }
 
-type State<R> = Moments<R, 2, 3>;
+type CoMoments<R> = Moments<R, 2, 3>;
 
 #[inline(always)]
-fn varies<R: Real>(state: &State<R>, column: usize) -> bool {
+fn varies<R: Real>(state: &CoMoments<R>, column: usize) -> bool {
     state.scaled_comoment(column).sign() != 0.0
 }
 
 #[inline(always)]
-fn x_varies<R: Real>(state: &State<R>) -> bool {
+fn x_varies<R: Real>(state: &CoMoments<R>) -> bool {
     varies(state, X)
 }
 
 #[inline(always)]
-fn both_vary<R: Real>(state: &State<R>) -> bool {
+fn both_vary<R: Real>(state: &CoMoments<R>) -> bool {
     varies(state, X) & varies(state, Y)
 }
 
 /// The sum of a pair's products about their means.
-fn comoment<R: Real, const PAIR: usize>(unit: f64) -> impl Fn(&State<R>) -> f64 {
+fn comoment<R: Real, const PAIR: usize>(unit: f64) -> impl Fn(&CoMoments<R>) -> f64 {
     #[inline(always)]
     move |state| (state.scaled_comoment(PAIR) / (state.count * unit).into()).to_f64()
 }
 
 #[inline(always)]
-fn correlation<R: Real>(state: &State<R>) -> f64 {
+fn correlation<R: Real>(state: &CoMoments<R>) -> f64 {
     let deviations = state.scaled_comoment(Y).sqrt() * state.scaled_comoment(X).sqrt();
     (state.scaled_comoment(XY) / deviations).to_f64().clamp(-1.0, 1.0)
 }
 
 #[inline(always)]
-fn determination<R: Real>(state: &State<R>) -> f64 {
+fn determination<R: Real>(state: &CoMoments<R>) -> f64 {
     let xy = state.scaled_comoment(XY);
     let share = (xy / state.scaled_comoment(X)) * (xy / state.scaled_comoment(Y));
     if varies(state, Y) { share.to_f64().clamp(0.0, 1.0) } else { 1.0 }
@@ -131,14 +131,14 @@ fn determination<R: Real>(state: &State<R>) -> f64 {
 
 /// In the columns' digits.
 #[inline(always)]
-fn slope<R: Real>(state: &State<R>) -> R {
+fn slope<R: Real>(state: &CoMoments<R>) -> R {
     state.scaled_comoment(XY) / state.scaled_comoment(X)
 }
 
-impl<R: Real> Statistic<R> {
-    fn finish<F: Finisher<State<R>>>(&self, finisher: F) -> F::Output {
+impl<R: Real> BivariateStatistic<R> {
+    fn finish<F: Finisher<CoMoments<R>>>(&self, finisher: F) -> F::Output {
         let units = self.units;
-        let has_pairs = |state: &State<R>| state.count > 0.0;
+        let has_pairs = |state: &CoMoments<R>| state.count > 0.0;
         match self.formula {
             Formula::Covariance { lost } => finisher.finish(
                 #[inline(always)]
@@ -166,13 +166,13 @@ impl<R: Real> Statistic<R> {
     }
 }
 
-impl<R: Real> FoldAggregate for Statistic<R> {
+impl<R: Real> FoldAggregate for BivariateStatistic<R> {
     type Value = [R::Exact; 2];
-    type State = State<R>;
+    type State = CoMoments<R>;
 
     const HAS_ANCHORED_STRIPES: bool = true;
 
-    fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = State<R>> {
+    fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = CoMoments<R>> {
         Accumulate(PhantomData)
     }
 
@@ -183,7 +183,7 @@ impl<R: Real> FoldAggregate for Statistic<R> {
     fn write(
         &self,
         _: EvalContext,
-        states: &[State<R>],
+        states: &[CoMoments<R>],
         _: Option<&[u64]>,
         writer: &mut Writer,
     ) -> Result<()> {
@@ -196,9 +196,9 @@ impl<R: Real> FoldAggregate for Statistic<R> {
         Box::new(move |run, writer| self.finish(StripedRun { stripes: &mut stripes, run, writer }))
     }
 
-    fn wider(&self, context: EvalContext, carry: &Carry<State<R>>) -> Option<Box<dyn Kernel>> {
+    fn wider(&self, context: EvalContext, carry: &Carry<CoMoments<R>>) -> Option<Box<dyn Kernel>> {
         self.loader.has_misfit().then(|| {
-            let wider = Statistic::<Scaled>::new(self.formula, self.units);
+            let wider = BivariateStatistic::<Scaled>::new(self.formula, self.units);
             FoldKernel::resuming(wider, carry.map(Moments::widen), context.options)
         })
     }

@@ -9,11 +9,11 @@ use super::scaled::Scaled;
 use crate::columns::output::Writer;
 use crate::eval::{Carry, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel};
 use crate::kernels::fold::Fold;
-use crate::spec::catalog::{Estimate, Shape};
+use crate::spec::catalog::{Estimate, HigherMoment};
 use crate::spec::{CheckedCall, Options, Result};
 
 pub fn kernel(
-    member: Shape,
+    member: HigherMoment,
     call: &CheckedCall,
     options: &Options,
     inputs: &mut Inputs,
@@ -23,11 +23,11 @@ pub fn kernel(
 }
 
 /// The sums of the first four powers of deviations.
-type State<R> = Moments<R, 1, 3>;
+type PowerSums<R> = Moments<R, 1, 3>;
 
 /// n² times the sum of cubes about the mean.
 #[inline(always)]
-fn third<R: Real>(state: &State<R>) -> R {
+fn third<R: Real>(state: &PowerSums<R>) -> R {
     let [sum] = state.sums;
     let [squares, cubes, _] = state.products;
     let n = R::from(state.count);
@@ -36,7 +36,7 @@ fn third<R: Real>(state: &State<R>) -> R {
 
 /// n³ times the sum of fourth powers about the mean.
 #[inline(always)]
-fn fourth<R: Real>(state: &State<R>) -> R {
+fn fourth<R: Real>(state: &PowerSums<R>) -> R {
     let [sum] = state.sums;
     let [squares, cubes, fourths] = state.products;
     let n = R::from(state.count);
@@ -45,14 +45,14 @@ fn fourth<R: Real>(state: &State<R>) -> R {
 }
 
 #[inline(always)]
-fn population_skewness<R: Real>(state: &State<R>) -> f64 {
+fn population_skewness<R: Real>(state: &PowerSums<R>) -> f64 {
     let second = state.scaled_comoment(0);
     (third(state) / (second * second.sqrt())).to_f64()
 }
 
 /// The population's times √(n (n - 1)) / (n - 2), arranged to take one root and one division.
 #[inline(always)]
-fn sample_skewness<R: Real>(state: &State<R>) -> f64 {
+fn sample_skewness<R: Real>(state: &PowerSums<R>) -> f64 {
     let n = state.count;
     let pairs = R::from(n * (n - 1.0));
     let second = state.scaled_comoment(0);
@@ -60,35 +60,35 @@ fn sample_skewness<R: Real>(state: &State<R>) -> f64 {
 }
 
 #[inline(always)]
-fn population_kurtosis<R: Real>(state: &State<R>) -> f64 {
+fn population_kurtosis<R: Real>(state: &PowerSums<R>) -> f64 {
     let second = state.scaled_comoment(0);
     (fourth(state) / (second * second)).to_f64() - 3.0
 }
 
 #[inline(always)]
-fn sample_kurtosis<R: Real>(state: &State<R>) -> f64 {
+fn sample_kurtosis<R: Real>(state: &PowerSums<R>) -> f64 {
     let n = state.count;
     ((n + 1.0) * population_kurtosis(state) + 6.0) * (n - 1.0) / ((n - 2.0) * (n - 3.0))
 }
 
 /// A standardized moment, which doesn't depend on a decimal's scale.
 struct Standardized<R> {
-    member: Shape,
+    member: HigherMoment,
     loader: Loader,
     real: PhantomData<R>,
 }
 
 impl<R> Standardized<R> {
-    fn new(member: Shape) -> Self {
+    fn new(member: HigherMoment) -> Self {
         Self { member, loader: Loader::new(Limits::FOURTH_POWERS), real: PhantomData }
     }
 }
 
 impl<R: Real> FoldAggregate for Standardized<R> {
     type Value = [R::Exact; 1];
-    type State = State<R>;
+    type State = PowerSums<R>;
 
-    fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = State<R>> {
+    fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = PowerSums<R>> {
         Accumulate(PhantomData)
     }
 
@@ -99,7 +99,7 @@ impl<R: Real> FoldAggregate for Standardized<R> {
     fn write(
         &self,
         context: EvalContext,
-        states: &[State<R>],
+        states: &[PowerSums<R>],
         _: Option<&[u64]>,
         writer: &mut Writer,
     ) -> Result<()> {
@@ -109,25 +109,33 @@ impl<R: Real> FoldAggregate for Standardized<R> {
             Estimate::ByDialect => by_dialect,
         };
         let varies_among = |fewest: f64| {
-            move |state: &State<R>| {
+            move |state: &PowerSums<R>| {
                 (state.count >= fewest) & (state.scaled_comoment(0).sign() != 0.0)
             }
         };
         let options = context.options;
         match self.member {
-            Shape::Skewness(estimate) if is_population(estimate, options.population_skewness) => {
+            HigherMoment::Skewness(estimate)
+                if is_population(estimate, options.population_skewness) =>
+            {
                 write_each(states, writer, population_skewness, varies_among(1.0));
             }
-            Shape::Skewness(_) => write_each(states, writer, sample_skewness, varies_among(3.0)),
-            Shape::Kurtosis(estimate) if is_population(estimate, options.population_kurtosis) => {
+            HigherMoment::Skewness(_) => {
+                write_each(states, writer, sample_skewness, varies_among(3.0))
+            }
+            HigherMoment::Kurtosis(estimate)
+                if is_population(estimate, options.population_kurtosis) =>
+            {
                 write_each(states, writer, population_kurtosis, varies_among(1.0));
             }
-            Shape::Kurtosis(_) => write_each(states, writer, sample_kurtosis, varies_among(4.0)),
+            HigherMoment::Kurtosis(_) => {
+                write_each(states, writer, sample_kurtosis, varies_among(4.0))
+            }
         }
         Ok(())
     }
 
-    fn wider(&self, context: EvalContext, carry: &Carry<State<R>>) -> Option<Box<dyn Kernel>> {
+    fn wider(&self, context: EvalContext, carry: &Carry<PowerSums<R>>) -> Option<Box<dyn Kernel>> {
         self.loader.has_misfit().then(|| {
             let wider = Standardized::<Scaled>::new(self.member);
             FoldKernel::resuming(wider, carry.map(Moments::widen), context.options)

@@ -27,7 +27,7 @@ type Rows<R, const D: usize> = [Four<<R as Real>::Exact>; D];
 
 /// The count, the sums of deviations and the sums of their products, each for all stripes.
 #[derive(Clone, Copy)]
-struct Sums<R, const D: usize, const P: usize> {
+struct StripeSums<R, const D: usize, const P: usize> {
     counts: Four<f64>,
     sums: [Four<R>; D],
     products: [Four<R>; P],
@@ -38,7 +38,7 @@ struct AtAnchors<R: Real, const D: usize, const P: usize>(Rows<R, D>);
 
 impl<R: Real, const D: usize, const P: usize> Fold for AtAnchors<R, D, P> {
     type Value = Rows<R, D>;
-    type State = Sums<R, D, P>;
+    type State = StripeSums<R, D, P>;
 
     #[inline(always)]
     fn blank(&self) -> Self::Value {
@@ -58,7 +58,7 @@ impl<R: Real, const D: usize, const P: usize> Fold for AtAnchors<R, D, P> {
         for (products, (a, b)) in products.iter_mut().zip(PAIRS) {
             *products = from_fn(|at| sums[a][at] * sums[b][at]);
         }
-        Sums { counts: from_fn(|at| 1.0.kept_if(counts::<R>(&rows[0][at]))), sums, products }
+        StripeSums { counts: from_fn(|at| 1.0.kept_if(counts::<R>(&rows[0][at]))), sums, products }
     }
 
     #[inline(always)]
@@ -81,7 +81,7 @@ pub struct Stripes<'a, R: Real, const D: usize, const P: usize> {
     loader: &'a Loader,
     column: Vec<R::Exact>,
     striped: Vec<Rows<R, D>>,
-    suffixes: Vec<Sums<R, D, P>>,
+    suffixes: Vec<StripeSums<R, D, P>>,
     by_stripe: Vec<Four<f64>>,
     by_row: Vec<f64>,
 }
@@ -178,7 +178,7 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
     }
 }
 
-impl<R: Real, const D: usize, const P: usize> Sums<R, D, P> {
+impl<R: Real, const D: usize, const P: usize> StripeSums<R, D, P> {
     #[inline(always)]
     fn of_stripe(&self, at: usize, anchors: &Rows<R, D>) -> Moments<R, D, P> {
         Moments {

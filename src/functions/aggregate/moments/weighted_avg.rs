@@ -29,12 +29,12 @@ pub fn kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box
 
 /// The sum of values times their weights, and the sum of the weights.
 #[derive(Clone, Copy)]
-struct Sums<R, T> {
+struct WeightedSums<R, T> {
     weighted: R,
     weight: T,
 }
 
-impl<R: Real, T: Total> Sums<R, T> {
+impl<R: Real, T: Total> WeightedSums<R, T> {
     #[inline(always)]
     fn total_weight(&self) -> R {
         const SCALE: f64 = power_of_two(128);
@@ -50,22 +50,22 @@ impl<R: Real, T: Total> Sums<R, T> {
 struct AddBoth<R, T>(PhantomData<(R, T)>);
 
 impl<R: Real, T: Total> Fold for AddBoth<R, T> {
-    type Value = Sums<R, T>;
-    type State = Sums<R, T>;
+    type Value = WeightedSums<R, T>;
+    type State = WeightedSums<R, T>;
 
     #[inline(always)]
-    fn blank(&self) -> Sums<R, T> {
-        Sums { weighted: 0.0.into(), weight: T::default() }
+    fn blank(&self) -> WeightedSums<R, T> {
+        WeightedSums { weighted: 0.0.into(), weight: T::default() }
     }
 
     #[inline(always)]
-    fn lift(&self, value: &Sums<R, T>) -> Sums<R, T> {
+    fn lift(&self, value: &WeightedSums<R, T>) -> WeightedSums<R, T> {
         *value
     }
 
     #[inline(always)]
-    fn combine(&self, a: &Sums<R, T>, b: &Sums<R, T>) -> Sums<R, T> {
-        Sums { weighted: a.weighted + b.weighted, weight: a.weight.add(b.weight) }
+    fn combine(&self, a: &WeightedSums<R, T>, b: &WeightedSums<R, T>) -> WeightedSums<R, T> {
+        WeightedSums { weighted: a.weighted + b.weighted, weight: a.weight.add(b.weight) }
     }
 }
 
@@ -95,14 +95,14 @@ impl<R: Real, T: Total> WeightedAvg<R, T> {
 }
 
 impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
-    type Value = Sums<R, T>;
-    type State = Sums<R, T>;
+    type Value = WeightedSums<R, T>;
+    type State = WeightedSums<R, T>;
 
     fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = Self::State> {
         AddBoth(PhantomData)
     }
 
-    fn load(&self, context: EvalContext, first: usize, out: &mut [Sums<R, T>]) {
+    fn load(&self, context: EvalContext, first: usize, out: &mut [WeightedSums<R, T>]) {
         let mut values = [0.0; STRETCH];
         let mut factors = [0.0; STRETCH];
         let mut weights = [T::default(); STRETCH];
@@ -113,7 +113,7 @@ impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
             self.weights.load(context, 1, first, &mut weights[..out.len()]);
             for (row, slot) in out.iter_mut().enumerate() {
                 let weighted = R::from(values[row]) * factors[row].into();
-                *slot = Sums { weighted, weight: weights[row] };
+                *slot = WeightedSums { weighted, weight: weights[row] };
             }
         }
     }
@@ -121,12 +121,14 @@ impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
     fn write(
         &self,
         _: EvalContext,
-        states: &[Sums<R, T>],
+        states: &[WeightedSums<R, T>],
         _: Option<&[u64]>,
         writer: &mut Writer,
     ) -> Result<()> {
         let unit = R::from(self.unit);
-        let mean = move |sums: &Sums<R, T>| (sums.weighted / (sums.total_weight() * unit)).to_f64();
+        let mean = move |sums: &WeightedSums<R, T>| {
+            (sums.weighted / (sums.total_weight() * unit)).to_f64()
+        };
         write_each(states, writer, mean, |sums| sums.total_weight().sign() != 0.0);
         Ok(())
     }
@@ -135,7 +137,7 @@ impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
         let may_overflow = self.weights.may_overflow::<T>(context, carry.values());
         let is_narrow = may_overflow || self.loader.has_misfit();
         (!R::IS_WIDE && is_narrow).then(|| {
-            let carry = carry.map(|sums| Sums {
+            let carry = carry.map(|sums| WeightedSums {
                 weighted: sums.weighted.widen(),
                 weight: sums.weight.widen().widen(),
             });
