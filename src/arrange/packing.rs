@@ -122,7 +122,7 @@ impl<'a> Packing<'a> {
         let ranges = self.schedule.map(self.schedule.tasks(0..self.rows), |rows| {
             let mut scratch = Vec::new();
             self.schedule.blocks(rows).fold((i64::MAX, i64::MIN), |range, rows| {
-                let values = scratch_slice(&mut scratch, rows.len(), || 0);
+                let values = scratch_slice(&mut scratch, rows.len(), 0);
                 load(rows.start, values);
                 vectorized!(values.iter().fold(range, |range, &value| widen(range, (value, value))))
             })
@@ -192,7 +192,7 @@ impl<'a> Packing<'a> {
         let mut words = Vec::new();
         for rows in self.schedule.blocks(rows) {
             // Without a field, the words stay 0.
-            let words = scratch_slice(&mut words, rows.len(), || 0);
+            let words = scratch_slice(&mut words, rows.len(), 0);
             for (index, field) in self.fields.iter().filter(is_wanted).enumerate() {
                 let least = field.least;
                 let up = end.saturating_sub(field.bits.end);
@@ -203,7 +203,7 @@ impl<'a> Packing<'a> {
                     let words = words.iter_mut();
                     vectorized!(words.for_each(|word| *word = placed(*word as i64)));
                 } else {
-                    let values = scratch_slice(&mut values, rows.len(), || 0);
+                    let values = scratch_slice(&mut values, rows.len(), 0);
                     (field.load)(rows.start, values);
                     let pairs = words.iter_mut().zip(values.iter());
                     vectorized!(pairs.for_each(|(word, value)| *word |= placed(*value)));

@@ -58,7 +58,7 @@ pub fn radix_partition(
         let mut slots = Vec::new();
         packing.for_each_block(wanted.clone(), task, |words| {
             let next = &mut next[..];
-            let slots = scratch_slice(&mut slots, words.len(), || 0);
+            let slots = scratch_slice(&mut slots, words.len(), 0);
             let pairs = slots.iter_mut().zip(words);
             vectorized!(for (slot, &word) in pairs {
                 *slot = next[bucket_of(word)];

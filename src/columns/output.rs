@@ -50,7 +50,7 @@ impl Written {
     }
 }
 
-type Write<'a> = dyn Fn(Range<usize>, &mut Writer) -> Result<()> + Sync + 'a;
+pub type Write<'a> = dyn Fn(Range<usize>, &mut Writer) -> Result<()> + Sync + 'a;
 type WriteSeveral<'a> = dyn Fn(Range<usize>, &mut [Writer]) -> Vec<Result<()>> + Sync + 'a;
 
 /// Builds an array of a fixed-width type. If tasks fail, the first one's error is the result.
@@ -74,7 +74,7 @@ pub fn build_several(
     tasks: &[Range<usize>],
     write: &WriteSeveral,
 ) -> Vec<Result<Written>> {
-    let (buffers, by_task) = buffers::build_several(schedule, widths, tasks, |task, sinks| {
+    let (buffers, by_task) = buffers::build_several(schedule, widths, tasks, &|task, sinks| {
         let writer = |values| Writer { values, validity: Bits::default(), arrays: Vec::new() };
         let mut writers: Vec<_> = sinks.iter_mut().map(writer).collect();
         let outcomes = write(task, &mut writers).into_iter().zip(writers);

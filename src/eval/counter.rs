@@ -31,10 +31,10 @@ impl FrameCounter {
         block: &Block,
         scratch: &'a mut CountScratch,
     ) -> &'a [u64] {
-        let counts = scratch_slice(&mut scratch.counts, block.frame_count(), || 0);
+        let counts = scratch_slice(&mut scratch.counts, block.frame_count(), 0);
         let mask = &context.inputs.mask;
         for piece in 0..block.piece_count() {
-            block.for_each_run(piece, false, |places, run| {
+            block.for_each_run(piece, false, &mut |places, run| {
                 let out = &mut counts[places];
                 let [starts, ends, table] = &mut scratch.ranks;
                 // The two edges of narrow frames pass the same rows, and so share their ranks.

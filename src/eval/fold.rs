@@ -28,6 +28,8 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
 
     /// Whether it has [`Self::anchored_stripes`].
     const HAS_ANCHORED_STRIPES: bool = false;
+    /// Whether a hash aggregation is compiled for it. See [`Kernel::reduce`].
+    const CAN_REDUCE: bool = true;
 
     fn fold(&self, context: EvalContext) -> impl Fold<Value = Self::Value, State = Self::State>;
 
@@ -99,6 +101,18 @@ pub enum CountPolicy {
     Always,
 }
 
+impl CountPolicy {
+    fn needs_counts(self, context: EvalContext) -> bool {
+        match self {
+            Self::Never => false,
+            Self::ForNulls => {
+                context.inputs.mask.bitmap().is_some() || !context.frames.never_empty()
+            }
+            Self::Always => true,
+        }
+    }
+}
+
 /// What stands for the first partition's evicted rows, if frames start unbounded.
 pub struct Carry<S> {
     state: Option<S>,
@@ -128,7 +142,7 @@ pub struct FoldKernel<A: FoldAggregate> {
 /// How one task folds its frames.
 enum Folder<'a, F: Fold> {
     Forward(Box<ForwardFolder<'a, F>>),
-    OffsetSlice(DisjointSparseTable<F>),
+    Table(DisjointSparseTable<F>),
     Tree(Vec<F::Value>),
 }
 
@@ -175,7 +189,7 @@ impl<A: FoldAggregate> FoldKernel<A> {
             }
             // The tree keeps the nodes that these fill in.
             let whole_tasks = earlier.start.next_multiple_of(task_rows)..earlier.end;
-            schedule.map(schedule.tasks(whole_tasks), |rows| {
+            schedule.for_each_task(whole_tasks, &|rows| {
                 self.tree.total(&input(&self.aggregate, context), rows, &mut Vec::new());
             });
         }
@@ -192,17 +206,12 @@ impl<A: FoldAggregate> FoldKernel<A> {
             let folder = ForwardFolder::new(&self.tree, context.chooser, context.schedule().block);
             return Folder::Forward(Box::new(folder));
         }
-        let span = match self.reach {
-            Some((back, forth)) => {
-                task.start.saturating_sub(back)..context.inputs.mask.len().min(task.end + forth)
-            }
-            None => context.frames.span(task.clone()),
-        };
+        let span = scattered_span(context, &task, self.reach);
         let shape = FrameShape::Scattered { frames: task.len(), span: span.len() };
         if context.chooser.choose(&shape) == Strategy::SegmentTree {
             Folder::Tree(Vec::new())
         } else {
-            Folder::OffsetSlice(DisjointSparseTable::new(column, span))
+            Folder::Table(DisjointSparseTable::new(column, span))
         }
     }
 
@@ -216,18 +225,19 @@ impl<A: FoldAggregate> FoldKernel<A> {
     ) {
         match folder {
             Folder::Forward(folder) => {
-                block.for_each_run(piece, !block.moves_forward, |places, run| {
+                block.for_each_run(piece, !block.moves_forward, &mut |places, run| {
                     folder.fold(column, run, &mut out[places])
                 })
             }
-            Folder::OffsetSlice(table) => {
+            Folder::Table(table) => {
                 let (starts, ends) = &block.pieces[piece];
                 table.fold(&column.fold, starts, ends, out);
             }
             Folder::Tree(scratch) => {
                 let (starts, ends) = &block.pieces[piece];
-                for (state, (&start, &end)) in out.iter_mut().zip(starts.iter().zip(ends)) {
-                    *state = self.tree.total(column, start as usize..end as usize, scratch);
+                for frame in 0..out.len() {
+                    let rows = starts[frame] as usize..ends[frame] as usize;
+                    out[frame] = self.tree.total(column, rows, scratch);
                 }
             }
         }
@@ -253,7 +263,7 @@ impl<A: FoldAggregate> FoldKernel<A> {
             let done =
                 if is_chosen && stripes(run.slice(0..striped), writer) { striped } else { 0 };
             if done < run.len {
-                let states = scratch_slice(states, run.len - done, || column.fold.identity());
+                let states = scratch_slice(states, run.len - done, column.fold.identity());
                 folder.fold(column, run.slice(done..run.len), states);
                 self.aggregate.write(context, states, None, writer)?;
             }
@@ -271,25 +281,23 @@ impl<A: FoldAggregate> FoldKernel<A> {
     ) -> Result<()> {
         let FoldTask { column, folder, states, more_states, count_scratch, .. } = task;
         let fold = &column.fold;
-        let states = scratch_slice(states, block.frame_count(), || fold.identity());
+        let states = scratch_slice(states, block.frame_count(), fold.identity());
         self.fold_piece(column, folder, block, 0, states);
         for piece in 1..block.piece_count() {
-            let later = scratch_slice(more_states, rows.len(), || fold.identity());
+            let later = scratch_slice(more_states, rows.len(), fold.identity());
             self.fold_piece(column, folder, block, piece, later);
-            let pairs = states.iter_mut().zip(later.iter());
-            vectorized!(pairs.for_each(|(state, later)| *state = fold.combine(state, later)));
+            let states = &mut *states;
+            vectorized!(only_if F::GAINS_FROM_AVX2 => for row in 0..states.len().min(later.len()) {
+                states[row] = fold.combine(&states[row], &later[row]);
+            });
         }
         if let Some(carried) = &self.carry.state {
-            let continuing = states[..block.frames_of_first(context.continuing(&rows))].iter_mut();
-            vectorized!(continuing.for_each(|state| *state = fold.combine(carried, state)));
+            let continuing = &mut states[..block.frames_of_first(context.continuing(&rows))];
+            vectorized!(only_if F::GAINS_FROM_AVX2 => for state in continuing {
+                *state = fold.combine(carried, state);
+            });
         }
-        let needs_counts = match self.aggregate.count_policy() {
-            CountPolicy::Never => false,
-            CountPolicy::ForNulls => {
-                context.inputs.mask.bitmap().is_some() || !context.frames.never_empty()
-            }
-            CountPolicy::Always => true,
-        };
+        let needs_counts = self.aggregate.count_policy().needs_counts(context);
         let counts =
             needs_counts.then(|| self.carry.counter.count(context, &rows, block, count_scratch));
         self.aggregate.write(context, block.spread(states, more_states), counts, writer)
@@ -306,23 +314,45 @@ struct FoldTask<'a, F: Fold> {
     stripes: WriteStripes<'a>,
 }
 
+/// How far back and forth scattered frames reach, if that is near enough to need no list.
+fn near_reach(context: EvalContext, rows: &Range<usize>) -> Option<(usize, usize)> {
+    let near = rows.len().min(4 * context.schedule().block);
+    context.frames.reach().filter(|(back, forth)| back.saturating_add(*forth) <= near)
+}
+
+fn layout(context: EvalContext, has_near_reach: bool, has_anchored_stripes: bool) -> Layout {
+    let block = context.schedule().block;
+    let width = context.frames.widest();
+    match context.frames.motion {
+        Motion::Scattered if has_near_reach => Layout::ShortTasks,
+        Motion::Scattered => Layout::Spans,
+        // Stripes need a block that is several frames long.
+        Motion::Forward if has_anchored_stripes && width <= MAX_BLOCKS_AT_ANCHOR * block => {
+            Layout::Blocks((4 * width).clamp(block, 8 * block))
+        }
+        Motion::Forward | Motion::Drifting => Layout::Blocks(block),
+    }
+}
+
+/// The rows that a task's scattered frames lie in.
+fn scattered_span(
+    context: EvalContext,
+    task: &Range<usize>,
+    reach: Option<(usize, usize)>,
+) -> Range<usize> {
+    match reach {
+        Some((back, forth)) => {
+            task.start.saturating_sub(back)..context.inputs.mask.len().min(task.end + forth)
+        }
+        None => context.frames.span(task.clone()),
+    }
+}
+
 impl<A: FoldAggregate> Kernel for FoldKernel<A> {
     fn prepare(&mut self, context: EvalContext, rows: &Range<usize>) -> Layout {
-        let block = context.schedule().block;
         self.tree.grow(context.inputs.mask.len());
-        let near = rows.len().min(4 * block);
-        self.reach =
-            context.frames.reach().filter(|(back, forth)| back.saturating_add(*forth) <= near);
-        let width = context.frames.widest();
-        match context.frames.motion {
-            Motion::Scattered if self.reach.is_some() => Layout::ShortTasks,
-            Motion::Scattered => Layout::Spans,
-            // Stripes need a block that is several frames long.
-            Motion::Forward if A::HAS_ANCHORED_STRIPES && width <= MAX_BLOCKS_AT_ANCHOR * block => {
-                Layout::Blocks((4 * width).clamp(block, 8 * block))
-            }
-            Motion::Forward | Motion::Drifting => Layout::Blocks(block),
-        }
+        self.reach = near_reach(context, rows);
+        layout(context, self.reach.is_some(), A::HAS_ANCHORED_STRIPES)
     }
 
     fn start_task<'a>(&'a self, context: EvalContext<'a>, task: Range<usize>) -> FillBlock<'a> {
@@ -344,11 +374,11 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
             count_scratch: CountScratch::default(),
             stripes: self.aggregate.anchored_stripes(context),
         };
-        let may_stripe = A::HAS_ANCHORED_STRIPES && !context.frames.starts_unbounded();
+        let may_stripe = !context.frames.starts_unbounded();
         Box::new(move |block, writer| {
             let rows = block.rows();
             let block = block.compact();
-            if may_stripe && !block.runs().is_empty() {
+            if const { A::HAS_ANCHORED_STRIPES } && may_stripe && !block.runs().is_empty() {
                 self.write_runs(context, &mut task, block.runs(), writer)
             } else {
                 self.write_block(context, &mut task, rows, block, writer)
@@ -365,6 +395,9 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
     }
 
     fn reduce(&self, context: EvalContext, partitions: &Ids) -> Option<Result<ArrayRef>> {
+        if const { !A::CAN_REDUCE } {
+            return None;
+        }
         let output = self.aggregate.output(context);
         let wants_counts = self.aggregate.count_policy() != CountPolicy::Never;
         let write = |states: &[A::State], counts: &[u64], writer: &mut Writer| {

@@ -16,7 +16,7 @@ use crate::kernels::bitmap::Mask;
 use crate::kernels::fold::{Fold, FoldInput};
 use crate::keys::ids::Ids;
 use crate::runtime::arch::prefetch;
-use crate::runtime::schedule::{Schedule, chunk_ranges};
+use crate::runtime::schedule::{Schedule, chunk_ranges, scratch_slice};
 use crate::spec::Result;
 
 /// A stretch has this many rows for each partition, so that its table costs less than its rows.
@@ -41,54 +41,98 @@ pub fn fold_partitions<F: Fold>(
     write: &WriteStates<F::State>,
     schedule: Schedule,
 ) -> Result<ArrayRef> {
-    let rows = ids.of_row.len();
-    let max_stretches = rows.div_ceil(schedule.task_rows()).min(MAX_STRETCHES);
-    let stretches = (rows / (MIN_ROWS_PER_STATE * ids.count)).clamp(1, max_stretches);
-    let stretches: Vec<_> = chunk_ranges(0..rows, rows.div_ceil(stretches)).collect();
-    // Threads that the stretches leave idle share the partitions, which changes no state.
-    let shares = (schedule.threads(rows) / stretches.len()).max(1);
-    let share_len = ids.count.div_ceil(shares).next_multiple_of(schedule.task_rows());
-    let shares: Vec<_> = chunk_ranges(0..ids.count, share_len).collect();
-    let jobs = shares.iter().flat_map(|share| stretches.iter().map(move |rows| (share, rows)));
-    let tables = schedule.map(jobs.collect(), |(share, rows)| {
-        fold_stretch(column, mask, &ids.of_row, share.clone(), rows.clone(), schedule)
-    });
-
+    let cuts = Cuts::new(ids, schedule);
+    let tables =
+        schedule.map(cuts.jobs(), |job| fold_stretch(column, mask, &ids.of_row, job, schedule));
     let fold = &column.fold;
     let write_task = |task: Range<usize>, writer: &mut Writer| {
-        let share = task.start / share_len;
-        let tables = &tables[share * stretches.len()..][..stretches.len()];
+        let (tables_of_task, first_id) = cuts.tables_of(task.start);
+        let tables = &tables[tables_of_task];
         let mut states = Vec::new();
         let mut counts = Vec::new();
-        schedule.blocks(task).try_for_each(|block| {
-            let block = block.start - share * share_len..block.end - share * share_len;
-            states.clear();
-            counts.clear();
-            states.extend(tables[0][block.clone()].iter().map(|entry| entry.0.clone()));
-            counts.extend(tables[0][block.clone()].iter().map(|entry| entry.1));
-            for table in &tables[1..] {
-                for ((state, count), later) in
-                    states.iter_mut().zip(&mut counts).zip(&table[block.clone()])
+        for block in schedule.blocks(task) {
+            let states = scratch_slice(&mut states, block.len(), fold.identity());
+            let counts = scratch_slice(&mut counts, block.len(), 0);
+            for (number, table) in tables.iter().enumerate() {
+                for (at, (later, count)) in
+                    table[block.start - first_id..block.end - first_id].iter().enumerate()
                 {
-                    *state = fold.settle(fold.combine(state, &later.0));
-                    *count += later.1;
+                    if number == 0 {
+                        states[at] = later.clone();
+                        counts[at] = *count;
+                    } else {
+                        states[at] = fold.settle(fold.combine(&states[at], later));
+                        counts[at] += count;
+                    }
                 }
             }
-            write(&states, &counts, writer)
-        })
+            write(states, counts, writer)?;
+        }
+        Ok(())
     };
-    let tasks = schedule.tasks(0..ids.count);
-    let mut written = output::build_several(schedule, &[output.width], &tasks, &|task, writers| {
-        vec![write_task(task, &mut writers[0])]
-    });
-    let results = written.remove(0).and_then(output.finish)?.or_refuse()?;
+    let results = write_results(ids.count, output, &write_task, schedule)?;
     if mask.bitmap().is_some() {
         return Ok(results);
     }
     without_unused_nulls(results, &|id| {
-        let tables = &tables[id / share_len * stretches.len()..][..stretches.len()];
-        tables.iter().all(|table| table[id % share_len].1 == 0)
+        let (tables_of_id, first_id) = cuts.tables_of(id);
+        tables[tables_of_id].iter().all(|table| table[id - first_id].1 == 0)
     })
+}
+
+/// How the rows and the partition ids are cut into jobs, each of which fills one table.
+struct Cuts {
+    stretches: Vec<Range<usize>>,
+    ids: usize,
+    ids_per_job: usize,
+}
+
+struct HashAggregationJob {
+    ids: Range<usize>,
+    rows: Range<usize>,
+}
+
+impl Cuts {
+    fn new(ids: &Ids, schedule: Schedule) -> Self {
+        let rows = ids.of_row.len();
+        let max_stretches = rows.div_ceil(schedule.task_rows()).min(MAX_STRETCHES);
+        let stretches = (rows / (MIN_ROWS_PER_STATE * ids.count)).clamp(1, max_stretches);
+        let stretches: Vec<_> = chunk_ranges(0..rows, rows.div_ceil(stretches)).collect();
+        // Threads that the stretches leave idle share the partitions, which changes no state.
+        let shares = (schedule.threads(rows) / stretches.len()).max(1);
+        let ids_per_job = ids.count.div_ceil(shares).next_multiple_of(schedule.task_rows());
+        Self { stretches, ids: ids.count, ids_per_job }
+    }
+
+    fn jobs(&self) -> Vec<HashAggregationJob> {
+        let mut jobs = Vec::new();
+        for ids in chunk_ranges(0..self.ids, self.ids_per_job) {
+            for rows in &self.stretches {
+                jobs.push(HashAggregationJob { ids: ids.clone(), rows: rows.clone() });
+            }
+        }
+        jobs
+    }
+
+    /// The positions of the jobs whose tables have this id, and the first id in those tables.
+    fn tables_of(&self, id: usize) -> (Range<usize>, usize) {
+        let share = id / self.ids_per_job;
+        let first = share * self.stretches.len();
+        (first..first + self.stretches.len(), share * self.ids_per_job)
+    }
+}
+
+fn write_results(
+    count: usize,
+    output: Output,
+    write_task: &output::Write,
+    schedule: Schedule,
+) -> Result<ArrayRef> {
+    let tasks = schedule.tasks(0..count);
+    let mut written = output::build_several(schedule, &[output.width], &tasks, &|task, writers| {
+        vec![write_task(task, &mut writers[0])]
+    });
+    written.remove(0).and_then(output.finish)?.or_refuse()
 }
 
 /// An id without a row often has the only null, for which every row would look up its validity.
@@ -101,15 +145,15 @@ fn without_unused_nulls(results: ArrayRef, is_unused: &dyn Fn(usize) -> bool) ->
     array_of(results.data_type(), values_of(&results), Some(NullBuffer::new(valid)))
 }
 
-/// The state and the number of values of each partition in `share`, over some rows.
+/// The state and the number of values of each of a job's partitions, over its rows.
 fn fold_stretch<F: Fold>(
     column: &FoldInput<F>,
     mask: &Mask,
     ids: &[u32],
-    share: Range<usize>,
-    rows: Range<usize>,
+    job: HashAggregationJob,
     schedule: Schedule,
 ) -> Vec<(F::State, u64)> {
+    let HashAggregationJob { ids: share, rows } = job;
     let fold = &column.fold;
     // The rows of other partitions go to one more entry, which spares a branch.
     let mut table = vec![(fold.identity(), 0); share.len() + 1];

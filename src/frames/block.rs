@@ -63,10 +63,10 @@ impl Block {
     pub fn spread<'a, T: Clone>(&self, answers: &'a [T], scratch: &'a mut Vec<T>) -> &'a [T] {
         let Some(ends) = self.groups.get(1..) else { return answers };
         let rows = &self.rows;
-        let out = scratch_slice(scratch, self.rows.len() + 16, || answers[0].clone());
-        vectorized!({
+        let out = scratch_slice(scratch, self.rows.len() + 16, answers[0].clone());
+        vectorized!(only_if size_of::<T>() <= 32 => {
             match rows.len() / answers.len() {
-                _ if size_of::<T>() > 8 => repeat::<T, 1>(answers, ends, rows, out),
+                _ if const { size_of::<T>() > 8 } => repeat::<T, 1>(answers, ends, rows, out),
                 ..5 => repeat::<T, 8>(answers, ends, rows, out),
                 _ => repeat::<T, 16>(answers, ends, rows, out),
             }
@@ -76,12 +76,11 @@ impl Block {
 
     /// Visits one piece as runs, each with its frames' places in the block. If asked, index vectors
     /// are cut wherever an edge moves back.
-    #[inline(always)]
     pub fn for_each_run(
         &self,
         piece: usize,
         forward_only: bool,
-        mut visit: impl FnMut(Range<usize>, Run),
+        visit: &mut dyn FnMut(Range<usize>, Run),
     ) {
         let mut done = 0;
         for &run in &self.runs {

@@ -53,7 +53,7 @@ impl Search<'_> {
             Targets::Calendar(shift) => return self.find_by_calendar(*shift, rows, scratch, out),
             Targets::Shifted(_) | Targets::FloatShifted(_) => {}
         }
-        let wanted = scratch_slice(&mut scratch.targets, rows.len(), || 0);
+        let wanted = scratch_slice(&mut scratch.targets, rows.len(), 0);
         let narrow = &mut scratch.narrow;
         vectorized!({
             let keys = &self.keys.typed::<i64>()[rows.clone()];

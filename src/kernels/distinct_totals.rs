@@ -39,6 +39,12 @@ pub fn distinct_totals<T: Copy + Default>(
     sweep.totals
 }
 
+/// Apart from the generic sweep, so that the sorts are compiled once.
+fn sort_by_start(hidden: &mut [(u32, usize)], members: &mut [u32], frames: &[Sides]) {
+    hidden.sort_unstable();
+    members.sort_unstable_by_key(|&member| Outline::of(&frames[member as usize]).start);
+}
+
 /// Where each value occurs.
 struct Occurrences {
     /// The items with their codes, sorted by both.
@@ -129,8 +135,7 @@ impl<T: Copy + Default, W: Fn(usize) -> T, A: Fn(T, T) -> T + Copy> Sweep<'_, T,
                     hidden.extend((item != NEVER as usize).then_some((least_start, item)));
                 }
             }
-            hidden.sort_unstable();
-            members.sort_unstable_by_key(|&member| outline(member).start);
+            sort_by_start(&mut hidden, members, frames);
             let mut entered = 0;
             for &mut member in members {
                 checkpoint_at_query(member as usize);

@@ -6,6 +6,8 @@ use crate::runtime::buffers::look_up;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
 
+const ROWS_LISTED_AT_ONCE: usize = 128;
+
 /// Where one end of the frame lies for each row of a run.
 #[derive(Clone, Copy, Debug)]
 pub enum Edge<'a> {
@@ -36,6 +38,11 @@ impl<'a, T> OffsetSlice<'a, T> {
     pub fn new(entries: &'a [T], base: usize) -> Self {
         Self { entries, base }
     }
+
+    #[inline(always)]
+    fn at(&self, position: u32) -> &T {
+        &self.entries[position as usize - self.base]
+    }
 }
 
 impl<'a> Edge<'a> {
@@ -49,7 +56,7 @@ impl<'a> Edge<'a> {
     }
 
     /// How many of the first `len` rows have this edge at or before `limit`, if it never moves back.
-    #[inline(always)]
+    #[inline]
     pub fn rows_up_to(self, limit: usize, len: usize) -> usize {
         match self {
             Self::Fixed(position) => {
@@ -61,11 +68,11 @@ impl<'a> Edge<'a> {
             }
             Self::Moving(first) => (limit + 1).saturating_sub(first).min(len),
             Self::Listed(positions) if positions[len - 1] as usize <= limit => len,
-            Self::Listed(positions) => positions[..len].partition_point(|&at| at as usize <= limit),
+            Self::Listed(positions) => count_up_to(&positions[..len], limit),
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn slice(self, rows: Range<usize>) -> Self {
         match self {
             Self::Fixed(_) => self,
@@ -105,7 +112,7 @@ impl<'a> Edge<'a> {
         if let Self::Listed(positions) = self {
             return positions;
         }
-        let positions = scratch_slice(scratch, len, || 0);
+        let positions = scratch_slice(scratch, len, 0);
         vectorized!({
             self.list(positions);
             positions
@@ -132,13 +139,13 @@ impl<'a> Run<'a> {
         Self { len: starts.len(), start: Edge::Listed(starts), end: Edge::Listed(ends) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn slice(self, rows: Range<usize>) -> Self {
         Self { len: rows.len(), start: self.start.slice(rows.clone()), end: self.end.slice(rows) }
     }
 
     /// The rows that its frames cover, if no edge moves back.
-    #[inline(always)]
+    #[inline]
     pub fn span(self) -> Range<usize> {
         self.start.at(0)..self.end.at(self.len - 1)
     }
@@ -172,6 +179,37 @@ impl<'a> Run<'a> {
     pub fn lies_end_to_end(self) -> bool {
         matches!((self.start, self.end), (Edge::Listed(starts), Edge::Listed(ends))
             if starts[1..] == ends[..self.len - 1])
+    }
+
+    /// As [`Self::join`], but with one loop for all kinds of edges. That is for an operation so long
+    /// that listing the edges costs nothing beside it.
+    #[inline(always)]
+    pub fn join_listed<T, R>(
+        self,
+        at_start: OffsetSlice<T>,
+        at_end: OffsetSlice<T>,
+        out: &mut [R],
+        join: impl Fn(&T, &T) -> R,
+    ) {
+        let mut edges = [[0; ROWS_LISTED_AT_ONCE]; 2];
+        let mut first = 0;
+        while first < self.len {
+            let count = self.list_from(first, &mut edges);
+            let [starts, ends] = &edges;
+            for row in 0..count.min(ROWS_LISTED_AT_ONCE) {
+                out[first + row] = join(at_start.at(starts[row]), at_end.at(ends[row]));
+            }
+            first += count;
+        }
+    }
+
+    /// Lists the edges of as many rows from `first` on as there is room for, and gives their number.
+    #[inline(never)]
+    fn list_from(self, first: usize, edges: &mut [[u32; ROWS_LISTED_AT_ONCE]; 2]) -> usize {
+        let part = self.slice(first..self.len.min(first + ROWS_LISTED_AT_ONCE));
+        part.start.list(&mut edges[0][..part.len]);
+        part.end.list(&mut edges[1][..part.len]);
+        part.len
     }
 
     /// Joins each row's entries of two tables: one at its start and one at its end.
@@ -216,6 +254,11 @@ impl<'a> Run<'a> {
             }
         }
     }
+}
+
+#[inline(never)]
+fn count_up_to(rising: &[u32], limit: usize) -> usize {
+    rising.partition_point(|&at| at as usize <= limit)
 }
 
 /// How many frames come before the first whose start or end moves back.

@@ -52,40 +52,39 @@ impl Slider {
         pieces: &[Piece],
         out: &mut Vec<B::Answer>,
     ) {
-        if let [(starts, ends)] = pieces {
-            let done = out.len();
-            let mut held = self.held[0];
-            out.resize(done + starts.len(), B::Answer::default());
-            if counts_up(starts) && counts_up(ends) && starts[0] < ends[0] {
-                let start = starts[0] as usize;
-                let end = ends[0] as usize;
-                let last = starts.len() - 1;
-                self.move_to(state, [(start, end)]);
-                out[done] = state.answer(end - start);
-                state.step_on(start..end, &mut out[done + 1..]);
-                self.held[0] = (start + last, end + last);
-                return;
-            }
-            for (slot, (&start, &end)) in out[done..].iter_mut().zip(starts.iter().zip(ends)) {
-                let frame = (start as usize, end as usize);
-                if frame == (held.0 + 1, held.1 + 1) && start < end {
-                    state.remove(held.0);
-                    state.insert(held.1);
-                } else {
-                    self.held[0] = held;
-                    self.move_to(state, [frame]);
-                }
-                *slot = state.answer(frame.1 - frame.0);
-                held = frame;
-            }
-            self.held[0] = held;
-        } else {
-            for row in 0..pieces[0].0.len() {
+        let (starts, ends) = &pieces[0];
+        let done = out.len();
+        out.resize(done + starts.len(), B::Answer::default());
+        let out = &mut out[done..];
+        let is_one_piece = pieces.len() == 1;
+        let moves_by_one =
+            is_one_piece && counts_up(starts) && counts_up(ends) && starts[0] < ends[0];
+        // One loop serves all frames, since each copy of the state's code adds to the build time.
+        let looped = if moves_by_one { 1 } else { out.len() };
+        let mut held = self.held[0];
+        for row in 0..looped {
+            let frame = (starts[row] as usize, ends[row] as usize);
+            let mut count = frame.1 - frame.0;
+            if is_one_piece && frame == (held.0 + 1, held.1 + 1) && count > 0 {
+                state.remove(held.0);
+                state.insert(held.1);
+            } else if is_one_piece {
+                self.held[0] = held;
+                self.move_to(state, [frame]);
+            } else {
                 let frame = frame_of(pieces, row);
+                count = size(&frame);
                 self.move_to(state, frame);
-                out.push(state.answer(size(&frame)));
             }
+            out[row] = state.answer(count);
+            held = frame;
         }
+        if moves_by_one {
+            let steps = out.len() - 1;
+            state.step_on(held.0..held.1, &mut out[1..]);
+            held = (held.0 + steps, held.1 + steps);
+        }
+        self.held[0] = held;
     }
 
     /// Costs the items that only one of the two frames has. A frame's ranges must be in order.
@@ -96,13 +95,13 @@ impl Slider {
         frame: [(usize, usize); N],
     ) {
         let held = &mut self.held[..N];
-        for_each_missing(
+        for_each_missing::<N>(
             held,
             &frame,
             #[inline(always)]
             |item| state.remove(item),
         );
-        for_each_missing(
+        for_each_missing::<N>(
             &frame,
             held,
             #[inline(always)]
@@ -114,24 +113,55 @@ impl Slider {
 
 /// Visits the items of some ranges that are in none of the `others`.
 #[inline(always)]
-fn for_each_missing(
+fn for_each_missing<const N: usize>(
     ranges: &[(usize, usize)],
     others: &[(usize, usize)],
     mut visit: impl FnMut(usize),
 ) {
-    for &(mut start, end) in ranges {
-        for &(other_start, other_end) in others {
-            for item in start..end.min(other_start) {
-                checkpoint_at(item);
-                visit(item);
-            }
-            start = start.max(other_end);
-        }
+    let mut gaps = [(0, 0); MAX_GAPS];
+    let count = if const { N == 1 } {
+        let (start, end) = ranges[0];
+        let (other_start, other_end) = others[0];
+        gaps[0] = (start, end.min(other_start));
+        gaps[1] = (start.max(other_end), end);
+        2
+    } else {
+        find_gaps(ranges, others, &mut gaps)
+    };
+    for &(start, end) in &gaps[..count] {
         for item in start..end {
             checkpoint_at(item);
             visit(item);
         }
     }
+}
+
+/// Three ranges can each be cut into four parts by three others.
+const MAX_GAPS: usize = 12;
+
+/// Writes the parts of `ranges` that are in none of the `others`, and gives their number. Out of line,
+/// so that a state's code is compiled for one loop, and not for each pair of ranges.
+#[inline(never)]
+fn find_gaps(
+    ranges: &[(usize, usize)],
+    others: &[(usize, usize)],
+    gaps: &mut [(usize, usize); MAX_GAPS],
+) -> usize {
+    let mut count = 0;
+    let mut add = |start: usize, end: usize| {
+        if start < end {
+            gaps[count] = (start, end);
+            count += 1;
+        }
+    };
+    for &(mut start, end) in ranges {
+        for &(other_start, other_end) in others {
+            add(start, end.min(other_start));
+            start = start.max(other_end);
+        }
+        add(start, end);
+    }
+    count
 }
 
 /// A row's pieces, padded with empty ones.

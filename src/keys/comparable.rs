@@ -33,7 +33,7 @@ pub fn as_ordinals(array: &ArrayRef, flip: i64, options: &Options) -> Result<Arr
         let ordinals = buffers::collect::<i64>(schedule, 0..array.len(), &|rows, sink| {
             let mut scratch = Vec::new();
             for rows in schedule.blocks(rows) {
-                let ordinals = scratch_slice(&mut scratch, rows.len(), || 0);
+                let ordinals = scratch_slice(&mut scratch, rows.len(), 0);
                 numbers.load_keys(rows.start, options.float_order, flip, ordinals);
                 sink.copy(ordinals);
             }

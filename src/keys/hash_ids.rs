@@ -126,7 +126,7 @@ fn partition_keys<'k>(
     for (rows, entries) in
         schedule.blocks(task.clone()).zip(entry_of_row.chunks_mut(schedule.block))
     {
-        let keys = scratch_slice(&mut keys, rows.len(), Key::default);
+        let keys = scratch_slice(&mut keys, rows.len(), Key::default());
         load(rows.start, keys);
         let Some(local) = &mut coder else {
             partitioned.push(keys, hasher);

@@ -220,7 +220,7 @@ impl Sortable {
                 let keys = if flip == 0 && numbers.are_ordinals() {
                     &numbers.typed()[rows.start - 1..rows.end]
                 } else {
-                    let keys = scratch_slice(scratch, rows.len() + 1, || 0);
+                    let keys = scratch_slice(scratch, rows.len() + 1, 0);
                     numbers.load_keys(rows.start - 1, self.float_order, flip, keys);
                     &*keys
                 };

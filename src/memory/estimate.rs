@@ -4,7 +4,7 @@
 //! before it. At first every key and value is taken to be distinct. A caller for whom that is too much
 //! can have them counted.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -105,7 +105,10 @@ fn is_varying(operand: &Operand) -> bool {
 }
 
 fn positions<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> Vec<usize> {
-    BTreeSet::from_iter(operands.into_iter().filter_map(Operand::index)).into_iter().collect()
+    let mut positions = Vec::from_iter(operands.into_iter().filter_map(Operand::index));
+    positions.sort_unstable();
+    positions.dedup();
+    positions
 }
 
 fn key_operands(stage: &OrderStage) -> impl Iterator<Item = &Operand> {
@@ -188,9 +191,11 @@ impl TableEstimate {
                 }
             }
         }
-        let counters =
-            positions(counted).into_iter().map(|index| (index, DistinctCounter::default()));
-        size.distinct = Some(Arc::new(counters.collect()));
+        let mut counters = BTreeMap::new();
+        for index in positions(counted) {
+            counters.insert(index, DistinctCounter::default());
+        }
+        size.distinct = Some(Arc::new(counters));
         batches.into_iter().try_for_each(|batch| self.add_distinct(size, batch))
     }
 
@@ -283,8 +288,10 @@ impl TableEstimate {
         }
         if moves_rows {
             let inputs = windows().flat_map(|it| it.call.operands().chain(it.frame.operands()));
-            let widths =
-                BTreeMap::from_iter(inputs.filter_map(|it| Some((it.index()?, moved_width(it)))));
+            let mut widths = BTreeMap::new();
+            for input in inputs {
+                widths.extend(input.index().map(|index| (index, moved_width(input))));
+            }
             evaluating += rows * (PERMUTATION_BYTES_PER_ROW + widths.values().sum::<usize>());
         }
         StagePeak { arranging: ids + arranging, evaluating: ids + evaluating }

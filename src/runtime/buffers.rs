@@ -41,32 +41,51 @@ impl<'a> Sink<'a> {
     /// Appends values, for which there must be room.
     #[inline(always)]
     pub fn extend<T: ArrowNativeType>(&mut self, values: impl ExactSizeIterator<Item = T>) {
-        let bytes = std::mem::take(&mut self.unwritten);
-        let size = values.len().saturating_mul(size_of::<T>());
-        assert!(size <= bytes.len(), "a task wrote past its part of a buffer");
-        let mut stage =
-            self.stage.as_mut().filter(|_| (MIN_UNCACHED_BYTES..=STAGE_BYTES).contains(&size));
+        let mut written: usize = 0;
+        let count = values.len();
+        for (slot, value) in self.slots::<T>(count)[..count].iter_mut().zip(values) {
+            slot.write(value);
+            written += 1;
+        }
+        assert!(written == count, "an iterator was shorter than it said");
+        // SAFETY: the loop has just written every slot, with native values, which have no padding.
+        unsafe { self.commit(count * size_of::<T>()) };
+    }
+
+    fn is_staged(&self, bytes: usize) -> bool {
+        self.stage.is_some() && (MIN_UNCACHED_BYTES..=STAGE_BYTES).contains(&bytes)
+    }
+
+    /// Where the next `count` values are to be written: in the stage, or in the buffer itself. Out of
+    /// line, like [`Self::commit`], so that the hundreds of callers compile only their own loops.
+    #[inline(never)]
+    fn slots<T: ArrowNativeType>(&mut self, count: usize) -> &mut [MaybeUninit<T>] {
+        let size = count.saturating_mul(size_of::<T>());
+        assert!(size <= self.unwritten.len(), "a task wrote past its part of a buffer");
+        let is_staged = self.is_staged(size);
         // SAFETY: any bytes, also uninitialized ones, are a valid `MaybeUninit<T>`.
-        let (start, slots) = unsafe {
-            match &mut stage {
-                Some(stage) => (stage.as_ptr().addr(), stage.align_to_mut::<MaybeUninit<T>>().1),
-                None => (bytes.as_ptr().addr(), bytes.align_to_mut().1),
+        let (start, slots): (_, &mut [MaybeUninit<T>]) = unsafe {
+            match &mut self.stage {
+                Some(stage) if is_staged => (stage.as_ptr().addr(), stage.align_to_mut().1),
+                Some(_) | None => (self.unwritten.as_ptr().addr(), self.unwritten.align_to_mut().1),
             }
         };
         // The slots must start at the first byte, or unwritten ones would be taken as written.
         assert!(size == 0 || slots.as_ptr().addr() == start, "a buffer holds values of one width");
-        let mut written = 0;
-        for (slot, value) in slots[..size / size_of::<T>()].iter_mut().zip(values) {
-            slot.write(value);
-            written += 1;
-        }
-        let (now, later) = bytes.split_at_mut(written * size_of::<T>());
-        if let Some(stage) = stage {
-            // SAFETY: the loop above has just written that many of the stage's bytes.
-            copy_uncached(
-                unsafe { std::slice::from_raw_parts(stage.as_ptr().cast(), now.len()) },
-                now,
-            );
+        &mut slots[..count]
+    }
+
+    /// Takes `bytes` more as written.
+    ///
+    /// # Safety
+    ///
+    /// The last call to [`Self::slots`] gave that many bytes, and all of them were initialized.
+    #[inline(never)]
+    unsafe fn commit(&mut self, bytes: usize) {
+        let (now, later) = std::mem::take(&mut self.unwritten).split_at_mut(bytes);
+        if let Some(stage) = self.stage.as_ref().filter(|_| self.is_staged(bytes)) {
+            // SAFETY: the slots were the stage's first bytes, which the caller has initialized.
+            copy_uncached(unsafe { std::slice::from_raw_parts(stage.as_ptr().cast(), bytes) }, now);
         }
         self.unwritten = later;
         self.expect_more();
@@ -121,7 +140,7 @@ pub fn build_several<R: Send>(
     schedule: Schedule,
     widths: &[usize],
     tasks: &[Range<usize>],
-    write: impl Fn(Range<usize>, &mut [Sink]) -> R + Sync,
+    write: &(dyn Fn(Range<usize>, &mut [Sink]) -> R + Sync),
 ) -> (Vec<Buffer>, Vec<R>) {
     let rows: usize = tasks.iter().map(Range::len).sum();
     let mut buffers: Vec<_> =
@@ -164,7 +183,7 @@ pub fn build<R: Send>(
     write: impl Fn(Range<usize>, &mut Sink) -> R + Sync,
 ) -> (Buffer, Vec<R>) {
     let (mut buffers, results) =
-        build_several(schedule, &[width], tasks, |task, sinks| write(task, &mut sinks[0]));
+        build_several(schedule, &[width], tasks, &|task, sinks| write(task, &mut sinks[0]));
     (buffers.remove(0), results)
 }
 

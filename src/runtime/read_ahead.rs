@@ -61,6 +61,12 @@ pub fn expect_to_write<T>(unwritten: &[T]) {
     });
 }
 
+/// [`fetch`] as a call, for code that is copied often and asks seldom.
+#[inline(never)]
+pub fn fetch_out_of_line(values: usize) {
+    fetch(values);
+}
+
 /// Asks for as much of each column as this many 8-byte values take.
 #[inline(always)]
 pub fn fetch(values: usize) {

@@ -62,28 +62,55 @@ impl Schedule {
 
     /// Runs `work` on each item. A single item stays on the calling thread.
     pub fn map<I: Send, R: Send>(self, items: Vec<I>, work: impl Fn(I) -> R + Sync) -> Vec<R> {
-        if self.max_threads == 1 || items.len() < 2 {
-            return items.into_iter().inspect(|_| checkpoint()).map(work).collect();
+        self.map_dyn(items, &work)
+    }
+
+    /// Runs `work` on each task of these rows.
+    pub fn for_each_task(self, rows: Range<usize>, work: &(dyn Fn(Range<usize>) + Sync)) {
+        self.map_dyn(self.tasks(rows), work);
+    }
+
+    /// The closure's type is erased, so that this is compiled once for each type of item and result.
+    #[inline(never)]
+    fn map_dyn<I: Send, R: Send>(self, items: Vec<I>, work: &(dyn Fn(I) -> R + Sync)) -> Vec<R> {
+        let mut jobs = Vec::with_capacity(items.len());
+        for item in items {
+            jobs.push(Mutex::new(Job { item: Some(item), result: None }));
         }
-        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
-        for_each_index(slots.len(), self.max_threads, &|index| {
-            if let Ok(mut slot) = slots[index].lock() {
-                slot.1 = slot.0.take().map(&work);
+        self.for_each_index(jobs.len(), &|index| {
+            if let Ok(mut job) = jobs[index].lock() {
+                job.result = job.item.take().map(work);
             }
         });
-        slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
+        let mut results = Vec::with_capacity(jobs.len());
+        for job in jobs {
+            if let Ok(Job { result: Some(result), .. }) = job.into_inner() {
+                results.push(result);
+            }
+        }
+        results
+    }
+
+    /// Runs `work` for each index below `count`, on threads that heed the caller's cancellation.
+    fn for_each_index(self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        let checked_work = |index| {
+            checkpoint();
+            work(index)
+        };
+        if self.max_threads == 1 || count < 2 {
+            return (0..count).for_each(checked_work);
+        }
+        let watch = interrupt::for_helpers();
+        threads::for_each_index(count, self.max_threads, &|index| {
+            interrupt::helping(&watch, || checked_work(index))
+        });
     }
 }
 
-/// Has the other threads watch what this one does.
-fn for_each_index(count: usize, max_threads: usize, work: &(dyn Fn(usize) + Sync)) {
-    let watch = interrupt::for_helpers();
-    threads::for_each_index(count, max_threads, &|index| {
-        interrupt::helping(&watch, || {
-            checkpoint();
-            work(index)
-        })
-    });
+/// An item until a thread has worked on it, and then its result.
+struct Job<I, R> {
+    item: Option<I>,
+    result: Option<R>,
 }
 
 pub fn chunk_ranges(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
@@ -92,14 +119,17 @@ pub fn chunk_ranges(rows: Range<usize>, size: usize) -> impl Iterator<Item = Ran
 }
 
 /// The first `len` items of a scratch buffer, which grows if it must. Their values are stale.
-#[inline(always)]
-pub fn scratch_slice<T: Clone>(
-    scratch: &mut Vec<T>,
-    len: usize,
-    filler: impl FnOnce() -> T,
-) -> &mut [T] {
+#[inline]
+pub fn scratch_slice<T: Clone>(scratch: &mut Vec<T>, len: usize, filler: T) -> &mut [T] {
     if scratch.len() < len {
-        scratch.resize(len, filler());
+        grow(scratch, len, filler);
     }
     &mut scratch[..len]
+}
+
+/// Out of line, since hundreds of loops ask for scratch, and each would compile its own copy.
+#[cold]
+#[inline(never)]
+fn grow<T: Clone>(scratch: &mut Vec<T>, len: usize, filler: T) {
+    scratch.resize(len, filler);
 }

@@ -31,8 +31,11 @@ pub struct ColumnGroup {
 /// Joins groups of columns side by side, in the order of their positions.
 pub fn zip_by_position(groups: Vec<ColumnGroup>, context: &SpillContext) -> Batches {
     let positions: Vec<_> = groups.iter().flat_map(|group| group.positions.clone()).collect();
-    let mut order = Vec::from_iter(0..positions.len());
-    order.sort_by_key(|&column| positions[column]);
+    let mut by_position = BTreeMap::new();
+    for (column, position) in positions.into_iter().enumerate() {
+        by_position.insert(position, column);
+    }
+    let order = Vec::from_iter(by_position.into_values());
     let sources = groups.into_iter().map(|group| group.batches).collect();
     Box::new(
         zip(sources, context.share(Share::ReadBuffer)).map(move |batch| project(&batch?, &order)),

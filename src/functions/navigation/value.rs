@@ -72,7 +72,7 @@ impl Nth {
 /// Whether a block's frames end one after another, as [`fill_forward`] needs.
 fn ends_in_turn(block: &Block) -> bool {
     let mut all_do = true;
-    block.for_each_run(0, false, |_, run| {
+    block.for_each_run(0, false, &mut |_, run| {
         let is_alone = run.len == 1 && matches!(run.end, Edge::Fixed(_));
         all_do &= run.end.at(0) > 0 && (matches!(run.end, Edge::Moving(_)) || is_alone);
     });
@@ -87,7 +87,7 @@ fn fill_forward(
     scratch: &mut Vec<u32>,
     mut emit: impl FnMut(&[u32]),
 ) {
-    block.for_each_run(0, false, |_, run| {
+    block.for_each_run(0, false, &mut |_, run| {
         valid.segment_starts(run.end.at(0) - 1..run.end.at(run.len - 1), found);
         // Before the first row that counts, row 0 is found, which then doesn't count.
         let least = u32::from(!valid.bits().get(0));
@@ -126,8 +126,8 @@ impl Kernel for Nth {
                 fill_forward(valid, block.compact(), &mut found, &mut scratch, emit);
                 return Ok(());
             }
-            let remaining = scratch_slice(&mut remaining, rows.len(), || 0);
-            let found = scratch_slice(&mut found, rows.len(), || 0);
+            let remaining = scratch_slice(&mut remaining, rows.len(), 0);
+            let found = scratch_slice(&mut found, rows.len(), 0);
             match self.n {
                 IntegerArg::Constant(_) => remaining.fill(n_of(rows.start)),
                 IntegerArg::Column(_) => {

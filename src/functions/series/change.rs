@@ -68,16 +68,19 @@ impl ChangeKernel {
         if self.member == Change::Growth {
             let growth =
                 |(own, other): (T, T)| (own.to_f64() / other.to_f64() - 1.0).with_one_nan();
-            vectorized!(values.extend(pairs.iter().map(growth)));
+            vectorized!(only_if size_of::<T>() <= 8 => values.extend(pairs.iter().map(growth)));
             return None;
         }
-        if T::IS_FLOAT {
+        if const { T::IS_FLOAT } {
             let difference = |(own, other): (T, T)| (own.to_f64() - other.to_f64()).with_one_nan();
             vectorized!(values.extend(pairs.iter().map(difference)));
             return None;
         }
         let exact = |(own, other): (T, T)| own.to_i256().wrapping_sub(other.to_i256());
-        let (least, most) = if let Some((precision, _)) = decimal_parts(result_type) {
+        // The constant conditions keep a type from compiling what only other types run.
+        let (least, most) = if const { size_of::<T>() >= 4 }
+            && let Some((precision, _)) = decimal_parts(result_type)
+        {
             let most = largest_digits(precision);
             match result_type {
                 DataType::Decimal256(..) => values.extend(pairs.iter().map(exact)),
@@ -88,7 +91,7 @@ impl ChangeKernel {
             let is_days = context.call.args[0].data_type == DataType::Date32;
             let unit = if is_days { SECONDS_PER_DAY } else { 1 };
             // Ordinals are as far apart as their values. The sign bit notes an overflow.
-            let overflows = vectorized!({
+            let overflows = vectorized!(only_if size_of::<T>() <= 8 => {
                 let mut overflows = 0;
                 values.extend(pairs.iter().map(|(own, other)| {
                     let difference = own.ordinal().wrapping_sub(other.ordinal());
@@ -102,9 +105,11 @@ impl ChangeKernel {
             }
             (i256::from(i64::MIN), i256::from(i64::MAX))
         };
-        let fit: Vec<bool> =
-            pairs.iter().map(|pair| (least..=most).contains(&exact(pair))).collect();
-        Some(Bits::passing(&fit, |&fits| fits))
+        let mut fit = Bits::default();
+        for pair in pairs.iter() {
+            fit.push_word((least..=most).contains(&exact(pair)).into(), 1);
+        }
+        Some(fit)
     }
 }
 

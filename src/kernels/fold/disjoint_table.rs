@@ -5,7 +5,6 @@ use std::ops::Range;
 use super::operation::{Fold, FoldInput};
 use super::scan::{reduce, scan_backward, scan_forward};
 use crate::kernels::bitmap::bits::{log2, pack};
-use crate::kernels::run::{OffsetSlice, Run};
 use crate::runtime::buffers::look_up;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
@@ -27,8 +26,7 @@ pub struct DisjointSparseTable<F: Fold> {
     /// Level after level. An entry leaves out its own chunk, which the two scans above cover.
     levels: Vec<F::State>,
     chunks: usize,
-    /// Scratch: each frame's two places in `levels`.
-    places: [Vec<u32>; 2],
+    entries: LevelEntries,
 }
 
 impl<F: Fold> DisjointSparseTable<F> {
@@ -39,8 +37,8 @@ impl<F: Fold> DisjointSparseTable<F> {
         let mut values = Vec::new();
         column.values(rows, &mut values);
         let chunks = values.len() / CHUNK + 1;
-        values.resize(chunks * CHUNK, fold.blank());
-        let prefixes = vec![fold.identity(); values.len()];
+        scratch_slice(&mut values, chunks * CHUNK, fold.blank());
+        let prefixes = identities(fold, values.len());
         let mut table = Self {
             base,
             values,
@@ -48,11 +46,11 @@ impl<F: Fold> DisjointSparseTable<F> {
             suffixes: Vec::new(),
             levels: Vec::new(),
             chunks,
-            places: Default::default(),
+            entries: LevelEntries::default(),
         };
         let building = &mut table;
-        vectorized!({
-            if F::INVERTIBLE {
+        vectorized!(only_if F::GAINS_FROM_AVX2 => {
+            if const { F::INVERTIBLE } {
                 scan_forward(fold, fold.identity(), &building.values, &mut building.prefixes[1..]);
             } else {
                 building.scan_chunks(fold);
@@ -64,14 +62,11 @@ impl<F: Fold> DisjointSparseTable<F> {
 
     #[inline(always)]
     fn scan_chunks(&mut self, fold: &F) {
-        self.suffixes = self.prefixes.clone();
-        let scans = self
-            .prefixes
-            .as_chunks_mut::<CHUNK>()
-            .0
-            .iter_mut()
-            .zip(self.suffixes.as_chunks_mut::<CHUNK>().0);
-        for (values, (prefixes, suffixes)) in self.values.as_chunks::<CHUNK>().0.iter().zip(scans) {
+        self.suffixes = identities(fold, self.values.len());
+        for chunk in 0..self.chunks {
+            let values = &self.values[CHUNK * chunk..][..CHUNK];
+            let prefixes = &mut self.prefixes[CHUNK * chunk..][..CHUNK];
+            let suffixes = &mut self.suffixes[CHUNK * chunk..][..CHUNK];
             scan_forward(fold, fold.identity(), &values[..CHUNK - 1], &mut prefixes[1..]);
             scan_backward(fold, fold.identity(), values, suffixes);
         }
@@ -79,18 +74,24 @@ impl<F: Fold> DisjointSparseTable<F> {
 
     #[inline(always)]
     fn stack_levels(&mut self, fold: &F) {
-        let totals: Vec<_> = self.suffixes.iter().step_by(CHUNK).cloned().collect();
+        // A chunk's first suffix is its total.
+        let mut totals = identities(fold, self.chunks);
+        for chunk in 0..self.chunks {
+            totals[chunk] = self.suffixes[CHUNK * chunk].clone();
+        }
         let height = log2(self.chunks as u32 - 1) as usize + 1;
-        self.levels = vec![fold.identity(); height * self.chunks];
+        self.levels = identities(fold, height * self.chunks);
         // About once a block of rows.
         let settled =
             |edge: usize, state| if edge.is_multiple_of(64) { fold.settle(state) } else { state };
         // Level 0 has nothing between a chunk and the middle.
-        for (height, level) in self.levels.chunks_mut(self.chunks).enumerate().skip(1) {
+        for height in 1..height {
+            let level = &mut self.levels[height * self.chunks..][..self.chunks];
             // Right of a middle the scan goes forward, and left of it backward.
             let half = 1 << height;
             let mut state = fold.identity();
-            for middle in (half..self.chunks).step_by(2 * half) {
+            let mut middle = half;
+            while middle < self.chunks {
                 for chunk in middle..self.chunks.min(middle + half) {
                     level[chunk] = state.clone();
                     state = settled(chunk + 1, fold.combine(&state, &totals[chunk]));
@@ -101,28 +102,60 @@ impl<F: Fold> DisjointSparseTable<F> {
                     state = settled(chunk, fold.combine(&totals[chunk], &state));
                 }
                 state = fold.identity();
+                middle += 2 * half;
             }
         }
     }
 
     pub fn fold(&mut self, fold: &F, starts: &[u32], ends: &[u32], out: &mut [F::State]) {
+        if const { F::INVERTIBLE } {
+            return vectorized!(only_if F::GAINS_FROM_AVX2 => {
+                let prefixes = look_up(&self.prefixes, self.base, starts);
+                let wholes = look_up(&self.prefixes, self.base, ends);
+                for (slot, (prefix, whole)) in out.iter_mut().zip(prefixes.zip(wholes)) {
+                    *slot = fold.remove(prefix, whole);
+                }
+            });
+        }
         let base = self.base as u32;
-        let chunks = self.chunks as u32;
+        self.entries.find(starts, ends, base, self.chunks as u32);
+        let LevelEntries { lefts, rights, within_one_chunk } = &self.entries;
+        let table = &*self;
+        vectorized!(only_if F::GAINS_FROM_AVX2 => {
+            let fronts = look_up(&table.suffixes, table.base, starts)
+                .zip(look_up(&table.levels, 0, &lefts[..out.len()]));
+            let backs = look_up(&table.levels, 0, &rights[..out.len()])
+                .zip(look_up(&table.prefixes, table.base, ends));
+            for (slot, ((a, b), (c, d))) in out.iter_mut().zip(fronts.zip(backs)) {
+                *slot = fold.combine(&fold.combine(a, b), &fold.combine(c, d));
+            }
+            // A frame within one chunk has no suffix and prefix to join, so it is folded directly.
+            for &frame in within_one_chunk {
+                let rows = (starts[frame] - base) as usize..(ends[frame] - base) as usize;
+                out[frame] = reduce(fold, &table.values[rows]);
+            }
+        });
+    }
+}
+
+/// Scratch: each frame's two positions in the table's levels.
+#[derive(Default)]
+struct LevelEntries {
+    lefts: Vec<u32>,
+    rights: Vec<u32>,
+    /// The frames that start and end in the same chunk.
+    within_one_chunk: Vec<usize>,
+}
+
+impl LevelEntries {
+    fn find(&mut self, starts: &[u32], ends: &[u32], base: u32, chunks: u32) {
         let chunk_of = move |position: u32| (position - base) / CHUNK as u32;
+        let lefts = scratch_slice(&mut self.lefts, starts.len(), 0);
+        let rights = scratch_slice(&mut self.rights, starts.len(), 0);
+        let within_one_chunk = &mut self.within_one_chunk;
+        within_one_chunk.clear();
         vectorized!({
             let frames = starts.iter().zip(ends);
-            let prefixes = || OffsetSlice::new(&self.prefixes, self.base);
-            if F::INVERTIBLE {
-                return Run::listed(starts, ends).join(
-                    prefixes(),
-                    prefixes(),
-                    out,
-                    |prefix, whole| fold.remove(prefix, whole),
-                );
-            }
-            let [lefts, rights] = &mut self.places;
-            let lefts = scratch_slice(lefts, out.len(), || 0);
-            let rights = scratch_slice(rights, out.len(), || 0);
             for ((left, right), (&start, &end)) in
                 lefts.iter_mut().zip(rights.iter_mut()).zip(frames)
             {
@@ -132,25 +165,21 @@ impl<F: Fold> DisjointSparseTable<F> {
                 *left = level + first;
                 *right = level + last;
             }
-            let fronts =
-                look_up(&self.suffixes, self.base, starts).zip(look_up(&self.levels, 0, lefts));
-            let backs =
-                look_up(&self.levels, 0, rights).zip(look_up(&self.prefixes, self.base, ends));
-            for (slot, ((a, b), (c, d))) in out.iter_mut().zip(fronts.zip(backs)) {
-                *slot = fold.combine(&fold.combine(a, b), &fold.combine(c, d));
-            }
-            // A frame within one chunk has no suffix and prefix to join, so it is folded directly.
             for (group, (lefts, rights)) in lefts.chunks(64).zip(rights.chunks(64)).enumerate() {
                 let mut within = pack(lefts.iter().zip(rights).map(|(left, right)| left == right));
                 while within != 0 {
-                    let row = 64 * group + within.trailing_zeros() as usize;
-                    let rows = (starts[row] - base) as usize..(ends[row] - base) as usize;
-                    out[row] = reduce(fold, &self.values[rows]);
+                    within_one_chunk.push(64 * group + within.trailing_zeros() as usize);
                     within &= within - 1;
                 }
             }
         });
     }
+}
+
+fn identities<F: Fold>(fold: &F, len: usize) -> Vec<F::State> {
+    let mut states = Vec::new();
+    scratch_slice(&mut states, len, fold.identity());
+    states
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::operation::{Fold, FoldInput};
-use super::pivots::{Core, Pivots, around_core, around_cores, with_many_pivots, with_moving_end};
+use super::pivots::{Core, Cores, Pivots, around_cores, with_many_pivots, with_moving_end};
 use super::scan::{reduce, scan_forward};
 use super::segment_tree::LazySegmentTree;
 use super::shifts::{SparseTable, by_shifts, by_sparse_table};
@@ -12,7 +12,7 @@ use crate::kernels::run::{Edge, OffsetSlice, Run};
 use crate::kernels::strategy::{Chooser, ForwardShape, FrameShape, MAX_BLOCKS_LOADED, Strategy};
 use crate::runtime::read_ahead;
 use crate::runtime::schedule::scratch_slice;
-use crate::runtime::simd::vectorized;
+use crate::runtime::simd::{inlined_only_if, vectorized};
 
 /// One task's scratch. It takes O(rows) time, and memory for a few blocks, at any frame width.
 pub struct ForwardFolder<'a, F: Fold> {
@@ -74,7 +74,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
         let span = run.span();
         let core = run.start.at(count - 1)..first_end;
         let [before, after] = &mut self.values;
-        if F::IDEMPOTENT
+        if const { F::IDEMPOTENT }
             && let Some(state) = self.tree.shared_total(column, &core, &span, before)
         {
             out.fill(state);
@@ -89,9 +89,8 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
         };
         let before = column.values(span.start..core.start, before);
         let after = column.values(core.end..span.end, after);
-        let states = &mut self.states;
-        let slots = &mut *out;
-        vectorized!(around_core(fold, run, Core { before, total, after }, states, slots));
+        let cores = Cores::Shared(Core { before, total, after });
+        around_cores(fold, run, cores, &mut self.states, out);
         self.last_frame = Some((core.start..span.end, out[count - 1].clone()));
         count
     }
@@ -118,10 +117,10 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
         // The constant conditions keep an operation from compiling strategies that it can't run.
         match (strategy, run.start, run.end) {
             (Strategy::PrefixSums, ..) if const { F::INVERTIBLE } => {
-                vectorized!(by_prefix_sums(fold, run, values, &mut states[0], out));
+                vectorized!(only_if F::GAINS_FROM_AVX2 => by_prefix_sums(fold, run, values, &mut states[0], out));
             }
             (Strategy::Adjacent, Edge::Listed(starts), Edge::Listed(ends)) => {
-                vectorized!(one_by_one(fold, values, starts, ends, out));
+                vectorized!(only_if F::GAINS_FROM_AVX2 => one_by_one(fold, values, starts, ends, out));
             }
             (Strategy::Stripes, ..) if const { F::VECTORIZES } => {
                 let rows = run.len - run.len % 4;
@@ -146,10 +145,10 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
                 let widest = shape.widest();
                 vectorized!(by_sparse_table(fold, values, starts, ends, widest, sparse_table, out));
             }
-            (Strategy::ManyPivots, ..) => {
-                vectorized!(with_many_pivots(fold, run, values, pivots, states, out));
+            (Strategy::ManyPivots, ..) => with_many_pivots(fold, run, values, pivots, states, out),
+            (Strategy::AroundCore, ..) => {
+                around_cores(fold, run, Cores::Within(values), states, out)
             }
-            (Strategy::AroundCore, ..) => vectorized!(around_cores(fold, run, values, states, out)),
             (other, ..) => unreachable!("{other:?} was chosen, but can't run {run:?}"),
         }
         run.len
@@ -166,7 +165,7 @@ fn by_prefix_sums<F: Fold>(
     out: &mut [F::State],
 ) {
     let base = run.start.at(0);
-    let sums = scratch_slice(scratch, values.len() + 1, || fold.identity());
+    let sums = scratch_slice(scratch, values.len() + 1, fold.identity());
     sums[0] = fold.identity();
     scan_forward(fold, fold.identity(), values, &mut sums[1..]);
     run.join(
@@ -188,9 +187,10 @@ fn one_by_one<F: Fold>(
     out: &mut [F::State],
 ) {
     let base = starts[0];
-    for (slot, (&start, &end)) in out.iter_mut().zip(starts.iter().zip(ends)) {
-        read_ahead::fetch(8);
-        *slot = reduce(fold, &values[(start - base) as usize..(end - base) as usize]);
+    for frame in 0..out.len() {
+        inlined_only_if!(F::GAINS_FROM_AVX2 => read_ahead::fetch(8));
+        out[frame] =
+            reduce(fold, &values[(starts[frame] - base) as usize..(ends[frame] - base) as usize]);
     }
 }
 

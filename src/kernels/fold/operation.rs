@@ -17,6 +17,10 @@ pub trait Fold: Sized + Sync {
     const IDEMPOTENT: bool = false;
     /// [`Self::remove`] is exact.
     const INVERTIBLE: bool = false;
+    /// It has [`Self::near`].
+    const HAS_NEAR: bool = false;
+    /// Its loops are faster with AVX2, and so are worth compiling a second time.
+    const GAINS_FROM_AVX2: bool = Self::VECTORIZES;
 
     const PROPERTIES: Properties = Properties {
         vectorizes: Self::VECTORIZES,
@@ -83,7 +87,7 @@ pub struct FoldInput<'a, F: Fold> {
 impl<F: Fold> FoldInput<'_, F> {
     #[inline(always)]
     pub fn values<'b>(&self, rows: Range<usize>, scratch: &'b mut Vec<F::Value>) -> &'b [F::Value] {
-        let values = scratch_slice(scratch, rows.len(), || self.fold.blank());
+        let values = scratch_slice(scratch, rows.len(), self.fold.blank());
         if !values.is_empty() {
             (self.load)(rows.start, values);
         }

@@ -13,8 +13,10 @@ use std::hint::select_unpredictable;
 use super::operation::Fold;
 use super::scan::{reduce, scan_backward, scan_forward, scan_skips};
 use crate::kernels::run::{Edge, OffsetSlice, Run};
+use crate::runtime::buffers::look_up;
 use crate::runtime::read_ahead;
 use crate::runtime::schedule::scratch_slice;
+use crate::runtime::simd::{inlined_only_if, vectorized};
 
 /// The rows that all frames of a group hold, and the values on both sides of them.
 pub struct Core<'a, V, S> {
@@ -25,40 +27,59 @@ pub struct Core<'a, V, S> {
     pub after: &'a [V],
 }
 
-/// Folds frames a group at a time, where a group is as many as share a core. `values` are those of
-/// the run's span.
-#[inline(always)]
+/// Where the cores of a run's frames come from.
+pub enum Cores<'a, V, S> {
+    /// The values of the run's span. Each group of as many frames as share a core finds its own.
+    Within(&'a [V]),
+    /// One core that all frames hold.
+    Shared(Core<'a, V, S>),
+}
+
+/// Folds frames a group at a time, around each group's core.
 pub fn around_cores<F: Fold>(
     fold: &F,
     mut run: Run,
-    values: &[F::Value],
+    cores: Cores<F::Value, F::State>,
     scratch: &mut [Vec<F::State>; 2],
     mut out: &mut [F::State],
 ) {
     let base = run.start.at(0);
-    let values = |start: usize, end: usize| &values[start - base..end - base];
-    while !out.is_empty() {
-        // The core gets a few rows, so that `Fold::near` is likely to find one that counts.
-        let margin = if F::VECTORIZES { 0 } else { run.width(0).div_ceil(8).min(4) };
-        let count = run.start.rows_up_to(run.end.at(0) - margin, run.len);
-        let group = run.slice(0..count);
-        let last_start = group.start.at(count - 1);
-        let first_end = group.end.at(0);
-        let core = Core {
-            before: values(group.span().start, last_start),
-            total: reduce(fold, values(last_start, first_end)),
-            after: values(first_end, group.span().end),
+    vectorized!(only_if F::GAINS_FROM_AVX2 => while !out.is_empty() {
+        let (group, core) = match &cores {
+            Cores::Within(values) => first_group(fold, run, &values[run.start.at(0) - base..]),
+            Cores::Shared(core) => (run, Core { total: core.total.clone(), ..*core }),
         };
         let now;
-        (now, out) = out.split_at_mut(count);
+        (now, out) = out.split_at_mut(group.len);
         around_core(fold, group, core, scratch, now);
-        run = run.slice(count..run.len);
-    }
+        run = run.slice(group.len..run.len);
+    })
+}
+
+/// As many of the first frames as share a core, and that core. `values` start with the first frame.
+#[inline(always)]
+fn first_group<'r, 'v, F: Fold>(
+    fold: &F,
+    run: Run<'r>,
+    values: &'v [F::Value],
+) -> (Run<'r>, Core<'v, F::Value, F::State>) {
+    // The core gets a few rows, so that `Fold::near` is likely to find a non-null one.
+    let margin = if F::VECTORIZES { 0 } else { run.width(0).div_ceil(8).min(4) };
+    let group = run.slice(0..run.start.rows_up_to(run.end.at(0) - margin, run.len));
+    let span = group.span();
+    let last_start = group.start.at(group.len - 1) - span.start;
+    let first_end = group.end.at(0) - span.start;
+    let core = Core {
+        before: &values[..last_start],
+        total: reduce(fold, &values[last_start..first_end]),
+        after: &values[first_end..span.len()],
+    };
+    (group, core)
 }
 
 /// Folds frames that all hold the same core.
 #[inline(always)]
-pub fn around_core<F: Fold>(
+fn around_core<F: Fold>(
     fold: &F,
     run: Run,
     core: Core<F::Value, F::State>,
@@ -67,6 +88,9 @@ pub fn around_core<F: Fold>(
 ) {
     debug_assert_eq!(core.before.len(), run.start.at(run.len - 1) - run.start.at(0));
     debug_assert_eq!(core.after.len(), run.end.at(run.len - 1) - run.end.at(0));
+    if const { !F::HAS_NEAR } {
+        return join_scans(fold, run, core, scratch, out);
+    }
     let total = core.total.clone();
     match fold.near(&total) {
         Some(cheaper) => join_scans(&cheaper, run, core, scratch, out),
@@ -90,13 +114,13 @@ fn join_scans<F: Fold>(
         out[0] = core.clone();
         return scan_forward(fold, core, after, &mut out[1..]);
     }
-    let prefixes = scratch_slice(prefixes, after.len() + 1, || fold.identity());
+    let prefixes = scratch_slice(prefixes, after.len() + 1, fold.identity());
     if before.is_empty() {
         prefixes[0] = core.clone();
         scan_forward(fold, core, after, &mut prefixes[1..]);
         return run.end.look_up(prefixes, first_end, out);
     }
-    let suffixes = scratch_slice(suffixes, before.len() + 1, || fold.identity());
+    let suffixes = scratch_slice(suffixes, before.len() + 1, fold.identity());
     let skips = scan_skips::<F>(before.len());
     let mut prefix = if skips { core.clone() } else { fold.identity() };
     let mut suffix = core;
@@ -110,7 +134,7 @@ fn join_scans<F: Fold>(
     let suffix_slots = &mut suffixes[alone..][..both];
     let rights = &after[..both];
     let prefix_slots = &mut prefixes[1..][..both];
-    read_ahead::fetch(both);
+    inlined_only_if!(F::GAINS_FROM_AVX2 => read_ahead::fetch(both));
     for up in 0..both {
         let down = both - 1 - up;
         suffix = fold.prepend(&lefts[down], &suffix);
@@ -120,13 +144,19 @@ fn join_scans<F: Fold>(
     }
     scan_backward(fold, suffix, &before[..alone], &mut suffixes[..alone]);
     scan_forward(fold, prefix, &after[both..], &mut prefixes[both + 1..]);
-    run.join(
-        OffsetSlice::new(suffixes, first_start),
-        OffsetSlice::new(prefixes, first_end),
-        out,
-        #[inline(always)]
-        |left, right| fold.combine(left, right),
-    );
+    let suffixes = OffsetSlice::new(suffixes, first_start);
+    let prefixes = OffsetSlice::new(prefixes, first_end);
+    if const { F::GAINS_FROM_AVX2 } {
+        run.join(
+            suffixes,
+            prefixes,
+            out,
+            #[inline(always)]
+            |left, right| fold.combine(left, right),
+        );
+    } else {
+        run.join_listed(suffixes, prefixes, out, |left, right| fold.combine(left, right));
+    }
 }
 
 /// Folds frames that each end a row after the one before, from `first_end` on. `values` start with
@@ -145,7 +175,7 @@ pub fn with_moving_end<F: Fold>(
 ) {
     let base = starts[0] as usize;
     let mut row = 0;
-    let suffixes = scratch_slice(suffixes, values.len() + 1, || fold.identity());
+    let suffixes = scratch_slice(suffixes, values.len() + 1, fold.identity());
     while row < out.len() {
         let first = starts[row] as usize;
         let (before, after) = values[first - base..].split_at(first_end + row - first);
@@ -173,12 +203,60 @@ pub struct Pivots {
     places: [Vec<u32>; 2],
 }
 
+/// Where [`Pivots::place`] has put the pivots.
+enum Placement {
+    /// At the frames' starts, so that each frame is a prefix.
+    AtStarts,
+    Inside,
+}
+
+impl Pivots {
+    /// Marks the pivots among the rows of the run's span, and finds each frame's entries in the two
+    /// scans. It knows nothing of the operation, so it is compiled once.
+    fn place(&mut self, run: Run) -> Placement {
+        let base = run.start.at(0) as u32;
+        let len = run.span().len();
+        let is_pivot = scratch_slice(&mut self.is_pivot, len + 1, false);
+        let [starts, ends] = &mut self.places;
+        let starts = scratch_slice(starts, run.len, 0);
+        let ends = scratch_slice(ends, run.len, 0);
+        vectorized!({
+            is_pivot.fill(false);
+            run.start.list(starts);
+            run.end.list(ends);
+
+            // If no frame starts inside another, as with running sums, the starts can be the pivots.
+            let neighbors = starts.iter().zip(&starts[1..]).zip(ends.iter());
+            let overlaps = neighbors.fold(0, |any, ((start, next), end)| {
+                any | u32::from((next != start) & (next < end))
+            });
+            if overlaps == 0 {
+                starts.iter().for_each(|&start| is_pivot[(start - base) as usize] = true);
+                for (&start, end) in starts.iter().zip(ends) {
+                    *end = if *end == start { 0 } else { *end - base };
+                }
+                return Placement::AtStarts;
+            }
+
+            let mut pivot = ends[0] - base;
+            for (start_slot, end_slot) in starts.iter_mut().zip(ends) {
+                let start = *start_slot - base;
+                let end = *end_slot - base;
+                pivot = select_unpredictable(start > pivot, end, pivot);
+                is_pivot[pivot as usize] = true;
+                *start_slot = select_unpredictable(start == pivot, len as u32, start);
+                *end_slot = select_unpredictable(end == pivot, 0, end);
+            }
+            Placement::Inside
+        })
+    }
+}
+
 /// Folds short frames, which need a new pivot every few rows, without a branch for any of them.
 /// `values` are those of the run's span.
 ///
 /// Both scans restart at each pivot. They do so by reading from a slot that holds the identity,
 /// as does a frame that starts or ends on its pivot.
-#[inline(always)]
 pub fn with_many_pivots<F: Fold>(
     fold: &F,
     run: Run,
@@ -188,62 +266,36 @@ pub fn with_many_pivots<F: Fold>(
     out: &mut [F::State],
 ) {
     debug_assert_eq!(values.len(), run.span().len());
+    let placement = pivots.place(run);
+    let Pivots { is_pivot, places: [starts, ends] } = &*pivots;
     let [suffixes, prefixes] = scratch;
-    let base = run.start.at(0) as u32;
-    let len = values.len();
-    let is_pivot = scratch_slice(&mut pivots.is_pivot, len + 1, || false);
-    let [starts, ends] =
-        pivots.places.each_mut().map(|places| scratch_slice(places, run.len, || 0));
-    is_pivot.fill(false);
-    run.start.list(starts);
-    run.end.list(ends);
-    let prefixes = scratch_slice(prefixes, len + 1, || fold.identity());
-    prefixes[0] = fold.identity();
-
-    // If no frame starts inside another, as with running sums, the starts can be the pivots.
-    let neighbors = starts.iter().zip(&starts[1..]).zip(ends.iter());
-    if neighbors
-        .fold(0, |any, ((start, next), end)| any | u32::from((next != start) & (next < end)))
-        == 0
-    {
-        starts.iter().for_each(|&start| is_pivot[(start - base) as usize] = true);
-        for up in 0..len {
-            prefixes[up + 1] =
-                fold.append(&prefixes[select_unpredictable(is_pivot[up], 0, up)], &values[up]);
+    vectorized!(only_if F::GAINS_FROM_AVX2 => {
+        let len = values.len();
+        let is_pivot = &is_pivot[..=len];
+        let prefixes = scratch_slice(prefixes, len + 1, fold.identity());
+        prefixes[0] = fold.identity();
+        if let Placement::AtStarts = placement {
+            for up in 0..len {
+                let earlier = select_unpredictable(is_pivot[up], 0, up);
+                prefixes[up + 1] = fold.append(&prefixes[earlier], &values[up]);
+            }
+            return Edge::Listed(&ends[..run.len]).look_up(prefixes, 0, out);
         }
-        starts
-            .iter_mut()
-            .zip(ends.iter())
-            .for_each(|(slot, &end)| *slot = if end == *slot { base } else { end });
-        return Edge::Listed(starts).look_up(prefixes, base as usize, out);
-    }
-
-    let mut pivot = ends[0] - base;
-    for (start_slot, end_slot) in starts.iter_mut().zip(ends.iter_mut()) {
-        let start = *start_slot - base;
-        let end = *end_slot - base;
-        pivot = select_unpredictable(start > pivot, end, pivot);
-        is_pivot[pivot as usize] = true;
-        *start_slot = select_unpredictable(start == pivot, len as u32, start);
-        *end_slot = select_unpredictable(end == pivot, 0, end);
-    }
-
-    let suffixes = scratch_slice(suffixes, len + 1, || fold.identity());
-    suffixes[len] = fold.identity();
-    for up in 0..len {
-        let down = len - 1 - up;
-        let earlier = select_unpredictable(is_pivot[up], 0, up);
-        let later = select_unpredictable(is_pivot[down + 1], len, down + 1);
-        prefixes[up + 1] = fold.append(&prefixes[earlier], &values[up]);
-        suffixes[down] = fold.prepend(&values[down], &suffixes[later]);
-    }
-    Run::listed(starts, ends).join(
-        OffsetSlice::new(suffixes, 0),
-        OffsetSlice::new(prefixes, 0),
-        out,
-        #[inline(always)]
-        |left, right| fold.combine(left, right),
-    );
+        let suffixes = scratch_slice(suffixes, len + 1, fold.identity());
+        suffixes[len] = fold.identity();
+        for up in 0..len {
+            let down = len - 1 - up;
+            let earlier = select_unpredictable(is_pivot[up], 0, up);
+            let later = select_unpredictable(is_pivot[down + 1], len, down + 1);
+            prefixes[up + 1] = fold.append(&prefixes[earlier], &values[up]);
+            suffixes[down] = fold.prepend(&values[down], &suffixes[later]);
+        }
+        let lefts = look_up(suffixes, 0, &starts[..run.len]);
+        let rights = look_up(prefixes, 0, &ends[..run.len]);
+        for (slot, (left, right)) in out.iter_mut().zip(lefts.zip(rights)) {
+            *slot = fold.combine(left, right);
+        }
+    })
 }
 
 #[cfg(test)]
@@ -253,7 +305,13 @@ mod tests {
 
     fn check<F: Fold<Value = i64, State: PartialEq + std::fmt::Debug>>(fold: F) {
         check_runs(&fold, |run, values, out| {
-            around_cores(&fold, run, &values[run.span()], &mut Default::default(), out);
+            around_cores(
+                &fold,
+                run,
+                Cores::Within(&values[run.span()]),
+                &mut Default::default(),
+                out,
+            );
             true
         });
         let mut pivots = Pivots::default();

@@ -2,6 +2,7 @@
 
 use super::operation::Fold;
 use crate::runtime::read_ahead;
+use crate::runtime::simd::inlined_only_if;
 
 /// The values that a scan takes at a time.
 const STRETCH: usize = 128;
@@ -9,25 +10,27 @@ const STRETCH: usize = 128;
 /// The total of `values`. An operation that vectorizes keeps sixteen totals side by side.
 #[inline(always)]
 pub fn reduce<F: Fold>(fold: &F, values: &[F::Value]) -> F::State {
-    let mut state = fold.identity();
-    let mut rest = values;
-    if F::VECTORIZES && values.len() >= 32 {
-        let (chunks, tail) = values.as_chunks::<16>();
-        let mut lanes: [F::State; 16] = std::array::from_fn(|_| fold.identity());
-        for chunk in chunks {
-            for lane in 0..16 {
-                lanes[lane] = fold.append(&lanes[lane], &chunk[lane]);
+    inlined_only_if!(F::GAINS_FROM_AVX2 => {
+        let mut state = fold.identity();
+        let mut rest = values;
+        if const { F::VECTORIZES } && values.len() >= 32 {
+            let (chunks, tail) = values.as_chunks::<16>();
+            let mut lanes: [F::State; 16] = std::array::from_fn(|_| fold.identity());
+            for chunk in chunks {
+                for lane in 0..16 {
+                    lanes[lane] = fold.append(&lanes[lane], &chunk[lane]);
+                }
             }
+            for lane in &lanes {
+                state = fold.combine(&state, lane);
+            }
+            rest = tail;
         }
-        for lane in &lanes {
-            state = fold.combine(&state, lane);
+        for value in rest {
+            state = fold.append(&state, value);
         }
-        rest = tail;
-    }
-    for value in rest {
-        state = fold.append(&state, value);
-    }
-    state
+        state
+    })
 }
 
 /// Whether a scan of so many values should look for stretches that leave its state as it is, as
@@ -40,6 +43,9 @@ pub fn scan_skips<F: Fold>(values: usize) -> bool {
 /// Fills `out` with `state`, if `values` don't change that.
 #[inline(always)]
 fn skip<F: Fold>(fold: &F, state: &F::State, values: &[F::Value], out: &mut [F::State]) -> bool {
+    if const { !(F::IDEMPOTENT && F::VECTORIZES) } {
+        return false;
+    }
     let is_same = fold.same(state, &fold.combine(state, &reduce(fold, values)));
     if is_same {
         out.fill(state.clone());
@@ -55,16 +61,23 @@ pub fn scan_forward<F: Fold>(
     values: &[F::Value],
     out: &mut [F::State],
 ) {
-    let may_skip = scan_skips::<F>(values.len());
-    for (values, out) in values.chunks(STRETCH).zip(out.chunks_mut(STRETCH)) {
-        read_ahead::fetch(values.len());
-        if !(may_skip && skip(fold, &state, values, out)) {
-            for (slot, value) in out.iter_mut().zip(values) {
-                state = fold.append(&state, value);
-                *slot = state.clone();
+    inlined_only_if!(F::GAINS_FROM_AVX2 => {
+        let may_skip = scan_skips::<F>(values.len());
+        let len = values.len().min(out.len());
+        let mut start = 0;
+        while start < len {
+            let values = &values[start..len.min(start + STRETCH)];
+            let out = &mut out[start..][..values.len()];
+            read_ahead::fetch_out_of_line(values.len());
+            if !(may_skip && skip(fold, &state, values, out)) {
+                for at in 0..values.len() {
+                    state = fold.append(&state, &values[at]);
+                    out[at] = state.clone();
+                }
             }
+            start += STRETCH;
         }
-    }
+    })
 }
 
 /// `out[i]` = `values[i..]`, then `state`.
@@ -75,15 +88,22 @@ pub fn scan_backward<F: Fold>(
     values: &[F::Value],
     out: &mut [F::State],
 ) {
-    let may_skip = scan_skips::<F>(values.len());
-    for (values, out) in values.chunks(STRETCH).zip(out.chunks_mut(STRETCH)).rev() {
-        if !(may_skip && skip(fold, &state, values, out)) {
-            for (slot, value) in out.iter_mut().zip(values).rev() {
-                state = fold.prepend(value, &state);
-                *slot = state.clone();
+    inlined_only_if!(F::GAINS_FROM_AVX2 => {
+        let may_skip = scan_skips::<F>(values.len());
+        let mut end = values.len();
+        while end > 0 {
+            let start = end.saturating_sub(STRETCH);
+            let values = &values[start..end];
+            let out = &mut out[start..end];
+            if !(may_skip && skip(fold, &state, values, out)) {
+                for at in (0..values.len()).rev() {
+                    state = fold.prepend(&values[at], &state);
+                    out[at] = state.clone();
+                }
             }
+            end = start;
         }
-    }
+    })
 }
 
 #[cfg(test)]

@@ -41,6 +41,7 @@ impl<S: Clone> LazySegmentTree<S> {
         size_of::<OnceLock<S>>() * nodes.sum::<usize>()
     }
 
+    #[inline(never)]
     pub fn total<F: Fold<State = S>>(
         &self,
         column: &FoldInput<F>,
@@ -107,22 +108,29 @@ impl<S: Clone> LazySegmentTree<S> {
         let total = if level == 0 {
             read_total(column, index * self.leaf_rows..(index + 1) * self.leaf_rows, scratch)
         } else {
-            let mut child =
-                |child| self.node(column, level - 1, index * FANOUT + child, salt, scratch);
-            if level > 2 {
-                // Threads that need the same large node start at different children, and so share it.
-                let first = (salt.wrapping_mul(0x9E37_79B9) >> (8 + 3 * level)) % FANOUT;
-                (first..FANOUT).for_each(|index| drop(child(index)));
-            }
             let fold = &column.fold;
-            fold.settle(
-                (0..FANOUT).fold(fold.identity(), |sum, index| fold.combine(&sum, &child(index))),
-            )
+            // Threads that need the same large node start at different children, and so share it.
+            // They compute those from there on first, and then all in order.
+            let first = if level > 2 {
+                (salt.wrapping_mul(0x9E37_79B9) >> (8 + 3 * level)) % FANOUT
+            } else {
+                FANOUT
+            };
+            let mut total = fold.identity();
+            for step in first..2 * FANOUT {
+                let child =
+                    self.node(column, level - 1, index * FANOUT + step % FANOUT, salt, scratch);
+                if step >= FANOUT {
+                    total = fold.combine(&total, &child);
+                }
+            }
+            fold.settle(total)
         };
         node.get_or_init(|| total).clone()
     }
 }
 
+#[inline(never)]
 fn add_nodes<S>(levels: &mut Vec<Vec<OnceLock<S>>>, leaves: usize) {
     let sizes = std::iter::successors(Some(leaves), |nodes| Some(nodes / FANOUT));
     for (level, nodes) in sizes.take_while(|&nodes| nodes > 0).enumerate() {
@@ -133,6 +141,7 @@ fn add_nodes<S>(levels: &mut Vec<Vec<OnceLock<S>>>, leaves: usize) {
     }
 }
 
+#[inline(never)]
 fn read_total<F: Fold>(
     column: &FoldInput<F>,
     rows: Range<usize>,
@@ -141,7 +150,8 @@ fn read_total<F: Fold>(
     if rows.is_empty() {
         return column.fold.identity();
     }
-    vectorized!(column.fold.settle(reduce(&column.fold, column.values(rows, scratch))))
+    let values = column.values(rows, scratch);
+    vectorized!(only_if F::GAINS_FROM_AVX2 => column.fold.settle(reduce(&column.fold, values)))
 }
 
 #[cfg(test)]

@@ -37,14 +37,14 @@ pub fn by_sparse_table<F: Fold>(
     // Entry 0 is for empty frames, and the levels follow.
     let len = values.len();
     let height = widest.ilog2() as usize + 1;
-    let table = scratch_slice(table, 1 + height * len, || fold.identity());
+    let table = scratch_slice(table, 1 + height * len, fold.identity());
     table[0] = fold.identity();
     table[1..].iter_mut().zip(values).for_each(|(slot, value)| *slot = fold.lift(value));
     for level in 1..height {
         let (below, above) = table[1 + (level - 1) * len..].split_at_mut(len);
         join_shifted(fold, below, 1 << (level - 1), &mut above[..len]);
     }
-    let [lefts, rights] = places.each_mut().map(|places| scratch_slice(places, out.len(), || 0));
+    let [lefts, rights] = places.each_mut().map(|places| scratch_slice(places, out.len(), 0));
     let base = starts[0];
     for ((left, right), (&start, &end)) in
         lefts.iter_mut().zip(rights.iter_mut()).zip(starts.iter().zip(ends))

@@ -49,7 +49,7 @@ pub fn stripe<'a, V: Clone>(
 ) -> &'a [Four<V>] {
     debug_assert!(rows.is_multiple_of(4) && width > 0 && values.len() + 1 >= rows + width);
     let len = rows / 4 + width - 1;
-    let striped = scratch_slice(scratch, 4 * len, || values[0].clone()).as_chunks_mut().0;
+    let striped = scratch_slice(scratch, 4 * len, values[0].clone()).as_chunks_mut().0;
     interleave(values, rows, striped, |slot| slot);
     striped
 }
@@ -135,8 +135,8 @@ pub fn in_stripes<F: Fold>(
     out: &mut [F::State],
 ) {
     let [suffixes, states] = scratch;
-    let suffixes = scratch_slice(suffixes, 4 * width, || fold.identity()).as_chunks_mut().0;
-    let states = scratch_slice(states, out.len(), || fold.identity()).as_chunks_mut().0;
+    let suffixes = scratch_slice(suffixes, 4 * width, fold.identity()).as_chunks_mut().0;
+    let states = scratch_slice(states, out.len(), fold.identity()).as_chunks_mut().0;
     slide(striped, width, 1, |_| Some(Each(fold)), suffixes, states, |state| state);
     unstripe(states, out);
 }

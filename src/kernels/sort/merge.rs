@@ -81,7 +81,7 @@ fn count_narrow_below(
     let stride = std::hint::black_box(NARROW_LANES * 3 / 2);
     let narrow = |value: &i64| value.wrapping_sub(targets[0]) as i32;
     let padded = targets.len().next_multiple_of(NARROW_LANES);
-    let scratch = scratch_slice(scratch, 2 * padded + keys.len() + stride, || 0);
+    let scratch = scratch_slice(scratch, 2 * padded + keys.len() + stride, 0);
     let (narrow_targets, rest) = scratch.split_at_mut(padded);
     let (all_counts, narrow_keys) = rest.split_at_mut(padded);
     // No target exceeds the padding, so it is never counted, and it ends the search.

@@ -51,7 +51,7 @@ pub fn sort(items: &mut [Keyed], scratch: &mut Vec<Keyed>, schedule: Schedule) {
     };
     let mut shifts = [0; 3];
     shifts.iter_mut().zip(digits(width)).for_each(|(slot, shift)| *slot = shift);
-    let copy = scratch_slice(scratch, items.len(), Keyed::default);
+    let copy = scratch_slice(scratch, items.len(), Keyed::default());
     let [high, middle, low] = shifts;
     let unsorted = &mut *items;
     // This is dispatched for BMI2's shifts: the baseline's variable shifts are slow on Intel.

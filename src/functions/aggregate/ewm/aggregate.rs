@@ -16,7 +16,7 @@ use crate::eval::{
 use crate::functions::aggregate::moments::loader::{Limits, Loader, STRETCH};
 use crate::functions::aggregate::moments::real::{Limbs, Real};
 use crate::functions::aggregate::moments::scaled::Scaled;
-use crate::kernels::fold::Fold;
+use crate::kernels::fold::{Fold, OutOfLine};
 use crate::spec::catalog::Ewm;
 use crate::spec::{CheckedCall, Decay, Options, Result, Tick};
 
@@ -111,8 +111,10 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
     type Value = Row<R, C, D>;
     type State = Span<R, C, D, P>;
 
+    const CAN_REDUCE: bool = false;
+
     fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = Self::State> {
-        Decaying(self.series.clock, PhantomData)
+        OutOfLine(Decaying(self.series.clock, PhantomData))
     }
 
     fn load(&self, context: EvalContext, first: usize, out: &mut [Self::Value]) {
@@ -120,7 +122,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
         let blank = if self.series.sees_missing { MISSING } else { ABSENT };
         self.loader.load_columns::<R, _, D>(context, first, blank, out, |row| &mut row.values);
         if C::READS_KEYS {
-            let mut keys = [C::TimeKey::default(); STRETCH];
+            let mut keys = [C::Key::default(); STRETCH];
             for (stretch, rows) in out.chunks_mut(STRETCH).enumerate() {
                 self.series.clock.load_keys(
                     inputs.column(D),
@@ -164,7 +166,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
         }
         // A value that doesn't fit is never forgotten, so the loader must see every one.
         let schedule = context.schedule();
-        schedule.map(schedule.tasks(earlier), |task| {
+        schedule.for_each_task(earlier, &|task| {
             let mut values = vec![[R::exact(0.0); D]; schedule.block];
             for rows in schedule.blocks(task) {
                 self.loader.load::<R, D>(context, rows.start, &mut values[..rows.len()]);

@@ -18,21 +18,21 @@ impl WeightStep {
 
 pub trait Clock: Copy + Send + Sync + 'static {
     /// What it needs to know of a row.
-    type TimeKey: Copy + Default + Send + Sync;
+    type Key: Copy + Default + Send + Sync;
     /// What it needs to know of the rows between two values.
     type Gap: Copy + Default + Send + Sync;
 
     const READS_KEYS: bool;
 
     /// Writes the keys of a stretch of rows from `first` on.
-    fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [Self::TimeKey]);
+    fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [Self::Key]);
     /// The gap that begins after a value.
-    fn after_value(key: &Self::TimeKey) -> Self::Gap;
+    fn after_value(key: &Self::Key) -> Self::Gap;
     /// A gap of one missing value.
-    fn missing(key: &Self::TimeKey) -> Self::Gap;
+    fn missing(key: &Self::Key) -> Self::Gap;
     fn join(earlier: &Self::Gap, later: &Self::Gap) -> Self::Gap;
     /// The step of the value that ends a gap.
-    fn step(&self, gap: &Self::Gap, key: &Self::TimeKey) -> WeightStep;
+    fn step(&self, gap: &Self::Gap, key: &Self::Key) -> WeightStep;
 }
 
 /// Each row multiplies the earlier weights by 1 - alpha.
@@ -53,7 +53,7 @@ impl ByRows {
 }
 
 impl Clock for ByRows {
-    type TimeKey = ();
+    type Key = ();
     /// How many values are missing.
     type Gap = u64;
 

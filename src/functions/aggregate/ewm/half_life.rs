@@ -86,7 +86,7 @@ impl<T: TimePosition> ByKey<T> {
 }
 
 impl<T: TimePosition> Clock for ByKey<T> {
-    type TimeKey = TimeKey<T>;
+    type Key = TimeKey<T>;
     /// The key that the next step is measured from.
     type Gap = Option<T>;
 

@@ -99,8 +99,8 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
         let mut by_row = Vec::new();
         Box::new(move |block, writer| {
             let block = block.compact();
-            let quotients = scratch_slice(&mut by_frame, block.frame_count(), Quotient::null);
-            block.for_each_run(0, !block.moves_forward, |places, run| {
+            let quotients = scratch_slice(&mut by_frame, block.frame_count(), Quotient::null());
+            block.for_each_run(0, !block.moves_forward, &mut |places, run| {
                 self.fold(run, &mut quotients[places]);
             });
             self.statistic.write(block.spread(quotients, &mut by_row), writer);
@@ -128,7 +128,7 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
         let results = if is_row_by_row {
             &mut *out
         } else {
-            scratch_slice(&mut table, rows.len() + 1, Quotient::null)
+            scratch_slice(&mut table, rows.len() + 1, Quotient::null())
         };
         results[0] = self.statistic.quotient_or_null(&prefix.moments);
         let prefix = self.scan(prefix, rows.clone(), &mut results[1..]);
@@ -137,13 +137,7 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
         }
         self.table = table;
         // An empty frame ends where the previous partition does, and has just got its result.
-        if !matches!(run.start, Edge::Fixed(_)) {
-            for (row, slot) in out.iter_mut().enumerate() {
-                if run.width(row) == 0 && run.start.at(row) != first.start {
-                    *slot = Quotient::null();
-                }
-            }
-        }
+        for_each_later_empty_frame(run, &mut |row| out[row] = Quotient::null());
         let last = run.start.at(run.len - 1)..rows.end;
         self.loaded = last.end;
         self.last = (!last.is_empty()).then_some((last, prefix));
@@ -160,7 +154,7 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
             && last.start == frame.start
             && (last.end..=last.end + block).contains(&frame.end)
         {
-            let unused = scratch_slice(scratch, frame.end - last.end, Quotient::null);
+            let unused = scratch_slice(scratch, frame.end - last.end, Quotient::null());
             return self.scan(prefix, last.end..frame.end, unused);
         }
         // Look back only as far as values matter. Rows may be passed over only if another task
@@ -190,7 +184,7 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
         let statistic = self.statistic;
         // Row 0 may go on from evicted rows.
         let mut next_partition = partitions.next_one(rows.start.max(1));
-        vectorized!({
+        vectorized!(only_if !R::IS_WIDE => {
             let mut row = rows.start;
             while row < rows.end {
                 if row == next_partition {
@@ -199,11 +193,22 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
                 }
                 let end = next_partition.min(rows.end).min(row + STRETCH);
                 let places = row - rows.start..end - rows.start;
-                read_ahead::fetch(places.len());
+                read_ahead::fetch_out_of_line(places.len());
                 prefix = prefix.scan(clock, statistic, &values[places.clone()], &mut out[places]);
                 row = end;
             }
             prefix
         })
     }
+}
+
+/// Visits the rows with an empty frame, but for those in the partition of the first.
+fn for_each_later_empty_frame(run: Run, visit: &mut dyn FnMut(usize)) {
+    if matches!(run.start, Edge::Fixed(_)) {
+        return;
+    }
+    let first_start = run.start.at(0);
+    (0..run.len)
+        .filter(|&row| run.width(row) == 0 && run.start.at(row) != first_start)
+        .for_each(visit);
 }

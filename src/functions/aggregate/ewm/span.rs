@@ -29,13 +29,13 @@ pub const MISSING: f64 = f64::NAN.copysign(-1.0);
 #[derive(Clone, Copy)]
 pub struct Row<R: Real, C: Clock, const D: usize> {
     pub values: [R::Exact; D],
-    pub key: C::TimeKey,
+    pub key: C::Key,
 }
 
 impl<R: Real, C: Clock, const D: usize> Row<R, C, D> {
     #[inline(always)]
     pub fn absent() -> Self {
-        Self { values: [R::exact(ABSENT); D], key: C::TimeKey::default() }
+        Self { values: [R::exact(ABSENT); D], key: C::Key::default() }
     }
 
     #[inline(always)]

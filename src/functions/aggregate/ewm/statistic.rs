@@ -73,13 +73,15 @@ impl EwmStatistic {
     pub fn write<R: Real>(&self, quotients: &[Quotient<R>], writer: &mut Writer) {
         let is_defined = |it: &Quotient<R>| it.denominator.sign() != 0.0;
         match self.finish {
-            Finish::AsItIs => write_each(quotients, writer, |it| it.value().to_f64(), is_defined),
+            Finish::AsItIs => {
+                write_each::<R, _>(quotients, writer, |it| it.value().to_f64(), is_defined)
+            }
             Finish::Root => {
-                write_each(quotients, writer, |it| it.value().sqrt().to_f64(), is_defined);
+                write_each::<R, _>(quotients, writer, |it| it.value().sqrt().to_f64(), is_defined);
             }
             Finish::Correlation => {
                 let clamped = |it: &Quotient<R>| it.value().to_f64().clamp(-1.0, 1.0);
-                write_each(quotients, writer, clamped, is_defined);
+                write_each::<R, _>(quotients, writer, clamped, is_defined);
             }
         }
     }

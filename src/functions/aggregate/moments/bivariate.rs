@@ -173,7 +173,7 @@ impl<R: Real> FoldAggregate for BivariateStatistic<R> {
     const HAS_ANCHORED_STRIPES: bool = true;
 
     fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = CoMoments<R>> {
-        Accumulate(PhantomData)
+        R::compiled(Accumulate::<R, _, _>(PhantomData))
     }
 
     fn load(&self, context: EvalContext, first: usize, out: &mut [Self::Value]) {

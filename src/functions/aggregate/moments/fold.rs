@@ -102,6 +102,7 @@ struct AtAnchor<R: Real, const D: usize, const P: usize>([R::Exact; D]);
 impl<R: Real, const D: usize, const P: usize> Fold for AtAnchor<R, D, P> {
     type Value = [R::Exact; D];
     type State = Moments<R, D, P>;
+    const GAINS_FROM_AVX2: bool = true;
 
     #[inline(always)]
     fn blank(&self) -> Self::Value {
@@ -170,6 +171,8 @@ fn finite(value: f64) -> f64 {
 impl<R: Real, const D: usize, const P: usize> Fold for Accumulate<R, D, P> {
     type Value = [R::Exact; D];
     type State = Moments<R, D, P>;
+    const HAS_NEAR: bool = true;
+    const GAINS_FROM_AVX2: bool = true;
 
     #[inline(always)]
     fn blank(&self) -> Self::Value {
@@ -231,16 +234,38 @@ impl<R: Real, const D: usize, const P: usize> Fold for Accumulate<R, D, P> {
 
 /// Writes a value for each state, and makes it null unless it `is_defined`.
 #[inline(always)]
-pub fn write_each<S>(
+pub fn write_each<R: Real, S>(
     states: &[S],
     writer: &mut Writer,
     value: impl Fn(&S) -> f64,
     is_defined: impl Fn(&S) -> bool,
 ) {
-    vectorized!({
-        writer.values.extend(states.iter().map(|state| value(state).with_one_nan()));
-        writer.validity.extend_where(states, is_defined);
-    });
+    if const { R::IS_WIDE } {
+        return write_each_by_calls(states, writer, &value, &is_defined);
+    }
+    vectorized!(write_results(states, writer, value, is_defined));
+}
+
+/// A formula in the wide arithmetic is too long to get a loop of its own.
+#[inline(never)]
+fn write_each_by_calls<S>(
+    states: &[S],
+    writer: &mut Writer,
+    value: &dyn Fn(&S) -> f64,
+    is_defined: &dyn Fn(&S) -> bool,
+) {
+    write_results(states, writer, value, is_defined);
+}
+
+#[inline(always)]
+fn write_results<S>(
+    states: &[S],
+    writer: &mut Writer,
+    value: impl Fn(&S) -> f64,
+    is_defined: impl Fn(&S) -> bool,
+) {
+    writer.values.extend(states.iter().map(|state| value(state).with_one_nan()));
+    writer.validity.extend_where(states, is_defined);
 }
 
 /// A loop that turns states into results. It is compiled for each formula that it is given.
@@ -257,11 +282,17 @@ pub struct EachState<'s, 'w, 'o, S> {
     pub writer: &'s mut Writer<'w, 'o>,
 }
 
-impl<S> Finisher<S> for EachState<'_, '_, '_, S> {
+impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
+    for EachState<'_, '_, '_, Moments<R, D, P>>
+{
     type Output = ();
 
-    fn finish(self, value: impl Fn(&S) -> f64, is_defined: impl Fn(&S) -> bool) {
-        write_each(self.states, self.writer, value, is_defined);
+    fn finish(
+        self,
+        value: impl Fn(&Moments<R, D, P>) -> f64,
+        is_defined: impl Fn(&Moments<R, D, P>) -> bool,
+    ) {
+        write_each::<R, _>(self.states, self.writer, value, is_defined);
     }
 }
 

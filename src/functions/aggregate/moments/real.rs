@@ -10,6 +10,7 @@ use wide::bytemuck::Pod;
 
 use super::scaled::{Scaled, power_of_two};
 use crate::columns::number::Number;
+use crate::kernels::fold::{Fold, OutOfLine};
 
 /// The bits of an integer that go into one limb. Two limbs' difference is exact.
 pub const LIMB_BITS: i32 = 52;
@@ -76,6 +77,9 @@ pub trait Real:
     /// Itself if `is_kept`, and otherwise 0.
     fn kept_if(self, is_kept: bool) -> Self;
 
+    /// An operation in this arithmetic, in the form that is worth compiling: inlined or not.
+    fn compiled<F: Fold>(fold: F) -> impl Fold<Value = F::Value, State = F::State>;
+
     #[inline(always)]
     fn rounded(value: &Self::Exact) -> Self {
         Self::difference(value, &Self::exact(0.0))
@@ -140,6 +144,11 @@ impl Real for f64 {
     fn kept_if(self, is_kept: bool) -> f64 {
         f64::from_bits(self.to_bits() & u64::from(is_kept).wrapping_neg())
     }
+
+    #[inline(always)]
+    fn compiled<F: Fold>(fold: F) -> impl Fold<Value = F::Value, State = F::State> {
+        fold
+    }
 }
 
 impl Real for Scaled {
@@ -196,6 +205,10 @@ impl Real for Scaled {
     #[inline]
     fn kept_if(self, is_kept: bool) -> Self {
         if is_kept { self } else { 0.0.into() }
+    }
+
+    fn compiled<F: Fold>(fold: F) -> impl Fold<Value = F::Value, State = F::State> {
+        OutOfLine(fold)
     }
 }
 

@@ -25,11 +25,16 @@ impl Scaled {
     #[inline]
     fn new(mantissa: f64, steps: i64) -> Self {
         let number = Self { mantissa, steps };
-        if (STEP_DOWN..=STEP).contains(&mantissa.abs()) { number } else { number.normalized() }
+        match mantissa.abs() {
+            STEP_DOWN..=STEP => number,
+            0.0 => Self { mantissa, steps: 0 },
+            _ => number.normalized(),
+        }
     }
 
+    #[inline(never)]
     fn normalized(mut self) -> Self {
-        if self.mantissa == 0.0 || !self.mantissa.is_finite() {
+        if !self.mantissa.is_finite() {
             return Self { steps: 0, ..self };
         }
         while self.mantissa.abs() > STEP {
@@ -50,6 +55,11 @@ impl Scaled {
     /// The nearest Float64.
     #[inline]
     pub fn to_f64(self) -> f64 {
+        if self.steps == 0 { self.mantissa } else { self.unscaled() }
+    }
+
+    #[inline(never)]
+    fn unscaled(self) -> f64 {
         // Six steps take any mantissa out of Float64's range.
         let step = if self.steps > 0 { STEP } else { STEP_DOWN };
         (0..self.steps.unsigned_abs().min(6)).fold(self.mantissa, |value, _| value * step)
@@ -61,6 +71,7 @@ impl Scaled {
         Self::new(mantissa.sqrt(), self.steps.div_euclid(2))
     }
 
+    #[inline(never)]
     fn add_unaligned(self, other: Self) -> Self {
         let (high, low) = if self.steps > other.steps { (self, other) } else { (other, self) };
         if high.mantissa == 0.0 {

@@ -89,7 +89,7 @@ impl<R: Real> FoldAggregate for Standardized<R> {
     type State = PowerSums<R>;
 
     fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = PowerSums<R>> {
-        Accumulate(PhantomData)
+        R::compiled(Accumulate::<R, _, _>(PhantomData))
     }
 
     fn load(&self, context: EvalContext, first: usize, out: &mut [Self::Value]) {
@@ -118,18 +118,18 @@ impl<R: Real> FoldAggregate for Standardized<R> {
             HigherMoment::Skewness(estimate)
                 if is_population(estimate, options.population_skewness) =>
             {
-                write_each(states, writer, population_skewness, varies_among(1.0));
+                write_each::<R, _>(states, writer, population_skewness, varies_among(1.0));
             }
             HigherMoment::Skewness(_) => {
-                write_each(states, writer, sample_skewness, varies_among(3.0))
+                write_each::<R, _>(states, writer, sample_skewness, varies_among(3.0))
             }
             HigherMoment::Kurtosis(estimate)
                 if is_population(estimate, options.population_kurtosis) =>
             {
-                write_each(states, writer, population_kurtosis, varies_among(1.0));
+                write_each::<R, _>(states, writer, population_kurtosis, varies_among(1.0));
             }
             HigherMoment::Kurtosis(_) => {
-                write_each(states, writer, sample_kurtosis, varies_among(4.0))
+                write_each::<R, _>(states, writer, sample_kurtosis, varies_among(4.0))
             }
         }
         Ok(())

@@ -15,7 +15,7 @@ use crate::eval::EvalContext;
 use crate::kernels::fold::{Fold, Four, interleave, slide, unstripe};
 use crate::kernels::run::Run;
 use crate::runtime::schedule::scratch_slice;
-use crate::runtime::simd::vectorized;
+use crate::runtime::simd::{inlined_only_if, vectorized};
 
 /// Marks a null among results. It is a NaN, but not the one that a result can be.
 const NULL_BITS: u64 = u64::MAX;
@@ -110,13 +110,13 @@ impl<'a, R: Real, const D: usize, const P: usize> Stripes<'a, R, D, P> {
     /// Fills in the first rows of `striped`, and gives their number.
     fn load(&mut self, run: Run) -> usize {
         let len = run.len / 4 + run.width(0) - 1;
-        let striped = scratch_slice(&mut self.striped, len, || [[R::exact(0.0); 4]; D]);
-        let column = scratch_slice(&mut self.column, run.span().len(), || R::exact(0.0));
+        let striped = scratch_slice(&mut self.striped, len, [[R::exact(0.0); 4]; D]);
+        let column = scratch_slice(&mut self.column, run.span().len(), R::exact(0.0));
         for input in 0..D {
             self.loader.load_column::<R>(self.context, input, run.span().start, f64::NAN, column);
             let column = &*column;
             let striped = &mut *striped;
-            vectorized!(interleave(column, run.len, striped, |rows| &mut rows[input]));
+            vectorized!(only_if !R::IS_WIDE => interleave(column, run.len, striped, |rows| &mut rows[input]));
         }
         len
     }
@@ -140,10 +140,11 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
         let core_rows = if has_nulls { width.div_ceil(8).min(ANCHOR_CANDIDATES) } else { 1 };
         let striped = &stripes.striped[..len];
         let zeros = [[R::exact(0.0); 4]; D];
-        let suffixes = scratch_slice(&mut stripes.suffixes, width, || AtAnchors(zeros).identity());
-        let by_stripe = scratch_slice(&mut stripes.by_stripe, run.len / 4, || [0.0; 4]);
-        let by_row = scratch_slice(&mut stripes.by_row, run.len, || 0.0);
-        let results = vectorized!({
+        let suffixes = scratch_slice(&mut stripes.suffixes, width, AtAnchors(zeros).identity());
+        let by_stripe = scratch_slice(&mut stripes.by_stripe, run.len / 4, [0.0; 4]);
+        let by_row = scratch_slice(&mut stripes.by_row, run.len, 0.0);
+        let formula = &value;
+        let results = vectorized!(only_if !R::IS_WIDE => {
             let anchors = Cell::new(zeros);
             slide(
                 striped,
@@ -152,7 +153,7 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
                 #[inline(always)]
                 |core: &[Rows<R, D>]| {
                     anchors.set(first_values::<R, D>(&core[..core_rows])?);
-                    Some(AtAnchors(anchors.get()))
+                    Some(R::compiled(AtAnchors::<R, D, P>(anchors.get())))
                 },
                 suffixes,
                 by_stripe,
@@ -163,7 +164,8 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
                     for (at, result) in results.iter_mut().enumerate() {
                         let moments = sums.of_stripe(at, &anchors);
                         let nulls = u64::from(!is_defined(&moments)).wrapping_neg() & NULL_BITS;
-                        *result = f64::from_bits(value(&moments).with_one_nan().to_bits() | nulls);
+                        let value = inlined_only_if!(!R::IS_WIDE => formula(&moments));
+                        *result = f64::from_bits(value.with_one_nan().to_bits() | nulls);
                     }
                     results
                 },
@@ -172,10 +174,14 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
             Some(&*by_row)
         });
         let Some(results) = results else { return false };
-        writer.values.copy(results);
-        vectorized!(writer.validity.extend_where(results, |result| result.to_bits() != NULL_BITS));
+        write_with_nulls(results, writer);
         true
     }
+}
+
+fn write_with_nulls(results: &[f64], writer: &mut Writer) {
+    writer.values.copy(results);
+    vectorized!(writer.validity.extend_where(results, |result| result.to_bits() != NULL_BITS));
 }
 
 impl<R: Real, const D: usize, const P: usize> StripeSums<R, D, P> {

@@ -52,6 +52,7 @@ struct AddBoth<R, T>(PhantomData<(R, T)>);
 impl<R: Real, T: Total> Fold for AddBoth<R, T> {
     type Value = WeightedSums<R, T>;
     type State = WeightedSums<R, T>;
+    const GAINS_FROM_AVX2: bool = true;
 
     #[inline(always)]
     fn blank(&self) -> WeightedSums<R, T> {
@@ -99,7 +100,7 @@ impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
     type State = WeightedSums<R, T>;
 
     fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = Self::State> {
-        AddBoth(PhantomData)
+        R::compiled(AddBoth(PhantomData))
     }
 
     fn load(&self, context: EvalContext, first: usize, out: &mut [WeightedSums<R, T>]) {
@@ -129,7 +130,7 @@ impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
         let mean = move |sums: &WeightedSums<R, T>| {
             (sums.weighted / (sums.total_weight() * unit)).to_f64()
         };
-        write_each(states, writer, mean, |sums| sums.total_weight().sign() != 0.0);
+        write_each::<R, _>(states, writer, mean, |sums| sums.total_weight().sign() != 0.0);
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use arrow_schema::DataType;
 use super::totals::Total;
 use crate::columns::number::{Number, unit_of};
 use crate::columns::output::Writer;
-use crate::runtime::simd::vectorized;
+use crate::runtime::simd::{inlined_only_if, vectorized};
 use crate::spec::catalog::Summation;
 use crate::spec::{CheckedCall, Error, Options, Overflow, Result, Rounding, Tick, decimal_parts};
 
@@ -92,7 +92,7 @@ impl SumResult {
         let values = &mut *writer.values;
         let unit = self.unit;
         // Which of two NaNs an addition keeps depends on the instructions, so all are made one.
-        vectorized!(match counts {
+        vectorized!(only_if size_of::<T>() == 8 => match counts {
             Some(counts) if self.is_mean && self.data_type == DataType::Float32 => {
                 values.extend(totals.iter().zip(counts).map(|(total, &count)| {
                     (total.over(small_to_f64(count)) as f32).with_one_nan()
@@ -126,6 +126,7 @@ impl SumResult {
             match T::as_i64s(totals).filter(|_| size_of::<R>() == 8) {
                 Some(sums) => values.copy(sums),
                 None => vectorized!(
+                    only_if size_of::<T>() == 8 =>
                     values.extend(totals.iter().map(|total| R::from_i256(total.exact().0)))
                 ),
             }
@@ -157,6 +158,11 @@ impl SumResult {
     /// The mean's digits at the result's scale, and whether they fit 256 bits.
     #[inline(always)]
     fn mean<T: Total>(&self, total: T, count: u64) -> (i256, bool) {
+        inlined_only_if!(size_of::<T>() == 8 => self.rounded_mean(total, count))
+    }
+
+    #[inline(always)]
+    fn rounded_mean<T: Total>(&self, total: T, count: u64) -> (i256, bool) {
         let (whole, rest) = total.floor_div(count);
         let (fraction, rest) = match i64::try_from(self.more_digits)
             .ok()

@@ -72,7 +72,7 @@ impl Magnitude {
         if bits > self.0.load(Relaxed) {
             self.0.fetch_max(bits, Relaxed);
         }
-        vectorized!(T::blank(&context.inputs.mask, first, out));
+        vectorized!(only_if size_of::<T>() == 8 => T::blank(&context.inputs.mask, first, out));
     }
 
     /// Whether a frame of such values, with so many `carried` ones, could overflow `T`.

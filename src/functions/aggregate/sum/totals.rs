@@ -55,7 +55,7 @@ pub trait Total: Copy + Default + Send + Sync + 'static {
                 0
             } else {
                 let values = &numbers.typed::<T>()[first..first + out.len()];
-                vectorized!({
+                vectorized!(only_if size_of::<Self>() == 8 => {
                     T::magnitude_bits(out.iter_mut().zip(values).map(|(slot, &value)| {
                         *slot = Self::of(value);
                         value
