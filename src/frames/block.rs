@@ -11,19 +11,21 @@ use crate::runtime::simd::vectorized;
 /// Scratch that a task reuses from block to block.
 #[derive(Default)]
 pub struct Block {
-    /// As index vectors: the frames, or the two or three pieces that EXCLUDE leaves of them.
+    /// The frames as vectors of start and end row numbers. There is one piece, or the two or three
+    /// that remain of each frame after EXCLUDE.
     pub pieces: Vec<Piece>,
-    /// In their place, if not empty: the frames as stretches that need only arithmetic.
+    /// If not empty, replaces `pieces`: runs of rows whose bounds are fixed or advance by one.
     pub(super) runs: Vec<Run<'static>>,
-    /// In place of the only piece's ends, if each is one more than the last: the first of them.
+    /// If set, replaces the single piece's ends, which are consecutive and begin at this value.
     pub(super) first_end: Option<usize>,
-    /// If not empty, the only piece has one frame for each group of rows that share it. These are
-    /// where the groups start, and where the last one ends.
+    /// If not empty, the single piece has one frame per peer group or partition instead of one per
+    /// row. Holds the first row of each such group, then the end of the last.
     pub(super) groups: Vec<u32>,
     rows: Range<usize>,
-    /// The last partition that had runs, which the next block is likely to start in.
+    /// The last partition for which runs were built. Cached, since the next block probably starts
+    /// in it.
     pub(super) partition: Range<usize>,
-    /// Whether it is sure that no edge moves back.
+    /// Whether both frame bounds are guaranteed to be non-decreasing.
     pub moves_forward: bool,
     pub(super) scratch: FrameScratch,
 }
@@ -49,7 +51,7 @@ impl Block {
         self.groups.len().checked_sub(1).unwrap_or(self.rows.len())
     }
 
-    /// How many frames its first `rows` have.
+    /// The number of frames that the block's first `rows` rows use.
     pub fn frames_of_first(&self, rows: usize) -> usize {
         match &self.groups[..] {
             [starts @ .., _] if rows > 0 => {
@@ -59,7 +61,7 @@ impl Block {
         }
     }
 
-    /// Each row's answer, from each frame's.
+    /// Expands one result per frame to one result per row, where groups of rows share a frame.
     pub fn spread<'a, T: Clone>(&self, answers: &'a [T], scratch: &'a mut Vec<T>) -> &'a [T] {
         let Some(ends) = self.groups.get(1..) else { return answers };
         let rows = &self.rows;
@@ -74,8 +76,8 @@ impl Block {
         })
     }
 
-    /// Visits one piece as runs, each with its frames' places in the block. If asked, index vectors
-    /// are cut wherever an edge moves back.
+    /// Visits one piece as runs, each with the positions of its frames in the block. With
+    /// `forward_only`, index vectors are split wherever a bound decreases.
     pub fn for_each_run(
         &self,
         piece: usize,
@@ -104,7 +106,8 @@ impl Block {
         }
     }
 
-    /// Adds the runs of some rows of its `partition`, whose bounds are so many rows away.
+    /// Appends the runs for `rows`, which must lie in `self.partition`. Their frame bounds are at
+    /// the constant row offsets `start_count` and `end_count`.
     pub(super) fn push_runs(&mut self, rows: Range<usize>, start_count: i64, end_count: i64) {
         let partition = self.partition.clone();
         // An edge, and the row at which it starts or stops being clipped.
@@ -128,8 +131,8 @@ impl Block {
     }
 }
 
-/// Repeats each value up to its end. Up to `SHORT` copies all take one branch, and the next value
-/// overwrites the excess.
+/// Run-end decodes `values` into `out`. A run of up to `SHORT` rows always writes `SHORT` copies,
+/// so that short runs all take the same branch; the next run overwrites the excess.
 #[inline(always)]
 fn repeat<T: Clone, const SHORT: usize>(
     values: &[T],

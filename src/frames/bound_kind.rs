@@ -11,8 +11,9 @@ pub enum BoundKind {
 impl BoundKind {
     pub const BOTH: [Self; 2] = [Self::Start, Self::End];
 
-    /// The kind to resolve a bound as. An open start lies just past the keys that SQL names for it,
-    /// as a closed end does, and an open end lies at the first of them.
+    /// The kind to resolve a bound as. An EXCLUSIVE start lies just past the keys equal to its
+    /// boundary value, like an inclusive end. An EXCLUSIVE end lies at the first of those keys,
+    /// like an inclusive start.
     pub fn resolved_as(self, ends: FrameEnds) -> Self {
         match self {
             Self::Start if ends.open_start => Self::End,

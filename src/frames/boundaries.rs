@@ -9,14 +9,14 @@ use crate::kernels::bitmap::bits::Bits;
 use crate::keys::sortable::{Sortable, Test};
 use crate::spec::{Operand, Options, Result, WindowKeys};
 
-/// The rows of one batch that start a partition and, if any window asks, a peer group.
+/// Bitmaps of the rows in one batch that start a partition and, if a window needs it, a peer group.
 #[derive(Clone, Debug)]
 pub struct Starts {
     pub partitions: Bits,
     pub peers: Option<Bits>,
 }
 
-/// The starts among all rows that are held, ready for rank and select.
+/// Partition and peer group starts of all retained rows, indexed for rank and select.
 #[derive(Clone, Debug, Default)]
 pub struct Boundaries {
     pub partitions: Bitmap,
@@ -60,7 +60,7 @@ impl Boundaries {
         }
     }
 
-    /// Drops all rows but those in `ranges`. The first row that remains becomes the start of a partition.
+    /// Evicts all rows outside `ranges`. The first retained row becomes the start of a partition.
     pub fn keep(&mut self, ranges: &[Range<usize>]) {
         for bitmap in [&mut self.partitions, &mut self.peers] {
             if bitmap.len() > 0 {
@@ -79,7 +79,7 @@ impl Boundaries {
 /// One row's keys, as bytes that are equal for equal keys.
 type Fingerprints = Vec<Option<Vec<u8>>>;
 
-/// Where some keys change within one batch.
+/// The rows of one batch at which any of a list of keys changes value.
 struct KeyChanges {
     /// Whether each row differs from the one before. The first row's bit is not set yet.
     bits: Bits,
@@ -108,7 +108,7 @@ pub struct InnerStarts {
     order: Option<KeyChanges>,
 }
 
-/// Finds the starts in one sorted batch after another.
+/// Finds partition and peer group starts in a sequence of sorted batches.
 #[derive(Debug)]
 pub struct BoundaryFinder {
     partition: Vec<Operand>,
@@ -130,7 +130,8 @@ impl BoundaryFinder {
         self.search(columns, rows, options).map(|inner| self.follow(inner))
     }
 
-    /// Compares neighboring rows within a batch. It needs no other batch, so batches can run in parallel.
+    /// Compares neighboring rows within a batch. It needs no other batch, so batches can run in
+    /// parallel.
     pub fn search(
         &self,
         columns: &[ArrayRef],

@@ -47,7 +47,8 @@ impl FrameResolver {
                 own[count as usize..][..numbers.len()].clone_into(out);
                 continue;
             };
-            // Clip each group's bound to its partition, which is that of its first row in the block.
+            // Clip each group's bound to its partition, which is that of its first row in the
+            // block.
             let limits = &mut scratch.partition_starts;
             let firsts = &mut scratch.positions;
             own[..numbers.len()].clone_into(firsts);
@@ -74,8 +75,8 @@ impl FrameResolver {
     }
 }
 
-/// For each of the group `numbers`, writes the start of the group that is `count` further on. That
-/// is 0 before the first group, and the number of rows after the last.
+/// For each group in `numbers`, writes the first row of the group at offset `count` from it. Groups
+/// before the first give 0, and groups after the last give the number of rows.
 fn starts_of_groups(groups: &Bitmap, numbers: &Range<usize>, count: i64, out: &mut Vec<u32>) {
     let first = (numbers.start as i64 + count).min(groups.ones() as i64);
     let before_all = (-first).clamp(0, numbers.len() as i64) as usize;

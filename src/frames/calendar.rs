@@ -36,11 +36,12 @@ impl Calendar {
         self.steps(instant, months, days).iter().map(|step| step.seconds).sum()
     }
 
-    /// The same, and the farthest instant up to which all move alike: a later one, or an earlier
-    /// one if `is_backward`.
+    /// Like `shift`, but also returns an instant up to which the shift stays the same: a later
+    /// instant, or an earlier one if `is_backward`.
     ///
-    /// Neither a zone's offset nor the date changes twice within an hour, so it is enough to compare
-    /// both ends. Nearly all changes are on the hour, and so the hour's end is tried first.
+    /// Neither a zone's offset nor the date changes twice within an hour, so it is enough to
+    /// compare both ends of the span. Nearly all changes are on the hour, so the hour's end is
+    /// tried first.
     pub fn steady_shift(
         &self,
         instant: i128,
@@ -78,8 +79,8 @@ impl Calendar {
         })
     }
 
-    /// The offset from UTC at a local time. A time that occurs twice is read as the later one. A time
-    /// that the clocks skip takes the offset from before the gap.
+    /// The offset from UTC at a local time. A time that occurs twice is read as the later one. A
+    /// time that the clocks skip takes the offset from before the gap.
     fn offset_of_local(&self, local: i128) -> i128 {
         let Some(zone) = self.zone else { return 0 };
         match zone.offset_from_local_datetime(&clock(local)).latest() {
@@ -98,7 +99,7 @@ fn clock(seconds: i128) -> NaiveDateTime {
 
 /// Adds months to a date in days since 1970. A day that the new month lacks becomes its last day.
 ///
-/// Whole 400-year cycles are counted apart, which keeps the rest within chrono's range of years.
+/// Whole 400-year cycles are added separately, which keeps the rest within chrono's range of years.
 fn add_months(date: i128, months: i64) -> i128 {
     if months == 0 {
         return date;

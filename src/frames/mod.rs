@@ -1,4 +1,23 @@
-//! Partition and peer boundaries, and the frames that follow from them.
+//! Resolves a frame clause to a half-open range of row numbers for each row of sorted input.
+//!
+//! SQL states a frame bound in rows (ROWS), in peer groups (GROUPS) or as a distance along the
+//! order key (RANGE), and no frame crosses a partition boundary. Kernels shouldn't have to know
+//! which. So partition and peer group starts are stored as bitmaps: ROWS bounds are then
+//! arithmetic, GROUPS bounds are rank and select, and RANGE bounds are a search among the keys.
+//!
+//! ```text
+//! row                   0     1     2     3     4     5
+//! order key             10    10    13    20    5     6
+//! partition starts      1     0     0     0     1     0
+//! peer group starts     1     0     1     1     1     1
+//! ROWS 1 PRECEDING      0..1  0..2  1..3  2..4  4..5  4..6
+//! GROUPS 1 PRECEDING    0..2  0..2  0..3  2..4  4..5  4..6
+//! RANGE 3 PRECEDING     0..2  0..2  0..3  3..4  4..5  4..6
+//! ```
+//!
+//! `Frames` gives kernels these ranges a block of rows at a time, in the cheapest representation
+//! that fits. For a stream, `FrameResolver` also says which frames are complete and which rows must
+//! be retained.
 
 mod block;
 mod bound_kind;

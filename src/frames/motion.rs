@@ -5,7 +5,7 @@
 pub enum Motion {
     /// Neither bound ever moves back.
     Forward,
-    /// Forward, except for a short step back at some month ends and changes of a zone's offset.
+    /// Forward, except for short steps back at some month ends and time zone transitions.
     Drifting,
     /// A bound can move anywhere, as when each row has its own offset.
     Scattered,

@@ -36,7 +36,7 @@ pub struct SearchScratch {
 
 impl Search<'_> {
     /// Writes the bounds of `rows`. Ascending targets are merged with the keys, in O(rows + keys
-    /// passed). Any others are each searched for from the bound before.
+    /// passed). Otherwise each target takes a galloping search from the previous row's bound.
     pub fn fill(
         self,
         targets: &Targets,
@@ -130,7 +130,8 @@ impl Search<'_> {
         );
     }
 
-    /// Writes the bounds of the rows from `first` on, whose targets ascend, among the rows `searched`.
+    /// Merges ascending `targets`, which belong to the rows from `first` on, with the keys of the
+    /// rows `searched`, and writes the bounds.
     #[inline(always)]
     fn place_rising(
         self,
@@ -148,7 +149,7 @@ impl Search<'_> {
         count_below(keys, from, targets, searched.start, scratch, out);
     }
 
-    /// Writes the bounds for stored targets, which may step back, or lie outside the keys' type.
+    /// Writes the bounds for stored targets, which need not ascend or fit the keys' type.
     fn find_stored(
         self,
         targets: &ColumnBuffer,
@@ -201,7 +202,7 @@ impl Search<'_> {
         }
     }
 
-    /// Searches for each target from the bound before. `K` is the type of the stored keys.
+    /// Runs a galloping search for each target from the previous bound. `K` is the stored key type.
     fn place_each<K: Number, T: Ord + From<K>>(
         self,
         targets: &[T],
@@ -227,8 +228,8 @@ impl Search<'_> {
         i256::from_i128(i128::from(key) + by)
     }
 
-    /// The least bound that `row` or a later one can have, if the calendar moves them and `row` has
-    /// this target.
+    /// A lower limit on the frame bound of `row`, whose target is `target`, and of all later rows.
+    /// It allows for calendar arithmetic, which can give a later row a smaller target.
     pub fn with_slack(self, target: i256, row: usize) -> usize {
         let slack = self.axis.calendar_slack();
         let target = saturating_add(target, i256::from_i128(-slack));
@@ -242,8 +243,9 @@ impl Search<'_> {
         bound[0] as usize
     }
 
-    /// Calls `place(rows, searched, slots)` once for each partition that the block touches. `searched`
-    /// is the partition's rows with non-null keys, and `rows` is those of them in the block.
+    /// Calls `place(rows, searched, bounds)` once for each partition that the block touches.
+    /// `searched` is the partition's rows with non-null keys, `rows` is those of them in the block,
+    /// and `bounds` is their part of `out`.
     ///
     /// A row with a null key needs no search: its bound is the edge of the partition's nulls.
     #[inline(always)]

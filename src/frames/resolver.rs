@@ -20,7 +20,8 @@ use crate::spec::{
     CheckedBound, CheckedFrame, Distance, Exclude, FrameEnds, Operand, Options, Result, Side,
 };
 
-/// A frame's two rules, with the keys and offsets that they read for the rows that are held.
+/// The rules for a frame's two bounds, with the RANGE keys and per-row offsets of the retained
+/// rows.
 #[derive(Debug)]
 pub struct FrameResolver {
     /// The rule for the start, then the one for the end.
@@ -29,7 +30,7 @@ pub struct FrameResolver {
     pub(super) motion: Motion,
     pub(super) exclude: Exclude,
     ends: FrameEnds,
-    /// Whether every frame holds its own row.
+    /// Whether every frame is guaranteed to include its current row.
     pub(super) never_empty: bool,
 }
 
@@ -57,7 +58,8 @@ impl FrameResolver {
             && !matches!(frame.end, CheckedBound::Offset(Side::Preceding, _));
         let ends = frame.ends;
         let rule = |bound: &CheckedBound, kind: BoundKind| {
-            // CURRENT ROW is the edge of the peer group, which the first key alone may not show.
+            // CURRENT ROW is a peer group boundary, which a search on the first order key can't
+            // find if there are more keys.
             let axis = axis.filter(|_| bound.offset().is_some() || !frame.has_further_keys);
             Rule::new(bound, frame.unit, axis, kind.resolved_as(ends))
         };
@@ -86,7 +88,7 @@ impl FrameResolver {
         Ok(resolver)
     }
 
-    /// Takes in a batch's keys and offsets, and refuses offsets that are negative, null or NaN.
+    /// Appends a batch's keys and offsets. Fails on an offset that is negative, null or NaN.
     pub fn append(&mut self, read: &Read, options: &Options) -> Result<()> {
         let keys = self
             .range
@@ -131,7 +133,7 @@ impl FrameResolver {
         Ok(())
     }
 
-    /// Drops what is stored for all rows but those in `ranges`.
+    /// Evicts the stored keys, offsets and targets of all rows outside `ranges`.
     pub fn keep(&mut self, ranges: &[Range<usize>]) -> Result<()> {
         let keys = self.range.as_mut().map(|range| &mut range.keys);
         self.rules
@@ -161,13 +163,13 @@ impl FrameResolver {
         matches!(self.rules[0], Rule::Rows(RowOffset::Constant(count)) if count == -UNBOUNDED)
     }
 
-    /// Whether bounds come from a search among keys, which is slow, and trusts that they are sorted.
+    /// Whether bounds come from a search among the keys, which is slow and assumes sorted input.
     pub fn searches_keys(&self) -> bool {
         self.range.is_some()
     }
 
-    /// The offsets of the start and the end from each of `rows`, if they are the same number of rows
-    /// for all. Without ties, that holds for the edges of a row's own peer group too.
+    /// The row offsets of the start and the end, if they are the same for all of `rows`. A peer
+    /// group's boundaries qualify too if none of the rows has a peer.
     pub(super) fn constant_counts(
         &self,
         boundaries: &Boundaries,
@@ -195,7 +197,7 @@ impl FrameResolver {
         usize::try_from((end - start).max(0)).unwrap_or(usize::MAX)
     }
 
-    /// How many rows before and after its own a ROWS frame can reach.
+    /// How many rows before and after the current row a ROWS frame can reach.
     pub(super) fn reach(&self) -> Option<(usize, usize)> {
         let [Rule::Rows(start), Rule::Rows(end)] = &self.rules else { return None };
         let (back, forth) = start.extremes();
@@ -208,8 +210,8 @@ impl FrameResolver {
 
     /// Writes the frames of `rows`, before EXCLUDE. No frame ends before it starts.
     ///
-    /// If `may_omit_ends` and every frame ends just after its own row, it may leave the ends unwritten
-    /// and return the first of them.
+    /// If `may_omit_ends` and every frame ends just after its own row, it may leave the ends
+    /// unwritten and return the first of them.
     pub(super) fn fill(
         &self,
         boundaries: &Boundaries,
@@ -229,7 +231,7 @@ impl FrameResolver {
             self.fill_bound(BoundKind::End, boundaries, rows, scratch, ends);
         } else if may_omit_ends && self.never_empty {
             if self.searches_keys() {
-                // Keys that aren't sorted as promised can put a start anywhere.
+                // If the input breaks its sort promise, a start may lie after its row.
                 let pairs = starts.iter_mut().zip(rows.start as u32..rows.end as u32);
                 vectorized!(pairs.for_each(|(start, row)| *start = row.min(*start)));
             }
@@ -243,7 +245,8 @@ impl FrameResolver {
         None
     }
 
-    /// Whether the bound is CURRENT ROW and takes in no peers for any of `rows`, so that it just counts up.
+    /// Whether the bound is CURRENT ROW and includes no peers for any of `rows`, so that its values
+    /// are consecutive row numbers.
     fn is_own_row(&self, kind: BoundKind, boundaries: &Boundaries, rows: &Range<usize>) -> bool {
         match self.rule(kind) {
             Rule::Rows(count) => count.is_current(kind),
@@ -255,7 +258,8 @@ impl FrameResolver {
         }
     }
 
-    /// Writes the rows' partition starts or ends to `scratch`, on each side where a bound needs clipping.
+    /// Writes the rows' partition starts or ends to `scratch`, on each side where a bound needs
+    /// clipping.
     pub(super) fn find_partitions(
         &self,
         boundaries: &Boundaries,

@@ -1,4 +1,4 @@
-//! How one bound of a frame follows from its row.
+//! The rule that computes one frame bound from the current row.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedBound, Distance, FrameUnit, Operand, Result, Side, counts};
 
-/// The offset that stands for UNBOUNDED. It exceeds any partition, and any offset that is written out.
+/// The offset that represents UNBOUNDED. It exceeds any partition's size and any literal offset.
 pub const UNBOUNDED: i64 = 1 << 41;
 
 #[derive(Debug)]
@@ -33,13 +33,13 @@ pub enum Rule {
 #[derive(Debug)]
 pub enum RowOffset {
     Constant(i64),
-    /// `past` plus or minus each row's entry in `offsets`. See [`BoundKind::past`].
+    /// `past` plus or minus each row's value in `offsets`. See [`BoundKind::past`].
     Column {
         operand: Operand,
         side: Side,
         past: i64,
         offsets: Box<ColumnBuffer>,
-        /// No offset so far is above this.
+        /// An upper bound on the offsets seen so far.
         largest: i64,
     },
 }
@@ -91,7 +91,8 @@ impl Rule {
         };
         Ok(match unit {
             FrameUnit::Rows => Self::Rows(count),
-            // Without an axis, a RANGE bound is CURRENT ROW, which is the edge of the row's peer group.
+            // Without an axis, a RANGE bound is CURRENT ROW, which is the edge of the row's peer
+            // group.
             FrameUnit::Groups | FrameUnit::Range => Self::Groups(count),
         })
     }
@@ -191,9 +192,10 @@ impl RowOffset {
         }
     }
 
-    /// Adds each row's offset to its position, stopping at its limit on the side of the heading.
+    /// Adds each row's offset to its position, clipped to its limit on the side that `heading`
+    /// gives.
     ///
-    /// It shortens the step, rather than clamping the sum, so that nothing overflows 32-bit lanes.
+    /// It clamps the offset rather than the sum, so that nothing overflows a 32-bit lane.
     #[inline(always)]
     fn advance(
         &self,
@@ -226,7 +228,8 @@ impl RowOffset {
         }
     }
 
-    /// Writes ROWS bounds. `scratch` must hold the rows' partition edges on the side of the heading.
+    /// Writes ROWS bounds. `scratch` must hold the rows' partition starts if `heading` is
+    /// PRECEDING, and their partition ends if it is FOLLOWING.
     pub fn fill_rows(&self, rows: Range<usize>, scratch: &FrameScratch, out: &mut Vec<u32>) {
         let Some(side) = self.heading() else {
             let past = usize::from(self.is_current(BoundKind::End));

@@ -1,4 +1,4 @@
-//! One block's frames, found once for all windows that ask.
+//! Caches one block's frames, so that windows with the same frame resolve them once.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use super::source::Frames;
 use crate::kernels::bitmap::Mask;
 use crate::kernels::slide::Piece;
 
-/// A task's current block. Each form of its frames is computed when a kernel first wants it.
+/// The frames of a task's current block. Each representation is computed on first use.
 pub struct BlockFrames<'a> {
     frames: Frames<'a>,
     rows: Range<usize>,
@@ -39,7 +39,7 @@ impl<'a> BlockFrames<'a> {
         self.rows.clone()
     }
 
-    /// The frames in the cheapest form that they have.
+    /// The frames in the cheapest representation that fits them.
     pub fn compact(&mut self) -> &Block {
         if !std::mem::replace(&mut self.has_compact, true) {
             self.frames.fill_runs(self.rows.clone(), &mut self.compact);
@@ -47,7 +47,8 @@ impl<'a> BlockFrames<'a> {
         &self.compact
     }
 
-    /// The frames as index vectors, in ranks among the rows that count.
+    /// The frames as index vectors whose bounds index only the rows that `mask` selects: the
+    /// non-null, unfiltered rows.
     pub fn ranked<'b>(&'b mut self, mask: &Mask, scratch: &'b mut RankScratch) -> &'b [Piece] {
         if !std::mem::replace(&mut self.has_listed, true) {
             self.frames.fill(self.rows.clone(), &mut self.listed);

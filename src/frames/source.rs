@@ -14,7 +14,7 @@ use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::runtime::simd::vectorized;
 use crate::spec::Exclude;
 
-/// Frames that are written out in full.
+/// Materialized frames: a start and an end row number for each row.
 #[derive(Clone, Debug)]
 pub struct Listed {
     first_row: usize,
@@ -36,7 +36,7 @@ impl Listed {
 #[derive(Clone, Copy)]
 pub struct Frames<'a> {
     pub boundaries: &'a Boundaries,
-    /// Absent for ranges that the caller made.
+    /// `None` if the caller supplied explicit row ranges instead of a frame clause.
     resolver: Option<&'a FrameResolver>,
     listed: Option<&'a Listed>,
     pub motion: Motion,
@@ -56,7 +56,7 @@ impl<'a> Frames<'a> {
         Self { boundaries, resolver: None, listed: Some(listed), motion }
     }
 
-    /// The same frames, read from what [`Self::list`] gave.
+    /// The same frames, read from the result of [`Self::list`] instead of being resolved again.
     pub fn reading(self, listed: Option<&'a Listed>) -> Self {
         Self { listed: listed.or(self.listed), ..self }
     }
@@ -80,17 +80,19 @@ impl<'a> Frames<'a> {
         Listed { first_row: rows.start, ..Listed::new(starts, ends) }
     }
 
-    /// Lists the frames unless the first and the last are sure to show the span of all.
+    /// Materializes the frames if `span` needs that. It doesn't if they are materialized already,
+    /// or if the bounds are monotonic, so that the first and the last frame give the span.
     pub fn list_for_spans(self, rows: Range<usize>, schedule: Schedule) -> Option<Listed> {
         (self.listed.is_none() && !self.surely_move_forward()).then(|| self.list(rows, schedule))
     }
 
-    /// A search among keys that were wrongly promised to be sorted can go anywhere.
+    /// Excludes searched RANGE bounds, which aren't monotonic if the input breaks its sort promise.
     fn surely_move_forward(self) -> bool {
         self.motion == Motion::Forward && !self.resolver.is_some_and(FrameResolver::searches_keys)
     }
 
-    /// The rows that the frames of some rows cover. Needs [`Self::list_for_spans`].
+    /// The smallest range that covers the frames of `rows`. Call it on frames that are `reading`
+    /// the result of [`Self::list_for_spans`].
     pub fn span(self, rows: Range<usize>) -> Range<usize> {
         if let Some(listed) = self.listed {
             let (starts, ends) = listed.of(&rows);
@@ -106,13 +108,15 @@ impl<'a> Frames<'a> {
         start as usize..block.pieces[0].1[0] as usize
     }
 
-    /// How many rows before and after its own a frame can reach, if that is known without a list.
+    /// How many rows before and after the current row a frame can reach, if that is known without
+    /// materializing the frames.
     pub fn reach(self) -> Option<(usize, usize)> {
         self.resolver?.reach()
     }
 
-    /// Cuts rows into tasks that may each build a structure over their span. A task grows until it
-    /// has half as many rows as its span, so all spans together are linear in the rows.
+    /// Splits `rows` into tasks that may each build a data structure over their span. A task grows
+    /// until it has at least half as many rows as its span, so the total of all spans is linear in
+    /// the number of rows.
     pub fn tasks_for_spans(self, rows: Range<usize>, min_rows: usize) -> Vec<Range<usize>> {
         let mut tasks = Vec::new();
         let mut start = rows.start;
@@ -147,7 +151,7 @@ impl<'a> Frames<'a> {
         self.resolver.is_some_and(|resolver| resolver.exclude != Exclude::NoOthers)
     }
 
-    /// Fills the block with the cheapest form that its frames have.
+    /// Fills the block with the cheapest representation that fits its frames.
     pub(super) fn fill_runs(self, rows: Range<usize>, block: &mut Block) {
         if self.fill_arithmetic(rows.clone(), block) {
             return;
@@ -159,9 +163,10 @@ impl<'a> Frames<'a> {
         }
     }
 
-    /// Fills the block with runs that need no index vector, unless there would be many.
+    /// Fills the block with runs of fixed or consecutive bounds. Returns false if the frame has no
+    /// such form, or if partitions are so short that index vectors are cheaper.
     fn fill_arithmetic(self, rows: Range<usize>, block: &mut Block) -> bool {
-        // A caller's ranges have no bounds, and no partitions to look at.
+        // Caller-supplied ranges have neither a frame clause nor partition boundaries.
         if self.resolver.is_none() {
             return false;
         }

@@ -1,4 +1,4 @@
-//! What a stream needs to know of frames: which are complete, and which rows they still read.
+//! Tells a stream which frames are complete and which rows it must retain.
 
 use std::ops::Range;
 
@@ -18,8 +18,8 @@ use crate::spec::{Exclude, Side};
 const LONGEST_SCAN_STEP: usize = 1024;
 
 impl FrameResolver {
-    /// The first of `rows` whose frame could still gain a row that hasn't arrived, or their end if
-    /// there is none. They must be in the last partition.
+    /// The first of `rows` whose frame could still gain a row that hasn't arrived, or `rows.end` if
+    /// there is none. `rows` must lie in the last partition.
     pub fn first_incomplete(&self, boundaries: &Boundaries, rows: Range<usize>) -> usize {
         let len = boundaries.len();
         match self.rule(BoundKind::End) {
@@ -40,8 +40,8 @@ impl FrameResolver {
         }
     }
 
-    /// The first of `rows` whose frame reaches the last row that is held. The scan's steps double,
-    /// so that it costs little when an early row is the answer.
+    /// The first of `rows` whose frame includes the last retained row. The scan's step size
+    /// doubles, so it is cheap when the answer is an early row.
     fn scan_for_open_end(&self, boundaries: &Boundaries, rows: Range<usize>) -> usize {
         let mut scratch = FrameScratch::default();
         let mut ends = Vec::new();
@@ -58,10 +58,11 @@ impl FrameResolver {
         rows.end
     }
 
-    /// The first row that must be kept to evaluate `row` and all later rows.
+    /// The first row that must be retained to evaluate `row` and all later rows.
     ///
-    /// If frames start at UNBOUNDED PRECEDING, this follows their ends instead. Every such frame
-    /// holds all of the partition's rows before the result, so a summary can replace those.
+    /// If frames start at UNBOUNDED PRECEDING, this follows their ends instead. Each of them
+    /// includes all of the partition's rows before the returned row, so a summary can replace those
+    /// rows.
     pub fn first_needed(&self, boundaries: &Boundaries, row: usize) -> usize {
         let kind = if self.starts_unbounded() { BoundKind::End } else { BoundKind::Start };
         let first_excluded = match self.exclude {
@@ -71,9 +72,9 @@ impl FrameResolver {
         self.least_bound_from(kind, boundaries, row).min(first_excluded)
     }
 
-    /// A position that this bound is not below for `row` or for any later row, arrived or not.
+    /// A lower limit on this frame bound for `row` and all later rows, including future input.
     fn least_bound_from(&self, kind: BoundKind, boundaries: &Boundaries, row: usize) -> usize {
-        // A later row's own PRECEDING offset can be of any size.
+        // With per-row PRECEDING offsets, a later row can reach back to the partition's start.
         let partition_start = || boundaries.partitions.last_one(row);
         let with_slack = |target: &dyn Fn(Search) -> i256| {
             let search = self.search(boundaries, BoundKind::Start);

@@ -1,8 +1,8 @@
 //! The key value that each row of a RANGE frame searches for: its target.
 //!
-//! Keys are stored as integers that ascend, also under DESC. A row's bound is then the first row of
-//! its partition whose key isn't below the target. For `BETWEEN 2 PRECEDING AND 3 FOLLOWING` and
-//! the key 10, the start's target is 8. The end's is 14, just past the last key in the frame.
+//! Keys are normalized to integers that ascend, also under DESC. A row's bound is then the first
+//! row of its partition whose key isn't below the target. For `BETWEEN 2 PRECEDING AND 3 FOLLOWING`
+//! and the key 10, the start's target is 8. The end's is 14, just past the last key in the frame.
 
 use arrow_array::cast::AsArray;
 use arrow_array::timezone::Tz;
@@ -26,7 +26,7 @@ use crate::spec::{
 
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
-/// How to store the keys of one ORDER BY column, and how to add offsets to them.
+/// How to normalize the keys of one ORDER BY column, and how to add offsets to them.
 #[derive(Clone, Debug)]
 pub struct Axis {
     tick: Tick,
@@ -53,7 +53,7 @@ pub struct Axis {
 pub enum Targets {
     /// The key plus a constant.
     Shifted(i64),
-    /// The key plus a constant in Float64, then a step further for an end.
+    /// The key plus a constant in Float64. An end bound then adds 1 to the normalized sum.
     FloatShifted(f64),
     /// The key moved by a constant that has months, or days in a time zone.
     Calendar(CalendarShift),
@@ -108,7 +108,7 @@ impl Axis {
         })
     }
 
-    /// Converts a batch's keys to the ascending integers that are stored.
+    /// Normalizes a batch's keys to ascending integers, the form in which they are stored.
     pub fn keys(&self, array: ArrayRef, options: &Options) -> Result<ArrayRef> {
         let mut array = as_lengths(&array).unwrap_or_else(|| as_numbers(array));
         if self.is_wide {
@@ -130,7 +130,7 @@ impl Axis {
         self.split(distance).0.is_some()
     }
 
-    /// Splits an offset into the part that needs a calendar, if any, and a rest of fixed length.
+    /// Splits an offset into the part that needs a calendar, if any, and a fixed-length remainder.
     fn split(&self, distance: Distance) -> (Option<CalendarPart>, Distance) {
         let Distance::Interval { months, days, nanos } = distance else { return (None, distance) };
         if self.is_interval {
@@ -187,8 +187,9 @@ impl Axis {
     /// Adds `by` to a stored float key, and gives the sum as a stored key. A NaN key is its own
     /// target, so that its frame is its peers, and so is any key if `by` is 0.
     ///
-    /// Infinity minus infinity lets every key pass: it is the first infinity for a frame's start and
-    /// the last for its end. `role` says which the bound is, whatever it is resolved as.
+    /// Infinity minus infinity admits every key: it gives the infinity that sorts first for a
+    /// frame's start, and the one that sorts last for its end. `role` says which of the two the
+    /// bound is, even if EXCLUSIVE makes it resolve as the other.
     #[inline(always)]
     pub fn float_target(&self, key: i64, by: f64, role: BoundKind) -> i64 {
         let value = f64::from_ordinal(key ^ self.flip);
@@ -229,8 +230,9 @@ impl Axis {
         Ok(saturating_add(key, shift(elapsed.steps(self.tick), side, kind)))
     }
 
-    /// Moves a stored key by the calendar. Also returns its reach: all keys in `key..key + reach`
-    /// move by the same amount. That is 1 unless `with_reach`, which costs more look-ups.
+    /// Adds a calendar offset to a stored key. Also returns a `reach` such that all keys in
+    /// `key..key + reach` move by the same amount. It is 1 unless `with_reach`, which costs extra
+    /// time zone look-ups.
     fn calendar_move(
         &self,
         key: i64,
@@ -262,8 +264,8 @@ impl Axis {
         ((i128::from(value) + ticks) ^ i128::from(self.flip), reach)
     }
 
-    /// How far the first of some stored keys is from its target, and how many of the leading keys
-    /// are as far from theirs. Where keys are dense, those are up to an hour of them.
+    /// The distance from `keys[0]` to its target, and the number of leading keys that share that
+    /// distance. With dense keys, one calendar computation serves up to an hour of them.
     pub fn calendar_step(&self, keys: &[i64], shift: CalendarShift) -> (i128, usize) {
         let an_hour = (i128::from(HOUR) * NANOS_PER_SECOND / self.tick.nanos) as u64;
         let first = keys[0];
@@ -325,7 +327,8 @@ impl Axis {
                 if self.is_wide {
                     writer.values.extend([target].into_iter());
                 } else {
-                    // Any value beyond all i64 keys will do. Half the range leaves room for slack.
+                    // Any value outside the i64 range will do. Halving leaves room to subtract
+                    // `calendar_slack`.
                     let beyond = if target.is_negative() { i128::MIN / 2 } else { i128::MAX / 2 };
                     writer.values.extend([target.to_i128().unwrap_or(beyond)].into_iter());
                 }
@@ -336,9 +339,9 @@ impl Axis {
 
     /// The most ticks by which a calendar target can be below that of an earlier row.
     ///
-    /// One month after 30 January 23:00 is 28 February 23:00, but one month after 31 January 01:00 is
-    /// 28 February 01:00. Such a month end takes a target back by less than a day, and so does each
-    /// change of the zone's offset that the move meets.
+    /// One month after 30 January 23:00 is 28 February 23:00, but one month after 31 January 01:00
+    /// is 28 February 01:00. Such a month end moves a target back by less than a day, and so does
+    /// each time zone transition that the addition meets.
     pub fn calendar_slack(&self) -> i128 {
         let days = if self.zone.is_some() { 3 } else { i128::from(self.has_months) };
         days * 86_400 * NANOS_PER_SECOND / self.tick.nanos
@@ -374,8 +377,8 @@ mod tests {
     use super::*;
     use crate::spec::Source;
 
-    /// Both ways to split an interval, both directions, and keys that cross a month's end and a
-    /// change of the clocks, so densely that one look-up serves many.
+    /// Covers both ways to split an interval and both sort directions. The keys cross a month end
+    /// and a daylight saving transition, and are dense enough that one look-up serves many.
     #[test]
     fn hourly_look_ups_match_a_look_up_for_each_key() {
         let data_type = DataType::Timestamp(TimeUnit::Millisecond, Some("Europe/Paris".into()));

@@ -12,11 +12,11 @@ use crate::columns::decode::decode;
 use crate::columns::take::{concat, take, take_nullable};
 use crate::spec::{Error, Result};
 
-/// The categories that one column has shown so far. A category's rank never changes, so a later
-/// dictionary may leave some out, but may add some only after the last.
+/// The categories seen so far in one column. A category's rank never changes, so a later dictionary
+/// may omit categories, but may add new ones only after the last known one.
 #[derive(Debug)]
 pub struct Categories {
-    /// By rank.
+    /// The category values, indexed by rank.
     values: ArrayRef,
     /// Encodes a value as bytes that compare as it does.
     converter: RowConverter,
@@ -55,7 +55,7 @@ impl Categories {
         decode(&column.with_values(self.rank_entries(column.values())?))
     }
 
-    /// The categories that have these ranks, or the lists of them, in `decoded_type`.
+    /// Maps ranks, or lists of ranks, back to category values of `decoded_type`.
     pub fn decode(&self, ranks: &ArrayRef, decoded_type: &DataType) -> Result<ArrayRef> {
         match (ranks.as_list_opt::<i32>(), decoded_type) {
             (Some(lists), DataType::List(item)) => {
@@ -68,12 +68,12 @@ impl Categories {
         }
     }
 
-    /// Takes in a dictionary's new categories, and ranks its entries.
+    /// Adds a dictionary's new categories, and returns the rank of each of its entries.
     fn merge(&mut self, entries: &ArrayRef) -> Result<UInt32Array> {
         let encoded = self.converter.convert_columns(std::slice::from_ref(entries))?;
         let nulls = entries.logical_nulls();
         let mut ranks = Vec::with_capacity(entries.len());
-        // The ranks that this dictionary has listed, which ascend.
+        // The distinct ranks seen so far in this dictionary, in ascending order.
         let mut listed: Vec<u32> = Vec::new();
         let mut new_entries = Vec::new();
         for (entry, value) in encoded.iter().enumerate() {

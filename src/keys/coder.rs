@@ -1,4 +1,5 @@
-//! The one dictionary coder: numbers distinct keys from 0, in order of their first appearance.
+//! The hash table for dictionary encoding: numbers distinct keys from 0, in order of first
+//! appearance.
 
 use std::hash::{BuildHasher, Hasher};
 use std::hint::{black_box, select_unpredictable};
@@ -11,10 +12,10 @@ use crate::runtime::interrupt::stretches;
 
 use crate::spec::Options;
 
-/// A value of any type. Two are equal if both fields are.
+/// A hash table key for a value of any type. Two keys are equal if both fields are.
 ///
-/// Numbers and short strings are all in `word`. A longer value is in `bytes`, and `word` is its
-/// hash, so that nearly every comparison of unequal keys ends there.
+/// Numbers and strings under 8 bytes are inlined in `word`. A longer value is in `bytes`, and
+/// `word` is its hash, so unequal keys nearly always differ in `word` already.
 #[derive(Clone, Copy, Default)]
 pub struct Key<'a> {
     pub word: u64,
@@ -22,7 +23,7 @@ pub struct Key<'a> {
 }
 
 impl Key<'_> {
-    /// No value is this key, since none that has bytes has only one.
+    /// Can't equal a non-null key, whose `bytes` are either empty or at least 8 long.
     pub const NULL: Self = Self { word: 0, bytes: &[0] };
 
     #[inline(always)]
@@ -37,7 +38,7 @@ pub struct KeyHasher {
     for_bytes: fast::RandomState,
     /// Linear probing needs every bit well mixed.
     for_words: quality::RandomState,
-    /// All ones, unless a test wants collisions.
+    /// A mask for each hash. All ones, unless a test forces collisions.
     kept_bits: u64,
 }
 
@@ -58,7 +59,7 @@ impl KeyHasher {
         if len >= 8 {
             let mut hasher = self.for_bytes.build_hasher();
             match (bytes.first_chunk(), bytes.last_chunk()) {
-                // Most long keys are hashed in line, by their two ends, which may overlap.
+                // Keys of up to 64 bytes are hashed inline as 16-byte chunks, which may overlap.
                 (Some(&first), Some(&last)) if len <= 32 => {
                     hasher.write_u128(u128::from_le_bytes(first));
                     hasher.write_u128(u128::from_le_bytes(last));
@@ -103,17 +104,17 @@ impl KeyHasher {
 #[derive(Clone, Copy, Default)]
 struct Slot {
     word: u64,
-    /// [`EMPTY`], or a code with [`IS_CODE`], or where a key's record lies.
+    /// [`EMPTY`], a dictionary code tagged with [`IS_CODE`], or the offset of the key's record.
     content: u64,
 }
 
 const EMPTY: u64 = 0;
 const IS_CODE: u64 = 1 << 63;
-/// A record is a key's code, its length, and then its bytes, so one cache miss brings all three.
+/// A record is a key's code, its length and then its bytes, so one cache miss fetches all three.
 const HEADER_BYTES: usize = size_of::<u32>() + size_of::<u64>();
 
 impl Slot {
-    /// Only the key's bytes, if it has any, remain to be compared.
+    /// Whether the slot matches the key in everything but its `bytes`, which aren't compared.
     #[inline(always)]
     fn may_hold(&self, key: Key) -> bool {
         (self.word == key.word)
@@ -122,21 +123,25 @@ impl Slot {
     }
 }
 
-/// Each step of a look-up past the cache runs over so many keys, whose cache misses then overlap.
+/// The batch size for probing a table that exceeds the cache. A batch's cache misses overlap.
 pub const KEYS_AT_ONCE: usize = 256;
-/// Up to this many slots stay in cache, so they may be mostly empty, which spares probes.
+/// A table of up to this many slots stays in cache, so it keeps a low load factor to shorten
+/// probes.
 const MAX_SPARSE_SLOTS: usize = 1 << 14;
-/// The slots from a key's home on that are searched without a branch.
+/// How many slots, starting at a key's home slot, are probed without branching.
 const NEAR_SLOTS: usize = 2;
 
-/// A table with linear probing. Unlike a general one, it looks up many keys at once, and without
-/// branches. It holds a copy of each distinct key, so it outlives the arrays that they came from.
+/// A hash table from keys to dictionary codes, with linear probing. Unlike a general-purpose table,
+/// it probes for a batch of keys at once, without branches. It copies each distinct key, so it can
+/// outlive the input arrays.
 pub struct Coder {
     hasher: KeyHasher,
-    /// A power of two of them, and then an empty one, so that every home has its near slots.
+    /// A power of two in number, plus one that stays empty so that reading `NEAR_SLOTS` slots from
+    /// any home slot is in bounds.
     slots: Vec<Slot>,
     len: usize,
-    /// Those of the keys that have bytes. The first byte is no record's, so none lies at [`EMPTY`].
+    /// The records of the keys that aren't inlined. Byte 0 is padding, so no offset equals
+    /// [`EMPTY`].
     records: Vec<u8>,
 }
 
@@ -147,7 +152,7 @@ fn fetch(values: impl Iterator<Item = u64>) {
     black_box(values.fold(0, u64::wrapping_add));
 }
 
-/// The most keys that a table of so many slots takes.
+/// The most keys that a table of this size holds before it grows.
 fn room_in(slots: usize) -> usize {
     if slots <= MAX_SPARSE_SLOTS { slots / 4 } else { slots / 4 * 3 }
 }
@@ -158,12 +163,12 @@ impl Coder {
         Self { hasher, slots, len: 0, records: vec![0] }
     }
 
-    /// For keys that will each be met many times, which repays a table that is mostly empty.
+    /// Starts with a large, sparse table, which pays off if each key is looked up many times.
     pub fn for_many_rows(hasher: KeyHasher) -> Self {
         Self { slots: vec![Slot::default(); MAX_SPARSE_SLOTS + 1], ..Self::new(hasher) }
     }
 
-    /// Forgets all keys, and keeps the room that they took.
+    /// Removes all keys and keeps the allocations.
     pub fn clear(&mut self) {
         self.slots.fill(Slot::default());
         self.len = 0;
@@ -185,7 +190,7 @@ impl Coder {
         self.slots.len() - 2
     }
 
-    /// The first slot in which a key may be.
+    /// The key's home slot, where its probe sequence starts.
     #[inline(always)]
     fn home(&self, word: u64) -> usize {
         self.hasher.hash(word) as usize & self.last_slot()
@@ -214,7 +219,7 @@ impl Coder {
         }
     }
 
-    /// As [`Self::code`] for one key after another.
+    /// Equivalent to calling [`Self::code`] on each key in order.
     pub fn code_each(&mut self, keys: &[Key], codes: &mut [u32]) {
         if self.last_slot() < MAX_SPARSE_SLOTS {
             self.code_each_in_cache(keys, codes);
@@ -223,7 +228,7 @@ impl Coder {
         }
     }
 
-    /// Nearly every key is in its home, so a branch on that is foreseen.
+    /// In a sparse table nearly every key is in its home slot, so the probe's branch predicts well.
     fn code_each_in_cache(&mut self, keys: &[Key], codes: &mut [u32]) {
         let mut done = 0;
         loop {
@@ -242,8 +247,9 @@ impl Coder {
         self.records.len() > 1
     }
 
-    /// Codes the keys before the first that is new, and counts them. Only in a function of its own
-    /// does the compiler see that the table stays as it is, and keep it in registers.
+    /// Encodes keys up to the first one that isn't in the table, and returns their number. Not
+    /// inlined: only in a separate function does the compiler see that the table doesn't change,
+    /// and keep its fields in registers.
     #[inline(never)]
     fn code_known<const HAS_RECORDS: bool>(&self, keys: &[Key], codes: &mut [u32]) -> usize {
         for (index, (&key, code)) in keys.iter().zip(codes).enumerate() {
@@ -285,7 +291,8 @@ impl Coder {
         }
     }
 
-    /// The content of the slot near each key's home that may hold it, or else [`EMPTY`].
+    /// For each key, writes the content of a candidate among its first `NEAR_SLOTS` slots, or else
+    /// [`EMPTY`].
     #[inline(always)]
     fn find_near_home(&self, keys: &[Key], contents: &mut [u64]) {
         for (home, key) in contents.iter_mut().zip(keys) {
@@ -313,7 +320,7 @@ impl Coder {
         fetch(contents.iter().zip(keys).map(ends));
     }
 
-    /// The code in a slot that may hold the key, if it does.
+    /// Finishes the comparison for a slot that passed `may_hold`, and returns its code on a match.
     #[inline(always)]
     fn code_if_equal(&self, content: u64, key: Key) -> Option<u32> {
         if key.bytes.is_empty() {

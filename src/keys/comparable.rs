@@ -1,4 +1,4 @@
-//! Compares, sorts and numbers the values of a stored column, whatever its type.
+//! Compares, sorts and dictionary encodes the values of a stored column of any type.
 
 use std::cmp::Ordering;
 
@@ -23,7 +23,7 @@ pub fn as_keys(array: ArrayRef, options: &Options) -> Result<ArrayRef> {
     if is_narrow(array.data_type()) { as_ordinals(&array, 0, options) } else { Ok(array) }
 }
 
-/// The key ordinals of an array of numbers, with the bits of `flip` flipped.
+/// Normalizes numbers to order-preserving i64 keys, each XORed with `flip`.
 pub fn as_ordinals(array: &ArrayRef, flip: i64, options: &Options) -> Result<ArrayRef> {
     let data_type = array.data_type();
     let mut values = values_of(array);
@@ -43,7 +43,8 @@ pub fn as_ordinals(array: &ArrayRef, flip: i64, options: &Options) -> Result<Arr
     array_of(&DataType::Int64, values, array.nulls().cloned())
 }
 
-/// Each key has a 64-bit prefix that orders it, but for ties, which only long keys have.
+/// A column of normalized keys. Keys are ordered by a 64-bit prefix; only wide numbers and byte
+/// strings need a full comparison to break ties.
 #[derive(Clone, Copy)]
 pub enum ComparableColumn<'a> {
     Narrow(&'a [i64]),
@@ -51,7 +52,7 @@ pub enum ComparableColumn<'a> {
     Bytes(&'a ColumnBuffer),
 }
 
-/// A key that outlives a look at its column: its prefix and, if that isn't all, its bytes.
+/// A key copied out of its column: its prefix and, unless the prefix determines it, all its bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct OwnedKey(i64, Option<Box<[u8]>>);
 
@@ -96,7 +97,7 @@ impl<'a> ComparableColumn<'a> {
         OwnedKey(prefix, rest)
     }
 
-    /// The places in `rows`, in the order of their keys.
+    /// Sorts by key. The `row` field of each result is a position in `rows`, not a row number.
     pub fn sort(self, rows: &[u32], schedule: Schedule) -> Vec<Keyed> {
         let keyed = |prefix: i64, place: u32| Keyed { key: (prefix ^ i64::MIN) as u64, row: place };
         let places = rows.iter().zip(0..rows.len() as u32);
@@ -134,15 +135,16 @@ fn bytes_at(column: &ColumnBuffer, row: usize) -> &[u8] {
 
 const RECENT_KEYS: usize = 512;
 
-/// The codes of some of a column's rows: equal for equal keys, and dense.
+/// A dictionary encoding of some of a column's rows. Codes are dense, and equal for equal keys.
 #[derive(Default)]
 pub struct RowCodes {
     coder: Option<Coder>,
-    /// Narrow keys with their codes plus one, by their low bits. It spares most of them the hash.
+    /// A direct-mapped cache of `(key, code + 1)` for narrow keys, indexed by their low bits. A hit
+    /// skips the hash table.
     recent: Vec<(i64, u32)>,
-    /// The code of each row that it has been given.
+    /// The dictionary code of each row added so far.
     pub codes: Vec<u32>,
-    /// A row for each code.
+    /// For each code, the first row added that has it.
     pub examples: Vec<u32>,
 }
 
@@ -185,7 +187,7 @@ impl RowCodes {
         }
     }
 
-    /// Gives rows that are null a code of their own. There must be a row.
+    /// Adds null rows, which share a code that no value has. `rows` must not be empty.
     pub fn extend_with_nulls(&mut self, rows: &[u32], options: &Options) {
         let coder = self.coder.get_or_insert_with(|| Coder::new(KeyHasher::new(options)));
         let code = coder.code(Key::NULL);

@@ -51,7 +51,7 @@ impl DistinctCounter {
         let sum: f64 = self.registers.iter().map(|&rank| 1.0 / (1_u64 << rank) as f64).sum();
         let estimate = 0.7213 / (1.0 + 1.079 / registers) * registers * registers / sum;
         let empty = self.registers.iter().filter(|&&rank| rank == 0).count();
-        // For few keys, the share of empty registers says more.
+        // At low cardinality, linear counting of the empty registers is more accurate.
         if estimate <= 2.5 * registers && empty > 0 {
             registers * (registers / empty as f64).ln()
         } else {

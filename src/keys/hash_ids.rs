@@ -1,13 +1,14 @@
-//! Numbers the distinct keys of many rows by first appearance, on all cores.
+//! Parallel dictionary encoding: gives each distinct key an id, in order of first appearance.
 //!
-//! Threads share no hash table, and each table that is used much fits the cache:
+//! Threads share no hash table, and every heavily used table fits in cache:
 //!
-//! 1. Each task codes its rows with a table of its own. If that will outgrow the cache, it stops,
-//!    and every further row is an *entry* of its own. Otherwise an entry is a distinct key. Entries
-//!    are hash partitioned into shards.
-//! 2. Each shard codes its entries, task after task. The shards' codes, laid end to end, are
-//!    *labels*: one for each distinct key, but in an order that depends on the hash's seed.
-//! 3. The labels are numbered in the order in which the rows first have them.
+//! 1. Each task deduplicates its rows' keys in a local hash table, and hash partitions the distinct
+//!    keys into shards. If the table would outgrow the cache, the task drops it and partitions the
+//!    key of every remaining row. Each key that is sent to a shard is an *entry*.
+//! 2. Each shard dictionary encodes its entries, in task order. A shard's code plus the number of
+//!    distinct keys in earlier shards is a *label*: a provisional id that is unique to the key, but
+//!    depends on the hash seed.
+//! 3. The labels are renumbered in order of first appearance, which gives the final ids.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -19,42 +20,44 @@ use crate::runtime::arch::prefetch;
 use crate::runtime::buffers;
 use crate::runtime::schedule::{Schedule, chunk_ranges, scratch_slice};
 
-/// Writes the keys of the rows from a first one on.
+/// Fills the slice with the keys of consecutive rows, starting at the given row number.
 pub type LoadKeys<'a, 'k> = dyn Fn(usize, &mut [Key<'k>]) + Sync + 'a;
 
-/// A task judges how often its keys repeat once it has this many blocks' worth of them.
+/// A task acts on its cardinality estimate only once it has this many blocks of distinct keys.
 const MIN_BLOCKS_JUDGED: usize = 12;
-/// With more blocks' worth of keys, a task's own table is out of cache, and hash partitioning is faster.
+/// Beyond this many blocks of distinct keys, a task's local table exceeds the cache, and hash
+/// partitioning every row is faster.
 const MAX_LOCAL_BLOCKS: usize = 64;
 /// A shard has about this many blocks of entries, so that its table stays in cache.
 const BLOCKS_PER_SHARD: usize = 16;
-/// With more shards than this, the lines that are being written no longer stay in cache.
+/// With more shards than this, the cache lines being written to no longer stay in cache.
 const MAX_SHARDS: usize = 256;
-/// A task's first keys may be far longer than the rest.
+/// Caps the bytes reserved per entry, since a task's first keys may be far longer than the rest.
 const MAX_ENTRY_BYTES_FORESEEN: usize = 80;
-/// A sparse table then takes four bytes a row at most.
+/// From this many rows on, a preallocated sparse table costs at most about four bytes per row.
 const MIN_ROWS_FOR_SPARSE_TABLE: usize = 1 << 16;
-/// One cache line.
+/// The prefetch distance, in codes: one cache line.
 const CODES_AHEAD: usize = 16;
 
 /// One task's entries, hash partitioned into shards.
 struct PartitionedKeys<'k> {
     by_shard: Vec<Entries<'k>>,
     shard_of_entry: Vec<u8>,
-    /// Its first rows hold their entry's number in place of an id. Each later row is an entry.
+    /// How many leading rows went through the local table. Their output holds an entry number until
+    /// ids are assigned. Each later row is an entry of its own.
     coded_rows: usize,
 }
 
-/// One task's entries in one shard.
+/// The shard's dictionary codes for one task's entries.
 struct ShardCodes {
     codes: Vec<u32>,
-    /// The codes that first appeared among them.
+    /// The codes that no earlier task's entries have.
     new: Range<u32>,
 }
 
-/// What one task's rows still need to become ids.
+/// The labels (provisional ids) from which one task's final ids are computed.
 struct TaskLabels {
-    /// The label of each entry that its first rows hold. Its later rows hold their own label.
+    /// The label of each entry from the local table. Rows past `coded_rows` hold a label directly.
     of_entry: Vec<u32>,
     /// The labels that no earlier row has, in the order of their first rows.
     new: Vec<u32>,
@@ -72,7 +75,7 @@ pub fn hash_ids(rows: usize, load: &LoadKeys, hasher: &KeyHasher, schedule: Sche
         return Ids { of_row: ids.into(), count: coder.len() };
     }
 
-    // A task is long, so that it meets each key many times.
+    // Tasks are as long as possible, so that a local table deduplicates many repeats of each key.
     let task_rows = rows.div_ceil(schedule.threads(rows)).max(schedule.task_rows());
     let shards = (rows / (BLOCKS_PER_SHARD * schedule.block)).next_power_of_two().min(MAX_SHARDS);
     let tasks = chunk_ranges(0..rows, task_rows).zip(ids.chunks_mut(task_rows));
@@ -91,7 +94,7 @@ pub fn hash_ids(rows: usize, load: &LoadKeys, hasher: &KeyHasher, schedule: Sche
     schedule.map(tasks.collect(), |((labelled, partitioned), ids)| {
         let (coded_rows, labelled_rows) = ids.split_at_mut(partitioned.coded_rows);
         let id_of_entry = Vec::from_iter(labelled.of_entry.into_iter().map(id_of));
-        // The first task's own codes are the ids already.
+        // The first task's local codes are already the final ids.
         if !id_of_entry.iter().zip(0..).all(|(&id, entry)| id == entry) {
             replace_each(coded_rows, |entry| id_of_entry[entry as usize], schedule);
         }
@@ -144,11 +147,11 @@ fn partition_keys<'k>(
             partitioned.push(&keys[..new], hasher);
         }
         partitioned.coded_rows += rows.len();
-        // The share of a block's keys that are known is about the share of all keys that are.
+        // The block's hit rate estimates the fraction of all distinct keys that the table holds.
         let all_keys = known * rows.len() / (rows.len() - new + 1);
         let is_too_large = known > MIN_BLOCKS_JUDGED * schedule.block
             && all_keys > MAX_LOCAL_BLOCKS * schedule.block;
-        // A table that finds most keys holds a few common ones, which stay in cache.
+        // A high hit rate means a few hot keys, which stay in cache even if the table doesn't.
         if is_too_large && 4 * new > rows.len() {
             coder = None;
             partitioned.reserve(task.end - rows.end);
@@ -161,14 +164,14 @@ impl<'k> PartitionedKeys<'k> {
     fn push(&mut self, keys: &[Key<'k>], hasher: &KeyHasher) {
         let by_shard = &mut self.by_shard[..];
         self.shard_of_entry.extend(keys.iter().map(|&key| {
-            // The tables use the lowest bits of the hash.
+            // Shard by high bits of the hash, since the hash tables index by the low bits.
             let shard = (hasher.hash(key.word) >> 40) as usize & (by_shard.len() - 1);
             by_shard[shard].push(key);
             shard as u8
         }));
     }
 
-    /// Makes room for so many more entries like those so far.
+    /// Reserves space for `entries` more entries of the average size so far.
     fn reserve(&mut self, entries: usize) {
         let bytes: usize = self.by_shard.iter().map(Entries::bytes).sum();
         let entry_bytes = bytes.div_ceil(self.shard_of_entry.len()).min(MAX_ENTRY_BYTES_FORESEEN);
@@ -178,7 +181,7 @@ impl<'k> PartitionedKeys<'k> {
     }
 }
 
-/// The codes of each shard's entries, by task.
+/// Dictionary encodes each shard's entries. The result is indexed by shard, then by task.
 fn code_shards(
     partitioned: &[PartitionedKeys],
     hasher: &KeyHasher,
@@ -188,7 +191,7 @@ fn code_shards(
     let shards = partitioned[0].by_shard.len();
     let groups = chunk_ranges(0..shards, shards.div_ceil(4 * threads));
     let coded = schedule.map(groups.collect(), |group| {
-        // The shards are alike, so the table that one has grown fits the next.
+        // Shards have similar sizes, so reusing one table avoids growing it again.
         let mut coder = Coder::new(hasher.clone());
         let code_shard = |shard: usize| {
             coder.clear();
@@ -211,7 +214,8 @@ struct Cursor<'a> {
     first_label: u32,
 }
 
-/// Takes a task's entries back from the shards, and writes the labels of the rows that are entries.
+/// Gathers a task's codes from the shards in entry order, and converts them to labels. Rows that
+/// bypassed the local table get their label written to `rows`.
 fn label(
     partitioned: &PartitionedKeys,
     task: usize,
@@ -228,7 +232,7 @@ fn label(
         first_label += shard[shard.len() - 1].new.end;
         new_count += new.len();
     }
-    // Every label is written here, and stays if it is new, which spares a branch.
+    // Branch-free append: every label is written, but the position advances only for a new one.
     let mut new = vec![0; new_count + 1];
     let mut found = 0;
     let mut write_labels = |shards: &[u8], labels: &mut [u32]| {

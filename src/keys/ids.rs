@@ -1,4 +1,4 @@
-//! A small number for each row that stands for its key.
+//! Key ids: a small integer for each row that identifies its key.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -7,17 +7,17 @@ use arrow_buffer::ScalarBuffer;
 use crate::columns::scatter_gather::{AccessPattern, gather};
 use crate::runtime::schedule::Schedule;
 
-/// Rows have the same id if and only if their keys are equal. Ids follow from the rows alone, never
-/// from a hash's seed or the number of threads.
+/// Rows have the same id if and only if their keys are equal. Ids are deterministic: they depend on
+/// the input only, never on a hash seed or the number of threads.
 #[derive(Clone)]
 pub struct Ids {
     pub of_row: ScalarBuffer<u32>,
-    /// All ids are below this. Some may have no row, but never many more than there are rows.
+    /// All ids are below this. Some may be unused, but it is never much more than the row count.
     pub count: usize,
 }
 
 impl Ids {
-    /// Stands for the first row of an id that has none.
+    /// The value that `first_rows` gives for an id that no row has.
     pub const UNUSED: u32 = u32::MAX;
 
     /// The first row of each id.

@@ -23,14 +23,14 @@ use crate::spec::{Options, Result};
 pub struct KeyColumn {
     pub chunks: Chunked<Sortable>,
     pub nulls: Option<NullBuffer>,
-    /// For dictionaries of text: the entries, and each row's.
+    /// For dictionary-encoded strings: the dictionary values, and each row's position among them.
     dictionary: Option<Indirect>,
     ids: OnceLock<Ids>,
     ranks: OnceLock<Ids>,
 }
 
 impl KeyColumn {
-    /// There must be a row.
+    /// `arrays` must have at least one row.
     pub fn new(arrays: &Chunked<ArrayRef>, options: &Options) -> Result<Self> {
         let schedule = options.schedule().for_rows(arrays.len());
         let parts =
@@ -62,7 +62,8 @@ impl KeyColumn {
         }
     }
 
-    /// For each of the first `len` rows, whether it passes the test. The first row doesn't.
+    /// For each of the first `len` rows, whether `test` holds against the previous row. False for
+    /// row 0.
     pub fn test_neighbors(&self, test: Test, len: usize, schedule: Schedule) -> Bits {
         let parts =
             schedule.for_rows(len).map(self.chunks.pieces(0..len).collect(), |(chunk, rows)| {
@@ -77,7 +78,7 @@ impl KeyColumn {
         Bits::concat(&parts)
     }
 
-    /// Ids for a column of byte strings, with one of its own for nulls.
+    /// Dictionary encodes a column of byte strings. Nulls get an id of their own.
     pub fn text_ids(&self, options: &Options) -> &Ids {
         self.ids.get_or_init(|| {
             let hasher = KeyHasher::new(options);
@@ -118,7 +119,7 @@ impl KeyColumn {
         });
     }
 
-    /// Ids for a column of byte strings that rise with them. A null counts as the empty string.
+    /// Order-preserving ids for a column of byte strings. A null counts as the empty string.
     pub fn text_ranks(&self, options: &Options) -> &Ids {
         self.ranks.get_or_init(|| {
             let schedule = options.schedule();
@@ -157,10 +158,10 @@ impl KeyColumn {
     }
 }
 
-/// Whether a sample of the rows has so few repeats that finding the distinct keys first wouldn't pay.
+/// Whether a sample has so few repeated keys that deduplicating them first wouldn't pay off.
 ///
 /// A sample of `s` rows from `d` equally common keys has about `s² / 2d` repeats. With
-/// `s² = 16 × rows`, 32 repeats mean that each key stands in about four rows.
+/// `s² = 16 × rows`, 32 repeats mean that each key occurs in about four rows.
 pub fn seem_distinct(columns: &[&KeyColumn], rows: usize) -> bool {
     let sample = rows.min(4 * rows.isqrt());
     let key = |step: usize| {
@@ -170,7 +171,7 @@ pub fn seem_distinct(columns: &[&KeyColumn], rows: usize) -> bool {
     sample - distinct.len() < 32
 }
 
-/// Hashes each entry of the dictionaries once, and no row.
+/// Computes ids by hashing each dictionary value once, instead of each row.
 fn ids_by_entry(dictionary: &Indirect, hasher: &KeyHasher, schedule: Schedule) -> Ids {
     let entries = &dictionary.values;
     let of_entry = hash_ids(

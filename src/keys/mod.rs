@@ -1,4 +1,13 @@
-//! Partition and order keys of any type, in forms that compare and hash quickly.
+//! Normalizes partition and order keys so that they compare and hash quickly.
+//!
+//! A key can have any Arrow type and encoding, and can span batches whose dictionaries differ.
+//! Sorting, partitioning and finding peer groups should not need code for each case. So every key
+//! is reduced to integers or byte strings with the same order and equality (`sortable`,
+//! `comparable`). Where small integers serve better, keys are dictionary encoded with a hash table
+//! (`coder`, `hash_ids`) or replaced by their ranks (`text_ranks`, `categories`).
+//!
+//! On top of these forms, `order_check` verifies a stream's promised order, and `distinct_count`
+//! estimates the number of distinct keys.
 
 pub mod categories;
 pub mod coder;

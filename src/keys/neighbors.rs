@@ -9,12 +9,13 @@ use crate::runtime::schedule::Schedule;
 
 pub struct Neighbors<'a> {
     pub keys: &'a [Sortable],
-    /// Keys whose last row comes just before these, unless no row does.
+    /// The key columns whose last row immediately precedes `keys`. `None` at the start of the
+    /// input.
     pub before: Option<&'a [Sortable]>,
     pub schedule: Schedule,
 }
 
-/// A row that belongs before its neighbor, and the key that says so.
+/// A row that sorts before the previous row, and the index of the key that decides it.
 #[derive(Clone, Copy)]
 pub struct Misplaced {
     pub row: usize,
@@ -22,7 +23,7 @@ pub struct Misplaced {
 }
 
 impl Neighbors<'_> {
-    /// For each row, whether it passes the test in one key.
+    /// For each row, whether `test` holds between it and the previous row in the key column `key`.
     pub fn test(&self, key: usize, test: Test) -> Bits {
         let column = &self.keys[key];
         let mut passes = column.test_neighbors(test, column.len(), self.schedule);
@@ -34,13 +35,14 @@ impl Neighbors<'_> {
         passes
     }
 
-    /// The first row that is out of the order of these keys. Those in `starts` may have any keys.
+    /// The first row that violates `order`. Rows set in `starts` begin a partition and are exempt.
     pub fn first_misplaced(
         &self,
         order: impl Iterator<Item = (usize, SortOptions)>,
         starts: &Bits,
     ) -> Option<Misplaced> {
-        // The rows whose place an earlier key has decided.
+        // Rows to skip: partition starts, and rows that differ from their predecessor in an earlier
+        // key.
         let mut decided = starts.clone();
         let mut first: Option<Misplaced> = None;
         let mut order = order.peekable();

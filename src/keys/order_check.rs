@@ -10,7 +10,7 @@ use super::sortable::{Sortable, Test};
 use crate::kernels::bitmap::bits::Bits;
 use crate::spec::{Error, ErrorKind, Operand, Options, Result, WindowKeys};
 
-/// The check of one set of keys, over one batch after another.
+/// Checks one set of partition and order keys across a sequence of batches.
 pub struct OrderCheck {
     keys: WindowKeys,
     /// The window that errors name, if the keys are a window's.
@@ -40,7 +40,8 @@ impl OrderCheck {
         self.groups.bytes()
     }
 
-    /// Checks the next rows, of which there is at least one. It may then hold `max_bytes`.
+    /// Checks the next batch, which must not be empty. `max_bytes` limits the memory for the
+    /// partition keys seen so far.
     pub fn push(&mut self, batch: &RecordBatch, max_bytes: usize, options: &Options) -> Result<()> {
         self.check(batch, max_bytes, options).map_err(|error| match &self.window {
             Some(name) => error.in_window(name),

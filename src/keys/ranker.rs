@@ -1,4 +1,5 @@
-//! Adds the ranks of ordered categories to batches on their way in, and takes them off on the way out.
+//! Appends rank columns for ordered dictionaries to input batches, and removes them from the
+//! output.
 
 use std::cmp::Reverse;
 
@@ -13,7 +14,7 @@ use crate::spec::{CheckedCall, CheckedWindow, Error, RankedColumn, RankedColumns
 #[derive(Debug)]
 pub struct Ranker {
     ranked: RankedColumns,
-    /// For each of those columns.
+    /// One for each ranked column.
     categories: Vec<Categories>,
 }
 
@@ -25,7 +26,7 @@ impl Ranker {
         Ok(Self { ranked: ranked.clone(), categories: categories.collect::<Result<_>>()? })
     }
 
-    /// The next batch of a stream, with its columns of ranks.
+    /// Appends the rank columns to the next batch of a stream.
     pub fn with_ranks(&mut self, batch: RecordBatch) -> Result<RecordBatch> {
         if self.categories.is_empty() {
             return Ok(batch);
@@ -37,7 +38,8 @@ impl Ranker {
         Ok(RecordBatch::try_new(self.ranked.extend(&schema), columns)?)
     }
 
-    /// The same for all batches of a table. Any of them may have the full list of categories.
+    /// Appends the rank columns to all batches of a table. The longest dictionary is ranked first,
+    /// since any batch may be the one that lists all categories.
     pub fn all_with_ranks(&mut self, batches: &[RecordBatch]) -> Result<Vec<RecordBatch>> {
         for (column, categories) in self.ranked.columns.iter().zip(&mut self.categories) {
             let entries =
@@ -49,14 +51,14 @@ impl Ranker {
         batches.iter().map(|batch| self.with_ranks(batch.clone())).collect()
     }
 
-    /// A call's results, with categories in place of any ranks.
+    /// Converts a call's results from ranks back to category values, if they are ranks.
     pub fn decode(&self, call: &CheckedCall, results: ArrayRef) -> Result<ArrayRef> {
         let Some(ranked) = &call.ranked_result else { return Ok(results) };
         let decoded = self.categories[ranked.column].decode(&results, &ranked.decoded_type);
         decoded.map_err(|error| call.with_column(error))
     }
 
-    /// The same for one column of results for each window.
+    /// Applies `decode` to each window's result column.
     pub fn decode_all(
         &self,
         windows: &[CheckedWindow],
@@ -68,7 +70,8 @@ impl Ranker {
         windows.iter().zip(results).map(decode).collect()
     }
 
-    /// A batch of input columns, ranks and results, as the caller's `schema` has it.
+    /// Converts a batch of input, rank and result columns to the caller's `schema`: drops the rank
+    /// columns and decodes the results.
     pub fn without_ranks(
         &self,
         batch: RecordBatch,

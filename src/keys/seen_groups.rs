@@ -1,7 +1,7 @@
-//! Finds a group whose keys an earlier group had.
+//! Detects a partition key that reappears after its group of rows has ended.
 //!
-//! While the groups' keys rise, or fall, none can repeat, so they are only put aside. Hashing starts
-//! with the first group that breaks that order.
+//! While the keys ascend or descend, none can repeat, so they are only buffered. The first group
+//! that breaks the order moves them into a hash table.
 
 use arrow_schema::SortOptions;
 
@@ -20,11 +20,11 @@ pub enum SeenGroups {
 }
 
 pub struct Ordered {
-    /// Those that all groups so far have kept to.
+    /// The sort orders that all groups so far are consistent with.
     directions: Vec<SortOptions>,
     seen: Vec<Groups>,
     bytes: usize,
-    /// False once groups were dropped for lack of memory. Only their order then rules out a repeat.
+    /// False once groups were evicted for lack of memory. Then only their order rules out a repeat.
     is_complete: bool,
 }
 
@@ -44,8 +44,8 @@ impl SeenGroups {
         }
     }
 
-    /// Takes the next groups, each of which differs from the one before it, and gives the position
-    /// of the first that isn't new.
+    /// Adds the next groups, each of which must differ from its predecessor. Returns the position
+    /// of the first whose key was seen before.
     pub fn first_repeat(
         &mut self,
         groups: Groups,
@@ -97,7 +97,7 @@ impl Ordered {
     }
 }
 
-/// Gives the position of the first group that the table had already.
+/// Inserts groups until one is already in the hash table, and returns that one's position.
 fn insert(coder: &mut Coder, groups: &Groups, max_bytes: usize) -> Result<Option<usize>> {
     let mut joined = Vec::new();
     for group in 0..groups[0].len() {
@@ -124,7 +124,7 @@ fn insert(coder: &mut Coder, groups: &Groups, max_bytes: usize) -> Result<Option
     Ok(None)
 }
 
-/// One group's keys as bytes that no other keys give.
+/// Serializes one group's keys so that different keys give different bytes.
 fn join<'a>(groups: &Groups, group: usize, joined: &'a mut Vec<u8>) -> &'a [u8] {
     joined.clear();
     for value in groups.iter().map(|key| key.value(group)) {

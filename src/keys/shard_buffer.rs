@@ -1,19 +1,20 @@
-//! Keys on their way to one shard of a hash table, packed one after another.
+//! A buffer of the keys that were hash partitioned to one shard, packed contiguously.
 
 use super::coder::{Coder, KEYS_AT_ONCE, Key};
 use crate::runtime::arch::prefetch;
 use crate::runtime::interrupt::checkpoint;
 
-/// A key's word, and then the number of its bytes, which follow.
+/// A header is the key's `word` and a length byte. The key's bytes follow it.
 const HEADER_BYTES: usize = size_of::<u64>() + 1;
-/// Stands for the length of a key so long that a cache miss costs less than a copy.
+/// The length byte of a key at least this long. Such a key is borrowed, since a cache miss costs
+/// less than copying it.
 const LONG: u8 = 128;
-/// Two cache lines. The hardware doesn't follow as many streams as there are shards.
+/// The prefetch distance: two cache lines. The hardware prefetcher can't track a stream per shard.
 const BYTES_AHEAD: usize = 128;
 
 #[derive(Clone, Default)]
 pub struct Entries<'k> {
-    /// Holds a copy of the keys' bytes, to be read in order. In the input they lie far apart.
+    /// A copy of the keys, so that they are read sequentially. In the input they are scattered.
     packed: Vec<u8>,
     long: Vec<&'k [u8]>,
     len: usize,

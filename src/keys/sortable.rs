@@ -20,10 +20,11 @@ use crate::runtime::simd::vectorized;
 use crate::spec::{FloatOrder, Operand, Options, Result};
 
 pub struct Sortable {
-    /// Numbers or byte strings: the rows' own, or a dictionary's.
+    /// Numbers or byte strings: one per row, or the dictionary's values if `places` is set.
     pub values: ArrayRef,
     numbers: Buffer,
-    /// Each row's place in a dictionary of byte strings, which would be slow to decode.
+    /// Each row's dictionary code. A dictionary of byte strings stays encoded, since decoding is
+    /// slow.
     places: Option<ScalarBuffer<u32>>,
     pub nulls: Option<NullBuffer>,
     pub float_order: FloatOrder,
@@ -36,26 +37,26 @@ pub enum KeyValues<'a> {
     Dictionary(&'a [u32], Bytes<'a>, usize),
 }
 
-/// One row's key, which orders as the key does.
+/// One row's normalized key, which has the same order as the original value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum KeyValue<'a> {
     Number(i128),
     Bytes(&'a [u8]),
 }
 
-/// What to ask of each row and the one before it.
+/// A predicate on each row and the previous row.
 #[derive(Clone, Copy)]
 pub enum Test<'a> {
     Differs,
-    /// The same, if rows that are equal in all of these keys come together. A block whose two
-    /// ends are equal then needn't be read.
+    /// Like `Differs`, for input that is grouped by all of these keys. A block whose first and last
+    /// rows are equal in all of them can be skipped.
     DiffersAmongGroups(&'a [Sortable]),
-    /// Whether it belongs before that one.
+    /// The row sorts before the previous row.
     OutOfOrder(SortOptions),
 }
 
 impl Test<'_> {
-    /// Whether a row passes, given the key before it and its own. A null is absent.
+    /// Evaluates the predicate on the previous row's key and this row's. `None` is null.
     pub fn passes(self, before: Option<KeyValue>, this: Option<KeyValue>) -> bool {
         match self {
             Self::Differs | Self::DiffersAmongGroups(_) => before != this,
@@ -79,7 +80,7 @@ impl Sortable {
             .map_err(|error| key.with_column(error))
     }
 
-    /// A copy of some rows' keys, which keeps nothing of the batch alive.
+    /// Copies the keys of `rows`, so that the result doesn't keep the batch's buffers alive.
     pub fn of_rows(
         key: &Operand,
         columns: &[ArrayRef],
@@ -114,7 +115,7 @@ impl Sortable {
         self.places.as_ref().map_or(self.values.len(), |places| places.len())
     }
 
-    /// What it takes, if its values are its own.
+    /// Its memory use in bytes, assuming that `values` shares no buffers.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.values.get_array_memory_size()
     }
@@ -136,7 +137,7 @@ impl Sortable {
         }
     }
 
-    /// Bytes that are equal for equal keys, also in another batch. Nothing for a null.
+    /// Bytes that are equal for equal keys, even across batches. `None` for a null.
     pub fn fingerprint(&self, row: usize) -> Option<Vec<u8>> {
         self.value(row).map(|value| match value {
             KeyValue::Number(number) => number.to_le_bytes().to_vec(),
@@ -144,13 +145,13 @@ impl Sortable {
         })
     }
 
-    /// Whether two rows are equal, and so those between them. Never for floats, since an engine
-    /// that sorts by their bits has NaNs at both ends.
+    /// Whether rows `a` and `b` are equal, which in grouped input implies that the rows between
+    /// them are too. Always false for floats: an engine that sorts by bits puts NaNs at both ends.
     fn surely_encloses_equals(&self, a: usize, b: usize) -> bool {
         !self.values.data_type().is_floating() && self.value(a) == self.value(b)
     }
 
-    /// Nothing for a null.
+    /// `None` for a null.
     pub fn value(&self, row: usize) -> Option<KeyValue<'_>> {
         if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             return None;
@@ -168,7 +169,8 @@ impl Sortable {
         })
     }
 
-    /// For each of the first `len` rows, whether it passes the test. The first row doesn't.
+    /// For each of the first `len` rows, whether `test` holds against the previous row. False for
+    /// row 0.
     pub fn test_neighbors(&self, test: Test, len: usize, schedule: Schedule) -> Bits {
         let parts = schedule.map(schedule.tasks(0..len), |rows| {
             let mut bits = Bits::default();

@@ -11,7 +11,7 @@ use crate::runtime::arch::prefetch;
 use crate::runtime::buffers::{self, SharedSlots};
 use crate::runtime::schedule::Schedule;
 
-/// Up to this many strings are compared whole.
+/// Runs of up to this many strings use a comparison sort instead of a radix sort.
 const MAX_COMPARED: usize = 8;
 
 /// Each string's rank among the distinct ones.
@@ -31,8 +31,9 @@ pub fn text_ranks(strings: &[&[u8]], schedule: Schedule) -> Ids {
     Ids { of_row: ranks.into(), count: starts.ones() }
 }
 
-/// Sorts strings that agree in their first `depth` bytes, and appends whether each differs from the
-/// one before it. All cores share a large sort, and then each takes some of the runs that tie.
+/// Sorts strings that share their first `depth` bytes, and appends to `starts` whether each differs
+/// from the previous one. A large input is radix sorted by prefix in parallel, and then the runs of
+/// equal prefixes are divided among the threads.
 fn sort(
     items: &mut [Keyed],
     strings: &[&[u8]],
@@ -60,7 +61,7 @@ fn sort(
         for tied in part.chunk_by_mut(|a, b| { a.key } == { b.key }) {
             match tied.len() {
                 _ if has_ended(tied[0]) || tied.len() == 1 => push_run(tied.len(), &mut starts),
-                // Only runs that halve go deeper, which bounds the stack.
+                // Recurse only on runs of at most half the input, which bounds the stack depth.
                 len if 2 * len <= total => sort(tied, strings, depth, &mut starts, schedule),
                 _ => sort_serially(tied, strings, depth, &mut starts, schedule),
             }
@@ -70,7 +71,7 @@ fn sort(
     parts.iter().for_each(|part| starts.extend_from(part, 0..part.len()));
 }
 
-/// The same on one thread, with a stack of its own, since strings may agree for megabytes.
+/// Like `sort`, on one thread. Uses an explicit stack, since common prefixes can be megabytes long.
 fn sort_serially(
     items: &mut [Keyed],
     strings: &[&[u8]],
@@ -79,7 +80,8 @@ fn sort_serially(
     schedule: Schedule,
 ) {
     let mut scratch = Vec::new();
-    // Runs of items, each with the depth at which its strings may differ, if they can.
+    // Runs still to process, each with its known common prefix length, or `None` if it is all
+    // equal.
     let mut pending: Vec<(Range<usize>, Option<usize>)> = vec![(0..items.len(), Some(depth))];
     while let Some((run, depth)) = pending.pop() {
         let tied = &mut items[run.clone()];
@@ -111,14 +113,16 @@ fn push_run(len: usize, starts: &mut Bits) {
     }
 }
 
-/// A prefix holds this many bytes, and then how many the string has left, up to one more.
+/// A sort prefix holds this many bytes of the string, then one byte for the remaining length,
+/// capped at `PREFIX_BYTES + 1`.
 const PREFIX_BYTES: usize = 7;
 
 fn has_ended(item: Keyed) -> bool {
     usize::from(item.key as u8) <= PREFIX_BYTES
 }
 
-/// Skips the bytes that all strings share, and sorts by the next few. Gives the depth after those.
+/// Skips the common prefix, radix sorts by the next `PREFIX_BYTES` bytes, and returns the depth
+/// after them.
 fn sort_by_prefix(
     items: &mut [Keyed],
     strings: &[&[u8]],
@@ -166,7 +170,7 @@ mod tests {
     fn ranks_match_a_comparison_sort() {
         let mut rng = StdRng::seed_from_u64(1);
         for case in 0..40 {
-            // Zero bytes and shared stretches make strings that differ only late, or in length.
+            // Zero bytes and long common prefixes make strings that differ only late, or in length.
             let string = |_| {
                 let mut bytes = vec![0; case % 5 * 6 + rng.random_range(0..=case)];
                 for _ in 0..case % 3 {

@@ -12,7 +12,7 @@ use arrow_schema::{DataType, Schema};
 use super::quoting::write_name;
 use super::{Error, Result, check_nesting, decoded_type, type_name};
 
-/// A column of the input, by exact name or by position. A string converts to the first.
+/// A column of the input, by exact name or by position. A string converts to a column by name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column(pub(super) Reference);
 
@@ -184,7 +184,7 @@ pub(crate) fn list_items(literal: &ArrayRef) -> Option<ArrayRef> {
     }
 }
 
-/// An [`Arg`] that was found in a schema.
+/// An [`Arg`] resolved against a schema.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Operand {
     pub source: Source,

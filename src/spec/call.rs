@@ -1,4 +1,4 @@
-//! A function with its arguments and modifiers: all that stands before OVER.
+//! A function call with its arguments and modifiers: everything before OVER.
 
 use std::any::Any;
 use std::fmt;
@@ -8,7 +8,7 @@ use arrow_schema::{ArrowError, DataType};
 
 use super::{Arg, Column, Function, SortKey};
 
-/// A function with its arguments and modifiers: all that stands before `OVER`.
+/// A function call with its arguments and modifiers: everything before `OVER`.
 ///
 /// ```
 /// # use windrow::{Call, Function};
@@ -40,12 +40,12 @@ pub struct Call {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RankTies {
-    /// That of the first of them, as in SQL.
+    /// The lowest of their ranks, as in SQL.
     #[default]
     Min,
     /// The mean of their ranks.
     Average,
-    /// That of the last of them.
+    /// The highest of their ranks.
     Max,
 }
 
@@ -66,7 +66,7 @@ pub(crate) enum Callee {
     Custom(Arc<dyn CustomAggregate>),
 }
 
-/// As much of a user-defined aggregate as checking needs. Evaluation downcasts for the rest.
+/// The part of a user-defined aggregate that validation needs. Evaluation downcasts for the rest.
 pub(crate) trait CustomAggregate: Any + Send + Sync {
     fn name(&self) -> &str;
     fn result_type(&self, args: &[DataType]) -> Result<DataType, ArrowError>;
@@ -122,8 +122,9 @@ impl Call {
     /// `IGNORE NULLS`: skips null values in `lag`, `lead`, the value functions and `array_agg`.
     /// Other aggregates do so anyway.
     ///
-    /// In an exponentially weighted function, a null row then doesn't age the rows before it. In a
-    /// rank with its own [`order_by`](Self::order_by), a row with a null key has no rank.
+    /// In an exponentially weighted function, a null row then doesn't decay the weights of earlier
+    /// rows. In a rank with its own [`order_by`](Self::order_by), a row with a null key has no
+    /// rank.
     pub fn ignore_nulls(mut self) -> Self {
         self.ignore_nulls = true;
         self
@@ -145,8 +146,9 @@ impl Call {
 
     /// Adds the next key of an `ORDER BY` inside the call.
     ///
-    /// Lists, `string_agg` and the value functions take their frame's rows in this order. The ranks,
-    /// `lag` and `lead` then use the frame too, and find the current row's place in this order.
+    /// Lists, `string_agg` and the value functions take their frame's rows in this order. The
+    /// ranks, `lag` and `lead` then use the frame too, and find the current row's position in this
+    /// order.
     ///
     /// ```
     /// # use windrow::{Call, Function, SortKey};
@@ -158,9 +160,8 @@ impl Call {
         self
     }
 
-    /// `min_count => count`: gives null unless the frame has so many rows that count. Those are the
-    /// rows that pass the filter, but for any that the function skips for a null.
-    /// For every function that uses its frame.
+    /// `min_count => count`: gives null unless the frame has at least `count` rows that pass the
+    /// filter and that the function doesn't skip as null. For every function that uses its frame.
     ///
     /// ```
     /// # use windrow::{Call, Function};
@@ -172,8 +173,8 @@ impl Call {
         self
     }
 
-    /// `nan_as_null => true`: reads each NaN as null, in the arguments and in the keys of the call's
-    /// own `ORDER BY`. For every function.
+    /// `nan_as_null => true`: reads each NaN as null, in the arguments and in the keys of the
+    /// call's own `ORDER BY`. For every function.
     pub fn nan_as_null(mut self) -> Self {
         self.nan_as_null = true;
         self
@@ -187,8 +188,8 @@ impl Call {
         self
     }
 
-    /// `half_life => distance`: weights halve over this distance along the window's first order key.
-    /// It is a positive literal, written as a RANGE offset is but without months.
+    /// `half_life => distance`: weights halve over this distance along the window's first order
+    /// key. It is a positive literal, written as a RANGE offset is but without months.
     pub fn half_life(mut self, distance: impl Into<Arg>) -> Self {
         self.half_life = Some(distance.into());
         self
@@ -209,15 +210,16 @@ impl Call {
         self
     }
 
-    /// `ties => 'min'`, `'average'` or `'max'`: the rank that tied rows share, for a `rank` with its
-    /// own [`order_by`](Self::order_by). An average is Float64.
+    /// `ties => 'min'`, `'average'` or `'max'`: the rank that tied rows share, for a `rank` with
+    /// its own [`order_by`](Self::order_by). An average is Float64.
     pub fn ties(mut self, ties: RankTies) -> Self {
         self.ties = ties;
         self
     }
 
     /// `as_fraction => true`: divides a `rank` with its own [`order_by`](Self::order_by) by the
-    /// number of rows that count in its frame. The result is Float64.
+    /// number of rows in its frame that pass the filter and aren't skipped as null. The result is
+    /// Float64.
     pub fn as_fraction(mut self) -> Self {
         self.as_fraction = true;
         self

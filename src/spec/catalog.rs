@@ -34,7 +34,7 @@ macro_rules! catalog {
 
 // New functions go last, since a caller may have cast a released one to its number.
 catalog! {
-    /// `row_number()`: the row's place in its partition, from 1.
+    /// `row_number()`: the row's position in its partition, from 1.
     RowNumber = Signature::new(&["row_number"], Family::Ranking(Ranking::RowNumber))
         .returns(Returns::Rank)
         .modifiers(Modifiers::BY_POSITION.or_in_frame());
@@ -320,7 +320,7 @@ catalog! {
         .takes(&[Any])
         .returns(Returns::ListOrEmpty)
         .modifiers(Modifiers::SET);
-    /// `fill(x)`: `x`, with its nulls interpolated on a line along the order key.
+    /// `fill(x)`: `x`, with its nulls interpolated linearly along the order key.
     Fill = Signature::new(&["fill"], Family::Fill)
         .takes(&[Linear])
         .returns(Returns::Value)
@@ -381,7 +381,7 @@ catalog! {
         .takes(&[Equatable])
         .returns(Returns::Count)
         .modifiers(Modifiers::BY_POSITION);
-    /// `streak(x)`: how many rows in a row, ending here, have this `x`.
+    /// `streak(x)`: the number of consecutive rows, ending at this one, that have this `x`.
     Streak = Signature::new(&["streak"], Family::Run(RunCount::Streak))
         .takes(&[Equatable])
         .returns(Returns::Count)

@@ -27,7 +27,8 @@ pub(super) fn check_argument(
         arg.require(fits || given.is_null(), format_args!("{function} takes {what}"))
     };
     match param {
-        // A default is checked with the result's type, which it may widen, and a gap with its key.
+        // A default is checked later against the result type, which it may widen, and a gap against
+        // the order key.
         Param::Any | Param::Default | Param::Gap => Ok(()),
         Param::Ordered | Param::Equatable => comparable(arg.clone()).map(drop),
         Param::Number => takes(is_number, "numbers"),
@@ -70,7 +71,7 @@ pub(super) fn separator(arg: &Operand) -> Option<&str> {
     }
 }
 
-/// The one fraction that a literal holds, or those of its list. There is at least one.
+/// The quantile fractions in a literal, which is one number or a non-empty list of numbers.
 pub(super) fn fractions(function: Function, q: &Operand) -> Result<Vec<Fraction>> {
     let items = q.literal().map(|literal| list_items(literal).unwrap_or_else(|| literal.clone()));
     let numbers = items.filter(|items| items.data_type().is_numeric() && !items.is_empty());
@@ -109,7 +110,7 @@ pub(crate) fn check_least_count(function: Function, least: i64, options: &Option
     Ok(())
 }
 
-/// Whole numbers as Int64. Past its limits no count or offset behaves any differently.
+/// Casts integers to Int64, saturating. No count or offset behaves differently beyond that range.
 pub(crate) fn counts(array: &ArrayRef) -> Result<Int64Array> {
     Ok(match array.as_primitive_opt::<UInt64Type>() {
         Some(unsigned) => unsigned.unary(|count| count.min(i64::MAX as u64) as i64),
@@ -159,7 +160,8 @@ pub(super) fn unify_default(value: &DataType, default: &mut Operand) -> Result<D
     } else {
         value.clone()
     };
-    // Text spells a literal of any type. Otherwise a default is of the value's own kind.
+    // A string literal may be cast to any type. Any other default must be of the result's kind:
+    // numeric, temporal or text.
     let same_kind = given.is_numeric() == result.is_numeric()
         && given.is_temporal() == result.is_temporal()
         && is_text(&given) == is_text(&result);
@@ -181,7 +183,7 @@ pub(super) fn unify_default(value: &DataType, default: &mut Operand) -> Result<D
     Ok(result)
 }
 
-/// Whether a cast to another unit would cut digits from a time. Zones play no part in that.
+/// Whether casting a time to the unit of `to` would truncate it. Time zones are ignored.
 fn is_finer_time(time: &ArrayRef, to: &DataType) -> bool {
     let without_zone = |data_type: &DataType| match data_type {
         DataType::Timestamp(unit, _) => DataType::Timestamp(*unit, None),

@@ -18,8 +18,8 @@ use super::{
     RankType, Result, Source, Tick, decimal_parts, list_items,
 };
 
-/// A call whose arguments fit. An offset that was left out is filled in, a literal default has the
-/// result's type, and a modifier that changes nothing is off.
+/// A validated call. An omitted offset is filled in, a literal default is cast to the result type,
+/// and modifiers that have no effect are cleared.
 #[derive(Clone, Debug)]
 pub(crate) struct CheckedCall {
     pub callee: Callee,
@@ -44,7 +44,7 @@ pub(crate) struct CheckedCall {
     pub as_fraction: bool,
     /// The window's first order key, if the function measures distances along it.
     pub along: Option<OrderKey>,
-    /// Present if its results are the ranks of ordered categories, which stand for its values.
+    /// Present if the kernel returns ranks of ordered categories, which must be decoded to values.
     pub ranked_result: Option<RankedResult>,
     half_life: Option<Operand>,
     reads: Reads,
@@ -55,7 +55,7 @@ pub(crate) struct CheckedCall {
 pub(crate) enum Decay {
     /// Above 0, and at most 1.
     Alpha(f64),
-    /// Along [`CheckedCall::along`]. It is above 0, and has no months.
+    /// A distance along [`CheckedCall::along`]. It is above 0, and has no months.
     HalfLife(Distance),
 }
 
@@ -170,7 +170,7 @@ impl CheckedCall {
         self.reads == Reads::Peers
     }
 
-    /// Whether a result depends on the row that asks, and not only on its frame's rows.
+    /// Whether a result depends on the current row itself, and not only on the rows of its frame.
     pub fn reads_current_row(&self) -> bool {
         matches!(self.family(), Some(Family::Ranking(_) | Family::Shift(_) | Family::Ratio(_)))
             || self.arg_for(Param::Positive).is_some_and(|n| n.literal().is_none())
@@ -346,7 +346,7 @@ impl CheckedCall {
         Ok(())
     }
 
-    /// A result that is a column's own values, or lists them, has that column's extension type.
+    /// A result that copies or lists a column's values keeps that column's extension type.
     fn keep_extension(&mut self, schema: &Schema) {
         let Some(index) = self.args.first().and_then(Operand::index) else { return };
         let field = schema.field(index);

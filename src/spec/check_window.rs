@@ -34,11 +34,11 @@ pub(crate) struct CheckedFrame {
     pub ends: FrameEnds,
     /// The key that RANGE offsets are measured along, if there are any.
     pub range_key: Option<OrderKey>,
-    /// Whether order keys follow that one, so that rows which tie on it need not be peers.
+    /// Whether more order keys follow `range_key`, so that rows which tie on it need not be peers.
     pub has_further_keys: bool,
 }
 
-/// Where a RANGE frame differs from SQL's, which holds every key at its bounds.
+/// The EXCLUSIVE and ONLY extensions of a RANGE frame. In standard SQL both bounds are inclusive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct FrameEnds {
     pub open_start: bool,
@@ -84,7 +84,8 @@ pub(crate) enum Side {
 }
 
 impl CheckedWindow {
-    /// Checks it against the input of `ranked`, and adds the ordered categories that it compares.
+    /// Checks the window against the input schema of `ranked`, and registers there the ordered
+    /// dictionary columns that it compares.
     pub fn new(window: &Window, ranked: &mut RankedColumns, options: &Options) -> Result<Self> {
         let name = window.name();
         let schema = &ranked.input().clone();
@@ -117,7 +118,7 @@ impl CheckedWindow {
             .chain(self.call.operands())
     }
 
-    /// The same window over other positions of the same columns.
+    /// A copy of the window with each column index remapped by `position`.
     pub fn with_columns_at(&self, position: &dyn Fn(usize) -> usize) -> Self {
         let mut moved = self.clone();
         let Self { name: _, call, keys: WindowKeys { partition, order }, frame } = &mut moved;
@@ -170,7 +171,7 @@ impl WindowKeys {
 }
 
 impl CheckedFrame {
-    /// Stands in for the frame of a function that ignores it.
+    /// The placeholder frame of a function that ignores its frame.
     pub const CURRENT_ROW: Self = Self {
         unit: FrameUnit::Rows,
         start: CheckedBound::Current,
@@ -191,7 +192,7 @@ impl CheckedFrame {
         has_further_keys: false,
     };
 
-    /// The frame that a call is evaluated over, in a window that has this one.
+    /// The frame that `call` is actually evaluated over, given that its window declares this one.
     pub fn as_read_by(&self, call: &CheckedCall) -> Self {
         match call.arg_for(Param::Gap) {
             // A row starts a session if it is alone in this frame.
@@ -273,7 +274,7 @@ impl CheckedFrame {
         let is_current = |bound: &CheckedBound| *bound == CheckedBound::Current;
         let by_unit = match self.unit {
             FrameUnit::Rows => false,
-            // The key of the offsets shows the peer groups, if it is the only one.
+            // If `range_key` is the only order key, searching it finds the peer group boundaries.
             FrameUnit::Range => {
                 let ends_at_peers = is_current(&self.end) && !self.ends.end_at_row;
                 (self.range_key.is_none() || self.has_further_keys)

@@ -31,7 +31,7 @@ pub(crate) enum Distance {
     },
 }
 
-/// The least difference between two values of a key type.
+/// A key type's resolution: the smallest difference between two of its values.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tick {
     /// A number times 10^`scale` times `per_unit` is that number in ticks.
@@ -55,7 +55,7 @@ impl TickDistance {
 }
 
 impl Tick {
-    /// That of integers, rows and groups.
+    /// The tick of integer keys, and of ROWS and GROUPS offsets.
     pub const ONE: Self = Self { scale: 0, per_unit: 1, nanos: 1 };
 
     pub fn of(key: &DataType) -> Self {
@@ -144,7 +144,7 @@ impl Distance {
         }
     }
 
-    /// A number of rows or groups. One past any row count is as good as any larger.
+    /// The offset as a number of rows or groups, capped at 2^40, which exceeds any row count.
     pub fn count(self) -> Result<i64> {
         let steps = self.steps(Tick::ONE);
         if steps.has_remainder {
@@ -198,7 +198,8 @@ impl Distance {
         }
     }
 
-    /// The distance in a key's ticks, with its fraction. A day is 24 hours, and months are left out.
+    /// The distance in a key's ticks, with its fraction. A day is 24 hours, and months are left
+    /// out.
     pub fn in_ticks(self, tick: Tick) -> f64 {
         if let Self::Interval { days, nanos, .. } = self {
             return (i128::from(days) * NANOS_PER_DAY + nanos) as f64 / tick.nanos as f64;
@@ -212,7 +213,7 @@ impl Distance {
     }
 }
 
-/// A float as the decimal that it was written as, so that 0.3 is three tenths and no less.
+/// The digits and scale of a float's shortest decimal form, so that 0.3 is exactly three tenths.
 fn decimal_digits(value: f64) -> (i256, i32) {
     if value.fract() == 0.0 && value < 1e38 {
         return (i256::from_i128(value as i128), 0);
@@ -224,7 +225,8 @@ fn decimal_digits(value: f64) -> (i256, i32) {
     (i256::from_i128(digits.parse().unwrap_or(0)), scale)
 }
 
-/// A quantile's place between 0 and 1, kept exact: in floats, 0.1 × 30 is above 3.
+/// A quantile fraction from 0 to 1, as an exact ratio. In floats, 0.07 × 100 is above 7, which
+/// would select the wrong row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Fraction {
     numerator: u128,
@@ -236,7 +238,7 @@ impl Fraction {
 
     pub fn read(literal: &dyn Array) -> Option<Self> {
         let distance = Distance::read(literal, 0).ok()?;
-        // The fewest digits that hold it. 28 leave room to multiply by any row count.
+        // Use the smallest scale that is exact. 28 digits leave room to multiply by any row count.
         let at_scale = |scale| distance.steps(Tick { scale, ..Tick::ONE });
         let scale = (0..28).find(|&scale| !at_scale(scale).has_remainder).unwrap_or(28);
         let steps = at_scale(scale);
@@ -245,12 +247,12 @@ impl Fraction {
         (numerator <= denominator).then_some(Self { numerator, denominator })
     }
 
-    /// The rest that [`Self::of`] gives, as a numerator and a denominator.
+    /// The fractional part that [`Self::of`] gives, as an exact numerator and denominator.
     pub fn exact_rest(self, count: usize) -> [i128; 2] {
         [self.numerator * count as u128 % self.denominator, self.denominator].map(|it| it as i128)
     }
 
-    /// This fraction of `count`: the whole part and the rest.
+    /// This fraction of `count`, split into its integer and fractional parts.
     pub fn of(self, count: usize) -> (usize, f64) {
         let product = self.numerator * count as u128;
         if let (Ok(product), Ok(denominator)) =

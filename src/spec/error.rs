@@ -69,8 +69,8 @@ impl Error {
         self.0.column.as_deref()
     }
 
-    /// If a stream's [`Budget`](crate::Budget) was too small: the bytes of one that will do. It is
-    /// unknown while more rows of the partition at fault may follow.
+    /// If a stream's [`Budget`](crate::Budget) was too small: a budget in bytes that is enough. It
+    /// is unknown while more rows of the partition at fault may follow.
     pub fn needed_budget(&self) -> Option<usize> {
         self.0.needed_budget
     }
@@ -87,7 +87,7 @@ impl Error {
         }))
     }
 
-    /// Raises the budget that it asks for to at least `bytes`.
+    /// Raises `needed_budget` to at least `bytes`.
     pub(crate) fn needing_budget(mut self, bytes: usize) -> Self {
         self.0.needed_budget = self.0.needed_budget.max(Some(bytes));
         self
@@ -115,7 +115,7 @@ impl Error {
         Self::new(ErrorKind::InvalidData, cause)
     }
 
-    /// The same fault, found in a literal and so before any data.
+    /// Reclassifies the error as `InvalidWindow`, for a fault found before any rows are read.
     pub(crate) fn before_data(mut self) -> Self {
         self.0.kind = ErrorKind::InvalidWindow;
         self

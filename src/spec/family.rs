@@ -7,9 +7,9 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Family {
     Ranking(Ranking),
-    /// The value some rows away from the current one.
+    /// The value at an offset from the current row: `lag` and `lead`.
     Shift(Direction),
-    /// The value some rows into the frame, counted in this direction.
+    /// The value in the frame's nth row, counted in this direction.
     Nth(Direction),
     Count,
     Sum(Summation),
@@ -146,7 +146,7 @@ pub(crate) enum Ratio {
     ToMax,
 }
 
-/// A running count of what happens from one row to the next.
+/// A running count of events between consecutive rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RunCount {
     Sessions,

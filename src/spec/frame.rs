@@ -35,7 +35,7 @@ pub enum FrameUnit {
     Groups,
 }
 
-/// One end of a [`Frame`]. Both ends are inside it, as in SQL, unless it says otherwise.
+/// One end of a [`Frame`]. Bounds are inclusive, as in SQL, unless the frame makes them exclusive.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Bound {

@@ -1,4 +1,10 @@
-//! What to compute, as plain data, and its check against a schema.
+//! Describes windows as plain data, and validates them against a schema.
+//!
+//! The builder API, the SQL parser and the serialized form all need one description of a window,
+//! and a mistake in it should be reported before any rows are read. `Window` is that description.
+//! Checking it gives a `CheckedWindow`, in which columns are resolved to positions, defaults are
+//! filled in and the result type is known. `Options` holds the rules on which SQL engines differ,
+//! and `catalog` declares each built-in function.
 
 mod arg;
 mod call;

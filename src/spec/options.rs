@@ -78,7 +78,7 @@ pub struct Options {
     pub decimal_sum: DecimalSum,
     /// The type of an average of decimals.
     pub decimal_avg: DecimalAvg,
-    /// How an average of decimals or durations loses its extra digits.
+    /// How an average of decimals or durations is rounded.
     pub decimal_rounding: Rounding,
     /// What a sum of integers or durations gives when it doesn't fit.
     pub integer_overflow: Overflow,
@@ -90,14 +90,15 @@ pub struct Options {
     pub population_skewness: bool,
     /// Whether bare `kurtosis` is that of a population, not of a sample.
     pub population_kurtosis: bool,
-    /// Whether `fill` extends its line before a partition's first value and after its last. If not,
-    /// the nulls there stay.
+    /// Whether `fill` extrapolates before a partition's first non-null value and after its last. If
+    /// not, the nulls there stay.
     pub fill_extrapolates: bool,
-    /// Whether a negative `lag` or `lead` offset looks the other way. If not, it is an error.
+    /// Whether a negative `lag` or `lead` offset reverses the direction. If not, it is an error.
     pub negative_offsets: bool,
     /// Whether a day on a zoned timestamp follows the calendar. If not, it is 24 hours.
     pub calendar_days: bool,
-    /// Whether each full 24 hours of an offset count as a day, so that 36 hours are a day and 12 hours.
+    /// Whether each full 24 hours of an offset count as a day, so that 36 hours are a day and 12
+    /// hours.
     pub hours_carry_to_days: bool,
     /// Whether NaN is the least value in `max`, which then gives it only if a frame has no other.
     pub nan_least_in_max: bool,
@@ -109,13 +110,13 @@ pub struct Options {
     pub huge_pages: bool,
     /// The rows that a kernel handles at a time. Tests shrink it to reach block and task edges.
     pub(crate) block_rows: usize,
-    /// The name of a strategy that tests want taken wherever it can run.
+    /// For tests: the name of a strategy to use wherever it applies.
     pub(crate) forced_strategy: Option<&'static str>,
-    /// The name of an arrangement that tests want taken wherever it can run.
+    /// For tests: the name of an arrangement to use wherever it applies.
     pub(crate) forced_arrangement: Option<&'static str>,
     /// A memory budget lowers this, because each thread needs scratch.
     pub(crate) max_threads: usize,
-    /// Whether tests want a hash function under which most keys collide.
+    /// For tests: use a hash function under which most keys collide.
     pub(crate) weak_hash: bool,
 }
 
@@ -255,17 +256,17 @@ pub enum RankType {
     UInt64,
 }
 
-/// The type of a sum of decimal(p, s). The most digits are 38, or 76 for Decimal256.
+/// The type of a sum of decimal(p, s). The maximum precision is 38, or 76 for Decimal256.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DecimalSum {
     /// (38, s).
     MaxPrecision,
-    /// (p + 10, s), up to the most digits.
+    /// (p + 10, s), capped at the maximum precision.
     TenMoreDigits,
 }
 
-/// The type of an average of decimal(p, s). The most digits are 38, or 76 for Decimal256.
+/// The type of an average of decimal(p, s). The maximum precision is 38, or 76 for Decimal256.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DecimalAvg {
@@ -273,13 +274,13 @@ pub enum DecimalAvg {
     Float64,
     /// (p, s).
     SameType,
-    /// (p + 4, s + 4), each up to the most digits.
+    /// (p + 4, s + 4), each capped at the maximum precision.
     FourMoreDigits,
-    /// Up to four more digits after the point, as far as the p - s before it leave room.
+    /// Up to four more fractional digits, as many as fit beside the p - s integer digits.
     KeepWholeDigits,
 }
 
-/// How a quotient loses its extra digits.
+/// How a quotient is rounded to the result's scale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Rounding {

@@ -1,19 +1,21 @@
-//! Keeps users' names and values text when they go into SQL or into a message.
+//! Quotes and escapes users' names and values for SQL text and error messages.
 
 use std::fmt::{self, Write};
 
-/// Words that are names only in quotes.
+/// Reserved words, which are identifiers only if quoted.
 pub(crate) const RESERVED: &[&str] = &["AS", "FROM", "OVER", "SELECT", "WHERE"];
 
 /// Words that start or continue an expression.
 pub(crate) const OPERATORS: &[&str] =
     &["AND", "BETWEEN", "CASE", "COLLATE", "ILIKE", "IN", "IS", "LIKE", "NOT", "OR"];
 
-/// Words that are names in some places, but literals or keywords where a window has its columns.
+/// Words that are valid identifiers in some places, but would parse as literals or keywords where a
+/// window refers to a column.
 const CONTEXTUAL: &[&str] =
     &["ALL", "CURRENT", "DISTINCT", "FALSE", "NULL", "ORDER", "TRUE", "UNBOUNDED"];
 
-/// A column's name as SQL reads it back: in double quotes, unless it is a plain word.
+/// Writes a column's name so that it parses back: in double quotes, unless it is a plain
+/// identifier.
 pub(super) fn write_name(f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result {
     let is_word = name.starts_with(|first: char| first.is_alphabetic() || first == '_')
         && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');

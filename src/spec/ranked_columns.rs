@@ -20,7 +20,7 @@ use super::{CheckedCall, Operand, Options, OrderKey, Source};
 #[derive(Clone, Debug)]
 pub(crate) struct RankedColumns {
     input: SchemaRef,
-    /// In the order of their columns of ranks.
+    /// In the order in which their rank columns are appended.
     pub columns: Vec<RankedColumn>,
 }
 
@@ -69,8 +69,9 @@ impl RankedColumns {
         Some(ranked.map_or(index, |column| self.columns[column].index))
     }
 
-    /// Points order keys at their ranks. If distances are `measured` along the first key, numbers
-    /// and times keep their values, and other categories are one step apart.
+    /// Rewrites order keys on ordered dictionaries to read their rank columns. If distances are
+    /// `measured` along the first key, a numeric or temporal key keeps its values; other categories
+    /// are a distance of 1 apart.
     pub fn rank_keys(&mut self, keys: &mut [OrderKey], measured: bool, window: Option<&str>) {
         for (position, key) in keys.iter_mut().enumerate() {
             let Some(column) = self.add(&key.operand, window) else { continue };
@@ -83,7 +84,7 @@ impl RankedColumns {
         }
     }
 
-    /// Points the arguments and keys that a call puts in order at their ranks.
+    /// Rewrites the arguments and keys that a call compares by order to read their rank columns.
     pub fn rank_call(&mut self, call: &mut CheckedCall, options: &Options, window: Option<&str>) {
         let Some(signature) = call.function().map(|function| function.signature()) else { return };
         let is_list =

@@ -29,9 +29,9 @@ pub(crate) enum Param {
     Magnitude,
     /// Numbers, durations, intervals or booleans.
     Summable,
-    /// Numbers, durations, dates, times or timestamps: points on one scale.
+    /// Numbers, durations, dates, times or timestamps: types with a distance between values.
     Linear,
-    /// The same, or intervals.
+    /// `Linear` types, or intervals.
     Averageable,
     /// Text, or values that have only one spelling as text.
     Text,
@@ -45,7 +45,7 @@ pub(crate) enum Param {
     Positive,
     /// An integer that counts rows from the current one. It is 1 if it is left out.
     Offset,
-    /// What stands in for the first argument where there is no row.
+    /// The value to return in place of the first argument when the offset row doesn't exist.
     Default,
     /// A literal from 0 to 1, or a list of them. A list makes the result a list.
     Fraction,
@@ -121,13 +121,13 @@ impl Modifiers {
     };
     /// An aggregate that may depend on the order of its rows, which is always the window's.
     pub const IN_WINDOW_ORDER: Self = Self { order_by: Support::Refused, ..Self::AGGREGATE };
-    /// IGNORE NULLS keeps a null row from aging the rows before it.
+    /// With IGNORE NULLS, a null row doesn't decay the weights of earlier rows.
     pub const DECAYING: Self = Self { ignore_nulls: Support::Honored, ..Self::IN_WINDOW_ORDER };
     pub const ALWAYS_DISTINCT: Self = Self { distinct: Support::Implied, ..Self::AGGREGATE };
     pub const WITH_DISTINCT: Self = Self { distinct: Support::Honored, ..Self::AGGREGATE };
     /// An aggregate that a repeated value doesn't change.
     pub const IDEMPOTENT: Self = Self { distinct: Support::Harmless, ..Self::AGGREGATE };
-    /// A function that gives its frame's own values, nulls among them.
+    /// A function that returns values from its frame unchanged, including nulls.
     pub const KEEPS_NULLS: Self =
         Self { ignore_nulls: Support::Honored, order_by: Support::Honored, ..Self::AGGREGATE };
     pub const ANY_VALUE: Self = Self { ignore_nulls: Support::Implied, ..Self::KEEPS_NULLS };
@@ -141,7 +141,7 @@ impl Modifiers {
     pub const BY_POSITION: Self = Self { ignore_nulls: Support::Refused, ..Self::ALONG_PARTITION };
     pub const BY_PEERS: Self = Self { reads: Reads::Peers, ..Self::BY_POSITION };
 
-    /// A ranking function that an ORDER BY of its own turns to the rows of its frame.
+    /// For a ranking function that ranks within its frame when the call has its own ORDER BY.
     pub const fn or_in_frame(self) -> Self {
         Self { order_by: Support::Honored, ..self }
     }

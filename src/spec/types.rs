@@ -6,7 +6,7 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::{DecimalAvg, DecimalSum, Options};
 
-/// The type of the values that a dictionary or run-end array stands for.
+/// The value type of a dictionary or run-end encoded array. Other types are unchanged.
 pub(crate) fn decoded_type(data_type: &DataType) -> DataType {
     match data_type {
         DataType::Dictionary(_, values) => decoded_type(values),
@@ -102,7 +102,8 @@ pub(super) fn is_text(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
 }
 
-/// Whether the values are points on one scale, so that two of them have a distance.
+/// Whether the type has a distance between any two values: numbers, and temporal types other than
+/// intervals.
 pub(super) fn is_linear(data_type: &DataType) -> bool {
     let is_interval = matches!(data_type, DataType::Interval(_));
     data_type.is_numeric() || (data_type.is_temporal() && !is_interval)

@@ -42,7 +42,7 @@ impl Window {
         self.alias.clone().unwrap_or_else(|| self.to_string())
     }
 
-    /// All that stands before `OVER`.
+    /// The call: everything before `OVER`.
     pub fn get_call(&self) -> &Call {
         &self.call
     }

@@ -1,6 +1,6 @@
-//! Time zones' names.
+//! Normalizes time zone names.
 
-/// The name as Arrow can read it. Engines write names in any letter case, and `Z` for UTC.
+/// The spelling that Arrow parses. Engines write names in any letter case, and `Z` for UTC.
 pub(crate) fn canonical_zone(name: &str) -> &str {
     let wanted = if name.eq_ignore_ascii_case("Z") { "UTC" } else { name };
     let mut known = chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name());

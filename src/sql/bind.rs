@@ -1,4 +1,4 @@
-//! Turns syntax into the spec, by finding its names in a schema.
+//! The binder: turns parsed syntax into a `Window` by resolving its names against a schema.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -21,9 +21,9 @@ use crate::spec::{Arg, Bound, Column, Frame, FrameUnit, Function, Over, SortKey,
 pub enum Usage {
     /// Its values are copied, counted or tested for equality.
     Value,
-    /// Its values are put in order.
+    /// Its values are sorted or compared by order.
     Order,
-    /// Its values are computed with, so text won't do.
+    /// Its values are used in a computation, so they can't stay text.
     Computation,
 }
 
@@ -52,7 +52,7 @@ impl Usage {
     }
 }
 
-/// Gives the name by which windows are to read the column at a position, for one of its uses.
+/// Maps a column's position and usage to the name under which windows read it.
 pub(super) type Namer<'a> = &'a mut dyn FnMut(usize, Usage) -> String;
 
 pub(super) struct Binder<'a> {
@@ -157,7 +157,7 @@ impl<'a> Binder<'a> {
         Ok(over)
     }
 
-    /// Nothing for a constant, which sets no rows apart.
+    /// `None` for a constant key, which affects neither partitioning nor order.
     fn key(&mut self, key: &WindowKey, usage: Usage) -> Result<Option<Column>> {
         match key {
             WindowKey::Column(name) => self.column(name, usage).map(Some),

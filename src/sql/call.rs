@@ -21,7 +21,7 @@ pub(super) struct WindowCall {
     pub order_by: Vec<KeyClause<Name>>,
     pub distinct: bool,
     pub filter: Option<Name>,
-    /// Each is `None` until the text says either way, which it may do once.
+    /// This and `from_last` are `None` unless the text specifies them, which it may do only once.
     pub ignore_nulls: Option<bool>,
     pub from_last: Option<bool>,
     pub over: OverClause,
@@ -86,7 +86,7 @@ impl WindowCall {
         tokens.expect_token(&Token::RParen)
     }
 
-    /// Takes one argument. `named` holds the names of those before it that have one.
+    /// Parses one argument. `named` holds the names of the earlier named arguments.
     fn argument(&mut self, tokens: &mut Tokens, named: &mut Vec<String>) -> Result<()> {
         let is_star = *tokens.peek(0) == Token::Mul
             && (*tokens.peek(1) == Token::RParen || *tokens.peek(3) == Token::RArrow);

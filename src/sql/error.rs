@@ -1,4 +1,4 @@
-//! An error with its place in the text.
+//! A parse error with its position in the text.
 
 use std::fmt;
 use std::ops::Range;
@@ -19,7 +19,7 @@ pub struct ParseError {
 }
 
 impl ParseError {
-    /// The cause, without the place.
+    /// The cause, without the line and column.
     pub fn message(&self) -> &str {
         &self.message
     }

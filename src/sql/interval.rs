@@ -29,12 +29,12 @@ pub(super) fn parse(tokens: &mut Tokens) -> Result<Option<IntervalMonthDayNano>>
     value.map(Some).ok_or_else(|| tokens.error_from(start, cause))
 }
 
-/// The interval that a string spells, as it would after `INTERVAL`.
+/// Parses a string as if it followed `INTERVAL`.
 pub(super) fn from_text(text: &str) -> Option<IntervalMonthDayNano> {
     parse_interval_month_day_nano(&free_text(text)?).ok()
 }
 
-/// Takes all that follows `INTERVAL`, and gives text such as `1 day 2 hour`.
+/// Consumes the rest of an `INTERVAL` literal, and returns text such as `1 day 2 hour`.
 fn spell_out(tokens: &mut Tokens) -> Option<String> {
     let mut parts = Vec::new();
     while let Some(amount) = tokens.string().or_else(|| tokens.signed_number()) {

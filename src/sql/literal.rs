@@ -51,7 +51,7 @@ impl Term {
         Ok(term)
     }
 
-    /// An operand that measures a distance, where a string spells a number or an interval.
+    /// Parses a distance operand, where a string literal is read as a number or an interval.
     pub fn parse_distance(tokens: &mut Tokens) -> Result<Self> {
         let start = tokens.span().start;
         let term = Self::parse(tokens)?;
@@ -176,7 +176,7 @@ fn number(text: &str) -> Option<ArrayRef> {
     })
 }
 
-/// `DATE '...'` and its kin. Without text after them, these words are columns.
+/// A `DATE`, `TIME` or `TIMESTAMP` literal. Without a string after it, the word is a column name.
 fn temporal(tokens: &mut Tokens) -> Result<Option<ArrayRef>> {
     type Reader = fn(&str) -> Option<ArrayRef>;
     let kinds: [(&str, (Reader, &str)); 3] = [
@@ -204,7 +204,7 @@ fn time(text: &str) -> Option<ArrayRef> {
     Some(Arc::new(Time64NanosecondArray::from(vec![nanos])))
 }
 
-/// Microseconds reach every year, so nanoseconds are used only where the text has them.
+/// Uses microseconds, whose range covers every year, unless the text has nanosecond digits.
 fn timestamp(text: &str) -> Option<ArrayRef> {
     let instant = string_to_datetime(&Utc, text).ok()?;
     let names_its_zone = string_to_datetime(&FixedOffset::east_opt(3600)?, text).ok()? == instant;

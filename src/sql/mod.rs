@@ -1,7 +1,11 @@
-//! Window expressions from SQL text. Needs the feature `sql`.
+//! Parses window expressions from SQL text. Needs the feature `sql`.
 //!
-//! [`parse_window`] reads one window call, and [`Query`] a statement with several. Both check syntax
-//! and names. Types and frames are checked later, like those of any other [`Window`].
+//! A caller without a SQL engine may still want to write windows in SQL. This module parses window
+//! calls and a simple SELECT around them, and binds their column names to a schema. It supports no
+//! general expressions, joins or subqueries.
+//!
+//! [`parse_window`] reads one window call, and [`Query`] a statement with several. Both check
+//! syntax and names. Types and frames are checked later, like those of any other [`Window`].
 //!
 //! # Limits
 //!

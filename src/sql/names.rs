@@ -11,7 +11,7 @@ pub(super) struct Name {
     pub span: Range<usize>,
 }
 
-/// The positions of the names that exist.
+/// An index from column or window names to their positions.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Names {
     exact: HashMap<String, Vec<usize>>,

@@ -45,7 +45,8 @@ pub(super) struct KeyClause<C> {
 #[derive(Clone, Debug)]
 pub(super) enum WindowKey {
     Column(Name),
-    /// A literal, in which all rows are equal. A string comes as the name that it may be meant as.
+    /// A literal, so all rows tie on it. A string keeps its text as a name, so that binding can
+    /// report a column name that was put in single quotes by mistake.
     Constant(Option<Name>),
 }
 
@@ -180,7 +181,7 @@ impl FrameClause {
         Ok(Self { unit, start, end, exclude, open_start, open_end, end_at_row })
     }
 
-    /// Whether a row's frame has all of its peers, before EXCLUDE, whatever the keys are.
+    /// Whether every frame includes all of its row's peers, before EXCLUDE, for any key values.
     pub fn spans_peers(&self) -> bool {
         let is_plain = |offset: &Option<Term>| match offset {
             None => true,
@@ -221,7 +222,7 @@ impl BoundClause {
     }
 }
 
-/// The WINDOW clause. Each definition is complete: it has taken over its base's parts.
+/// The WINDOW clause. Each definition already includes what it inherits from its base window.
 #[derive(Clone, Debug, Default)]
 pub(super) struct NamedWindows {
     names: Names,
@@ -252,7 +253,7 @@ impl NamedWindows {
         Ok(())
     }
 
-    /// Fills in what a clause takes from the window that it names, by SQL's rules.
+    /// Fills in what `over` inherits from the named window that it refers to, by SQL's rules.
     pub fn complete(&self, over: &mut OverClause, text: &str) -> Result<()> {
         let (name, extends) = match over.base.take() {
             None => return Ok(()),

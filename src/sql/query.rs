@@ -45,11 +45,11 @@ pub struct Query {
     limit: Option<u64>,
 }
 
-/// A [`Query`] whose names were found in a schema.
+/// A [`Query`] bound to a schema.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BoundQuery {
-    /// If only QUALIFY has a call, that is the last of the windows, and no item shows it.
+    /// If QUALIFY's call isn't in the select list, it is the last window, and no item refers to it.
     pub select: BoundSelect,
     /// Applies after all windows have seen every row.
     pub qualify: Option<Qualify>,
@@ -57,7 +57,7 @@ pub struct BoundQuery {
     pub limit: Option<u64>,
 }
 
-/// Keeps the rows in which one window gives one of some ranks.
+/// A QUALIFY filter: keeps the rows for which one window's rank lies in a range.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Qualify {
@@ -165,7 +165,8 @@ impl Query {
             Rank::Call(call) => {
                 let wanted = binder.window(call)?;
                 select.usage = binder.usage;
-                // Columns and literals may print alike, but these functions have only columns.
+                // Comparing text is safe: columns and literals may print alike, but the ranking
+                // functions take no literals.
                 let same = select.windows.iter().position(|it| {
                     it.over.order_by == wanted.over.order_by
                         && it.over.partition_by == wanted.over.partition_by
@@ -245,7 +246,7 @@ impl QualifyClause {
 
 fn whole_number(tokens: &mut Tokens) -> Result<u64> {
     let number = match tokens.peek(0) {
-        // More rows than a u64 counts are as good as all.
+        // Saturate, since no input has more rows than a u64 can count.
         Token::Number(digits, _) if digits.bytes().all(|byte| byte.is_ascii_digit()) => {
             digits.parse().unwrap_or(u64::MAX)
         }

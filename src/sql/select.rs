@@ -26,14 +26,14 @@ pub(super) struct Select {
     pub(super) named: NamedWindows,
 }
 
-/// A [`Query`](super::Query)'s select list, whose names were found in a schema.
+/// A [`Query`](super::Query)'s select list, bound to a schema.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BoundSelect {
     /// The window calls, in order. They name their columns, so they also fit a projection of the
     /// schema that keeps those in [`usage`](Self::usage).
     pub windows: Vec<Window>,
-    /// The result's columns, with `*` spelled out.
+    /// The result's columns, with `*` expanded.
     pub items: Vec<SelectItem>,
     /// The positions of the columns that the windows read, each with its most demanding use.
     pub usage: BTreeMap<usize, Usage>,
@@ -45,9 +45,9 @@ pub struct BoundSelect {
 pub struct SelectItem {
     /// Its alias, or else the input column's name or the call's text.
     pub name: String,
-    /// Where its values are, counting the schema's columns and then one for each window.
+    /// The index of its values among the schema's columns followed by one column per window.
     pub column: usize,
-    /// The bytes of the statement that ask for it.
+    /// The byte range of the statement's text that selects it.
     pub span: Range<usize>,
 }
 
@@ -71,7 +71,7 @@ enum Content {
     Window(Box<WindowCall>),
 }
 
-/// What may stand after `FROM`.
+/// What `FROM` accepts.
 #[derive(Clone, Copy)]
 pub(super) enum SourceKind {
     Path,
@@ -196,7 +196,7 @@ impl Value {
     }
 }
 
-/// Refuses whatever SQL comes next, but for a WINDOW clause and those that are `allowed`.
+/// Fails if a join, a table alias or a clause comes next, except WINDOW and the `allowed` clauses.
 pub(super) fn refuse_other_clauses(tokens: &Tokens, allowed: &[&str]) -> Result<()> {
     const JOINS: &[&str] = &["JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL"];
     const CLAUSES: &[&str] = &[

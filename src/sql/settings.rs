@@ -13,7 +13,7 @@ use crate::spec::{Arg, Call, Distance, RankTies};
 /// Stores a literal in a call, unless it is of the wrong kind.
 type Setter = fn(&mut Call, &ArrayRef) -> Option<()>;
 
-/// Each setting's name, what it takes, and where that goes.
+/// Each setting's name, a description of its valid values for errors, and its setter.
 const SETTINGS: &[(&str, &str, Setter)] = &[
     ("min_count", "a whole number of at least 0", |call, value| {
         let count = value.as_primitive_opt::<Int64Type>()?.value(0);

@@ -9,7 +9,7 @@ use super::error::{Result, excerpt};
 use super::names::Name;
 use super::tokens::{MAX_ITEMS, Tokens};
 
-/// The columns that `*` treats apart: each is left out, or has an `R` in its place.
+/// The exceptions to `*`: each column is excluded (`None`) or replaced by an `R`.
 #[derive(Clone, Debug)]
 pub(super) struct Star<R> {
     pub exceptions: Vec<(Name, Option<R>)>,

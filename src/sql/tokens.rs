@@ -32,7 +32,7 @@ impl Dialect for Lexicon {
 pub(super) struct Tokens<'a> {
     pub text: &'a str,
     parser: Parser<'static>,
-    /// The bytes of each token. White space and comments are gone.
+    /// The byte range of each token. White space and comments have been dropped.
     spans: Vec<Range<usize>>,
 }
 
@@ -90,7 +90,7 @@ impl<'a> Tokens<'a> {
         found
     }
 
-    /// Takes the first of the phrases that comes next, and gives its meaning.
+    /// Consumes the first phrase in `choices` that matches, and returns its value.
     pub fn choose<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
         choices.iter().find(|(phrase, _)| self.eat(phrase)).map(|&(_, meaning)| meaning)
     }
@@ -170,7 +170,7 @@ impl<'a> Tokens<'a> {
         if *self.peek(0) == Token::EOF { Ok(()) } else { Err(self.expected("the end of the text")) }
     }
 
-    /// The bytes of the next token, or the empty place after the last one.
+    /// The byte range of the next token, or an empty range after the last one.
     pub fn span(&self) -> Range<usize> {
         let end = self.spans.last().map_or(0, |last| last.end);
         self.spans.get(self.parser.index()).cloned().unwrap_or(end..end)
@@ -187,7 +187,7 @@ impl<'a> Tokens<'a> {
         ParseError::new(self.text, &self.span(), message)
     }
 
-    /// An error at all that was taken since `start`.
+    /// An error that spans the tokens consumed since byte `start`.
     pub fn error_from(&self, start: usize, message: impl Into<String>) -> ParseError {
         ParseError::new(self.text, &self.span_from(start), message)
     }

@@ -76,7 +76,7 @@ impl IpcStream {
 
     /// The column's type, and its array in each batch.
     fn read(&self) -> Result<(DataType, Vec<ArrayRef>), ArrowError> {
-        // Unlike `StreamReader`, the decoder doesn't allocate a length that a message only claims.
+        // Unlike `StreamReader`, the decoder doesn't allocate from a message's untrusted length.
         let mut decoder = StreamDecoder::new();
         let mut rest = Buffer::from(self.0.as_slice());
         let mut arrays = Vec::new();

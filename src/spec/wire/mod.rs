@@ -1,7 +1,8 @@
-//! The serialized form of windows and options.
+//! The serialized form of windows and options, which later releases must still be able to read.
 //!
-//! The format is stored, so it has types of its own and the spec's fields stay free to change. They
-//! take the spec apart without `..`, so a field that is added there and not here doesn't compile.
+//! The format is persisted, so it has types of its own and the spec's fields stay free to change.
+//! The conversions destructure the spec without `..`, so a field that is added there and not here
+//! doesn't compile.
 //!
 //! Compact formats know a field by its position and a variant by its number. To extend the format:
 //!
