@@ -1,5 +1,20 @@
-//! The functions, one file a family. A family declares the inputs that it reads, and picks a kernel
-//! for their types.
+//! Maps a checked window function call to the kernel that evaluates it.
+//!
+//! SQL has many window functions, but they share a few algorithms, so they are grouped into
+//! families. A family declares the input columns that it reads and picks a kernel for their types.
+//! `eval` then runs that kernel over the frames.
+//!
+//! The families are:
+//!
+//! - `ranking`: row numbers and ranks, from partition and peer group boundaries alone.
+//! - `navigation`: the value of another row, such as `lag` or `first_value`.
+//! - `aggregate`: aggregates with a fixed-size state, most of them monoid folds.
+//! - `holistic`: aggregates that need all of a frame's values, such as `median`.
+//! - `order_stats`: rank and select queries on a frame that is sorted by the call's own order.
+//! - `series`: time-series functions, such as `diff` and `fill`.
+//!
+//! `whole_partition` has faster paths for frames that cover their partition, and `estimate`
+//! bounds the memory that a kernel uses.
 
 mod aggregate;
 mod estimate;
@@ -29,18 +44,18 @@ use crate::eval::{Amended, Evaluation, Inputs, MinCount, conditions};
 use crate::spec::catalog::Family;
 use crate::spec::{Callee, CheckedCall, CheckedWindow, Options, Result};
 
-/// A window's call, ready for rows in the window's order.
+/// Builds the evaluation of a window's call, for rows sorted in the window's order.
 pub fn for_window(window: &CheckedWindow, options: &Options) -> Result<Evaluation> {
     whole_partition::selection(window, options)?
         .map_or_else(|| evaluation(&window.call, options), Ok)
 }
 
-/// A call whose [`Shortcut`] is a fold, ready for [`Evaluation::reduce`].
+/// Builds the evaluation of a call whose [`Shortcut`] is a fold, for [`Evaluation::reduce`].
 pub fn for_reduction(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
     whole_partition::count_as_fold(call, options).map_or_else(|| evaluation(call, options), Ok)
 }
 
-/// A call, ready for any frames.
+/// Builds the general evaluation of a call, which works for any frames.
 pub fn evaluation(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
     let mut declared = Inputs::new(call.filter.clone());
     if call.nan_as_null {

@@ -28,7 +28,7 @@ struct RankKernel {
     evicted: Evicted,
 }
 
-/// What came before the first row that is held, in its partition.
+/// Counts of the evicted rows and peer groups that precede the first buffered row in its partition.
 #[derive(Clone, Copy, Default)]
 struct Evicted {
     rows: u64,
@@ -36,7 +36,7 @@ struct Evicted {
     rows_before_its_group: u64,
 }
 
-/// For each row of a block: its partition's start and end, and a place that the function picks.
+/// For each row of a block: its partition's start and end, and its result from `RankKernel::place`.
 #[derive(Default)]
 struct Edges {
     starts: Vec<u32>,
@@ -49,7 +49,8 @@ impl RankKernel {
         matches!(self.member, Ranking::PercentRank | Ranking::CumeDist | Ranking::Ntile)
     }
 
-    /// Leaves in `places` each row's number, rank or bucket, counted from 0 among the held rows.
+    /// Writes each row's 0-based row number, rank or bucket to `places`, ignoring evicted rows. For
+    /// cume_dist it writes the number of rows up to the end of the row's peer group.
     fn place(&self, context: EvalContext, rows: Range<usize>, edges: &mut Edges) {
         let Edges { starts, ends, places } = edges;
         let partitions = &context.frames.boundaries.partitions;
@@ -134,7 +135,8 @@ impl RankKernel {
     }
 }
 
-/// The bucket, from 0, of the row at `place` among `size`. The first buckets hold one row more.
+/// The 0-based ntile bucket of the row at position `place` in a partition of `size` rows. If the
+/// rows don't divide evenly, the first buckets get one extra row.
 #[inline(always)]
 pub fn bucket(place: u32, size: u32, buckets: i64) -> u32 {
     let buckets = buckets.min(size.into()) as u32;

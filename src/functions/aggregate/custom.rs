@@ -59,7 +59,7 @@ use crate::spec::{Call, Callee, CheckedCall, CustomAggregate, Error, Options, Re
 /// # Ok::<(), ArrowError>(())
 /// ```
 pub trait Aggregate: Send + Sync + 'static {
-    /// What a stretch of rows comes down to.
+    /// The partial aggregate of a range of consecutive rows.
     type State: Clone + Send + Sync + 'static;
 
     /// The name that errors and default column names use.
@@ -71,10 +71,11 @@ pub trait Aggregate: Send + Sync + 'static {
     /// The state of no rows. Combining with it changes nothing.
     fn identity(&self) -> Self::State;
 
-    /// The state of one row, in which no argument is null. Dictionaries and runs are decoded.
+    /// The state of one row, in which no argument is null. Dictionary-encoded and run-end-encoded
+    /// arguments arrive decoded.
     fn lift(&self, args: &[ArrayRef], row: usize) -> Self::State;
 
-    /// The state of two stretches, of which the first comes earlier in the window's order.
+    /// Merges the states of two row ranges, of which the first comes earlier in the window's order.
     fn combine(&self, earlier: &Self::State, later: &Self::State) -> Self::State;
 
     /// One result for each state. A frame without rows has the identity.
@@ -88,7 +89,8 @@ impl Call {
     }
 }
 
-/// One concrete type for all aggregates, so that the spec can hold them and this file find them.
+/// Type-erases an aggregate, so that `spec` can store it as a `CustomAggregate` and `kernel` can
+/// downcast it to one known type.
 struct Erased(Box<dyn Factory>);
 
 trait Factory: CustomAggregate {

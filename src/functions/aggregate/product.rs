@@ -1,6 +1,7 @@
 //! product.
 //!
-//! Partial products have an exponent without limits, so only the result can overflow or underflow.
+//! Partial products have an extended exponent range, so only the final result can overflow or
+//! underflow.
 
 use super::moments::scaled::Scaled;
 use crate::columns::number::{Number, unit_of};
@@ -38,7 +39,7 @@ impl Fold for Multiply {
 }
 
 struct Product {
-    /// What a decimal's digits are divided by.
+    /// 10^scale for a decimal argument, and otherwise 1.
     unit: f64,
 }
 

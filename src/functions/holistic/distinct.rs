@@ -46,7 +46,8 @@ pub fn sum_kernel(
 /// Counts distinct values and, if it `ADDS`, sums them in `T` for the given result.
 struct Distinct<T, const ADDS: bool>(Option<SumResult>, PhantomData<T>);
 
-/// How often each distinct value is held, with a tree of sums over those that are.
+/// The frame's count of each distinct value, by dictionary code, with a segment tree that sums the
+/// values present.
 #[derive(Default)]
 struct Multiset<T: Total, const ADDS: bool> {
     coder: RowCodes,
@@ -56,13 +57,13 @@ struct Multiset<T: Total, const ADDS: bool> {
     sums: PointTree<T>,
 }
 
-/// Counts a value in, and says whether it is new.
+/// Increments a value's count, and returns whether it was 0.
 #[inline(always)]
 fn add_one(count: &mut u32) -> bool {
     std::mem::replace(count, *count + 1) == 0
 }
 
-/// Counts a value out, and says whether it is gone.
+/// Decrements a value's count, and returns whether it is now 0.
 #[inline(always)]
 fn take_one(count: &mut u32) -> bool {
     std::mem::replace(count, *count - 1) == 1

@@ -1,4 +1,4 @@
-//! Lists of quantiles, which share one sort, and quantiles between two times.
+//! Lists of quantiles, which share one sort, and interpolated quantiles of temporal types.
 
 use std::ops::Range;
 
@@ -49,9 +49,10 @@ pub fn is_needed(member: Quantile, call: &CheckedCall) -> bool {
 struct Quantiles {
     fractions: Vec<Fraction>,
     interpolates: bool,
-    /// What a decimal's digits are divided by.
+    /// 10^scale for a decimal argument, and otherwise 1.
     unit: f64,
-    /// Each fraction's [`rank_of`] in a frame of `recent_len` rows. Most frames repeat that.
+    /// Caches each fraction's [`rank_of`] for a frame of `recent_len` rows. Most frames have the
+    /// same size.
     recent: Vec<(usize, f64)>,
     recent_len: usize,
 }
@@ -150,7 +151,7 @@ impl OrderStatistic for Quantiles {
     }
 }
 
-/// Cuts items into lists of `each`, and empties the lists that are null.
+/// Splits `items` into lists of `each` elements. Null lists get no elements.
 fn lists(
     call: &CheckedCall,
     items: ArrayRef,

@@ -1,4 +1,5 @@
-//! The text of all items in one buffer, so that a range of them is joined already.
+//! The input strings of string_agg, concatenated with separators in one buffer, so that the result
+//! for a range of rows is a slice of it.
 
 use std::ops::Range;
 
@@ -18,7 +19,7 @@ impl Joined {
         Self { separator: separator.into(), text: Vec::new(), starts: vec![0] }
     }
 
-    /// Makes some ascending rows of a column of strings the next items.
+    /// Appends the strings in `rows`, which must be ascending, as the next items.
     pub fn extend(&mut self, column: &ColumnBuffer, mut rows: &[u32]) {
         while let Some(&first) = rows.first() {
             let (first_row, array) = &column.chunks()[column.locate(first as usize).0];

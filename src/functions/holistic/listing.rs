@@ -1,4 +1,4 @@
-//! Which items each frame lists, and in which order.
+//! Which rows go into each frame's list, and in which order.
 
 use std::ops::Range;
 
@@ -12,8 +12,9 @@ use crate::kernels::sides::{Sides, ranges};
 use crate::keys::comparable::{ComparableColumn, RowCodes};
 use crate::spec::{CheckedCall, Options};
 
-/// Applies a call's DISTINCT and ORDER BY to frames, at a cost of the items that they list, times a
-/// logarithm. Items are the rows that count, numbered from the first that is held.
+/// Applies a call's DISTINCT and ORDER BY to frames, at a logarithmic cost per output element.
+/// Frame bounds index *items*: the rows that FILTER and IGNORE NULLS keep, numbered from the first
+/// buffered one.
 pub struct Listing {
     /// The row of each item.
     pub rows: Vec<u32>,
@@ -21,7 +22,7 @@ pub struct Listing {
     order: Option<CallOrder>,
 }
 
-/// Of the items with one value, a frame lists the first.
+/// The state for DISTINCT: a frame lists only the first occurrence of each value.
 #[derive(Default)]
 struct DistinctValues {
     input: usize,
@@ -67,7 +68,7 @@ impl Listing {
         }
     }
 
-    /// Whether a frame lists just its own ranges.
+    /// Whether there is no DISTINCT or ORDER BY, so that a list is just its frame's item ranges.
     pub fn is_plain(&self) -> bool {
         self.order.is_none()
     }
@@ -111,7 +112,8 @@ impl Listing {
         }
     }
 
-    /// Sorts many lists as one, since a radix sort of a few items wouldn't pay, and deals them back.
+    /// Sorts many lists in one radix sort, which wouldn't pay for a single short list, and then
+    /// scatters the items back to their lists.
     fn sort_each(&self, order: &RowComparator, items: &mut Vec<u32>, starts: &[usize]) {
         let rows = Vec::from_iter(items.iter().map(|&item| self.rows[item as usize]));
         let mut lists = Vec::with_capacity(items.len());
@@ -162,8 +164,9 @@ impl DistinctValues {
         }
     }
 
-    /// Lists the frames as long as that costs less than a sweep over all the items that they cover.
-    /// So short lists of wide frames are cheap, and so is finding that lists are far too long.
+    /// Computes list sizes by enumerating each list, until that has cost as much as one offline
+    /// sweep over all the items covered, and then sweeps for the rest. So short lists of wide
+    /// frames are cheap, and so is detecting an oversized result.
     fn sizes(
         &self,
         context: EvalContext,

@@ -1,7 +1,8 @@
-//! array_agg, collect_list, collect_set and string_agg, whose output is as large as all their lists.
+//! array_agg, collect_list, collect_set and string_agg, whose output grows with the sum of all
+//! frame sizes.
 //!
-//! Blocks write only their frames' edges, so that a result that is too large is refused before any
-//! of it is allocated.
+//! The first pass records only frame bounds (late materialization), so that a result that is too
+//! large is refused before any of it is allocated.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -154,7 +155,7 @@ fn offsets_of(sizes: Vec<usize>, item_bytes: usize, max_bytes: usize) -> Fit<Off
         .and_then(|()| Fit::Fits(OffsetBuffer::from_lengths(sizes)))
 }
 
-/// Cuts the output between lists, into tasks of about the usual size.
+/// Splits the output elements into tasks of about the usual size, at list boundaries.
 fn tasks(context: EvalContext, offsets: &[i32]) -> Vec<Range<usize>> {
     let total = offsets[offsets.len() - 1] as usize;
     let list_start =
@@ -172,10 +173,10 @@ fn lists_in(offsets: &[i32], task: Range<usize>) -> Range<usize> {
     first_from(task.start)..first_from(task.end)
 }
 
-/// Calls its second argument with the rows of a task's items, in as many parts as it likes.
+/// Passes the source rows of a task's list elements to the callback, in any number of chunks.
 type FindRows<'a> = dyn Fn(Range<usize>, &mut dyn FnMut(&[u32])) + Sync + 'a;
 
-/// The items of all lists, as values of the first input.
+/// Gathers the elements of all lists from the first input.
 pub fn pick_items(
     context: EvalContext,
     tasks: &[Range<usize>],

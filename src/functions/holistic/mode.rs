@@ -25,10 +25,10 @@ pub fn kernel(call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {
 
 struct Mode;
 
-/// A count and the code that has it.
+/// An occurrence count, and the dictionary code of the value that it counts.
 type Tally = (u32, u32);
 
-/// A count for each distinct value, and a tournament among them. A change is O(log values).
+/// A count for each distinct value, under a tournament tree. An update is O(log distinct values).
 #[derive(Default)]
 struct Tournament {
     coder: RowCodes,
@@ -87,12 +87,12 @@ impl GrowingState for Tournament {
     }
 }
 
-/// For scattered frames, which take hundreds of changes for each answer. A change is O(1) but for
-/// the stale bounds that it leaves to [`Tallies`].
+/// For non-monotonic frames, which take hundreds of updates for each result. An update is O(1),
+/// apart from the stale upper bounds that [`Tallies`] repairs at the next query.
 struct ByTallies {
-    /// Numbered in the order of their values, so that the first of tied codes wins.
+    /// Each item's dictionary code. Codes are in value order, so the smallest value wins a tie.
     codes: Vec<u32>,
-    /// A row for each code.
+    /// For each dictionary code, a row that has its value.
     examples: Vec<u32>,
     tallies: Tallies,
 }

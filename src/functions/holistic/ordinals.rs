@@ -1,4 +1,5 @@
-//! Numbers as integers that order as they do, for quantiles that select values and not rows.
+//! Order-preserving integer encodings of numbers, for quantile kernels that select values rather
+//! than row numbers.
 
 use std::ops::Range;
 
@@ -10,7 +11,7 @@ use crate::eval::EvalContext;
 use crate::runtime::simd::vectorized;
 use crate::spec::FloatOrder;
 
-/// An integer that orders as a value does, and turns back into it.
+/// An order-preserving, reversible integer encoding of a value.
 pub trait Ordinal: Ord + Copy + Default + Send + Sync + 'static {
     fn load(numbers: Numbers, first: usize, order: FloatOrder, out: &mut [Self]);
     fn interpolate(pair: [Self; 2], rest: f64, data_type: &DataType) -> f64;
@@ -25,7 +26,7 @@ impl Ordinal for i64 {
     fn load(numbers: Numbers, first: usize, order: FloatOrder, out: &mut [i64]) {
         with_number!(numbers.data_type, T => {
             let pairs = out.iter_mut().zip(&numbers.typed::<T>()[first..]);
-            // The zeros stay apart, so that the result is one of the partition's own values.
+            // -0.0 and 0.0 stay distinct, so that the result is one of the partition's own values.
             let ordinal = move |value: T| if order == FloatOrder::Sql { value.with_one_nan() } else { value }.ordinal();
             vectorized!(pairs.for_each(|(slot, &value)| *slot = ordinal(value)));
         });
@@ -58,7 +59,7 @@ impl Ordinal for i128 {
     }
 }
 
-/// Appends an input's ordinals in those of `rows` that count.
+/// Appends an input's ordinals for the non-null, unfiltered rows among `rows`.
 pub fn load<T: Ordinal>(context: EvalContext, input: usize, rows: Range<usize>, out: &mut Vec<T>) {
     let mut kept = out.len();
     out.resize(kept + rows.len(), T::default());

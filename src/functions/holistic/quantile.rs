@@ -49,9 +49,9 @@ pub fn kernel(
 struct QuantileAggregate {
     fraction: Fraction,
     interpolates: bool,
-    /// What a decimal's digits are divided by.
+    /// 10^scale for a decimal argument, and otherwise 1.
     unit: f64,
-    /// The last count that was asked about, and its place. Most frames repeat it.
+    /// Caches the last value count and its `rank_of`. Most frames have the same count.
     recent: (usize, usize, f64),
 }
 
@@ -69,7 +69,8 @@ impl Default for QuantileRows {
 }
 
 impl QuantileAggregate {
-    /// Asks `rows_at` for the row of the k-th smallest of `count` values and, if told, the next.
+    /// Locates the quantile of `count` values. `rows_at(k, with_next)` returns the row of the k-th
+    /// smallest value and, if `with_next` is set, the row of the next.
     #[inline(always)]
     fn between(
         &mut self,
@@ -120,8 +121,8 @@ impl QuantileAggregate {
     }
 }
 
-/// How many of `count` values are below a quantile's own, and how far it lies from there to the
-/// next. There must be a value.
+/// The 0-based rank of a quantile among `count` values, and the interpolation weight of the next
+/// value. `count` must be positive.
 pub fn rank_of(fraction: Fraction, count: usize, interpolates: bool) -> (usize, f64) {
     if interpolates {
         return fraction.of(count - 1);
@@ -130,7 +131,7 @@ pub fn rank_of(fraction: Fraction, count: usize, interpolates: bool) -> (usize, 
     ((whole + usize::from(rest > 0.0)).max(1) - 1, 0.0)
 }
 
-/// Each item's rank among a span's values, and the row at each rank.
+/// Sorts `rows` by value. Returns the rank of each element of `rows`, and the row at each rank.
 fn ranked(context: EvalContext, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
     let sorted = ComparableColumn::of(context.inputs.column(0)).sort(rows, context.schedule());
     let mut ranks = vec![0; rows.len()];
@@ -143,7 +144,8 @@ fn ranked(context: EvalContext, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
     (ranks, row_of_rank)
 }
 
-/// With all values sorted once, a frame is a set of ranks, and its quantile moves a step a row.
+/// With all values sorted once, a frame is a set of ranks, and the quantile's position in that set
+/// moves about one step per row.
 struct ByRank {
     quantile: QuantileAggregate,
     ranks: Vec<u32>,
@@ -222,7 +224,7 @@ impl Holistic for QuantileAggregate {
     type Growing = ByHeaps;
 
     fn fixed(&self, context: EvalContext, _: Range<usize>, rows: Vec<u32>) -> ByRank {
-        // The values are picked in no order that the hardware could foresee.
+        // Prefetch the values: they are gathered in an order that the hardware can't predict.
         let values = context.inputs.column(1);
         if let ([first, .., last], Some(width)) = (&rows[..], values.data_type().primitive_width())
         {

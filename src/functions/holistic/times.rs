@@ -1,4 +1,4 @@
-//! Exact points between two timestamps, dates, times, durations or intervals.
+//! Exact interpolation between two timestamps, dates, times, durations or intervals.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{IntervalDayTimeType, IntervalMonthDayNanoType, IntervalYearMonthType};
@@ -15,7 +15,7 @@ const DAYS_PER_MONTH: i128 = 30;
 pub struct TimeLine<'a> {
     values: &'a ColumnBuffer,
     result_type: &'a DataType,
-    /// The result's ticks in one of the values'. For intervals, the ticks in a day.
+    /// Result ticks per input tick. For intervals, ticks per day.
     scale: i128,
     points: Vec<TimePoint>,
 }
@@ -76,7 +76,8 @@ impl<'a> TimeLine<'a> {
             + point.ticks
     }
 
-    /// An interval of this length has whole days, and months only if the days don't fit.
+    /// Converts a length in ticks to a point. An interval gets whole days, and months only if the
+    /// days overflow `i32`.
     fn with_length(&self, length: i128) -> TimePoint {
         let clamped = |count: i128| count.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
         let has_months = match self.result_type {
@@ -99,8 +100,8 @@ impl<'a> TimeLine<'a> {
         self.points.push(TimePoint::default());
     }
 
-    /// Adds the point that lies a share of the way from one row's value to another's. The share is a
-    /// numerator and a denominator.
+    /// Appends the point that lies `share` of the way from one row's value to the other's. `share`
+    /// is a numerator and a denominator.
     pub fn push(&mut self, rows: [u32; 2], share: [i128; 2]) {
         let [low, high] = rows.map(|row| self.point(row as usize));
         self.points.push(match self.length(high) - self.length(low) {

@@ -30,26 +30,28 @@ pub struct Offset {
     pub is_lag: bool,
 }
 
-/// For each row of a block, in ranks among the values that count.
+/// Scratch for each row of a block. Positions are ranks among the rows that IGNORE NULLS and FILTER
+/// keep.
 #[derive(Default)]
 pub struct RowRanks {
     partition_starts: Vec<u32>,
     partition_ends: Vec<u32>,
-    /// Of the row itself, and one entry more.
+    /// The rank of each row of the block, and of the row after the block.
     own: Vec<u32>,
     wanted: Vec<u32>,
     scratch: Vec<u32>,
 }
 
 impl Offset {
-    /// An offset as steps ahead, which are negative for steps back.
+    /// Converts an offset to a signed distance: positive is forward, negative is backward.
     #[inline(always)]
     fn ahead(self, offset: i64) -> i64 {
         let offset = offset.clamp(-i64::from(u32::MAX), u32::MAX.into());
         if self.is_lag { -offset } else { offset }
     }
 
-    /// The row that each row takes its value from, or else a marker.
+    /// The source row for each of `rows`: `DEFAULT_ROW` if the offset leaves the partition, and
+    /// `NO_ROW` if the offset is null.
     pub fn find<'a>(
         self,
         context: EvalContext,
@@ -101,7 +103,7 @@ impl Offset {
         });
         mask.select_each(wanted, scratch);
         if constant == 0 {
-            // Offset 0 is the row itself, even if it doesn't count.
+            // Offset 0 is the current row, even if IGNORE NULLS or FILTER would skip it.
             wanted
                 .iter_mut()
                 .zip(rows.start..)
@@ -151,7 +153,8 @@ impl Kernel for Offset {
 
     fn first_needed(&self, context: EvalContext, row: usize) -> usize {
         match self.steps_back() {
-            // The values before a long stretch of nulls stay as stand-ins, and the nulls go.
+            // `evict` retains the values that are still in reach, so a long run of nulls needn't
+            // stay buffered.
             Some(_) if context.inputs.mask.bitmap().is_some() => row,
             Some(steps) => row.saturating_sub(steps),
             None if !self.is_lag && !context.options.negative_offsets => row,

@@ -33,7 +33,7 @@ struct Nth {
     from_last: bool,
 }
 
-/// The rows that have these ranks, with neighbors joined.
+/// The rows with these ranks in `mask`, with consecutive rows merged into ranges.
 pub fn rows_with_ranks(mask: &Mask, ranks: Range<usize>) -> Vec<Range<usize>> {
     let rows = mask.rows(ranks);
     rows.chunk_by(|a, b| a + 1 == *b)
@@ -42,7 +42,8 @@ pub fn rows_with_ranks(mask: &Mask, ranks: Range<usize>) -> Vec<Range<usize>> {
 }
 
 impl Nth {
-    /// The rows that count, if the last of them is wanted.
+    /// The bitmap of non-null, unfiltered rows, if the call is a forward fill: it wants the last
+    /// such row of a frame without EXCLUDE.
     fn fills_forward(self, context: EvalContext<'_>) -> Option<&Bitmap> {
         let wants_last = self.from_last && matches!(self.n, IntegerArg::Constant(Some(1)));
         context.inputs.mask.bitmap().filter(|_| wants_last && !context.frames.excludes())
@@ -69,7 +70,7 @@ impl Nth {
     }
 }
 
-/// Whether a block's frames end one after another, as [`fill_forward`] needs.
+/// Whether the frame end advances by one row at a time within each run, as [`fill_forward`] needs.
 fn ends_in_turn(block: &Block) -> bool {
     let mut all_do = true;
     block.for_each_run(0, false, &mut |_, run| {
@@ -79,7 +80,8 @@ fn ends_in_turn(block: &Block) -> bool {
     all_do
 }
 
-/// Finds each frame's last row that counts without rank and select, and emits those of each run.
+/// Finds each frame's last row that is set in `valid`, without rank and select. Calls `emit` once
+/// for each run of frames.
 fn fill_forward(
     valid: &Bitmap,
     block: &Block,
@@ -89,7 +91,7 @@ fn fill_forward(
 ) {
     block.for_each_run(0, false, &mut |_, run| {
         valid.segment_starts(run.end.at(0) - 1..run.end.at(run.len - 1), found);
-        // Before the first row that counts, row 0 is found, which then doesn't count.
+        // The search returns row 0 if no earlier bit is set, so reject row 0 unless it is valid.
         let least = u32::from(!valid.bits().get(0));
         let pairs = found.iter_mut().zip(run.start.listed(run.len, scratch));
         vectorized!(pairs.for_each(|(row, &start)| {
@@ -109,7 +111,7 @@ impl Kernel for Nth {
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
         let mask = &context.inputs.mask;
         let picker = picker(context);
-        // A null n becomes 0, which no value has.
+        // A null n becomes 0, which matches no row because n counts from 1.
         let n_of = move |row| {
             context.inputs.counts(self.n)(row).map_or(0, |n| n.min(u32::MAX.into()) as u32)
         };
@@ -149,7 +151,8 @@ impl Kernel for Nth {
         if let IntegerArg::Column(_) = self.n { context.whole_history(row) } else { row }
     }
 
-    /// The history's first or last n values stand in for it.
+    /// If frames start at UNBOUNDED PRECEDING, retains the first or last n values of the evicted
+    /// rows. Later frames can't select any other.
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
         let (IntegerArg::Constant(Some(n)), true) = (self.n, context.frames.starts_unbounded())
         else {

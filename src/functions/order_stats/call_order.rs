@@ -1,4 +1,4 @@
-//! The order that a call puts its frame's rows in.
+//! Compares and sorts rows by a call's own ORDER BY, as opposed to the window's.
 
 use std::cmp::Ordering;
 
@@ -31,7 +31,7 @@ impl CallOrder {
         Self { keys: vec![(input, options)] }
     }
 
-    /// By an input that no row counts without.
+    /// Ascending by an input whose null rows are masked out, so that null order doesn't matter.
     pub fn ascending(input: usize) -> Self {
         Self::by_input(input, SortOptions::default())
     }
@@ -87,7 +87,8 @@ impl RowComparator<'_> {
         orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 
-    /// The places in `rows`, stably sorted. Two neighbors have the same key just if they tie.
+    /// Sorts stably, and returns indices into `rows`. Adjacent results have equal keys if and only
+    /// if their rows tie.
     pub fn sort(&self, rows: &[u32]) -> Vec<Keyed> {
         let first = &self.keys[0];
         let flip = if first.options.descending { i64::MAX } else { i64::MIN };
@@ -116,7 +117,8 @@ impl RowComparator<'_> {
         sorted
     }
 
-    /// Sorts the runs with one prefix by all keys, and numbers the groups that still tie.
+    /// Sorts each run of equal prefixes by the full keys, and replaces each key by the number of
+    /// its peer group.
     fn break_ties(&self, rows: &[u32], sorted: &mut [Keyed]) {
         let compare =
             |a: &Keyed, b: &Keyed| self.compare(rows[a.row as usize], rows[b.row as usize]);

@@ -1,11 +1,12 @@
-//! mad: the median distance from the median.
+//! mad: the median absolute deviation.
 //!
 //! The median lies halfway between the two middle values, which are one if the count is odd. So a
 //! value's distance from it is half their gap, plus the value's *offset* from the nearer of them.
 //! The median itself is never rounded, and no sum cancels.
 //!
-//! Offsets fall towards the middle and rise after it, so the half of the values with the least are
-//! neighbors. A search for where they start takes O(log distance) steps from the last row's.
+//! In sorted order, offsets fall towards the middle and rise after it, so the half of the values
+//! with the smallest offsets is contiguous. A galloping search finds its start in O(log distance)
+//! steps from the previous row's.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -102,7 +103,8 @@ impl Point for i256 {
 const DOUBLED: u64 = 1 << 52;
 
 impl Point for f64 {
-    /// A float's bits, which order as it does, with one more exponent for a distance that overflows.
+    /// A float's bits, which order as it does. The exponent goes one past the finite range for a
+    /// distance that overflows.
     type Distance = u64;
 
     #[inline(always)]
@@ -134,9 +136,9 @@ impl Point for f64 {
 struct Mad<T> {
     /// The input that has the values as `T`.
     input: usize,
-    /// What a decimal's digits are divided by.
+    /// 10^scale for a decimal argument, and otherwise 1.
     unit: f64,
-    /// Where the last frame's nearest half started.
+    /// The rank at which the previous frame's nearest half started. The next search begins there.
     recent: usize,
     point: PhantomData<T>,
 }
@@ -161,8 +163,8 @@ impl<T: Point> Mad<T> {
         let low = values[frame.nth(lower) as usize];
         let high = if lower == upper { low } else { values[frame.nth(upper) as usize] };
 
-        // A start is too low if the value there is further out than the one just past its half.
-        // The search ends between the last start that is, and the first that isn't.
+        // A start is too low if its value is further from the median than the first value past the
+        // half that it begins. The search finds the first start that isn't too low.
         let mut too_low: Option<[T::Distance; 2]> = None;
         let mut not_too_low: Option<[T::Distance; 2]> = None;
         let mut starts = 0..upper;
@@ -188,7 +190,7 @@ impl<T: Point> Mad<T> {
         }
         self.recent = starts.start;
 
-        // Without one of the two, the half ends at a middle value, whose offset is 0.
+        // If either probe is missing, that end of the half is a middle value, whose offset is 0.
         let inside = not_too_low.map(|it| it[0]).max(too_low.map(|it| it[1])).unwrap_or_default();
         let outside = [too_low.map(|it| it[0]), not_too_low.map(|it| it[1])];
         let next = outside.into_iter().flatten().min().filter(|_| lower < upper);

@@ -1,5 +1,10 @@
-//! Order statistics: the functions that ask for a position among a frame's sorted rows, or for the
-//! row at one. Each is an [`OrderStatistic`](statistic::OrderStatistic) under one kernel.
+//! Order statistics: functions that ask for a row's rank in its sorted frame, or for the row at a
+//! given rank. These are `mad`, and the ranking and navigation functions with an ORDER BY of their
+//! own. Quantile lists use the same kernel.
+//!
+//! That order differs from the window's, and sorting each frame would be too slow. So each function
+//! is an [`OrderStatistic`](statistic::OrderStatistic), written against the rank and select queries
+//! of `SortedFrame`, and one kernel picks the data structure that suits how the frames move.
 
 pub mod call_order;
 pub mod mad;

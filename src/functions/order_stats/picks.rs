@@ -46,7 +46,7 @@ pub fn shift_kernel(
     Ok(pick.in_order(CallOrder::declare(&call.order_by, inputs)))
 }
 
-/// Where steps through the sorted frame start.
+/// The position in the sorted frame that offsets count from.
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
     /// Just outside the frame.
@@ -69,7 +69,7 @@ impl Pick {
         Picker::new(context.inputs.column(0)).with_default(default)
     }
 
-    /// The row that is so many steps away. Negative steps go the other way.
+    /// The row `steps` positions from the origin. A negative offset reverses the direction.
     #[inline(always)]
     fn find(&self, frame: &impl SortedFrame, len: usize, row: usize, steps: i64) -> u32 {
         if steps == 0 {

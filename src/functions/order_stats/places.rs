@@ -1,6 +1,7 @@
-//! The ranking functions with an ORDER BY of their own, which place a row among its frame's rows.
+//! The ranking functions with an ORDER BY of their own, which rank a row among its frame's rows.
 //!
-//! The row needn't be one of them. It is then placed where it would be, and doesn't add to them.
+//! The current row needn't be in its frame. It then gets the rank that it would have, but doesn't
+//! add to the frame's size.
 
 use std::ops::Range;
 
@@ -47,7 +48,7 @@ enum Measure {
     Ntile(IntegerArg),
 }
 
-/// Its first inputs are the call's keys.
+/// The call's ORDER BY keys are the first inputs.
 #[derive(Clone)]
 struct Places {
     measure: Measure,
@@ -57,7 +58,7 @@ struct Places {
 #[derive(Clone, Copy, Default)]
 struct DoubledRank {
     twice_rank: u64,
-    /// The rows of the frame.
+    /// The number of rows in the frame.
     len: u32,
 }
 

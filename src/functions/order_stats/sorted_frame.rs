@@ -1,4 +1,5 @@
-//! A frame's rows in the call's order, in a form for each way that frames can move.
+//! A frame's rows sorted in the call's order, with one data structure for each way that frames can
+//! move.
 
 use std::ops::Range;
 
@@ -7,7 +8,7 @@ use crate::kernels::order_stats::counted_set::CountedSet;
 use crate::kernels::order_stats::sorted_chunks::SortedChunks;
 use crate::kernels::order_stats::wavelet::Wavelet;
 
-/// A point in the order, relative to a row that needn't be in the frame.
+/// A boundary in the sort order, relative to a row that needn't be in the frame.
 #[derive(Clone, Copy)]
 pub enum Cut {
     BeforeTies,
@@ -16,33 +17,37 @@ pub enum Cut {
     AfterTies,
 }
 
-/// The rows of a frame that count, sorted. Those that tie are in the window's order.
+/// A frame's rows in sorted order, without filtered rows and skipped nulls. Ties keep the window's
+/// order.
 pub trait SortedFrame {
-    /// The row that has `k` before it. There must be more than `k`.
+    /// The row with 0-based rank `k`. The frame must have more than `k` rows.
     fn nth(&self, k: usize) -> u32;
     /// How many rows come before a cut next to the current `row`.
     fn count(&self, cut: Cut, row: usize) -> usize;
 }
 
-/// A sorted frame that is changed an item at a time.
+/// A sorted frame that is updated one row at a time. `item` indexes the rows that aren't filtered
+/// or skipped.
 pub trait SlidingFrame: SortedFrame {
     fn insert(&mut self, item: usize);
     fn remove(&mut self, item: usize);
 }
 
-/// The result of sorting a task's items once, together with its own rows if they ask for counts.
+/// Ranks from one sort of the rows in a task's frames. If the function calls `count`, the task's
+/// own rows are ranked too.
 pub struct RankedItems {
     /// The row at each rank.
     rows: Vec<u32>,
     /// The rank of each of the task's rows.
     own_ranks: Vec<u32>,
     first_row: usize,
-    /// For each rank, the first that ties with it and the end of those. Empty if none ties.
+    /// For each rank, the half-open range of ranks that tie with it. Empty if there are no ties.
     ties: Vec<[u32; 2]>,
 }
 
 impl RankedItems {
-    /// Also gives the rank of each item. `asking` is the rows that will be counted up to.
+    /// Sorts `items`, and also returns the rank of each. `asking` is the rows that `count` may be
+    /// called for.
     pub fn new(order: &RowComparator, items: Vec<u32>, asking: Range<usize>) -> (Self, Vec<u32>) {
         let first = items.partition_point(|&row| (row as usize) < asking.start);
         let end = items.partition_point(|&row| (row as usize) < asking.end);
@@ -149,7 +154,8 @@ impl SortedFrame for ByWavelet<'_> {
     }
 }
 
-/// For a stream's wide frames, whose later rows aren't there to be ranked: a sorted list of rows.
+/// For wide frames in a stream, where rows can't be ranked in advance because later ones haven't
+/// arrived: a sorted list of rows.
 pub struct ByComparison<'a> {
     pub order: RowComparator<'a>,
     /// The row of each item.

@@ -1,4 +1,4 @@
-//! Runs an order statistic as a holistic function, at O(log width) for each question that it asks.
+//! Runs an order statistic as a holistic function, at O(log width) per rank or select query.
 
 use std::ops::Range;
 
@@ -25,7 +25,8 @@ pub trait OrderStatistic: Clone + Send + Sync + 'static {
         false
     }
 
-    /// Appends the answers of `row`, whose frame has `len` rows. Every row has equally many.
+    /// Appends the answers for `row`, whose frame has `len` rows. Every row must append the same
+    /// number of answers.
     fn answer(
         &mut self,
         context: EvalContext,
@@ -75,7 +76,7 @@ impl<S: OrderStatistic> InOrder<S> {
     }
 }
 
-/// A statistic and its frame, for the length of one block.
+/// Adapts a statistic and its sorted frame to `SlidingState`, while one block is evaluated.
 struct Asking<'a, S: OrderStatistic, F> {
     context: EvalContext<'a>,
     statistic: &'a mut S,

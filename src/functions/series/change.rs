@@ -42,7 +42,8 @@ struct ChangeKernel {
 struct Pairs<'a, T> {
     all: &'a [T],
     own: &'a [T],
-    /// Rows of `all`. A marker reads as the last row, and its result is null.
+    /// Row numbers in `all`. `NO_ROW` and `DEFAULT_ROW` are clamped to the last row, and their
+    /// results are nulled afterwards.
     others: &'a [u32],
 }
 
@@ -56,7 +57,7 @@ impl<'a, T: Copy> Pairs<'a, T> {
 }
 
 impl ChangeKernel {
-    /// Writes the values, and gives which of them fit their type, or `None` if all do.
+    /// Writes the results. Returns a bitmap of those that fit the result type, or `None` if all do.
     fn write<T: Number>(
         &self,
         context: EvalContext,
@@ -90,7 +91,8 @@ impl ChangeKernel {
         } else {
             let is_days = context.call.args[0].data_type == DataType::Date32;
             let unit = if is_days { SECONDS_PER_DAY } else { 1 };
-            // Ordinals are as far apart as their values. The sign bit notes an overflow.
+            // Ordinals have the same differences as their values. An overflow sets the sign bit of
+            // `overflows`.
             let overflows = vectorized!(only_if size_of::<T>() <= 8 => {
                 let mut overflows = 0;
                 values.extend(pairs.iter().map(|(own, other)| {
@@ -113,8 +115,8 @@ impl ChangeKernel {
     }
 }
 
-/// Marks as valid the rows that have both values, and applies the dialect's rule to those of them
-/// that don't fit.
+/// Writes the validity bitmap: a result needs both operands to be non-null. Applies the dialect's
+/// overflow rule to the results that don't fit.
 fn write_validity(
     context: EvalContext,
     rows: Range<usize>,

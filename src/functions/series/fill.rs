@@ -1,7 +1,7 @@
-//! fill: each null becomes a point on the line through the two nearest anchors.
+//! fill: replaces each null by linear interpolation or extrapolation from the two nearest anchors.
 //!
-//! An anchor is a row whose value and order key are both finite. The mask marks them, so a row's
-//! neighbors among them are one rank and two selects away.
+//! An anchor is a row whose value and order key are both finite. The input mask marks the anchors,
+//! so finding a row's nearest two costs one rank and two selects.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -31,7 +31,8 @@ pub fn kernel(call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {
 }
 
 struct Fill {
-    /// The stored integers that the type allows, if those are fewer than its width holds.
+    /// The valid range of the stored integer, for types that don't use their full width: times of
+    /// day and decimals.
     limits: Option<RangeInclusive<i256>>,
 }
 
@@ -44,7 +45,7 @@ fn limits(data_type: &DataType) -> Option<RangeInclusive<i256>> {
     Some(most.wrapping_neg()..=most)
 }
 
-/// Whether a row's key gives it a place on a line.
+/// Whether a row's order key is non-null and finite, which interpolation needs.
 fn has_place(keys: &ColumnBuffer, row: usize) -> bool {
     keys.valid.get(row)
         && with_number!(keys.data_type(), K => Number::to_f64(keys.typed::<K>()[row]).is_finite())
@@ -61,7 +62,7 @@ fn position(keys: &ColumnBuffer, anchors: [usize; 2], row: usize) -> Position {
     })
 }
 
-/// The two anchors of a row's line, which are the same if its partition has only one.
+/// The two anchors to interpolate a row from. They are equal if its partition has only one.
 fn anchors(context: EvalContext, row: usize) -> Option<[usize; 2]> {
     let mask = &context.inputs.mask;
     let partition = context.frames.boundaries.partitions.segment(row);
@@ -84,7 +85,7 @@ fn anchors(context: EvalContext, row: usize) -> Option<[usize; 2]> {
     Some(nearest.map(|rank| mask.select(rank)))
 }
 
-/// A float in the type `T`, which must be one of floats, unless it is too large for that.
+/// Casts to the float type `T`. Returns `None` on overflow.
 fn narrowed<T: Number>(value: f64) -> Option<T> {
     let ordinal = match size_of::<T>() {
         2 => half::f16::from_f64(value).ordinal(),
@@ -95,7 +96,7 @@ fn narrowed<T: Number>(value: f64) -> Option<T> {
 }
 
 impl Fill {
-    /// The value for a row that has none.
+    /// The interpolated value for a null row.
     fn value<T: Number>(&self, context: EvalContext, values: &[T], row: usize) -> Option<T> {
         let keys = context.inputs.column(KEYS);
         if !has_place(keys, row) {
@@ -156,7 +157,8 @@ impl Kernel for Fill {
         Output::values(context)
     }
 
-    /// A null waits for the next anchor or, before the first one, for two.
+    /// A null's result is final once the next anchor has arrived. To extrapolate before the first
+    /// anchor, two must have arrived.
     fn first_incomplete(&self, context: EvalContext, rows: Range<usize>) -> usize {
         let mask = &context.inputs.mask;
         let all = mask.rank(mask.len());
@@ -172,7 +174,7 @@ impl Kernel for Fill {
         (first_open..rows.end).find(waits).unwrap_or(rows.end)
     }
 
-    /// The last two anchors stand in for the history.
+    /// Retains the last two anchors, which are all that later rows need of the evicted ones.
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
         let mask = &context.inputs.mask;
         let end = mask.rank(history.end);

@@ -1,4 +1,4 @@
-//! A point on the line through two others, in the type of their values.
+//! Linear interpolation and extrapolation from two points, for floats and for exact integers.
 
 use std::cmp::Ordering;
 
@@ -6,7 +6,7 @@ use arrow_buffer::i256;
 
 use crate::columns::number::Number;
 
-/// Where a key lies: 0 at the first of two others, and 1 at the second.
+/// A key's relative position between two anchor keys: 0 at the first, and 1 at the second.
 #[derive(Clone, Copy)]
 pub enum Position {
     /// `part / whole`, where `whole` is positive.
@@ -18,7 +18,7 @@ pub enum Position {
 }
 
 impl Position {
-    /// Of `key` among exact keys. Between two equal ones it is 0.
+    /// The position of `key`, for integer or decimal keys. It is 0 if the anchor keys are equal.
     pub fn exact(first: i256, second: i256, key: i256) -> Self {
         let part = key.wrapping_sub(first);
         let whole = second.wrapping_sub(first);
@@ -31,7 +31,7 @@ impl Position {
         }
     }
 
-    /// The same among finite floats.
+    /// The position of `key`, for finite float keys. It is 0 if the anchor keys are equal.
     pub fn float(first: f64, second: f64, key: f64) -> Self {
         if first == second {
             return Self::Float(0.0);
@@ -55,7 +55,7 @@ impl Position {
         }
     }
 
-    /// The value here, between or beyond two finite floats. It is infinite if it doesn't fit.
+    /// Interpolates or extrapolates from two finite floats. The result is infinite on overflow.
     pub fn of_floats(self, first: f64, second: f64) -> f64 {
         if first == second {
             return first;
@@ -68,10 +68,10 @@ impl Position {
         if self.is_between() { value.clamp(first.min(second), first.max(second)) } else { value }
     }
 
-    /// The value here, between or beyond two integers, unless it needs more than 256 bits.
+    /// Interpolates or extrapolates from two integers. Returns `None` if that overflows 256 bits.
     ///
-    /// It is rounded as DuckDB rounds it: toward zero between the two, and beyond them to the
-    /// nearest, with halves at an even distance from the lower.
+    /// Rounds as DuckDB does: toward zero when interpolating, and to the nearest when
+    /// extrapolating, where a tie goes to the result at an even distance from the lower value.
     pub fn of_integers(self, first: i256, second: i256) -> Option<i256> {
         let (step, rest) = self.times(second.checked_sub(first)?)?;
         let floor = first.checked_add(step)?;
@@ -91,7 +91,8 @@ impl Position {
         })
     }
 
-    /// This position times `rise`, rounded down, and what is left. In Float64 if need be.
+    /// The floor of this position times `rise`, and the fraction left over. Falls back to Float64
+    /// if the position is a float or the exact product overflows.
     fn times(self, rise: i256) -> Option<(i256, Rest)> {
         if let Self::Exact { part, whole } = self
             && let Some(product) = rise.checked_mul(part)

@@ -1,4 +1,4 @@
-//! ratio_to_report and drawdown: a row's value over what the sum or the max kernel gives.
+//! ratio_to_report and drawdown: a row's value divided by its frame's sum or maximum.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
@@ -59,7 +59,7 @@ impl Amendment for Division {
             let values = &mut *writer.values;
             with_number!(column.data_type(), T => {
                 let pairs = column.typed::<T>()[first..].iter().zip(divisors);
-                // Adding zero gives a maximum of zero one sign, whichever of the two it was.
+                // Adding 0.0 turns a maximum of -0.0 into 0.0, so both zeros give the same result.
                 vectorized!(values.extend(pairs.map(|(&value, divisor)| {
                     (Number::to_f64(value) / (divisor + 0.0) - less).with_one_nan()
                 })));

@@ -1,7 +1,8 @@
 //! session_number, conditional_true_event, conditional_change_event and streak.
 //!
-//! Each marks the rows where something happens, in a bitmap. A count of marks is then a difference
-//! of two ranks, and a streak the distance to the last mark, so any task can start anywhere.
+//! Each marks its events (a new session, a true condition, a changed value) in a bitmap. An event
+//! count is then a difference of two ranks, and a streak is the distance to the last mark, so a
+//! task can start at any row.
 
 use std::ops::Range;
 
@@ -16,7 +17,7 @@ use crate::spec::catalog::RunCount;
 
 pub fn kernel(member: RunCount, call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {
     match member {
-        // The gap is an offset of the frame that it is evaluated over.
+        // The gap argument has already become the frame's start offset, so there is no input.
         RunCount::Sessions => {}
         RunCount::TrueEvents => inputs.require_where(&call.args[0], conditions::is_true),
         RunCount::ChangeEvents | RunCount::Streak => inputs.add(&call.args[0], Form::Comparable),
@@ -28,7 +29,7 @@ struct Runs {
     member: RunCount,
     /// Only `conditional_true_event` reads the mark of a partition's first row.
     marks: Bitmap,
-    /// What evicted rows add to the result of the first row that is held.
+    /// What evicted rows add to the result of the first buffered row.
     evicted: u64,
 }
 
@@ -40,7 +41,8 @@ struct RunScratch {
 }
 
 impl Runs {
-    /// Marks the rows that have arrived since the last call. The row before them is still held.
+    /// Extends `marks` to the rows that arrived since the last call. The row before them is still
+    /// buffered.
     fn catch_up(&mut self, context: EvalContext) {
         let schedule = context.schedule();
         let tasks = schedule.tasks(self.marks.len()..context.inputs.mask.len());

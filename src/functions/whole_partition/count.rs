@@ -1,4 +1,5 @@
-//! count as a fold of nothing, whose result is the number of values that the driver counts anyway.
+//! count as a fold with an empty state. The fold driver already counts each partition's values, and
+//! that count is the result.
 
 use crate::columns::output::Writer;
 use crate::eval::{CountPolicy, EvalContext, FoldAggregate};

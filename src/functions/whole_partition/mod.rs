@@ -1,4 +1,10 @@
-//! Shortcuts for windows whose frame is their whole partition.
+//! Fast paths for windows whose frame is the whole partition, such as
+//! `sum(x) OVER (PARTITION BY k)`.
+//!
+//! Every row of a partition gets the same result, so a sort and per-row frames are mostly wasted
+//! work. A fold can run as a grouped aggregation, and a quantile needs only a selection. This
+//! module decides which shortcut applies. It also tells the streaming and spilling code which
+//! windows must wait for the end of a partition, or hold all of one in memory.
 
 mod count;
 mod partition_size;
@@ -11,16 +17,17 @@ use crate::eval::{Evaluation, FoldKernel, Form, Inputs, Kernel, conditions};
 use crate::spec::catalog::Family;
 use crate::spec::{CheckedBound, CheckedCall, CheckedWindow, Options, Result};
 
-/// The least that a whole-partition window needs of its rows.
+/// The cheapest way to evaluate a whole-partition window.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shortcut {
-    /// A fold of each partition's rows where they lie.
+    /// A grouped aggregation of the rows in any order, without moving them.
     Fold,
-    /// The same, if they lie in the window's order.
+    /// A grouped aggregation that needs each partition's rows in the window's order.
     OrderedFold,
-    /// A fold of the first row with each value.
+    /// A grouped aggregation of the first occurrence of each distinct value.
     DistinctFold,
-    /// A selection among each partition's rows, once they are together.
+    /// Selection of an order statistic. A partition's rows must be contiguous, but needn't be
+    /// sorted.
     Selection,
 }
 
@@ -35,14 +42,14 @@ impl Shortcut {
 
 pub fn shortcut(window: &CheckedWindow) -> Option<Shortcut> {
     let call = &window.call;
-    // The shortcuts' kernels know none of these modifiers.
+    // The shortcut kernels support none of these modifiers.
     let is_plain = call.min_count == 0 && !call.nan_as_null && call.order_by.is_empty();
     if !is_plain || !window.frame.covers_partition() {
         return None;
     }
     let Some(family) = call.family() else { return Some(Shortcut::OrderedFold) };
     match family {
-        // Intervals that are equal can add up differently.
+        // Equal intervals, such as 1 month and 30 days, can give different sums.
         Family::Sum(_)
             if call.distinct && matches!(call.args[0].data_type, DataType::Interval(_)) =>
         {
@@ -113,7 +120,7 @@ pub(super) fn selection(window: &CheckedWindow, options: &Options) -> Result<Opt
     Ok(Some(Evaluation::new(call, options, inputs, kernel)))
 }
 
-/// `count` as a fold, since its own kernel needs each frame's rows together.
+/// `count` as a fold, because the regular count kernel needs each frame's rows to be contiguous.
 pub(super) fn count_as_fold(call: &CheckedCall, options: &Options) -> Option<Evaluation> {
     let family =
         call.family().filter(|family| matches!(family, Family::Count | Family::CountIf))?;

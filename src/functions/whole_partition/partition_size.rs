@@ -1,6 +1,7 @@
-//! ntile, percent_rank and cume_dist of a partition that is too large to hold.
+//! ntile, percent_rank and cume_dist of a partition that doesn't fit in memory.
 //!
-//! Each follows from a rank that needs no later row, and from the partition's size.
+//! Each is computed from the partition's size and from a rank that can be streamed, because it
+//! depends on no later row.
 
 use std::sync::Arc;
 
@@ -31,7 +32,7 @@ impl NeedsPartitionSize {
         }
     }
 
-    /// The rank that it needs.
+    /// The ranking function whose results `finish` takes.
     pub fn rank(self) -> Function {
         match self {
             Self::Ntile => Function::RowNumber,
@@ -73,7 +74,8 @@ impl NeedsPartitionSize {
     }
 }
 
-/// The bucket, from 0, of the row at `place` among `size`. The first buckets hold one row more.
+/// The 0-based ntile bucket of the row at position `place` in a partition of `size` rows. If the
+/// rows don't divide evenly, the first buckets get one extra row.
 fn bucket(place: i64, size: i64, buckets: i64) -> i64 {
     let buckets = buckets.min(size);
     let small = size / buckets;

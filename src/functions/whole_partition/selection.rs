@@ -13,7 +13,7 @@ use crate::kernels::order_stats::select::{select_pair, select_pair_in_parallel};
 use crate::spec::catalog::{Family, Quantile};
 use crate::spec::{CheckedCall, Fraction, Result};
 
-/// A partition of more tasks than this is shared among threads.
+/// A partition with more than this many tasks' worth of rows is selected in parallel.
 const MAX_TASKS_ON_ONE_THREAD: usize = 4;
 
 pub fn takes(member: Quantile, call: &CheckedCall) -> bool {
@@ -47,7 +47,7 @@ struct Target {
 
 struct Selection<T> {
     target: Target,
-    /// The number of the first partition that has an answer.
+    /// The index of the partition that `answers[0]` belongs to.
     first_partition: usize,
     /// For each partition with values: the one at the quantile, and the interpolated result.
     answers: Vec<Option<(T, f64)>>,

@@ -54,8 +54,9 @@ fn with_clock<R: Real, C: Clock>(
     options: &Options,
     inputs: &mut Inputs,
 ) -> Box<dyn Kernel> {
-    // Rows are counted unless nulls are ignored. A key moves on by itself, so there it is the
-    // ignored rows that must be seen, to leave out the time that leads up to them.
+    // With decay by rows, a null row ages the earlier values unless nulls are ignored. With decay
+    // by key, time passes anyway, so it is under IGNORE NULLS that null rows must be seen: the time
+    // that leads up to them is left out.
     let sees_missing = call.ignore_nulls == C::READS_KEYS;
     let filter = call.filter.as_ref().filter(|_| sees_missing).map(|filter| {
         inputs.add(filter, Form::Numbers);
@@ -88,11 +89,12 @@ struct Series<C> {
     statistic: EwmStatistic,
     /// Whether a row without a value changes the weights.
     sees_missing: bool,
-    /// The input that tells such rows from those that the filter drops.
+    /// The input index of the FILTER column, which tells null rows from filtered rows.
     filter: Option<usize>,
 }
 
-/// A statistic of the first `D` inputs that needs `P` of their covariances. A key is the next input.
+/// A statistic of the first `D` inputs that needs `P` of their covariances. The order key, if the
+/// decay uses one, is input `D`.
 struct Exponential<R, C, const D: usize, const P: usize> {
     series: Series<C>,
     loader: Loader,
@@ -101,7 +103,8 @@ struct Exponential<R, C, const D: usize, const P: usize> {
 
 impl<R, C, const D: usize, const P: usize> Exponential<R, C, D, P> {
     fn new(series: Series<C>) -> Self {
-        // Narrow limits leave room for weights to shrink, and let early values be forgotten.
+        // Tight magnitude limits leave exponent range for small weights, and bound what old values
+        // can contribute, so that they can be skipped.
         let loader = Loader::new(Limits::FOURTH_POWERS.only_finite());
         Self { series, loader, real: PhantomData }
     }
@@ -164,7 +167,8 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
         if !later.outweighs_earlier_rows() {
             return false;
         }
-        // A value that doesn't fit is never forgotten, so the loader must see every one.
+        // A value outside the limits is never negligible, so the loader must still check every
+        // skipped row.
         let schedule = context.schedule();
         schedule.for_each_task(earlier, &|task| {
             let mut values = vec![[R::exact(0.0); D]; schedule.block];

@@ -12,19 +12,19 @@ pub struct WeightStep {
 }
 
 impl WeightStep {
-    /// That of a frame's first value.
+    /// The step for a frame's first value.
     pub const FIRST: Self = Self { keep: 0.0, weight: 1.0 };
 }
 
 pub trait Clock: Copy + Send + Sync + 'static {
-    /// What it needs to know of a row.
+    /// The per-row data that the decay depends on.
     type Key: Copy + Default + Send + Sync;
-    /// What it needs to know of the rows between two values.
+    /// A summary of the rows between two values.
     type Gap: Copy + Default + Send + Sync;
 
     const READS_KEYS: bool;
 
-    /// Writes the keys of a stretch of rows from `first` on.
+    /// Loads the keys of `out.len()` rows, starting at row `first`.
     fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [Self::Key]);
     /// The gap that begins after a value.
     fn after_value(key: &Self::Key) -> Self::Gap;
@@ -38,7 +38,7 @@ pub trait Clock: Copy + Send + Sync + 'static {
 /// Each row multiplies the earlier weights by 1 - alpha.
 #[derive(Clone, Copy)]
 pub struct ByRows {
-    /// The step between neighbors.
+    /// The step between adjacent rows, with no missing value between them.
     next: WeightStep,
     adjusts: bool,
 }

@@ -1,4 +1,4 @@
-//! Weights that halve with each half-life that the order key moves.
+//! Time-based decay: weights halve each time the order key advances by one half-life.
 
 use std::f64::consts::LN_2;
 use std::marker::PhantomData;
@@ -13,7 +13,7 @@ use crate::functions::aggregate::moments::real::{Limbs, upper_difference};
 use crate::functions::aggregate::moments::scaled::power_of_two;
 use crate::runtime::simd::vectorized;
 
-/// A value of the order key, in a form that is subtracted before it is rounded.
+/// An order key value in an exact form, so that differences are taken before rounding to Float64.
 pub trait TimePosition: Copy + Default + PartialEq + Send + Sync + 'static {
     fn load(column: &ColumnBuffer, first: usize, out: &mut [Self]);
     fn distance(&self, other: &Self, is_float: bool) -> f64;
@@ -43,7 +43,7 @@ impl TimePosition for i64 {
     }
 }
 
-/// The digits of a wide decimal.
+/// The unscaled integer of a wide decimal.
 impl TimePosition for Limbs {
     fn load(column: &ColumnBuffer, first: usize, out: &mut [Limbs]) {
         load_limbs(column, first, out);
@@ -55,8 +55,8 @@ impl TimePosition for Limbs {
     }
 }
 
-/// A row's key, with its step from the row before. That is nearly always the step that is wanted,
-/// and loading computes four at a time.
+/// A row's key, with the weight step from the previous row precomputed by a vectorized loop. Unless
+/// rows are skipped, that is the step that the fold needs.
 #[derive(Clone, Copy, Default)]
 pub struct TimeKey<T> {
     own: T,
@@ -93,7 +93,7 @@ impl<T: TimePosition> Clock for ByKey<T> {
     const READS_KEYS: bool = true;
 
     fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [TimeKey<T>]) {
-        // The first row stands in for the one before it.
+        // The previous key isn't loaded for the first row, which uses its own.
         let mut positions = [T::default(); STRETCH + 1];
         T::load(column, first, &mut positions[1..=out.len()]);
         positions[0] = positions[1];
@@ -143,8 +143,8 @@ impl<T: TimePosition> Clock for ByKey<T> {
     }
 }
 
-/// The coefficients of the series of 2^x - 1, from that of x on. So many reach Float64's precision
-/// for an x of up to a half.
+/// The Taylor coefficients of 2^x - 1, starting with the linear term. Thirteen reach Float64
+/// precision for |x| <= 0.5.
 const SERIES: [f64; 13] = {
     let mut coefficients = [0.0; 13];
     let mut coefficient = 1.0;
@@ -168,14 +168,15 @@ fn exp2_minus_one(x: f64) -> f64 {
     (SERIES[0] + rest * x) * x
 }
 
-/// Keeps 2^-`times`, and gives the new value the rest.
+/// The step that multiplies earlier weights by 2^-`times`, and gives the new value a weight of one
+/// minus that.
 ///
 /// The system's `exp2` doesn't vectorize, and its last bit depends on the CPU.
 #[inline(always)]
 fn halved(times: f64) -> WeightStep {
-    // Adding this rounds a small number to a whole one, which is then the sum's low bits.
+    // Adding 2^52 rounds a small number to an integer, and leaves that in the low mantissa bits.
     const ROUNDER: f64 = power_of_two(52);
-    // The exponent of 2^-1023 has no bits set, so it stands for 0.
+    // 2^-1023 has a biased exponent of 0, so `coarse` becomes 0.0.
     const ALL_GONE: f64 = 1023.0;
     // Equal infinite keys have a distance of NaN, which counts as 0.
     let times = if times > 0.0 { times } else { 0.0 };

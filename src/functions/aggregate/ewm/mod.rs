@@ -1,7 +1,10 @@
-//! Exponentially weighted statistics, with the meaning that pandas gives them.
+//! Exponentially weighted moving (EWM) mean, variance, standard deviation, covariance and
+//! correlation, with pandas' semantics.
 //!
-//! A frame's rows that pass the filter are the series. Any frame is a fold of [`span`]s, and the
-//! usual one, which starts with its partition, has a loop of its own in [`running`].
+//! The series is the rows of the frame that pass the filter. The textbook recurrence is sequential
+//! and can't drop old rows, so [`span`] restates it as a monoid, which works for any frame and in
+//! parallel. The usual frame, which starts at the partition's first row, has a faster loop in
+//! [`running`].
 
 mod aggregate;
 mod clock;

@@ -1,4 +1,5 @@
-//! Frames that start with their partition, in one pass that keeps its state in registers.
+//! EWM over frames that start at the partition's first row, in one pass with the state in
+//! registers.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -15,7 +16,7 @@ use crate::runtime::read_ahead;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
 
-/// The rows that are scanned between two requests to read ahead.
+/// The number of rows scanned between two prefetch requests.
 const STRETCH: usize = 128;
 
 /// The fold of a partition's first rows.
@@ -64,7 +65,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Prefix<R, C, D, P> {
     }
 }
 
-/// One task's place in the column.
+/// The scan state of one task.
 pub struct Running<'a, R: Real, C: Clock, const D: usize, const P: usize> {
     context: EvalContext<'a>,
     column: FoldInput<'a, Decaying<R, C, D, P>>,
@@ -72,7 +73,7 @@ pub struct Running<'a, R: Real, C: Clock, const D: usize, const P: usize> {
     total: RangeTotal<'a, Span<R, C, D, P>>,
     /// The last frame, and its fold.
     last: Option<(Range<usize>, Prefix<R, C, D, P>)>,
-    /// Where the previous row's frame ends. Some task loads all that frame's values.
+    /// The end of the previous row's frame. This task or another loads every value of that frame.
     loaded: usize,
     rows: Vec<Row<R, C, D>>,
     table: Vec<Quotient<R>>,
@@ -108,7 +109,7 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
         })
     }
 
-    /// Takes as many frames at a time as end within a block of each other.
+    /// Evaluates a run of frames in groups whose ends lie within one block of each other.
     fn fold(&mut self, mut run: Run, mut out: &mut [Quotient<R>]) {
         while !out.is_empty() {
             let count = run.end.rows_up_to(run.end.at(0) + self.context.schedule().block, run.len);
@@ -136,14 +137,16 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
             run.end.look_up(&table[..=rows.len()], first.end, out);
         }
         self.table = table;
-        // An empty frame ends where the previous partition does, and has just got its result.
+        // An empty frame ends where the previous partition does, so the scan gave it that
+        // partition's result. It must be null.
         for_each_later_empty_frame(run, &mut |row| out[row] = Quotient::null());
         let last = run.start.at(run.len - 1)..rows.end;
         self.loaded = last.end;
         self.last = (!last.is_empty()).then_some((last, prefix));
     }
 
-    /// The fold of a frame, from the last one's if that ends just before.
+    /// The fold of `frame`. Extends the previous frame's fold if that has the same start and ends
+    /// at most a block earlier.
     fn prefix(
         &mut self,
         frame: Range<usize>,
@@ -157,8 +160,9 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
             let unused = scratch_slice(scratch, frame.end - last.end, Quotient::null());
             return self.scan(prefix, last.end..frame.end, unused);
         }
-        // Look back only as far as values matter. Rows may be passed over only if another task
-        // loads them, since a value that doesn't fit Float64 is never forgotten.
+        // Look back only until the earlier weights are negligible. Rows may be skipped only if
+        // another task loads them: a value that needs the wide arithmetic is never negligible, and
+        // only loading detects it.
         let mut from = self.loaded.clamp(frame.start, frame.end);
         let mut span = (self.total)(from..frame.end);
         let mut length = block;
@@ -182,7 +186,7 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
         let partitions = &self.context.frames.boundaries.partitions;
         let clock = self.column.fold.0;
         let statistic = self.statistic;
-        // Row 0 may go on from evicted rows.
+        // Row 0 may continue a partition whose earlier rows were evicted.
         let mut next_partition = partitions.next_one(rows.start.max(1));
         vectorized!(only_if !R::IS_WIDE => {
             let mut row = rows.start;

@@ -1,8 +1,8 @@
-//! Exponential weighting as an associative fold.
+//! Exponential weighting as a monoid.
 //!
-//! A value's step depends on the gap before it, which for the first value of some rows is not yet
-//! known. So that one is kept apart, until rows are joined before it or it turns out to be the
-//! first of its frame:
+//! A value's weight step depends on the gap before it. For the first value of a row range, part of
+//! that gap may lie before the range. So that value, the head, is kept apart until an earlier range
+//! is combined with this one, or the range turns out to start the frame:
 //!
 //! ```text
 //!   .  .  x  .  x  x  .  x  .  .        x a value, . a missing one
@@ -18,12 +18,13 @@ use crate::functions::aggregate::moments::real::Real;
 use crate::functions::aggregate::moments::scaled::{Scaled, power_of_two};
 use crate::kernels::fold::Fold;
 
-/// Once their weights have shrunk this much, values that fit Float64 are below the error bound.
+/// Below this decay factor, values within the loader's Float64 limits contribute less than the
+/// error bound.
 const FORGOTTEN: f64 = power_of_two(-600);
 
-/// The NaN of a row that is passed over as if it weren't there.
+/// The NaN that marks a row with no effect on the weights, such as a filtered row.
 pub const ABSENT: f64 = f64::NAN.copysign(1.0);
-/// The NaN of a row without a value that the clock must see.
+/// The NaN that marks a null row that does affect the decay.
 pub const MISSING: f64 = f64::NAN.copysign(-1.0);
 
 #[derive(Clone, Copy)]
@@ -43,7 +44,7 @@ impl<R: Real, C: Clock, const D: usize> Row<R, C, D> {
         counts::<R>(&self.values[0])
     }
 
-    /// The gap once this row, which has no value, is part of it.
+    /// Extends `gap` by this row, which has no value.
     #[inline(always)]
     pub fn extend(&self, gap: &C::Gap) -> C::Gap {
         let is_missing = R::low(&self.values[0]).is_sign_negative();
@@ -51,7 +52,7 @@ impl<R: Real, C: Clock, const D: usize> Row<R, C, D> {
     }
 }
 
-/// The fold of some consecutive rows. Without a value, they are all trail.
+/// The fold of a range of rows. If none has a value, the whole range is in `trail`.
 #[derive(Clone, Copy)]
 pub struct Span<R: Real, C: Clock, const D: usize, const P: usize> {
     lead: C::Gap,
@@ -72,7 +73,8 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Span<R, C, D, P> {
         self.before_tail(Weighted::empty().push(WeightStep::FIRST, &self.head.values))
     }
 
-    /// Whether earlier values can't change a result, if they all fit Float64's arithmetic.
+    /// Whether earlier rows are negligible, provided that their values are within the Float64
+    /// limits.
     pub fn outweighs_earlier_rows(&self) -> bool {
         !R::IS_WIDE && self.keep <= FORGOTTEN
     }

@@ -5,8 +5,8 @@ use crate::columns::output::Writer;
 use crate::functions::aggregate::moments::fold::write_each;
 use crate::functions::aggregate::moments::real::Real;
 
-/// A result that lacks only its slow last steps, which a later loop takes four at a time. It is
-/// null if the denominator is 0.
+/// A result before its division and square root, which are slow and so run in a later, vectorized
+/// loop. It is null if the denominator is 0.
 #[derive(Clone, Copy)]
 pub struct Quotient<R> {
     numerator: R,
@@ -32,12 +32,12 @@ pub enum Finish {
     Correlation,
 }
 
-/// The mean if the moments have no covariance, and otherwise what is made of their last.
+/// The statistic to compute: the mean if `P` is 0, and otherwise a function of the last covariance.
 #[derive(Clone, Copy)]
 pub struct EwmStatistic {
     pub finish: Finish,
     pub is_biased: bool,
-    /// What a result in the digits of decimals is divided by.
+    /// The divisor that applies the scales of decimal arguments to the result.
     pub unit: f64,
 }
 

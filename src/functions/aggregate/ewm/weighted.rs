@@ -1,4 +1,4 @@
-//! Means and second moments of values whose weights shrink.
+//! Weighted means and second moments, for weights that decay.
 
 use std::array::from_fn;
 
@@ -17,7 +17,7 @@ pub struct Weighted<R: Real, const D: usize, const P: usize> {
     latest: [R::Exact; D],
     offsets: [R; D],
     covariances: [R; P],
-    /// One minus the sum of the squared shares of the total, which an unbiased estimate divides by.
+    /// The bias correction, 1 - Σw² / (Σw)², which an unbiased estimate divides by.
     pub freedom: f64,
 }
 
@@ -29,9 +29,10 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
         Self { total: 0.0, latest, offsets: [zero; D], covariances: [zero; P], freedom: 0.0 }
     }
 
-    /// The new total, and the shares in it of the earlier and the later weight.
+    /// The new total weight, and the fractions of it that the earlier values and the new one have.
     ///
-    /// Only the next total waits for this one, so the division is on no dependency chain.
+    /// The next total doesn't depend on the division, which keeps that off the loop-carried
+    /// dependency chain.
     #[inline(always)]
     fn shares(&self, step: WeightStep) -> (f64, f64, f64) {
         let earlier = self.total * step.keep;
@@ -40,13 +41,14 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
         (total, earlier * inverse, step.weight * inverse)
     }
 
-    /// How far each mean is above a value.
+    /// Each column's mean minus its value in `values`.
     #[inline(always)]
     fn above(&self, values: &[R::Exact; D]) -> [R; D] {
         from_fn(|d| R::difference(&self.latest[d], &values[d]) + self.offsets[d])
     }
 
-    /// [`Self::merge`] with one value, in which each chain is one addition and one multiplication.
+    /// [`Self::merge`] for a single value. Each loop-carried dependency chain is one addition and
+    /// one multiplication.
     #[inline(always)]
     pub fn push(&self, step: WeightStep, values: &[R::Exact; D]) -> Self {
         let (total, old, new) = self.shares(step);
@@ -63,7 +65,7 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
         }
     }
 
-    /// Multiplies its own weights by `keep`, and adds at least one later value.
+    /// Decays this state's weights by `keep` and merges in `later`, which must not be empty.
     pub fn merge(&self, keep: f64, later: &Self) -> Self {
         let (total, old, new) = self.shares(WeightStep { keep, weight: later.total });
         let above = self.above(&later.latest);
@@ -89,7 +91,8 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
     #[inline(always)]
     pub fn covariance(&self, pair: usize) -> R {
         let covariance = self.covariances[pair];
-        // Only the wide arithmetic ever gives a result for values that aren't finite.
+        // Non-finite input always switches to the wide arithmetic, so only that must turn it into
+        // NaN.
         if R::IS_WIDE { covariance + covariance.poison() } else { covariance }
     }
 

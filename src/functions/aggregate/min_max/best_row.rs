@@ -30,7 +30,7 @@ struct BestRow {
 
 #[derive(Clone, Copy)]
 struct Candidate {
-    /// The key's prefix, flipped if the least is wanted.
+    /// The key's order-preserving 64-bit prefix, with its bits inverted for min.
     prefix: i64,
     row: u32,
 }

@@ -26,7 +26,7 @@ pub fn bitwise_kernel(
         return best_row::kernel(Extreme::Least, arg, call, options, inputs);
     }
     inputs.require(arg, Form::Stretches);
-    // An ordinal is an integer's bits with those of its zero's ordinal flipped.
+    // XOR with the ordinal of zero turns an integer's ordinal back into its bits.
     let to_bits = with_number!(&arg.data_type, T => T::default().ordinal());
     match member {
         Bitwise::And => FoldKernel::boxed(Lanewise::<Or>::flipping(!to_bits), options),
@@ -47,7 +47,7 @@ impl<F: Fold<State: LaneEncoding>> Lanewise<F> {
     }
 }
 
-/// Where NaNs stand among the values of `min` and `max`.
+/// Where NaN sorts for `min` and `max`.
 #[derive(Clone, Copy)]
 pub enum Nans {
     Greatest,
@@ -64,11 +64,11 @@ impl Nans {
         }
     }
 
-    /// The zeros stay apart, so that a result is one of the frame's own values.
+    /// Keeps -0.0 and 0.0 distinct, so that a result is one of the frame's own values.
     #[inline(always)]
     pub fn ordinal<T: Number>(self, value: T) -> i64 {
         match self {
-            // That of the NaN with the other sign, which is below all numbers.
+            // The ordinal of the negative NaN, which sorts below all numbers.
             Self::Least if T::IS_FLOAT && value.to_f64().is_nan() => {
                 !value.with_one_nan().ordinal()
             }

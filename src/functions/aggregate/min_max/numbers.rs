@@ -1,9 +1,9 @@
 //! min and max, and with them bool_and and bool_or.
 //!
-//! They start in Float64 lanes, whose maximum is one instruction where that of integers is two. A
-//! Float64 is its own lane, unless it is NaN or -0.0. Any other number's ordinal, or a Decimal128's
-//! digits, become the bits of a positive float, which order alike, if they are within ±2^61. From
-//! the first value that has no lane, the work starts over in integer lanes.
+//! Evaluation starts in Float64 SIMD lanes, where max takes one instruction; for integers it takes
+//! two. A Float64 is used as it is, unless it is NaN or -0.0. Any other number's ordinal, or a
+//! Decimal128's unscaled integer, is biased into the bits of a positive float, which preserves
+//! order within ±2^61. If a value has no such encoding, evaluation restarts in integer lanes.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -51,11 +51,11 @@ pub fn kernel(
 
 struct FloatLanes {
     code: Code,
-    /// Whether it has loaded a value that has no lane.
+    /// Whether a loaded value had no Float64 encoding.
     met_misfit: AtomicBool,
 }
 
-/// How values and lanes turn into each other.
+/// The order-preserving encoding of values as Float64 lanes.
 #[derive(Clone, Copy)]
 struct Code {
     /// All ones for min.
@@ -64,9 +64,9 @@ struct Code {
     nans: Nans,
 }
 
-/// The bits of the lane of ordinal 0.
+/// The bit pattern that encodes ordinal 0.
 const BIAS: i64 = 1 << 62;
-/// Below the lane of any ordinal.
+/// Marks a value that can't be encoded. It is below every valid encoding.
 const NO_LANE: f64 = 0.0;
 
 impl Code {
@@ -101,7 +101,7 @@ impl Code {
         }
     }
 
-    /// Whether each lane stands for its value.
+    /// Whether every lane is a valid encoding of its value.
     #[inline(always)]
     fn all_hold(self, is_float64: bool, lanes: impl Iterator<Item = f64>) -> bool {
         if is_float64 {
@@ -120,7 +120,7 @@ impl Code {
         }
     }
 
-    /// Writes the lanes of the rows from `first` on, and gives whether all hold.
+    /// Encodes the rows from `first` on, and returns whether every value could be encoded.
     fn encode(self, numbers: Numbers, first: usize, out: &mut [f64]) -> bool {
         with_number!(numbers.data_type, T => {
             let values = &numbers.typed::<T>()[first..first + out.len()];
@@ -163,7 +163,7 @@ impl FoldAggregate for FloatLanes {
             .load(first, out, |numbers, first, out| all_hold &= code.encode(numbers, first, out));
         vectorized!({
             if !all_hold {
-                // What lies under a null is no reason to start over.
+                // Values in null or filtered rows must not force a restart.
                 mask.blank_numbers(first, out, f64::from_bits(BIAS as u64));
                 if !code.all_hold(code.is_float64, out.iter().copied()) {
                     self.met_misfit.store(true, Relaxed);
@@ -203,7 +203,7 @@ impl FloatLanes {
         carry: &Carry<f64>,
         options: &Options,
     ) -> Box<dyn Kernel> {
-        // A carry of no values is the blank, which in Float64 would turn into a real infinity.
+        // An empty carry is the identity, which for Float64 would decode as a real infinity.
         let carry = carry.map(|&lane| match carry.values() {
             0 => L::LEAST,
             _ => self.code.integer_lane(lane).into(),

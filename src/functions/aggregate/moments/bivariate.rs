@@ -17,7 +17,7 @@ use crate::kernels::fold::Fold;
 use crate::spec::catalog::{Bivariate, Regression};
 use crate::spec::{CheckedCall, Options, Result};
 
-/// The places of a regression's arguments, and of their products among a state's comoments.
+/// The indices of a regression's arguments, and of their products among a state's comoments.
 const Y: usize = 0;
 const X: usize = 1;
 const XY: usize = 2;
@@ -81,7 +81,7 @@ fn moments_kernel(
 
 struct BivariateStatistic<R> {
     formula: Formula,
-    /// What each column's digits are divided by, if it is a decimal.
+    /// For each column, 10^scale if it is a decimal, and otherwise 1.
     units: [f64; 2],
     loader: Loader,
     real: PhantomData<R>,
@@ -129,7 +129,7 @@ fn determination<R: Real>(state: &CoMoments<R>) -> f64 {
     if varies(state, Y) { share.to_f64().clamp(0.0, 1.0) } else { 1.0 }
 }
 
-/// In the columns' digits.
+/// The slope of the unscaled values. The caller applies decimal scales.
 #[inline(always)]
 fn slope<R: Real>(state: &CoMoments<R>) -> R {
     state.scaled_comoment(XY) / state.scaled_comoment(X)

@@ -74,7 +74,7 @@ impl<R: Real, const D: usize, const P: usize> Moments<R, D, P> {
         poison + if a == b { value.kept_if(value.sign() > 0.0) } else { value }
     }
 
-    /// The last pair's covariance, with `lost` degrees of freedom fewer than there are values.
+    /// The last pair's covariance, with `count - lost` degrees of freedom.
     #[inline(always)]
     pub fn covariance(&self, lost: f64, unit: f64) -> R {
         self.scaled_comoment(P - 1) / (self.count * (self.count - lost) * unit).into()
@@ -90,7 +90,7 @@ impl<R: Real, const D: usize, const P: usize> Moments<R, D, P> {
     }
 }
 
-/// Whether a value is of a row that counts.
+/// Whether a loaded value belongs to a non-null, unfiltered row.
 #[inline(always)]
 pub fn counts<R: Real>(value: &R::Exact) -> bool {
     !R::low(value).is_nan()
@@ -159,10 +159,11 @@ impl<R: Real, const D: usize, const P: usize> Fold for AtAnchor<R, D, P> {
     }
 }
 
-/// A NaN marks a row that doesn't count. A real one is loaded as infinity, and so gives NaN too.
+/// The monoid of moments. NaN marks a null or filtered row. A NaN in the data is loaded as
+/// infinity, which still makes the result NaN.
 pub struct Accumulate<R, const D: usize, const P: usize>(pub PhantomData<R>);
 
-/// An anchor is finite, so that an infinite value has an infinite deviation.
+/// Clamps an anchor to the finite range, so that an infinite value has an infinite deviation.
 #[inline(always)]
 fn finite(value: f64) -> f64 {
     if value > f64::MIN { if value < f64::MAX { value } else { f64::MAX } } else { f64::MIN }
@@ -204,7 +205,7 @@ impl<R: Real, const D: usize, const P: usize> Fold for Accumulate<R, D, P> {
         self.append(state, value)
     }
 
-    /// The larger side's anchor stays, since a lone outlier would be a poor one.
+    /// Keeps the anchor of the side with more values, since a lone outlier would be a poor anchor.
     #[inline(always)]
     fn combine(&self, earlier: &Self::State, later: &Self::State) -> Self::State {
         let anchors = from_fn(|d| {
@@ -213,7 +214,7 @@ impl<R: Real, const D: usize, const P: usize> Fold for Accumulate<R, D, P> {
         AtAnchor(anchors).combine(&earlier.anchored_at(anchors), &later.anchored_at(anchors))
     }
 
-    /// The core's anchor is near every frame that holds the core.
+    /// Frames that all contain the rows of `core` can share its anchor, so their sums simply add.
     #[inline(always)]
     fn near(
         &self,
@@ -296,7 +297,7 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
     }
 }
 
-/// How many degrees of freedom fewer than there are values an estimate has.
+/// The delta degrees of freedom (ddof): 1 for a sample estimate, and 0 for a population.
 pub fn lost_freedom(estimate: Estimate, options: &Options) -> f64 {
     match estimate {
         Estimate::Sample => 1.0,

@@ -11,16 +11,17 @@ use crate::columns::number::{Number, Numbers, with_number};
 use crate::eval::EvalContext;
 use crate::runtime::simd::vectorized;
 
-/// The rows of a column that are loaded at a time, if they must then be interleaved with others.
+/// The number of rows loaded at a time from columns that are then interleaved.
 pub const STRETCH: usize = 128;
 
 /// The magnitudes that Float64 arithmetic can take, besides 0.
 #[derive(Clone, Copy)]
 pub struct Limits {
     least: f64,
-    /// This one is too large.
+    /// The exclusive upper limit.
     end: f64,
-    /// Anything larger passes: an infinity, if that needs no wider arithmetic.
+    /// Magnitudes above this are accepted again. `f64::MAX` lets infinities through, for kernels
+    /// that handle them in Float64.
     greatest_refused: f64,
 }
 
@@ -69,7 +70,7 @@ impl Loader {
         self.has_misfit.load(Relaxed)
     }
 
-    /// Notes whether values that were loaded some other way fit.
+    /// Checks values that were loaded elsewhere against the limits, and records any misfit.
     pub fn check(&self, values: &[f64]) {
         self.check_within(self.limits, values);
     }
@@ -80,8 +81,8 @@ impl Loader {
         }
     }
 
-    /// Writes an input's values from row `first` on, without a decimal's scale, and with NaN as
-    /// infinity. Rows that don't count get `blank`, which is a NaN.
+    /// Loads an input's values from row `first` on. Decimals stay unscaled, and NaN becomes
+    /// infinity. Null and filtered rows get `blank`, which is a NaN.
     pub fn load_column<R: Real>(
         &self,
         context: EvalContext,
@@ -104,13 +105,14 @@ impl Loader {
         });
         let slots = &mut *out;
         vectorized!(mask.blank_numbers(first, slots, blank));
-        // The value may have been in a row that doesn't count.
+        // The out-of-range value may have been in a null or filtered row, so check again.
         if is_suspect {
             self.check_within(limits, out);
         }
     }
 
-    /// Like [`Self::load_column`], for the first `D` inputs and into a part of each slot.
+    /// Like [`Self::load_column`], for the first `D` inputs. `part` selects the field of each
+    /// output element to fill.
     pub fn load_columns<R: Real, V, const D: usize>(
         &self,
         context: EvalContext,
@@ -129,7 +131,7 @@ impl Loader {
         }
     }
 
-    /// Writes the values of the first `D` inputs, with NaN in the rows that don't count.
+    /// Loads the values of the first `D` inputs, with NaN in null and filtered rows.
     pub fn load<R: Real, const D: usize>(
         &self,
         context: EvalContext,
@@ -154,7 +156,8 @@ pub fn load_limbs(column: &ColumnBuffer, first: usize, out: &mut [Limbs]) {
     });
 }
 
-/// Says whether the limits refuse a value. The test hides behind the wait for memory.
+/// Loads values as floats, and returns whether any is outside `limits`. The loop is memory-bound,
+/// so the check is free.
 fn load_floats(numbers: Numbers, first: usize, limits: Limits, out: &mut [f64]) -> bool {
     with_number!(numbers.data_type, T => {
         let pairs = out.iter_mut().zip(&numbers.typed::<T>()[first..]);

@@ -1,8 +1,8 @@
 //! The two arithmetics that moments are computed in.
 //!
-//! Float64 serves nearly all data. The wide one subtracts integers before it rounds them, and has
-//! no limit on exponents. Both round alike, so a frame that fits Float64 gets the same bits from
-//! either, whatever the rest of its column holds.
+//! Float64 serves nearly all data. The wide arithmetic, `Scaled`, subtracts integers exactly before
+//! it rounds them, and has an extended exponent range. Both round alike, so a frame that fits
+//! Float64 gets bit-identical results from either, whatever the rest of its column holds.
 
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -15,10 +15,10 @@ use crate::kernels::fold::{Fold, OutOfLine};
 /// The bits of an integer that go into one limb. Two limbs' difference is exact.
 pub const LIMB_BITS: i32 = 52;
 
-/// Floats that add up to a number exactly, lowest first. A float is all in the first.
+/// A number as an exact sum of floats, least significant first. A float uses only the first limb.
 pub type Limbs = [f64; 5];
 
-/// A NaN becomes infinity.
+/// Splits a value into limbs. NaN becomes infinity.
 #[inline(always)]
 pub fn limbs_of<N: Number>(value: N) -> Limbs {
     if N::IS_FLOAT {
@@ -58,7 +58,7 @@ pub trait Real:
     + Div<Output = Self>
     + 'static
 {
-    /// A value of a column, with all its digits.
+    /// A column value, before any rounding.
     type Exact: Pod + Send + Sync;
     const IS_WIDE: bool;
 
@@ -139,7 +139,7 @@ impl Real for f64 {
         f64::sqrt(self)
     }
 
-    /// A mask spares the branch.
+    /// Uses a bit mask to avoid a branch.
     #[inline(always)]
     fn kept_if(self, is_kept: bool) -> f64 {
         f64::from_bits(self.to_bits() & u64::from(is_kept).wrapping_neg())

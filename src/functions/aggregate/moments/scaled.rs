@@ -1,4 +1,4 @@
-//! A float whose exponent never runs out.
+//! A float with an extended exponent range, which in practice can't overflow or underflow.
 
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -16,7 +16,7 @@ const STEP_DOWN: f64 = power_of_two(-256);
 /// could neither overflow nor underflow. Steps are so large that they rarely change.
 #[derive(Clone, Copy, Debug)]
 pub struct Scaled {
-    /// Zero, not finite, or within a step of 1.
+    /// Zero, not finite, or with a magnitude from 2^-256 to 2^256.
     mantissa: f64,
     steps: i64,
 }

@@ -1,7 +1,7 @@
 //! Second moments of sliding frames, four at a time.
 //!
-//! Each result is finished in the loop that makes its sums, so the square roots and divisions run
-//! beside the additions.
+//! Each result is finished in the loop that computes its sums, so the latency of square roots and
+//! divisions overlaps with the additions.
 
 use std::array::from_fn;
 use std::cell::Cell;
@@ -17,12 +17,12 @@ use crate::kernels::run::Run;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::{inlined_only_if, vectorized};
 
-/// Marks a null among results. It is a NaN, but not the one that a result can be.
+/// Marks a null result. It is a NaN, but differs from the canonical NaN that results use.
 const NULL_BITS: u64 = u64::MAX;
-/// Among nulls, this many rows are searched for an anchor.
+/// The most rows that are searched for a non-null anchor.
 const ANCHOR_CANDIDATES: usize = 16;
 
-/// A row of each stripe, column by column. A NaN marks a row that doesn't count.
+/// One row from each stripe, column by column. NaN marks a null or filtered row.
 type Rows<R, const D: usize> = [Four<<R as Real>::Exact>; D];
 
 /// The count, the sums of deviations and the sums of their products, each for all stripes.
@@ -86,8 +86,8 @@ pub struct Stripes<'a, R: Real, const D: usize, const P: usize> {
     by_row: Vec<f64>,
 }
 
-/// Writes the results of a run of sliding frames, a multiple of four. It gives up if the rows that
-/// a group of frames shares are all null, and so give no anchor.
+/// Writes the results of a run of sliding frames, whose length is a multiple of four. It gives up
+/// if it finds no non-null anchor among the rows that a group of frames shares.
 pub struct StripedRun<'s, 'a, 'w, 'o, R: Real, const D: usize, const P: usize> {
     pub stripes: &'s mut Stripes<'a, R, D, P>,
     pub run: Run<'s>,
@@ -196,7 +196,7 @@ impl<R: Real, const D: usize, const P: usize> StripeSums<R, D, P> {
     }
 }
 
-/// The first row that counts in each stripe, if each has one.
+/// The first non-null, unfiltered row of each stripe, or `None` if a stripe has none.
 #[inline(always)]
 fn first_values<R: Real, const D: usize>(core: &[Rows<R, D>]) -> Option<Rows<R, D>> {
     let mut firsts = core[0];

@@ -48,7 +48,7 @@ enum ResultForm {
 #[derive(Clone, Copy)]
 struct Divisor {
     lost: f64,
-    /// What the square of a decimal's digits is divided by.
+    /// 10^(2 × scale) for a decimal argument, and otherwise 1.
     unit: f64,
 }
 

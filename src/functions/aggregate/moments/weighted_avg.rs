@@ -72,7 +72,7 @@ impl<R: Real, T: Total> Fold for AddBoth<R, T> {
 
 /// Adds products in `R` and weights in `T`.
 struct WeightedAvg<R, T> {
-    /// What the values' digits are divided by. The weights' own unit cancels.
+    /// 10^scale if the values are decimals, and otherwise 1. The weights' scale cancels out.
     unit: f64,
     loader: Loader,
     weights: Magnitude,
@@ -85,7 +85,7 @@ impl<R: Real, T: Total> WeightedAvg<R, T> {
         Self { unit, loader, weights: Magnitude::default(), types: PhantomData }
     }
 
-    /// One argument as floats, with 0 in the rows that don't count.
+    /// Loads one argument as floats, with 0 in null and filtered rows.
     fn load_factors(&self, context: EvalContext, arg: usize, first: usize, out: &mut [f64]) {
         let column = context.inputs.column(arg);
         column.load(first, out, |numbers, first, out| numbers.load_floats(first, out));

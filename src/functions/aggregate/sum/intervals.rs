@@ -1,4 +1,4 @@
-//! sum and avg of intervals, whose months, days and time are added apart.
+//! sum and avg of intervals, whose months, days and time are summed separately.
 
 use std::array::from_fn;
 
@@ -21,7 +21,7 @@ pub fn kernel(
     inputs: &mut Inputs,
 ) -> Result<Box<dyn Kernel>> {
     if call.distinct {
-        // A month equals 30 days, yet the two add up differently.
+        // 1 month equals 30 days, but the sum would depend on which of the two DISTINCT kept.
         let cause = format!("{} doesn't take DISTINCT on intervals", call.callee);
         return Err(call.with_column(Error::invalid_window(cause)));
     }
@@ -66,8 +66,9 @@ struct IntervalSum {
 }
 
 impl IntervalSum {
-    /// What is left of the months goes to days, at 30 each, and what is left of days goes to the
-    /// time. The type's last field is rounded half away from zero.
+    /// Divides each field by `count`. The remainder of the months carries into days, at 30 days a
+    /// month, and that of the days into the time. The type's last field is rounded half away from
+    /// zero.
     fn mean(&self, [months, days, time]: Fields, count: i128) -> Fields {
         let rounded = |total: i128| (2 * total + total.signum() * count) / (2 * count);
         let day = match self.unit {

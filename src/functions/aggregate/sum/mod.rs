@@ -1,4 +1,9 @@
-//! sum and avg.
+//! sum and avg of numbers, times and intervals.
+//!
+//! Integer and decimal sums must be exact, and must overflow only if a frame's true sum does, yet
+//! wide accumulators are slow. So `sum_avg` starts with the fastest accumulator in `totals` and
+//! widens it when the data requires. `result` applies the dialect's rules for overflow and
+//! rounding. `intervals` sums months, days and time separately.
 
 pub mod intervals;
 pub mod result;

@@ -14,9 +14,9 @@ use crate::spec::{CheckedCall, Error, Options, Overflow, Result, Rounding, Tick,
 pub struct SumResult {
     pub is_mean: bool,
     data_type: DataType,
-    /// What a total's digits are divided by, for a float result.
+    /// 10^scale for a decimal input, and otherwise 1. A float mean is divided by it.
     unit: f64,
-    /// What a mean's digits are multiplied by, for a result in a finer unit.
+    /// The factor that rescales a mean from the input's decimal scale or time unit to the result's.
     more_digits: i128,
     limits: (i256, i256),
     overflow: Overflow,
@@ -91,7 +91,8 @@ impl SumResult {
         }
         let values = &mut *writer.values;
         let unit = self.unit;
-        // Which of two NaNs an addition keeps depends on the instructions, so all are made one.
+        // Which NaN payload an addition keeps depends on the instructions, so NaNs are
+        // canonicalized.
         vectorized!(only_if size_of::<T>() == 8 => match counts {
             Some(counts) if self.is_mean && self.data_type == DataType::Float32 => {
                 values.extend(totals.iter().zip(counts).map(|(total, &count)| {
@@ -155,7 +156,7 @@ impl SumResult {
         Ok(())
     }
 
-    /// The mean's digits at the result's scale, and whether they fit 256 bits.
+    /// The mean as an unscaled integer at the result's scale, and whether it fits 256 bits.
     #[inline(always)]
     fn mean<T: Total>(&self, total: T, count: u64) -> (i256, bool) {
         inlined_only_if!(size_of::<T>() == 8 => self.rounded_mean(total, count))

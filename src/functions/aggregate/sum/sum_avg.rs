@@ -1,8 +1,8 @@
 //! sum and avg.
 //!
-//! They are added in the fastest type first. Loading notes the largest magnitude that it meets,
-//! and if a frame of such values could overflow, the work starts over in a wider type. So overflow
-//! is judged on each frame's true sum.
+//! Sums start in the fastest accumulator type. Loading tracks the largest magnitude, and if a frame
+//! of such values could overflow, evaluation restarts in a wider type. So overflow is judged on
+//! each frame's true sum.
 
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -56,12 +56,12 @@ fn adding(
     }
 }
 
-/// The bits in the largest magnitude loaded so far.
+/// The bit length of the largest magnitude loaded so far.
 #[derive(Default)]
 pub struct Magnitude(AtomicU32);
 
 impl Magnitude {
-    /// Writes an input's values from row `first` on, with 0 in the rows that don't count.
+    /// Loads an input's values from row `first` on, with 0 in null and filtered rows.
     pub fn load<T: Total>(&self, context: EvalContext, input: usize, first: usize, out: &mut [T]) {
         let mut bits = 0;
         context
@@ -75,7 +75,8 @@ impl Magnitude {
         vectorized!(only_if size_of::<T>() == 8 => T::blank(&context.inputs.mask, first, out));
     }
 
-    /// Whether a frame of such values, with so many `carried` ones, could overflow `T`.
+    /// Whether the widest frame, plus `carried` values from evicted rows, could overflow `T` at
+    /// this magnitude.
     pub fn may_overflow<T: Total>(&self, context: EvalContext, carried: u64) -> bool {
         let max_values = context.frames.widest().min(context.inputs.mask.len()) as u64 + carried;
         self.0.load(Relaxed) > (T::BITS - 1).saturating_sub(u64::BITS - max_values.leading_zeros())

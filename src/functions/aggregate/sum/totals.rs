@@ -1,4 +1,4 @@
-//! The types that sums are added in, from the fastest to those that nothing overflows.
+//! Accumulator types for sums, from the fastest to those that can't overflow.
 
 use std::marker::PhantomData;
 
@@ -10,7 +10,7 @@ use crate::kernels::fold::Fold;
 use crate::runtime::simd::vectorized;
 
 pub trait Total: Copy + Default + Send + Sync + 'static {
-    /// What to add in when this is too narrow.
+    /// The accumulator to switch to when this one could overflow.
     type Wider: Total;
     /// It holds any sum whose magnitude has fewer bits than this.
     const BITS: u32;
@@ -27,18 +27,18 @@ pub trait Total: Copy + Default + Send + Sync + 'static {
         self
     }
 
-    /// The low 256 bits, and whether they are all. Integers only.
+    /// The low 256 bits, and whether the total fits in them. Integers only.
     fn exact(self) -> (i256, bool) {
         (i256::ZERO, false)
     }
 
-    /// Zeroes the values of rows that don't count, from row `first` on.
+    /// Zeroes the values of null and filtered rows. `values` starts at row `first`.
     #[inline(always)]
     fn blank(mask: &Mask, first: usize, values: &mut [Self]) {
         mask.blank(first, values, Self::default());
     }
 
-    /// The totals themselves, if they are of this type.
+    /// The totals as an `i64` slice without a copy, if `Self` is `i64`.
     fn as_i64s(_totals: &[Self]) -> Option<&[i64]> {
         None
     }
@@ -48,7 +48,7 @@ pub trait Total: Copy + Default + Send + Sync + 'static {
         (i256::ZERO, 0)
     }
 
-    /// Writes the values of the rows from `first` on, and gives the bits in their largest magnitude.
+    /// Loads the values from row `first` on, and returns the bit length of the largest magnitude.
     fn load(numbers: Numbers, first: usize, out: &mut [Self]) -> u32 {
         with_number!(numbers.data_type, T => {
             if const { <T as Number>::IS_FLOAT != Self::IS_FLOAT } {
