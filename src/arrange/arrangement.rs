@@ -14,7 +14,7 @@ use crate::kernels::bitmap::bits::Bits;
 use crate::runtime::buffers;
 use crate::spec::{OrderKey, Result};
 
-/// Earlier ones are cheaper.
+/// The variants are listed from cheapest to most expensive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrangement {
     /// A hash aggregation, for a fold over whole partitions. No row moves.
@@ -23,7 +23,7 @@ pub enum Arrangement {
     Presorted,
     /// The order keys are in order, so a stable sort by partition is enough.
     Grouped,
-    /// The same, and then a few late rows are merged in, or falling partitions are reversed.
+    /// Like `Grouped`, then merges in a few late rows or reverses descending partitions.
     NearlySorted,
     /// A radix sort by all keys.
     Sorted,
@@ -47,18 +47,19 @@ impl Arrangement {
 pub struct Arranged {
     pub permutation: Permutation,
     pub starts: Starts,
-    /// What it took in the end.
+    /// The arrangement that was actually used, which can differ from the one first chosen.
     pub arrangement: Arrangement,
 }
 
-/// A table's rows and the order that is wanted of them.
+/// A table's rows, with the window order to sort them into.
 pub struct RowsToOrder<'a> {
     arranger: &'a Arranger<'a>,
     order: Vec<SortColumn>,
     needs_peers: bool,
-    /// The boundaries, if the rows are sorted by all keys. Each of these two takes a pass to find.
+    /// Partition and peer group starts, if the input is sorted by all keys. Cached, since the check
+    /// takes a pass over the keys.
     by_all_keys: OnceCell<Option<Starts>>,
-    /// The same for the order keys alone.
+    /// Like `by_all_keys`, for the order keys alone.
     by_order_keys: OnceCell<Option<Starts>>,
 }
 
@@ -80,7 +81,7 @@ impl Arranger<'_> {
 }
 
 impl RowsToOrder<'_> {
-    /// The first arrangement that can run and pays, unless a test forces one that can run.
+    /// The cheapest arrangement that is valid and worthwhile, unless a test forces a valid one.
     pub fn choose(&self, is_whole_partition_fold: bool) -> Arrangement {
         let can_run = |arrangement: &Arrangement| match arrangement {
             Arrangement::InPlace => is_whole_partition_fold && self.by_order_keys().is_some(),
@@ -90,7 +91,8 @@ impl RowsToOrder<'_> {
         };
         let Arranger { partition, rows, options, .. } = self.arranger;
         let pays = |arrangement: &Arrangement| match arrangement {
-            // Partitions that are together already, or soon are, are folded faster as frames.
+            // If the partitions are contiguous already, or cheap to sort, folding them as frames
+            // beats a hash aggregation.
             Arrangement::InPlace => !self.arranger.is_sorted() && !self.arranger.is_better_sorted(),
             Arrangement::NearlySorted => {
                 seems_monotonic(partition, &self.order, *rows, options.schedule())
@@ -122,7 +124,7 @@ impl RowsToOrder<'_> {
                     .map(|peers| self.grouped_peers(peers, &permutation, &partitions));
                 Arranged { permutation, starts: Starts { partitions, peers }, arrangement }
             }
-            // It was chosen from a sample, and the other rows may be far from sorted.
+            // The choice was based on a sample, so the repair can fail and fall back to a sort.
             Arrangement::NearlySorted => self.group_and_repair().unwrap_or_else(|| self.sort()),
             Arrangement::Sorted => self.sort(),
         }
@@ -154,7 +156,8 @@ impl RowsToOrder<'_> {
         Arranged { permutation, starts, arrangement: Arrangement::Sorted }
     }
 
-    /// The peer groups of grouped rows, from those that the order keys have in the input.
+    /// Peer group starts after grouping by partition, derived from the positions where the order
+    /// keys change in the input.
     fn grouped_peers(&self, in_input: Bits, permutation: &Permutation, partitions: &Bits) -> Bits {
         let schedule = self.arranger.options.schedule();
         let in_input = Bitmap::new(in_input);

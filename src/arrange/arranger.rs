@@ -1,4 +1,4 @@
-//! The work that depends on the partition keys alone, which all of their order stages share.
+//! Hashing and grouping by partition keys, shared by all windows with the same PARTITION BY.
 
 use std::cell::OnceCell;
 use std::hash::BuildHasher;
@@ -20,7 +20,7 @@ use crate::runtime::buffers;
 use crate::runtime::simd::vectorized;
 use crate::spec::{Operand, Options, OrderKey, Result};
 
-/// The hash table of fewer rows stays in cache.
+/// Up to this many tasks' worth of rows, the hash table stays in cache and beats a sort.
 const MIN_TASKS_SORTED: usize = 4;
 
 /// Arranges a table's rows for all windows that have one set of partition keys.
@@ -45,7 +45,7 @@ impl<'a> Arranger<'a> {
         packing
     }
 
-    /// Each row's partition.
+    /// Each row's partition id.
     pub fn ids(&self) -> &Ids {
         self.ids.get_or_init(|| match &self.partition[..] {
             [key]
@@ -60,8 +60,9 @@ impl<'a> Arranger<'a> {
         })
     }
 
-    /// Hash partitions the rows: brings those of each bucket together, in input order, and counts them.
-    /// The hash is the same for every table with this `seed`.
+    /// Hash partitions the rows. Returns the permutation that makes each bucket contiguous, in
+    /// input order, and the buckets' sizes. With the same `seed`, a key hashes alike in every
+    /// table.
     pub fn hash_partition(&self, buckets: usize, seed: u64) -> (Permutation, Vec<usize>) {
         let schedule = self.options.schedule();
         let keys: Vec<_> = self.partition.iter().map(|key| &key.column.chunks).collect();
@@ -95,8 +96,8 @@ impl<'a> Arranger<'a> {
         starts_if_sorted(&self.partition, self.rows, false, self.options.schedule()).is_some()
     }
 
-    /// Whether the partition keys are numbers that hardly repeat, so that a radix sort groups them
-    /// sooner than a hash table would.
+    /// Whether the partition keys are nearly unique numbers, which a radix sort groups faster than
+    /// a hash table does.
     pub(super) fn is_better_sorted(&self) -> bool {
         let is_number =
             |key: &SortColumn| matches!(key.column.chunks.parts()[0].view(), KeyValues::Narrow(_));
@@ -128,7 +129,7 @@ impl<'a> Arranger<'a> {
         Ok(marks.into())
     }
 
-    /// Some rows, among which are all whose rank is at most `wanted.n`.
+    /// A superset of the rows whose rank in their partition is at most `wanted.n`.
     pub fn top_candidates(
         &self,
         table: &mut Table,
@@ -166,7 +167,8 @@ impl<'a> Arranger<'a> {
             return (permutation, starts.partitions);
         }
         let ids = self.ids();
-        // Ids by first appearance never fall if each partition's rows are together already.
+        // Hashed ids are assigned in order of first appearance, so they are sorted if the
+        // partitions are contiguous already.
         if ids.of_row.is_sorted() {
             return (unmoved, self.changes(&ids.of_row));
         }

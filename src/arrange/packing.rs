@@ -1,4 +1,4 @@
-//! Packs each row's keys into one string of bits that sorts as the row does.
+//! Normalized keys: packs each row's keys into one bit string that sorts as the row does.
 //!
 //! A key takes only the bits that its range needs, so most rows fit in one word.
 
@@ -25,7 +25,7 @@ type LoadSortKeys<'a> = Box<dyn Fn(usize, &mut [i64]) + Sync + 'a>;
 struct Field<'a> {
     load: LoadSortKeys<'a>,
     least: i64,
-    /// Its place in the string, from the most significant bit.
+    /// Its bit range in the normalized key, counted from the most significant bit.
     bits: Range<usize>,
 }
 
@@ -45,7 +45,7 @@ impl<'a> Packing<'a> {
         self.fields.last().map_or(0, |field| field.bits.end)
     }
 
-    /// Adds a key. Without an `order`, its values need only come together.
+    /// Appends a key. Without an `order`, equal values need only sort next to each other.
     pub fn push(&mut self, column: &'a KeyColumn, order: Option<SortOptions>) {
         let chunks = &column.chunks;
         let first_chunk = chunks.parts()[0].view();
@@ -105,7 +105,7 @@ impl<'a> Packing<'a> {
         self.push_within(Box::new(load), flip.min(most ^ flip), flip.max(most ^ flip));
     }
 
-    /// Nulls take the value of the first row that isn't one, and so don't widen the range.
+    /// Nulls take the value of the first non-null row, so that they don't widen the range.
     fn push_field(&mut self, mut load: LoadSortKeys<'a>, valid: &Mask) {
         if valid.bitmap().is_some() {
             let valid = valid.clone();
@@ -138,18 +138,18 @@ impl<'a> Packing<'a> {
         }
     }
 
-    /// One word of every row's string: the one that starts at `bit`.
+    /// The 64 bits of each row's normalized key that start at `bit`.
     pub fn words(&self, bit: usize) -> ScalarBuffer<u64> {
         buffers::collect(self.schedule, 0..self.rows, &|rows, sink| {
             self.for_each_block(bit..bit + 64, rows, |words| sink.copy(words));
         })
     }
 
-    /// Ids that are equal for equal strings.
+    /// A group id for each row: rows with equal normalized keys get equal ids.
     pub fn ids(&self) -> Ids {
         let bits = self.bits();
         if bits < 32 && 1 << bits <= (self.rows / 4).max(2) {
-            // Short strings are ids already.
+            // A short key serves as its own id, with no hash table.
             let of_row = buffers::collect(self.schedule, 0..self.rows, &|rows, sink| {
                 self.for_each_block(0..bits, rows, |words| {
                     let sink = &mut *sink;
@@ -177,8 +177,8 @@ impl<'a> Packing<'a> {
         (64..bits).step_by(32).fold(step(0..64, None), |ids, bit| step(bit..bit + 32, Some(&ids)))
     }
 
-    /// Calls `visit` with one word of the strings of each block of `rows`: the word that starts
-    /// with the `wanted` bits. Its other bits may be missing.
+    /// For each block of `rows`, calls `visit` with the 64 bits of each normalized key that start
+    /// at `wanted.start`. Bits past `wanted.end` may be left zero.
     pub fn for_each_block(
         &self,
         wanted: Range<usize>,

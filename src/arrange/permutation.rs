@@ -19,24 +19,25 @@ use crate::runtime::buffers;
 use crate::runtime::schedule::Schedule;
 use crate::spec::{Result, decoded_type};
 
-/// A row's way from the input to its sorted place, by its slot in the sort's buckets.
+/// Maps input rows to sorted positions in two steps. A row's slot is its position after radix
+/// partitioning, and its place is its final position, after each bucket is sorted.
 ///
-/// One random move across a large column misses the cache on every row. These two don't:
-/// slots rise within each bucket in input order, and a bucket's sorted places are its own slots.
+/// A direct permutation of a large column misses the cache on every row. These steps don't: the
+/// scatter writes each bucket sequentially, and the gather reads within one bucket at a time.
 pub struct Permutation {
-    /// Absent if each row is its own slot.
+    /// Each input row's position after radix partitioning. `None` is the identity.
     slot_of_row: Option<ScalarBuffer<u32>>,
-    /// Absent if each slot is its own place.
+    /// For each sorted position, the slot to gather from. `None` is the identity.
     slot_of_place: Option<ScalarBuffer<u32>>,
-    /// Slots for 8-byte values, which one column after another passes through.
+    /// The intermediate buffer between scatter and gather, reused by all 8-byte columns.
     spare: Cell<Vec<u64>>,
-    /// Both steps as one, for results that aren't moved as numbers.
+    /// Each input row's sorted position, for results that are materialized late.
     place_of_row: OnceCell<ScalarBuffer<u32>>,
     rows: usize,
     schedule: Schedule,
 }
 
-/// Values go to the slots that `scatter` gives them, and are then collected from those in `gather`.
+/// One direction of the permutation: an optional scatter, followed by an optional gather.
 #[derive(Clone, Copy)]
 struct Route<'a> {
     scatter: Option<(&'a [u32], AccessPattern)>,
@@ -69,7 +70,8 @@ impl Permutation {
         }
     }
 
-    /// This one, and then one whose each place takes the row from the place in `sources`.
+    /// Composes this permutation with a second, in which position `i` takes the row at
+    /// `sources[i]`.
     pub(super) fn then(self, sources: ScalarBuffer<u32>) -> Self {
         let slot_of_place = match &self.slot_of_place {
             Some(slots) => gather(slots, &sources, AccessPattern::WithinBuckets, self.schedule),
@@ -221,7 +223,7 @@ fn whole(array: ArrayRef) -> Chunked<ArrayRef> {
     Chunked::new([array], |array| array.len())
 }
 
-/// Gives each row the value that belongs to its id.
+/// Expands one value per partition to one per row, by gathering with the rows' partition ids.
 pub fn broadcast(
     values: ArrayRef,
     ids: &ScalarBuffer<u32>,

@@ -1,4 +1,4 @@
-//! Finds the order that rows have already.
+//! Detects input that is already sorted, or nearly so.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -12,24 +12,24 @@ use crate::keys::key_column::KeyColumn;
 use crate::keys::sortable::{Test, compare};
 use crate::runtime::schedule::Schedule;
 
-/// One row in this many may be out of place in rows that count as nearly sorted.
+/// Input is nearly sorted if at most one row in this many is out of order.
 pub const ROWS_PER_LATE_ROW: usize = 32;
 
 #[derive(Clone)]
 pub struct SortColumn {
     pub column: Arc<KeyColumn>,
-    /// Absent for a partition key, whose values need only come together.
+    /// `None` for a partition key, whose equal values need only be contiguous.
     pub order: Option<SortOptions>,
 }
 
-/// The boundaries, if the rows are sorted by `keys`, of which the partition keys come first.
+/// Partition and peer group starts, if the rows are sorted by `keys` (partition keys first).
 pub fn starts_if_sorted(
     keys: &[SortColumn],
     rows: usize,
     with_peers: bool,
     schedule: Schedule,
 ) -> Option<Starts> {
-    // A short look first, since nearly all unsorted input shows it at once.
+    // Check the first block alone first: nearly all unsorted input fails there.
     if rows > schedule.block {
         starts_if_sorted(keys, schedule.block, false, schedule)?;
     }
@@ -54,8 +54,8 @@ pub fn starts_if_sorted(
     Some(Starts { partitions, peers: with_peers.then_some(changes) })
 }
 
-/// Whether the first rows suggest that within each partition the order keys nearly always rise, or
-/// never do. If so, grouping the rows is likely to be nearly all of their sort.
+/// Whether a sample of the first rows suggests that, within each partition, the order keys are
+/// nearly ascending or entirely descending. If so, grouping by partition does most of the sort.
 pub fn seems_monotonic(
     partition: &[SortColumn],
     order: &[SortColumn],
@@ -76,7 +76,7 @@ pub fn seems_monotonic(
         steps.extend(last_rows.insert(key, row).map(|last| compare_rows(last, row)));
     }
     if steps.len() < 16 {
-        // Partitions are too many to meet one again so soon, so the input's own order must tell.
+        // Too few partitions repeat within the sample, so compare adjacent input rows instead.
         steps.extend((1..sample).map(|row| compare_rows(row - 1, row)));
     }
     let falls = steps.iter().filter(|step| step.is_gt()).count();

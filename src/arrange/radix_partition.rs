@@ -1,4 +1,4 @@
-//! A stable counting sort of rows into buckets, by the leading bits of their packed keys.
+//! Radix partitioning: a stable counting sort by the leading bits of the normalized keys.
 
 use std::ops::Range;
 
@@ -12,11 +12,11 @@ use crate::runtime::simd::vectorized;
 
 pub struct Partitioned {
     pub slot_of_row: ScalarBuffer<u32>,
-    /// The slots of each bucket that has any, with the bucket's number.
+    /// The number and the output range of each non-empty bucket.
     pub buckets: Vec<(usize, Range<usize>)>,
 }
 
-/// If given `words`, it puts the first word of each row's keys in the row's slot there.
+/// If `words` is given, also scatters the first 64 bits of each row's normalized key into it.
 pub fn radix_partition(
     packing: &Packing,
     bucket_bits: usize,
@@ -25,7 +25,7 @@ pub fn radix_partition(
     let rows = packing.rows;
     let schedule = packing.schedule;
     let bucket_of = move |word: u64| (word >> (64 - bucket_bits)) as usize;
-    // The sort is stable, so the slots are the same however the rows are cut.
+    // The sort is stable, so the result doesn't depend on how rows are split into tasks.
     let task_count =
         (4 * schedule.threads(rows)).min(rows >> bucket_bits >> 4).max(schedule.threads(rows));
     let task_rows =
@@ -40,7 +40,7 @@ pub fn radix_partition(
         counts
     });
 
-    // Each task gets its own stretch of each bucket.
+    // A prefix sum over the histograms gives each task its own output range in each bucket.
     let mut buckets = Vec::new();
     let mut total = 0;
     for bucket in 0..1 << bucket_bits {

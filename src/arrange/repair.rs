@@ -1,4 +1,5 @@
-//! Finishes the sort of grouped rows whose order keys fall, or rise but for a few late rows.
+//! Finishes sorting rows that are grouped by partition, when their order keys are descending, or
+//! ascending except for a few late rows.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -14,28 +15,28 @@ use crate::runtime::buffers::{self, SharedSlots};
 use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
 
-/// Rows that come together by partition, with their packed order keys.
+/// Rows whose partitions are contiguous, with their normalized order keys.
 pub struct GroupedRows<'a> {
     pub partitions: &'a Bits,
-    /// Each row's first word, then each row's second, and so on.
+    /// The keys by column: `words[i][row]` is the `i`th 64-bit word of that row's key.
     pub words: Vec<ScalarBuffer<u64>>,
     pub schedule: Schedule,
 }
 
-/// The rows whose keys are above those of the row before them in their partition, and below.
+/// Marks the rows whose key is greater, or less, than the previous row's in the same partition.
 struct Directions {
     rises: Bits,
     falls: Bits,
 }
 
 pub struct Repaired {
-    /// For each place, the place that its row comes from. Absent if no row moves.
+    /// For each sorted position, the grouped position to gather from. `None` if no row moves.
     pub sources: Option<ScalarBuffer<u32>>,
     pub peers: Option<Bits>,
 }
 
 impl GroupedRows<'_> {
-    /// Nothing, if the rows are too far from sorted.
+    /// Returns `None` if the rows are too far from sorted.
     pub fn repair(mut self, with_peers: bool) -> Option<Repaired> {
         let steps = self.steps();
         let count =
@@ -125,8 +126,8 @@ impl GroupedRows<'_> {
         sources.into()
     }
 
-    /// Sets aside both rows of each pair that is out of order, which leaves the rest sorted and is
-    /// at most twice as many as must move. Then sorts those, and merges them back in.
+    /// Removes both rows of each out-of-order pair, which leaves the rest sorted and removes at
+    /// most twice the minimum. Then sorts the removed rows and merges them back in.
     fn with_late_rows_merged(&self) -> Option<ScalarBuffer<u32>> {
         let schedule = self.schedule;
         let partitions = Bitmap::new(self.partitions.clone());
@@ -154,7 +155,7 @@ impl GroupedRows<'_> {
             }
             (kept, late)
         });
-        // The same goes for the pairs across the tasks' edges.
+        // Also remove the out-of-order pairs that straddle task boundaries.
         let mut runs: Vec<Vec<u32>> = Vec::new();
         let mut late = Vec::new();
         for (mut kept, more) in parts {

@@ -1,4 +1,4 @@
-//! A stable sort of rows by their packed keys, which finds their boundaries on the way.
+//! A stable sort by normalized keys that also finds the partition and peer group starts.
 
 use std::ops::Range;
 
@@ -14,12 +14,12 @@ use crate::runtime::buffers;
 use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
 
-/// With more buckets than this, the lines that are being written no longer fit in the nearer caches.
+/// With more buckets, the cache lines being written no longer fit in the inner caches.
 const MAX_BUCKET_BITS: u32 = 11;
-/// Up to here, one pass that misses those caches still beats two that don't.
+/// For keys of up to this many bits, one pass with cache misses still beats two without.
 const MAX_BITS_IN_ONE_PASS: usize = 16;
 
-/// Sorts by the packed keys, whose first `partition_bits` are the partition keys.
+/// Sorts by the normalized keys, whose first `partition_bits` are the partition keys.
 pub fn sort(packing: &Packing, partition_bits: usize, with_peers: bool) -> (Permutation, Starts) {
     let bits = packing.bits().max(1);
     if bits <= MAX_BITS_IN_ONE_PASS && 1 << bits <= packing.rows {
@@ -50,7 +50,7 @@ fn counting_sort(
     (Permutation::into_buckets(slot_of_row, Vec::new(), packing.schedule), starts)
 }
 
-/// Rows go to buckets that fit the cache, and each of those is radix-sorted.
+/// Radix partitions the rows into cache-sized buckets, then radix sorts each bucket.
 fn bucket_sort(
     packing: &Packing,
     partition_bits: usize,
@@ -81,7 +81,8 @@ fn bucket_sort(
             let mut peers = Bits::default();
             let first = buckets.partition_point(|bucket| bucket.start < task.start);
             for bucket in buckets[first..].iter().take_while(|bucket| bucket.start < task.end) {
-                // Any row of the bucket before shows whether this one starts with a change.
+                // Prepend any row of the previous bucket, to test whether this bucket's first row
+                // starts a partition or peer group.
                 let before = bucket.start.saturating_sub(1);
                 items.clear();
                 items.push(Keyed { key: words[before], row: before as u32 });
@@ -121,7 +122,8 @@ fn whole_buckets(buckets: &[Range<usize>], schedule: Schedule) -> Vec<Range<usiz
     tasks
 }
 
-/// Sorts by the first word, and ties by the later ones. The items keep their first word.
+/// Sorts by the first key word and breaks ties by later words. On return, each `key` holds the
+/// first word again.
 fn sort_bucket(
     items: &mut [Keyed],
     later_words: &[Vec<u64>],

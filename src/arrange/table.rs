@@ -1,4 +1,4 @@
-//! The rows of many batches, numbered through.
+//! The input batches as one table, with row numbers that run across batches.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -14,10 +14,10 @@ use crate::keys::ids::Ids;
 use crate::keys::key_column::KeyColumn;
 use crate::spec::{Operand, Options, Result, Source, check_row_limit};
 
-/// Batches that stay as they are, and columns that were worked out for all of their rows.
+/// The input batches, not concatenated, plus computed columns that span all of their rows.
 pub struct Table {
     batches: Chunked<RecordBatch>,
-    /// The batches' columns come first, and then these.
+    /// The number of input columns. Column indices from here on refer to `added`.
     width: usize,
     added: Vec<ArrayRef>,
     keys: HashMap<usize, Arc<KeyColumn>>,
@@ -69,7 +69,7 @@ impl Table {
         matches!(self.chunk(index, 0).data_type(), DataType::Dictionary(..))
     }
 
-    /// A column as it lies.
+    /// A column as one array per batch, neither copied nor decoded.
     pub fn chunks(&self, index: usize) -> Chunked<ArrayRef> {
         self.batches
             .with_parts((0..self.batch_count()).map(|batch| self.chunk(index, batch)).collect())
@@ -89,7 +89,7 @@ impl Table {
         })
     }
 
-    /// A column as a key. All windows share it, and the codes of its text.
+    /// A column prepared as a key. It is cached, so all windows share it and its dictionary codes.
     pub(super) fn key_column(
         &mut self,
         key: &Operand,
@@ -104,8 +104,8 @@ impl Table {
         Ok(self.keys.entry(index).or_insert(Arc::new(column)).clone())
     }
 
-    /// A number for each row's text that is equal for equal texts and, if `ordered`, rises with
-    /// them. It is null for a null.
+    /// Dictionary-encodes a text column: returns a code for each row, and the validity bitmap. If
+    /// `ordered`, the codes sort as the texts do.
     pub fn text_codes(
         &mut self,
         key: &Operand,

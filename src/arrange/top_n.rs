@@ -1,7 +1,8 @@
-//! Turns away the rows that can't be among the first `n` of their partition.
+//! Top-N pruning: discards the rows that can't be among the first `n` of their partition.
 //!
-//! A partition's threshold is the `n`th least first word of its packed order keys. A row above it
-//! has at least `n` rows ahead of it, so one comparison settles nearly every row.
+//! Only a prefix of each row's normalized order key is compared: its first 64-bit word. A
+//! partition's threshold is its `n`th smallest prefix. A row above the threshold has at least `n`
+//! rows ahead of it, so one comparison decides nearly every row.
 
 use std::ops::Range;
 
@@ -14,13 +15,13 @@ use crate::keys::ids::Ids;
 use crate::runtime::arch::prefetch;
 use crate::runtime::schedule::chunk_ranges;
 
-/// A partition's threshold is asked for this many rows before it is compared.
+/// The prefetch distance for thresholds, in rows.
 const ROWS_AHEAD: usize = 24;
 
 pub struct Candidates {
-    /// Every row whose rank is at most `n`, and those that tie with one in their first word.
+    /// Every row whose rank is at most `n`, and the rows that tie with one on the key prefix.
     pub rows: BooleanBuffer,
-    /// Of the partitions that have `n` rows or more.
+    /// The number of partitions that have at least `n` rows.
     pub full_partitions: usize,
     ids: Ids,
 }
@@ -32,13 +33,13 @@ impl Candidates {
     }
 }
 
-/// The least words that some rows have in each partition.
+/// The smallest key prefixes seen so far in each partition.
 #[derive(Clone)]
 struct Thresholds {
-    /// The `n`th least word so far, or the greatest of all words until there are `n`.
+    /// Each partition's `n`th smallest prefix so far, or `u64::MAX` until it has `n`.
     thresholds: Vec<u64>,
-    /// For each partition, room for `2 n` words below its threshold. Selecting once that is full
-    /// costs O(log n) for each word at most.
+    /// For each partition, a buffer of `2 n` prefixes below its threshold. It is cut back to `n`
+    /// when full, which costs O(log n) per prefix, amortized.
     words: Vec<u64>,
     lens: Vec<u32>,
     n: usize,
@@ -101,7 +102,7 @@ impl Thresholds {
         }
     }
 
-    /// Keeps a partition's `n` least words, and lowers its threshold if there are so many.
+    /// Keeps a partition's `n` smallest prefixes, and lowers its threshold if it has that many.
     fn select(&mut self, id: usize) {
         let words = &mut self.words[2 * self.n * id..][..self.lens[id] as usize];
         words.sort_unstable();
@@ -119,14 +120,14 @@ impl Thresholds {
     }
 }
 
-/// Which rows are wanted.
+/// The rank limit of a top-N query.
 #[derive(Clone, Copy)]
 pub struct Wanted {
     /// At least 1.
     pub n: usize,
     /// Whether words that tie count as one, as in `dense_rank`.
     pub is_dense: bool,
-    /// So many first rows were the candidates among earlier ones. At least one row follows them.
+    /// The number of leading rows that survived an earlier pruning. At least one row follows them.
     pub pruned_rows: usize,
 }
 
@@ -134,8 +135,8 @@ pub fn candidates(ids: &Ids, order: &Packing, wanted: Wanted) -> Candidates {
     let Wanted { n, is_dense, pruned_rows } = wanted;
     let rows = order.rows;
     let schedule = order.schedule;
-    // Each table's thresholds hold for all rows, so tables are never merged. Together they take
-    // memory for a few words a row at most.
+    // A threshold found from any subset of the rows is valid for all rows, so the tasks' buffers
+    // need no merging. The number of tables is capped to use a few words of memory per row.
     let tables = (2 * rows / ids.count.saturating_mul(n)).min(schedule.threads(rows));
     if tables == 0 {
         return Candidates {
@@ -144,8 +145,8 @@ pub fn candidates(ids: &Ids, order: &Packing, wanted: Wanted) -> Candidates {
             ids: ids.clone(),
         };
     }
-    // Every table starts from the rows that were pruned before, whose thresholds turn nearly all others away.
-    // A plain minimum costs the same either way.
+    // Seed every table with the survivors of earlier pruning, whose thresholds reject nearly all
+    // new rows. For `n` = 1 the loop is a plain minimum, which seeding doesn't speed up.
     let shared_rows = if n == 1 { 0 } else { pruned_rows };
     let start = (shared_rows > 0).then(|| {
         let mut table = Thresholds::new(ids.count, n, is_dense);

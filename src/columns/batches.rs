@@ -1,4 +1,4 @@
-//! Cuts record batches to a size.
+//! Builds record batches, and splits them by row count or by size.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use arrow_schema::{Field, Schema, SchemaRef};
 use crate::runtime::schedule::chunk_ranges;
 use crate::spec::Result;
 
-/// Batches that are made as they are asked for. None is empty.
+/// A lazy sequence of non-empty batches.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// A batch that keeps its number of rows even if it has no column.
@@ -55,8 +55,8 @@ pub fn from_vec(batches: Vec<RecordBatch>) -> Batches {
     Box::new(batches.into_iter().map(Ok))
 }
 
-/// Slices of a batch that each have one row or take at most `max_bytes`, with their sizes. A slice
-/// that cutting doesn't shrink, as that of a large dictionary, stays whole.
+/// Splits a batch into slices of one row or at most `max_bytes`, and returns each with its size. A
+/// slice that splitting wouldn't shrink, such as one with a large dictionary, stays whole.
 pub fn cut_by_size(
     batch: RecordBatch,
     max_bytes: usize,

@@ -78,8 +78,8 @@ impl ColumnBuffer {
         Self { data_type, ..Self::default() }
     }
 
-    /// A column of numbers that puts off copying appended arrays until [`Self::keep`] or [`Self::own`],
-    /// so that rows which are dropped first are never copied. Only [`Self::load`] can read it.
+    /// A numeric column that defers copying appended arrays until [`Self::keep`] or [`Self::own`],
+    /// so that rows evicted before then are never copied. Only [`Self::load`] can read it.
     pub fn in_parts() -> Self {
         Self { borrowed: Some(Vec::new()), ..Self::default() }
     }
@@ -121,7 +121,7 @@ impl ColumnBuffer {
         }
     }
 
-    /// Drops all rows but those of some ascending ranges.
+    /// Keeps only the rows in `ranges`, which must be ascending and disjoint.
     pub fn keep(&mut self, ranges: &[Range<usize>]) -> Result<()> {
         debug_assert!(ranges.is_sorted_by(|a, b| a.end <= b.start));
         let width = self.data_type.primitive_width().unwrap_or(0);
@@ -185,7 +185,7 @@ impl ColumnBuffer {
             }
     }
 
-    /// The bytes of the rows from `first` on that it holds in the very arrays that it was given.
+    /// The bytes of the rows from `first` on that are shared with the appended arrays, not copied.
     pub fn borrowed_bytes(&self, first: usize) -> usize {
         let rows = self.len().saturating_sub(first);
         match &self.values {
@@ -249,14 +249,14 @@ impl ColumnBuffer {
         if let Values::Chunks(chunks, _) = &self.values { chunks } else { &[] }
     }
 
-    /// The chunk that holds a row, and the row's place in it.
+    /// The index of the chunk that holds a row, and the row's offset in that chunk.
     #[inline(always)]
     pub fn locate(&self, row: usize) -> (usize, usize) {
         let chunk = self.chunks().partition_point(|(first, _)| *first <= row) - 1;
         (chunk, row - self.chunks()[chunk].0)
     }
 
-    /// The chunks that hold `rows`, each with the range of its own rows that is among them.
+    /// The chunks that overlap `rows`, each with the overlap in its own row numbers.
     pub fn parts(&self, rows: Range<usize>) -> impl Iterator<Item = (&ArrayRef, Range<usize>)> {
         let chunks =
             if rows.is_empty() { &[] } else { &self.chunks()[self.locate(rows.start).0..] };
@@ -267,8 +267,8 @@ impl ColumnBuffer {
 
     /// Gathers `rows` from a column of chunks. [`NO_ROW`] gives a null.
     ///
-    /// [`DEFAULT_ROW`] at index `i` gives row `first + i` of `default`'s column, or its only row if it
-    /// has just one. Without a default it gives a null.
+    /// [`DEFAULT_ROW`] at index `i` gives row `first + i` of `default`'s column, or its only row if
+    /// it has just one. Without a default it gives a null.
     pub fn pick(
         &self,
         rows: &[u32],

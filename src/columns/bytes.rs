@@ -57,7 +57,7 @@ impl<'a> Bytes<'a> {
         }
     }
 
-    /// Writes what `convert` makes of each string from row `first` on.
+    /// Fills `out` with `convert` of each string from row `first` on.
     #[inline(always)]
     pub fn for_each<T>(self, first: usize, out: &mut [T], convert: impl Fn(&'a [u8]) -> T) {
         #[inline(always)]

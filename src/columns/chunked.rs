@@ -1,10 +1,10 @@
-//! A column in many batches, read where it lies.
+//! A column that spans many batches, read without concatenating them.
 
 use std::ops::Range;
 
 use crate::kernels::sort::merge::gallop;
 
-/// Parts of at least one row each, whose rows are numbered through.
+/// Non-empty parts of a column, with row numbers that run across parts.
 #[derive(Clone, Debug)]
 pub struct Chunked<T> {
     parts: Vec<T>,
@@ -20,7 +20,7 @@ impl<T> Chunked<T> {
         Self { parts, starts }
     }
 
-    /// Other parts for the same rows.
+    /// Replaces the parts, keeping their row ranges.
     pub fn with_parts<U>(&self, parts: Vec<U>) -> Chunked<U> {
         assert_eq!(parts.len(), self.parts.len());
         Chunked { parts, starts: self.starts.clone() }
@@ -38,7 +38,8 @@ impl<T> Chunked<T> {
         self.starts[part]..self.starts[part + 1]
     }
 
-    /// The part that holds a row, and the row's place in it. Parts of even size are found at once.
+    /// The index of the part that holds a row, and the row's offset in that part. O(1) if the parts
+    /// are of equal size.
     #[inline(always)]
     pub fn locate(&self, row: usize) -> (usize, usize) {
         let guess = row as u64 * self.parts.len() as u64 / self.len() as u64;
@@ -46,7 +47,7 @@ impl<T> Chunked<T> {
         (part, row - self.starts[part])
     }
 
-    /// Each part that holds some of `rows`, with its own numbers for them.
+    /// The index of each part that overlaps `rows`, with the overlap in its own row numbers.
     pub fn pieces(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
         let first = if rows.is_empty() { self.parts.len() } else { self.locate(rows.start).0 };
         let end = rows.end;
@@ -58,7 +59,8 @@ impl<T> Chunked<T> {
         )
     }
 
-    /// Fills `out` from row `first` on. `load` gets each part, a row of it, and that part's slots.
+    /// Fills `out` from row `first` on. `load` gets each part, the offset of the first row to read
+    /// in it, and the slice of `out` to fill.
     #[inline(always)]
     pub fn load<'a, V>(
         &'a self,

@@ -12,7 +12,7 @@ use super::footprint::is_pinning;
 use super::take::take;
 use crate::spec::Result;
 
-/// The same values, with a copy of just their own text in the views at any depth.
+/// Copies the strings of view arrays, at any nesting depth, into buffers that hold nothing else.
 pub fn compact_views(array: ArrayRef) -> Result<ArrayRef> {
     let collected = |array: &ArrayRef| -> Result<Option<ArrayRef>> {
         Ok(match array.data_type() {
@@ -24,7 +24,8 @@ pub fn compact_views(array: ArrayRef) -> Result<ArrayRef> {
     Ok(rewrite(&array, &collected)?.unwrap_or(array))
 }
 
-/// A copy that holds only these rows. A dictionary keeps its values, whose order may mean something.
+/// A copy that holds only these rows. A dictionary keeps all of its values, since their order may
+/// be significant.
 pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     match array.data_type() {
         DataType::Null => Ok(array.clone()),
@@ -45,8 +46,8 @@ pub fn unpinned(batch: RecordBatch) -> Result<RecordBatch> {
     batch_with(batch.schema_ref(), columns, batch.num_rows())
 }
 
-/// Some of an array's rows. A slice of views lists all of the array's buffers, and an Arrow file
-/// stores them all for each slice, so its text is copied if that is far less.
+/// Slices an array. A slice of a view array still references all of its data buffers, and Arrow IPC
+/// writes them all for each slice, so the strings are copied if they are much smaller.
 pub fn slice_of(array: &ArrayRef, first: usize, rows: usize) -> Result<ArrayRef> {
     let slice = array.slice(first, rows);
     let buffers = match array.data_type() {

@@ -34,7 +34,7 @@ pub fn read(operand: &Operand, columns: &[ArrayRef], rows: usize) -> Result<Arra
     }
 }
 
-/// About the bytes that an array takes once it is decoded, and never far fewer.
+/// An estimate of an array's decoded size in bytes, which is never much too low.
 pub fn decoded_bytes(array: &ArrayRef) -> usize {
     let mut sizes = Sizes::default();
     match array.data_type() {
@@ -55,7 +55,7 @@ pub fn decoded_bytes(array: &ArrayRef) -> usize {
     }
 }
 
-/// A dictionary array's keys. Those under nulls may be any.
+/// A dictionary array's keys. The keys of null rows are arbitrary.
 pub fn dictionary_keys(array: &ArrayRef) -> Result<ScalarBuffer<u32>> {
     let keys = array.as_any_dictionary().keys();
     let keys = match keys.data_type() {
@@ -65,7 +65,7 @@ pub fn dictionary_keys(array: &ArrayRef) -> Result<ScalarBuffer<u32>> {
     Ok(keys.into())
 }
 
-/// A literal's one value, for each of so many rows.
+/// Broadcasts a literal to an array of `rows` rows.
 pub fn repeat(literal: &ArrayRef, rows: usize) -> Result<ArrayRef> {
     take(literal, vec![0; rows])
 }
@@ -177,7 +177,8 @@ fn without_stray_keys(array: &ArrayRef) -> Result<Option<ArrayRef>> {
     )
 }
 
-/// Applies `replace` to an array and to its children at every depth. `None` if nothing was replaced.
+/// Applies `replace` to an array and to its children at every depth. `None` if nothing was
+/// replaced.
 pub fn rewrite(
     array: &ArrayRef,
     replace: &dyn Fn(&ArrayRef) -> Result<Option<ArrayRef>>,

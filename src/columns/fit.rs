@@ -1,11 +1,12 @@
-//! The outcome of making a result whose size depends on the data, such as texts or lists.
+//! Size checks for results whose size depends on the data, such as strings and lists.
 
 use crate::spec::{Error, ErrorKind, Result};
 
-/// Smaller allocations aren't tried first: if one of those fails, so will everything else.
+/// Smaller allocations aren't probed first: if one of those fails, so will everything else.
 const MIN_BYTES_TRIED: usize = 64 << 20;
 
-/// A result that is too large is no failure yet: the caller can ask for fewer rows, or spill.
+/// A result, or the amount by which it is too large. That is not yet an error: the caller can retry
+/// with fewer rows, or spill.
 #[must_use]
 pub enum Fit<T> {
     Fits(T),
@@ -17,7 +18,7 @@ pub enum Fit<T> {
 pub struct Excess {
     pub needed: usize,
     allowed: usize,
-    /// Whether the caller's own `max_bytes` was passed, and not a limit of Arrow's or the system's.
+    /// Whether the limit exceeded is the caller's `max_bytes`, rather than Arrow's or the system's.
     pub is_past_allowance: bool,
     /// What to report if the caller can do nothing about it.
     pub refusal: Error,
@@ -44,7 +45,7 @@ impl<T> Fit<T> {
         }
     }
 
-    /// For a caller that can't do with fewer rows.
+    /// Turns an excess into an error, for a caller that can't retry with fewer rows.
     pub fn or_refuse(self) -> Result<T> {
         match self {
             Self::Fits(value) => Ok(value),
@@ -53,7 +54,7 @@ impl<T> Fit<T> {
     }
 }
 
-/// Adds a window's or a column's name to an error, or to the refusal that may follow an excess.
+/// Adds a window's or a column's name to an error, including the one that an excess carries.
 pub fn with_context<T>(outcome: Result<Fit<T>>, add: impl Fn(Error) -> Error) -> Result<Fit<T>> {
     match outcome {
         Ok(Fit::Fits(value)) => Ok(Fit::Fits(value)),
@@ -70,7 +71,7 @@ impl Excess {
         Self { needed, allowed, is_past_allowance: false, refusal }
     }
 
-    /// How many of `rows` are likely to fit: at least one, and fewer than `rows` if those are several.
+    /// How many of `rows` are likely to fit: at least one, and fewer than `rows` if `rows > 1`.
     pub fn rows_that_fit(&self, rows: usize) -> usize {
         let in_proportion = rows as u128 * self.allowed as u128 / (self.needed as u128 + 1);
         ((in_proportion * 3 / 4) as usize).max(1)
@@ -89,8 +90,8 @@ pub fn fit_offsets(items: usize) -> Fit<()> {
     Fit::TooLarge(Excess::new(items, allowed, cause))
 }
 
-/// Whether so many bytes are within `max_bytes`, and the system will give them. Arrow aborts the
-/// process when an allocation fails, so this first tries one that can fail.
+/// Checks that `bytes` is within `max_bytes` and can be allocated. Arrow aborts the process when an
+/// allocation fails, so this probes with a fallible one first.
 pub fn fit_bytes(bytes: usize, max_bytes: usize) -> Fit<()> {
     if bytes > max_bytes {
         let cause =

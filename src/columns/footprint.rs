@@ -11,21 +11,22 @@ use arrow_buffer::{ArrowNativeType, Buffer};
 use arrow_schema::DataType;
 use hashbrown::HashMap;
 
-/// What an array's own struct takes, with its place in a batch.
+/// The overhead of an array's struct and of the batch's pointer to it.
 const ARRAY_BYTES: usize = 160;
 /// What an allocation's header takes, with its entry in a [`BufferTracker`].
 const ALLOCATION_BYTES: usize = 160;
 /// Room that a builder may have left at a buffer's end.
 const SLACK_BYTES: usize = 4096;
 
-/// Whether views count only their own text, which takes a look at each, or their whole buffers.
+/// Whether a view array is charged for the strings that it references, which takes a pass over the
+/// views, or for its whole data buffers.
 #[derive(Clone, Copy)]
 enum Views {
     OwnText,
     WholeBuffers,
 }
 
-/// Takes a buffer, and how many of its bytes some rows reach.
+/// Called with a buffer and the number of its bytes that the array's rows reference.
 type Visit<'a> = dyn FnMut(&Buffer, usize) + 'a;
 
 fn for_each_buffer(array: &dyn Array, views: Views, visit: &mut Visit) {
@@ -78,7 +79,7 @@ fn for_each_buffer(array: &dyn Array, views: Views, visit: &mut Visit) {
         DataType::LargeList(_) => of_list(array.as_list::<i64>().offsets(), array.as_list::<i64>().values(), views, visit),
         DataType::Map(..) => of_list(array.as_map().offsets(), array.as_map().entries(), views, visit),
         _ => {
-            // Slices of the other types cut their buffers and children, or else reach all of them.
+            // Other types either slice their buffers and children or reference all of them.
             let data = array.to_data();
             data.buffers().iter().for_each(|buffer| whole(buffer, visit));
             for child in data.child_data() {
@@ -110,7 +111,7 @@ pub fn is_pinning(arrays: &[ArrayRef]) -> bool {
 struct Allocation {
     capacity: usize,
     holders: usize,
-    /// The bytes that its holders reach. Bytes that several reach count several times.
+    /// The bytes that its arrays reference. Bytes in several slices count several times.
     reached: usize,
 }
 
@@ -129,10 +130,10 @@ impl Allocation {
     }
 }
 
-/// Counts the allocations behind some arrays, which are added and removed as they come and go.
+/// Tracks the memory behind a changing set of arrays, counting each allocation once.
 #[derive(Default)]
 pub struct BufferTracker {
-    /// By their address.
+    /// Keyed by base address.
     allocations: HashMap<usize, Allocation>,
     used: usize,
     pinned: usize,
@@ -183,7 +184,7 @@ impl BufferTracker {
         self.used
     }
 
-    /// The bytes that they keep alive, with the rest of every buffer that they are slices of.
+    /// The bytes that the arrays keep alive, including the unreferenced parts of sliced buffers.
     pub fn pinned(&self) -> usize {
         self.pinned
     }

@@ -1,4 +1,4 @@
-//! Intervals by their length, with 30 days a month and 24 hours a day.
+//! Compares intervals by length, taking a month as 30 days and a day as 24 hours.
 
 use std::sync::Arc;
 
@@ -38,8 +38,8 @@ pub fn as_lengths(array: &ArrayRef) -> Option<ArrayRef> {
     }))
 }
 
-/// An array of the same type whose fields order as the lengths do, for the inside of a nested
-/// value. `None` if nothing needs to change.
+/// Re-encodes intervals in the same type so that comparing them field by field orders them by
+/// length. Used inside nested values. `None` if no change is needed.
 ///
 /// The fields hold the length's bits, highest first. All fields are signed, so the top bit of each
 /// but the first is flipped.

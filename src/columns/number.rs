@@ -89,7 +89,7 @@ pub trait Number: ArrowNativeType {
         self
     }
 
-    /// An ordinal that is the same for values that are equal as keys.
+    /// The normalized key: an ordinal that is equal for values that compare equal under `order`.
     #[inline(always)]
     fn key(self, order: FloatOrder) -> i64 {
         match order {

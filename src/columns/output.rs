@@ -13,7 +13,7 @@ use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
 use crate::spec::Result;
 
-/// One task's part of a result. It says of all of its rows whether they are valid, or of none.
+/// One task's part of a result. `validity` has a bit for every row, or is empty if all are valid.
 pub struct Writer<'a, 'b> {
     pub values: &'a mut Sink<'b>,
     pub validity: Bits,
@@ -22,7 +22,8 @@ pub struct Writer<'a, 'b> {
 }
 
 impl Writer<'_, '_> {
-    /// Makes null the results of frames without values. Without counts, none is null.
+    /// Appends validity bits that make each result with a count of 0 null. Does nothing without
+    /// counts.
     pub fn null_where_empty(&mut self, counts: Option<&[u64]>) {
         let Some(counts) = counts else { return };
         let validity = &mut self.validity;
@@ -37,7 +38,7 @@ impl Writer<'_, '_> {
 /// What all tasks have written.
 pub struct Written {
     pub first_row: usize,
-    /// The most bytes that a result of a varying size may take, which is made from these.
+    /// The size limit in bytes for a variable-size result that is built from this output.
     pub max_bytes: usize,
     pub values: Buffer,
     pub nulls: Option<NullBuffer>,
@@ -67,7 +68,8 @@ pub fn build(
     written.remove(0)?.into_array(data_type)
 }
 
-/// Builds a column for each of `widths`. `write` gives an outcome for each.
+/// Builds one column for each of `widths`, in bytes per value. `write` returns a `Result` per
+/// column.
 pub fn build_several(
     schedule: Schedule,
     widths: &[usize],

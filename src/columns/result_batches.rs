@@ -1,5 +1,5 @@
-//! Materializes result columns a range of rows at a time, so that long texts and lists stay within a
-//! size.
+//! Materializes result columns a range of rows at a time, so that long texts and lists stay within
+//! a size.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -12,7 +12,7 @@ use super::source::ResultColumn;
 use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::spec::{Error, Result};
 
-/// Adds the names that belong to the column at a position to an error in it.
+/// Adds the names of the result column at this index to an error.
 pub type NameColumn = Box<dyn Fn(usize, Error) -> Error + Send + Sync>;
 
 /// Gives one batch for each range of rows, or several if one would be too large.
@@ -21,7 +21,7 @@ pub struct ResultBatches {
     name_column: NameColumn,
     ranges: VecDeque<Range<usize>>,
     ready: VecDeque<RecordBatch>,
-    /// For one column of one batch.
+    /// The size limit for one column of one batch.
     max_bytes: usize,
     ranges_at_once: usize,
     schedule: Schedule,

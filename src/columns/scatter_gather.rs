@@ -1,4 +1,5 @@
-//! Moves values to and from the places that a list of slots gives them.
+//! Scatter and gather with software prefetching. `slots[i]` is the position that value `i` is
+//! scattered to, or gathered from.
 
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, ScalarBuffer};
 
@@ -9,18 +10,19 @@ use crate::runtime::buffers::{self, SharedSlots};
 use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
 
-/// How a list of slots goes through a sort's buckets. The hardware foresees none of these ways.
+/// How the positions move through a radix partition's buckets, which decides what to prefetch. The
+/// hardware prefetcher predicts none of these patterns.
 #[derive(Clone, Copy)]
 pub enum AccessPattern {
-    /// From one to any other, but in order within each.
+    /// Jumps between buckets, but is sequential within each.
     AcrossBuckets,
-    /// Through one after another, but in any order within each.
+    /// Visits the buckets in order, but is random within each.
     WithinBuckets,
     Anywhere,
 }
 
 impl AccessPattern {
-    /// A slot that is needed some time after `slots[index]`, where `slots` start at row `first`.
+    /// The position to prefetch while accessing `slots[index]`. `slots` starts at row `first`.
     #[inline(always)]
     fn upcoming<T>(self, slots: &[u32], first: usize, index: usize) -> usize {
         const BUCKET_ROWS: usize = 8192;
@@ -33,7 +35,7 @@ impl AccessPattern {
     }
 }
 
-/// Puts each of `values`, which start at row `first`, in its slot.
+/// Scatters one run of values, which starts at row `first`: `out[slots[i]] = values[i]`.
 #[inline(always)]
 pub fn put<T: ArrowNativeType>(
     out: &SharedSlots<T>,
@@ -49,7 +51,7 @@ pub fn put<T: ArrowNativeType>(
     }
 }
 
-/// Puts each value in its slot of `out`, which is as long as they are.
+/// `out[slots[i]] = values[i]`, in parallel. `out` must be as long as `values`.
 pub fn scatter<T: ArrowNativeType>(
     values: &Chunked<&[T]>,
     slots: &[u32],
@@ -68,7 +70,7 @@ pub fn scatter<T: ArrowNativeType>(
     });
 }
 
-/// The value in each slot.
+/// Returns `values[slots[i]]` for each `i`.
 pub fn gather<T: ArrowNativeType>(
     values: &[T],
     slots: &[u32],
@@ -91,7 +93,7 @@ pub fn gather<T: ArrowNativeType>(
     })
 }
 
-/// Puts each bit in its slot. Only the rarer kind of bit is moved.
+/// Scatters bit `i` to position `slots[i]`. Visits only the ones or the zeros, whichever are fewer.
 pub fn scatter_bits(bits: &BooleanBuffer, slots: &[u32]) -> BooleanBuffer {
     let ones_are_rare = 2 * bits.count_set_bits() < bits.len();
     let rare = if ones_are_rare { bits.clone() } else { !bits };
@@ -101,7 +103,7 @@ pub fn scatter_bits(bits: &BooleanBuffer, slots: &[u32]) -> BooleanBuffer {
     if ones_are_rare { marked } else { !&marked }
 }
 
-/// The bit in each slot.
+/// Returns bit `slots[i]` for each `i`.
 pub fn gather_bits(bits: &BooleanBuffer, slots: &[u32], schedule: Schedule) -> BooleanBuffer {
     let bits = Bits::from(bits);
     let words = bits.words();

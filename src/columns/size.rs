@@ -10,7 +10,7 @@ use arrow_schema::DataType;
 use super::fit::{Fit, fit_bytes, fit_offsets};
 use super::footprint::own_bytes;
 
-/// The most bytes that a copy of one row takes, if that is cheap to tell.
+/// An upper bound on the bytes of one row, for types where that is cheap to compute.
 pub fn widest_row(array: &dyn Array) -> Option<usize> {
     fn longest<O: ArrowNativeType>(offsets: &[O]) -> Option<usize> {
         let lengths =
@@ -31,7 +31,7 @@ pub type Picks<'a> = dyn Fn(&mut dyn FnMut(Range<usize>)) + 'a;
 
 /// Predicts a result's bytes, and the last offset in each of its 32-bit offset buffers.
 ///
-/// The text of views counts as if it were copied, as it is once they are written to a file.
+/// The strings of view arrays count as if copied, since writing them to a file copies them.
 #[derive(Default)]
 pub struct Sizes {
     pub bytes: usize,
@@ -132,7 +132,7 @@ impl Sizes {
         }
     }
 
-    /// The bytes with the text of views.
+    /// The size including the strings that views reference.
     pub fn written_bytes(&self) -> usize {
         self.bytes.saturating_add(self.view_text)
     }

@@ -1,4 +1,4 @@
-//! Values of any type that stay where they lie, while their positions move in their place.
+//! Late materialization: only row positions are permuted, and values are gathered at the end.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -18,19 +18,19 @@ use crate::runtime::buffers;
 use crate::runtime::schedule::Schedule;
 use crate::spec::{Result, check_row_limit, decoded_type};
 
-/// A column as a position for each row among some decoded values. A dictionary's positions are its
-/// keys, so its values are never repeated until they are picked.
+/// A column stored as decoded values plus each row's position among them. For a dictionary array
+/// the positions come from its keys, so its values aren't expanded until they are gathered.
 #[derive(Clone)]
 pub struct Indirect {
     pub values: Chunked<ArrayRef>,
     pub positions: UInt32Array,
     pub data_type: DataType,
-    /// The most bytes in a value, if that is known. It is found when first needed.
+    /// An upper bound on a value's size in bytes, if the type has a cheap one. Computed lazily.
     widest: OnceLock<Option<usize>>,
 }
 
 impl Indirect {
-    /// There must be a chunk. Only if `shows_nulls` is a position sure to be null for a null.
+    /// `chunks` must not be empty. A null row is sure to get a null position only if `shows_nulls`.
     pub fn of(chunks: &Chunked<ArrayRef>, shows_nulls: bool, schedule: Schedule) -> Result<Self> {
         let parts = chunks.parts();
         let data_type = decoded_type(parts[0].data_type());
@@ -56,7 +56,7 @@ impl Indirect {
         let positions = buffers::collect(schedule, 0..chunks.len(), &|rows, sink| {
             for (part, rows) in chunks.pieces(rows) {
                 let entries = &dictionaries.entries[part];
-                // The key under a null may be any.
+                // A null row's key is arbitrary, so clamp it to the dictionary.
                 let last = entries.len().saturating_sub(1) as u32;
                 sink.extend(
                     keys[part][rows].iter().map(|key| entries.start as u32 + last.min(*key)),
@@ -109,7 +109,7 @@ impl Indirect {
         let locate = |position: u32| self.values.locate(position as usize);
         let mut picks: Vec<_> =
             positions.iter().map(|at| at.map_or((parts.len(), 0), locate)).collect();
-        // Arrow looks at every array that it is given, so it gets only those that are picked from.
+        // Arrow's `interleave` has a cost per input array, so pass only the arrays that are used.
         let mut used = Vec::from_iter(0..=parts.len());
         if picks.len() < 4 * parts.len() {
             used = picks.iter().map(|pick| pick.0).collect();
@@ -124,10 +124,10 @@ impl Indirect {
     }
 }
 
-/// The dictionaries of a column's batches, of which neighbors often share one.
+/// The dictionaries of a column's batches. One that consecutive batches share is stored once.
 pub struct Dictionaries {
     pub distinct: Vec<ArrayRef>,
-    /// For each batch, where its dictionary lies among the entries of all distinct ones.
+    /// For each batch, the range of its dictionary in the concatenation of `distinct`.
     pub entries: Vec<Range<usize>>,
 }
 
@@ -177,7 +177,7 @@ pub enum ResultColumn {
 }
 
 impl ResultColumn {
-    /// Rows that must be copied may take up to `max_bytes`.
+    /// Materializes `rows`. `max_bytes` applies only if they must be copied.
     pub fn rows(&self, rows: Range<usize>, max_bytes: usize) -> Result<Fit<ArrayRef>> {
         match self {
             Self::Whole(array) => Ok(Fit::Fits(array.slice(rows.start, rows.len()))),

@@ -1,4 +1,4 @@
-//! Picks rows of any type, and refuses a result that would be too large.
+//! Arrow's `take`, `interleave` and `concat`, with the result's size checked before allocation.
 
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_schema::DataType;
@@ -10,7 +10,7 @@ use crate::spec::Result;
 /// What is known of a result's size before it is made.
 #[derive(Clone, Copy)]
 pub enum Room {
-    /// It must be worked out, and may be at most so many bytes.
+    /// The size must be computed, and may be at most this many bytes.
     AtMost(usize),
     /// The caller has found that it fits.
     Enough,

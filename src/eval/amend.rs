@@ -1,4 +1,4 @@
-//! A kernel whose results are another kernel's, changed afterwards.
+//! Wraps a kernel to post-process its results.
 
 use std::ops::Range;
 
@@ -10,12 +10,12 @@ use crate::columns::fit::{Fit, fits};
 use crate::frames::BlockFrames;
 use crate::spec::Result;
 
-/// A change to the results of any kernel.
+/// A post-processing step that works with any kernel.
 pub trait Amendment: Clone + Send + Sync + 'static {
-    /// Gets ready for a run over some rows.
+    /// Resets the state before each evaluation.
     fn prepare(&mut self) {}
 
-    /// Makes a task's scratch. The closure then sees each of the task's blocks.
+    /// Allocates a task's scratch. The closure is called with the frames of each of its blocks.
     fn start_task<'a>(&'a self, _context: EvalContext<'a>) -> impl FnMut(&mut BlockFrames) + 'a {
         |_: &mut BlockFrames| {}
     }
@@ -23,7 +23,7 @@ pub trait Amendment: Clone + Send + Sync + 'static {
     /// Changes the results of the rows from `first_row` on.
     fn amend(&self, context: EvalContext, first_row: usize, results: ArrayRef) -> Result<ArrayRef>;
 
-    /// As [`Kernel::evict`]. `retained_rows` are the rows of `history` that the other kernel keeps.
+    /// As [`Kernel::evict`]. `retained_rows` are the rows of `history` that the inner kernel keeps.
     fn evict(&mut self, _: EvalContext, _history: Range<usize>, _retained_rows: &[Range<usize>]) {}
 }
 

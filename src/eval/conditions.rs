@@ -1,4 +1,4 @@
-//! Tests that decide whether a row counts.
+//! Predicates, such as FILTER, that decide which rows a function takes in.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float16Type, Float32Type, Float64Type};
@@ -10,7 +10,7 @@ use crate::columns::number::Number;
 use crate::kernels::bitmap::bits::Bits;
 use crate::spec::Result;
 
-/// Gives the rows that pass as valid, or `None` if all do.
+/// Returns a validity bitmap in which passing rows are valid, or `None` if all rows pass.
 pub type Condition = fn(&ArrayRef) -> Option<NullBuffer>;
 
 pub fn is_true(flags: &ArrayRef) -> Option<NullBuffer> {

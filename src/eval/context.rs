@@ -8,7 +8,7 @@ use crate::kernels::strategy::Chooser;
 use crate::runtime::schedule::Schedule;
 use crate::spec::{CheckedCall, Options};
 
-/// A call, its arguments and its frames, for all rows that are held.
+/// A call, with the arguments and frames of all buffered rows.
 #[derive(Clone, Copy)]
 pub struct EvalContext<'a> {
     pub call: &'a CheckedCall,

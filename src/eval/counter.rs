@@ -1,4 +1,4 @@
-//! Counts the values in frames, as a difference of ranks in the mask.
+//! Counts each frame's non-null, unfiltered rows as a difference of two prefix counts of the mask.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::runtime::simd::vectorized;
 
 #[derive(Clone, Copy, Default)]
 pub struct FrameCounter {
-    /// The values of the first partition that were evicted.
+    /// The number of non-null, unfiltered rows evicted from the first buffered partition.
     pub carried: u64,
 }
 
@@ -23,7 +23,7 @@ pub struct CountScratch {
 }
 
 impl FrameCounter {
-    /// The values in each frame of a block.
+    /// For each row of a block, the number of non-null, unfiltered rows in its frame.
     pub fn count<'a>(
         self,
         context: EvalContext,
@@ -37,7 +37,8 @@ impl FrameCounter {
             block.for_each_run(piece, false, &mut |places, run| {
                 let out = &mut counts[places];
                 let [starts, ends, table] = &mut scratch.ranks;
-                // The two edges of narrow frames pass the same rows, and so share their ranks.
+                // The starts and ends of narrow frames cover nearly the same rows, so one table of
+                // prefix counts serves both.
                 if mask.bitmap().is_some()
                     && piece == 0
                     && (block.moves_forward || matches!(run.start, Edge::Moving(_)))
@@ -67,7 +68,7 @@ impl FrameCounter {
         block.spread(counts, &mut scratch.by_row)
     }
 
-    /// Remembers the values of rows that are evicted, if later frames hold them.
+    /// Carries the count of evicted rows forward, if frames start at UNBOUNDED PRECEDING.
     pub fn evict(&mut self, context: EvalContext, history: Range<usize>) {
         if context.frames.starts_unbounded() {
             let mask = &context.inputs.mask;
@@ -77,7 +78,7 @@ impl FrameCounter {
     }
 }
 
-/// The rank of one edge of each frame.
+/// For one bound of each frame, the number of non-null, unfiltered rows before it.
 fn ranks<'a>(
     mask: &Mask,
     run: Run,

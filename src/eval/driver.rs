@@ -1,4 +1,4 @@
-//! The one loop over tasks and blocks.
+//! The evaluation loop that all functions share: over parallel tasks, then cache-sized blocks.
 
 use std::ops::Range;
 
@@ -13,11 +13,12 @@ use crate::frames::{BlockFrames, Frames};
 use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::spec::Result;
 
-/// The blocks in a task that builds a structure over its frames' rows, if those are near its own.
+/// The length in blocks of a task that builds an index over its frames' rows, when the frames are
+/// narrow.
 const SHORT_TASK_BLOCKS: usize = 8;
 
-/// The results of `rows` for each of some calls that have the same frames. A result of a varying size
-/// may take up to `max_bytes`.
+/// Evaluates calls that share their frames over `rows`, and returns one result per call. A
+/// variable-size result may take up to `max_bytes`.
 pub fn evaluate(
     calls: &mut [Evaluation],
     frames: Frames,
@@ -98,7 +99,7 @@ fn run(
     for ((written, output), (kernel, context)) in written.into_iter().zip(outputs).zip(&kernels) {
         let EvalContext { call, .. } = context;
         results.push(match kernel.wider(*context) {
-            // The tasks stopped early, and the caller starts over.
+            // The kernel's type proved too narrow. The caller widens it and replaces this result.
             Some(_) => Ok(Fit::Fits(new_empty_array(&call.result_type))),
             None => {
                 let written = written.map(|written| Written { max_bytes, ..written });
@@ -109,7 +110,7 @@ fn run(
     results
 }
 
-/// Positions, grouped by what they have in common. Groups and their members keep their order.
+/// Groups positions by equal `key`, in order of first appearance. Members keep their order.
 fn group_by<K: PartialEq>(
     positions: impl IntoIterator<Item = usize>,
     key: impl Fn(usize) -> K,

@@ -1,4 +1,4 @@
-//! A call with the rows that it holds.
+//! The state of one call: its buffered arguments and its kernel.
 
 use std::ops::Range;
 
@@ -60,8 +60,9 @@ impl Evaluation {
         kernel.prepare(context, rows)
     }
 
-    /// Swaps in a wider kernel if this one has proved too narrow, in which case the caller must do
-    /// its last step again. Kernels start in their fastest type, since nearly all data fits that.
+    /// Switches to a kernel with a wider type if this one has proved too narrow. If it returns
+    /// true, the caller must redo its last step. Kernels start in their fastest type, which fits
+    /// nearly all data.
     pub(super) fn widen(&mut self, frames: Frames) -> bool {
         let wider = self.kernel.wider(self.context(frames));
         wider.map(|wider| self.kernel = wider).is_some()
@@ -99,8 +100,8 @@ impl Evaluation {
         self.kernel.first_needed(self.context(frames), row)
     }
 
-    /// Drops the rows before `history.end` but for those that stand in for `history`, and gives
-    /// the ranges that stay.
+    /// Evicts the rows before `history.end`, except those of `history` that the kernel retains.
+    /// Returns the ranges of the rows that remain.
     pub fn evict(&mut self, frames: Frames, history: Range<usize>) -> Result<Vec<Range<usize>>> {
         self.until_wide_enough(frames, |kernel, context| {
             kernel.summarize(context, history.clone())
@@ -112,7 +113,7 @@ impl Evaluation {
         Ok(kept)
     }
 
-    /// Lets go of the arrays that it was given, where it can.
+    /// Copies borrowed input where it can, so that the caller's arrays can be freed.
     pub fn own_rows(&mut self) {
         self.inputs.own();
     }
@@ -122,7 +123,8 @@ impl Evaluation {
         self.chooser.used()
     }
 
-    /// Its bytes, but for those of the rows from `first_waiting` on that the caller holds anyway.
+    /// The memory in use, excluding the rows from `first_waiting` on that share buffers with
+    /// batches that the caller still holds.
     pub fn bytes(&self, first_waiting: usize, is_plain: &dyn Fn(&Operand) -> bool) -> usize {
         self.inputs.bytes() - self.inputs.borrowed_bytes(first_waiting, is_plain)
             + self.kernel.bytes()

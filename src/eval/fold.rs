@@ -1,4 +1,5 @@
-//! Runs any associative operation over any frames, with FILTER, EXCLUDE and a stream's carry.
+//! Evaluates any monoid aggregate over any frames. Handles FILTER, EXCLUDE, and the state that a
+//! stream carries over from evicted rows.
 
 use std::ops::Range;
 
@@ -33,7 +34,8 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
 
     fn fold(&self, context: EvalContext) -> impl Fold<Value = Self::Value, State = Self::State>;
 
-    /// Writes the values of the rows from `first` on, with the fold's blank in rows that don't count.
+    /// Loads the values from row `first` on, with the fold's identity value for null or filtered
+    /// rows.
     fn load(&self, context: EvalContext, first: usize, out: &mut [Self::Value]);
 
     /// Writes a result for each state. `counts` are as [`Self::count_policy`] asks.
@@ -58,24 +60,24 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
         None
     }
 
-    /// For a state that refers to rows, and so can't outlive them: the rows that a stream keeps in
-    /// its place.
+    /// For a state that refers to rows by number, and so can't outlive them: the rows that a stream
+    /// retains instead of carrying the state.
     fn retained_rows(&self, _state: &Self::State) -> Option<Vec<Range<usize>>> {
         None
     }
 
-    /// Whether the `earlier` rows no longer count in any frame that also has the rows of `later`.
+    /// Whether `later` makes the `earlier` rows irrelevant to every frame that contains both.
     fn forgets(&self, _context: EvalContext, _earlier: Range<usize>, _later: &Self::State) -> bool {
         false
     }
 
-    /// A task's way to fold and finish sliding frames in one loop.
+    /// Returns a per-task writer that folds and finalizes sliding frames in one loop.
     fn anchored_stripes<'a>(&'a self, _context: EvalContext<'a>) -> WriteStripes<'a> {
         Box::new(|_, _| false)
     }
 
-    /// A task's own way to write frames that start with their partition, exclude nothing and move
-    /// forward, if it has one.
+    /// An optional per-task fast path for running aggregates: frames that start at the partition's
+    /// start, exclude nothing and move forward.
     fn running_task<'a>(
         &'a self,
         _context: EvalContext<'a>,
@@ -86,13 +88,15 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
     }
 }
 
-/// Folds some rows. Those that start at row 0 come after a stream's evicted rows.
+/// Folds a range of rows. A range that starts at row 0 includes the state carried from evicted
+/// rows.
 pub type RangeTotal<'a, S> = Box<dyn FnMut(Range<usize>) -> S + 'a>;
 
-/// Writes the results of a run of sliding frames, a multiple of four, unless it says that it can't.
+/// Writes the results of a run of sliding frames, whose length is a multiple of four. Returns false
+/// if it can't, and the general path takes over.
 pub type WriteStripes<'a> = Box<dyn FnMut(Run, &mut Writer) -> bool + 'a>;
 
-/// Whether states come with the number of values in them.
+/// When an aggregate needs each frame's count of non-null, unfiltered rows along with its state.
 #[derive(Clone, Copy, PartialEq)]
 pub enum CountPolicy {
     Never,
@@ -113,7 +117,7 @@ impl CountPolicy {
     }
 }
 
-/// What stands for the first partition's evicted rows, if frames start unbounded.
+/// The aggregate state and count of the first partition's evicted rows, if frames start unbounded.
 pub struct Carry<S> {
     state: Option<S>,
     counter: FrameCounter,
@@ -135,7 +139,8 @@ pub struct FoldKernel<A: FoldAggregate> {
     carry: Carry<A::State>,
     /// The fold of the history that is about to be evicted.
     summary: Option<A::State>,
-    /// How far scattered frames reach from their rows, if that is near enough to need no list.
+    /// The most rows that a scattered frame extends before and after its own row. Set only if that
+    /// is small enough to bound a task's span without listing its frames.
     reach: Option<(usize, usize)>,
 }
 
@@ -187,7 +192,7 @@ impl<A: FoldAggregate> FoldKernel<A> {
             if self.aggregate.forgets(context, earlier.clone(), &later) {
                 return later;
             }
-            // The tree keeps the nodes that these fill in.
+            // Computes the tree's nodes in parallel. The tree caches them for the call below.
             let whole_tasks = earlier.start.next_multiple_of(task_rows)..earlier.end;
             schedule.for_each_task(whole_tasks, &|rows| {
                 self.tree.total(&input(&self.aggregate, context), rows, &mut Vec::new());

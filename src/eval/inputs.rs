@@ -17,20 +17,20 @@ use crate::spec::{self, Function, Operand, Options, Result, Source};
 
 #[derive(Clone, PartialEq)]
 pub enum Form {
-    /// Nothing but whether it is null.
+    /// Only the validity is read. No values are stored.
     Presence,
     Numbers,
-    /// Numbers that are only read a stretch at a time, and so needn't be in one buffer.
+    /// Numbers that are read only one contiguous range at a time, and so needn't be concatenated.
     Stretches,
     /// Numbers as Float64, without a decimal's scale.
     Floats,
     /// For [`ComparableColumn`](crate::keys::comparable::ComparableColumn).
     Comparable,
-    /// To be picked from, as they are.
+    /// Values to gather results from, unconverted.
     Values,
-    /// To be picked from, as this type.
+    /// Values to gather results from, cast to this type.
     CastTo(DataType),
-    /// Whole arrays, for code that is not ours.
+    /// Whole Arrow arrays, for user-defined functions.
     Arrays,
     /// The offsets or the `n` of this function, as Int64.
     Counts(Function),
@@ -39,7 +39,7 @@ pub enum Form {
 struct Input {
     operand: Operand,
     form: Form,
-    /// Whether a row with a null here doesn't count.
+    /// Whether a null in this input masks the row out.
     is_required: bool,
     /// Whether it is one value for all rows.
     is_constant: bool,
@@ -55,7 +55,7 @@ pub struct Inputs {
     pub mask: Mask,
 }
 
-/// An argument that counts rows or buckets.
+/// An integer argument, such as an offset or a number of buckets.
 #[derive(Clone, Copy)]
 pub enum IntegerArg {
     Constant(Option<i64>),
@@ -77,7 +77,7 @@ impl Inputs {
         inputs
     }
 
-    /// Adds a condition without which a row doesn't count.
+    /// Masks out the rows whose `operand` fails `condition`.
     pub fn require_where(&mut self, operand: &Operand, condition: Condition) {
         self.conditions.push((operand.clone(), condition));
     }
@@ -109,7 +109,7 @@ impl Inputs {
         });
     }
 
-    /// Adds an input without which a row doesn't count.
+    /// Adds an input whose nulls mask their rows out.
     pub fn require(&mut self, operand: &Operand, form: Form) {
         if operand.is_never_null() && form == Form::Presence && self.nan_as_null.is_empty() {
             return;
@@ -156,7 +156,7 @@ impl Inputs {
         &self.inputs[index].stored
     }
 
-    /// Looks up each row's count, which is absent where it is null.
+    /// Returns a lookup from row number to the argument's value, or `None` for a null.
     #[inline(always)]
     pub fn counts(&self, counts: IntegerArg) -> impl Fn(usize) -> Option<i64> + Copy {
         let (constant, column) = match counts {
@@ -208,8 +208,8 @@ impl Inputs {
         per_row.try_for_each(|input| input.stored.keep(ranges))
     }
 
-    /// The bytes of the rows from `first` on that lie in the very columns that it was given, which
-    /// are those that `is_plain`.
+    /// The bytes of the rows from `first` on that share buffers with the caller's batches. Only
+    /// operands for which `is_plain` holds (columns that needed no decoding) can share them.
     pub fn borrowed_bytes(&self, first: usize, is_plain: &dyn Fn(&Operand) -> bool) -> usize {
         let is_as_given = |input: &&Input| {
             is_plain(&input.operand) && *input.stored.data_type() == input.operand.data_type

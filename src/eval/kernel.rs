@@ -1,4 +1,4 @@
-//! What the driver asks of a function.
+//! The interface between the evaluation loop and a window function.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,15 +19,15 @@ pub type FillBlock<'a> = Box<dyn FnMut(&mut BlockFrames, &mut Writer) -> Result<
 
 /// One function's way to compute its results, a block at a time.
 ///
-/// Only [`Self::start_task`] is required. The methods from [`Self::first_incomplete`] on serve
-/// streams, and add to what the frame itself says about the rows that are needed.
+/// Only [`Self::start_task`] is required. The methods from [`Self::first_incomplete`] on are for
+/// streaming: they declare which rows the kernel needs beyond those that the frame bounds imply.
 pub trait Kernel: Send + Sync {
     /// Gets ready to evaluate `rows`, of which there is at least one.
     fn prepare(&mut self, context: EvalContext, _rows: &Range<usize>) -> Layout {
         Layout::Blocks(context.schedule().block)
     }
 
-    /// Whether the result of so many rows can fit, as far as that is known before any is computed.
+    /// Checks the result's size, as far as the row count alone determines it.
     fn fit_rows(&self, _rows: usize) -> Fit<()> {
         Fit::Fits(())
     }
@@ -39,33 +39,35 @@ pub trait Kernel: Send + Sync {
         Output::values(context)
     }
 
-    /// The same kernel in a wider type, if the values that it has read don't fit its own. All that
-    /// it has written or summarized since its last eviction is then void.
+    /// The same kernel in a wider type, if the values that it has read don't fit its own.
+    /// Everything that it has written or summarized since its last eviction must then be
+    /// recomputed.
     fn wider(&self, _context: EvalContext) -> Option<Box<dyn Kernel>> {
         None
     }
 
-    /// One result for each partition, over all of its rows in the order in which they are held. Only
-    /// folds can.
+    /// Aggregates each whole partition in buffer order, giving one result per partition id. `None`
+    /// unless the kernel is a fold.
     fn reduce(&self, _context: EvalContext, _partitions: &Ids) -> Option<Result<ArrayRef>> {
         None
     }
 
-    /// The first of some rows of the last partition whose result a later row could change.
+    /// The first of `rows`, which lie in the last partition, whose result future input could
+    /// change.
     fn first_incomplete(&self, _context: EvalContext, rows: Range<usize>) -> usize {
         rows.end
     }
 
-    /// The first row that must stay for the sake of `row` and all rows after it.
+    /// The first row that must stay buffered to evaluate `row` and all later rows.
     fn first_needed(&self, _context: EvalContext, row: usize) -> usize {
         row
     }
 
-    /// Reads what [`Self::evict`] will need of `history`, and changes no later result.
+    /// Computes what [`Self::evict`] will need from `history`, without affecting any later result.
     fn summarize(&mut self, _context: EvalContext, _history: Range<usize>) {}
 
-    /// All rows before `history.end` are about to go, and the rest to be renumbered. `history` is
-    /// those of the partition that goes on. Gives the rows of it that should stay nonetheless.
+    /// Called before the rows up to `history.end` are evicted and the rest renumbered. `history` is
+    /// the evicted part of the partition that is still open. Returns the rows of it to retain.
     fn evict(&mut self, _context: EvalContext, _history: Range<usize>) -> Vec<Range<usize>> {
         Vec::new()
     }
@@ -75,15 +77,15 @@ pub trait Kernel: Send + Sync {
     }
 }
 
-/// How a kernel wants its rows cut. Kernels share blocks only if they agree on this.
+/// How a kernel wants rows split into tasks and blocks. Kernels run together only if they agree.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
     /// The usual tasks, in blocks of so many rows.
     Blocks(usize),
     /// Short tasks, so that a table over the rows near each stays in cache.
     ShortTasks,
-    /// Tasks that grow with the rows that their frames cover, so that each can afford a structure
-    /// over all of those.
+    /// Tasks that grow with the range of rows that their frames cover, which amortizes building an
+    /// index over that range.
     Spans,
 }
 

@@ -1,4 +1,4 @@
-//! The minimum count: null wherever a frame has too few rows that count.
+//! Applies `min_count`: the result is null if its frame has too few non-null, unfiltered rows.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -63,7 +63,7 @@ impl Amendment for MinCount {
     ) {
         self.counter.evict(context, history);
         if context.frames.starts_unbounded() {
-            // Rows that stay are still counted where they are.
+            // Retained rows are still counted through the mask, so don't carry them as well.
             let mask = &context.inputs.mask;
             let staying =
                 retained_rows.iter().map(|rows| mask.rank(rows.end) - mask.rank(rows.start));

@@ -1,4 +1,7 @@
-//! The one driver under all functions, and the parts that their kernels are made of.
+//! Every window function needs the same machinery: buffered arguments, null and FILTER masks, frame
+//! bounds, parallel tasks, and eviction of a stream's finished rows. This folder implements that
+//! once, for rows that are already in the window's order, so that a function supplies only its own
+//! computation.
 //!
 //! A [`Kernel`] fills blocks of results. [`evaluate`] cuts rows into tasks and blocks, and runs all
 //! kernels that have the same frames on each block. Most kernels are a [`FoldKernel`] or a

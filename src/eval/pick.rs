@@ -1,4 +1,4 @@
-//! Results that are values of the input: a kernel finds row numbers, and this fetches the values.
+//! Gathers results that are input values: a kernel finds row numbers, and this fetches the values.
 
 use std::hint::select_unpredictable;
 
@@ -15,7 +15,7 @@ use crate::runtime::buffers::look_up;
 use crate::runtime::read_ahead;
 use crate::runtime::simd::vectorized;
 
-/// The row numbers that are put on the stack at once.
+/// The number of row numbers in one stack buffer.
 const STRETCH: usize = 1024;
 
 /// Numbers are fetched block by block. Any other type is fetched at the end, in one call to Arrow.
@@ -36,7 +36,7 @@ impl<'a> Picker<'a> {
         Self { valid: None, ..self }
     }
 
-    /// [`DEFAULT_ROW`] then picks the default of the row that asks.
+    /// [`DEFAULT_ROW`] then selects the output row's own value of `default`.
     pub fn with_default(self, default: Option<&'a ColumnBuffer>) -> Self {
         Self { default, ..self }
     }
@@ -53,7 +53,7 @@ impl<'a> Picker<'a> {
         })
     }
 
-    /// Writes the value in the row that `row` finds in each answer. There must be no default.
+    /// Gathers the value at row number `row(answer)` for each answer. There must be no default.
     pub fn write_each<A>(self, answers: &[A], row: impl Fn(&A) -> u32, writer: &mut Writer) {
         debug_assert!(self.default.is_none());
         let mut rows = [0; STRETCH];
@@ -63,7 +63,7 @@ impl<'a> Picker<'a> {
         }
     }
 
-    /// Writes the values in `rows`, which the rows from `first_asking` on have asked for.
+    /// Gathers the values at `rows`, as the results of the output rows from `first_asking` on.
     pub fn write(self, rows: &[u32], first_asking: usize, writer: &mut Writer) {
         if !self.values.holds_numbers() {
             return writer.values.copy(rows);
@@ -92,8 +92,8 @@ impl<'a> Picker<'a> {
     }
 }
 
-/// `safe` is `rows` with some real row in place of each marker. A default comes with the first of
-/// the asking rows.
+/// `safe` is `rows` with each `NO_ROW` or `DEFAULT_ROW` clamped to a valid row number. `default` is
+/// paired with the number of the first output row.
 fn gather<T: ArrowNativeType>(
     values: &[T],
     default: Option<(&ColumnBuffer, usize)>,

@@ -1,8 +1,8 @@
-//! Folds whole partitions of rows that lie in any order, without moving a row.
+//! Hash aggregation of whole partitions, for rows in any order. No row is moved.
 //!
-//! The rows are cut into stretches, each of which folds its rows into a table of states by
-//! partition. The tables are then combined in the order of their rows. The cuts depend on the data
-//! alone, so results are the same bits on any number of threads.
+//! The input is split into contiguous row ranges. Each is pre-aggregated into a table of states
+//! indexed by partition id, and the tables are merged in row order. The split depends only on the
+//! data, so results are bit-identical on any number of threads.
 
 use std::ops::Range;
 
@@ -19,12 +19,13 @@ use crate::runtime::arch::prefetch;
 use crate::runtime::schedule::{Schedule, chunk_ranges, scratch_slice};
 use crate::spec::Result;
 
-/// A stretch has this many rows for each partition, so that its table costs less than its rows.
+/// A row range has at least this many rows per partition, so its table costs less than its rows.
 const MIN_ROWS_PER_STATE: usize = 4;
-const MAX_STRETCHES: usize = 256;
-/// A state is settled after this many values, as it is once a block among sorted rows.
+const MAX_ROW_RANGES: usize = 256;
+/// A state is renormalized (`Fold::settle`) after this many values, to match once a block on sorted
+/// input.
 const VALUES_BETWEEN_SETTLING: u64 = 1024;
-/// A partition's state is asked for this many rows before it is needed.
+/// The prefetch distance for partition states, in rows.
 const ROWS_AHEAD: usize = 24;
 /// A table of up to so many bytes needs no prefetching.
 const MAX_CACHED_BYTES: usize = 256 << 10;
@@ -32,7 +33,7 @@ const MAX_CACHED_BYTES: usize = 256 << 10;
 /// Writes a result for each state, with the number of values in it.
 pub type WriteStates<'a, S> = dyn Fn(&[S], &[u64], &mut Writer) -> Result<()> + Sync + 'a;
 
-/// One result for each id. That of an id without a row means nothing.
+/// One result per partition id. The result of an id that has no rows is arbitrary.
 pub fn fold_partitions<F: Fold>(
     column: &FoldInput<F>,
     mask: &Mask,
@@ -43,7 +44,7 @@ pub fn fold_partitions<F: Fold>(
 ) -> Result<ArrayRef> {
     let cuts = Cuts::new(ids, schedule);
     let tables =
-        schedule.map(cuts.jobs(), |job| fold_stretch(column, mask, &ids.of_row, job, schedule));
+        schedule.map(cuts.jobs(), |job| aggregate_rows(column, mask, &ids.of_row, job, schedule));
     let fold = &column.fold;
     let write_task = |task: Range<usize>, writer: &mut Writer| {
         let (tables_of_task, first_id) = cuts.tables_of(task.start);
@@ -82,7 +83,7 @@ pub fn fold_partitions<F: Fold>(
 
 /// How the rows and the partition ids are cut into jobs, each of which fills one table.
 struct Cuts {
-    stretches: Vec<Range<usize>>,
+    row_ranges: Vec<Range<usize>>,
     ids: usize,
     ids_per_job: usize,
 }
@@ -95,19 +96,19 @@ struct HashAggregationJob {
 impl Cuts {
     fn new(ids: &Ids, schedule: Schedule) -> Self {
         let rows = ids.of_row.len();
-        let max_stretches = rows.div_ceil(schedule.task_rows()).min(MAX_STRETCHES);
-        let stretches = (rows / (MIN_ROWS_PER_STATE * ids.count)).clamp(1, max_stretches);
-        let stretches: Vec<_> = chunk_ranges(0..rows, rows.div_ceil(stretches)).collect();
-        // Threads that the stretches leave idle share the partitions, which changes no state.
-        let shares = (schedule.threads(rows) / stretches.len()).max(1);
+        let max_row_ranges = rows.div_ceil(schedule.task_rows()).min(MAX_ROW_RANGES);
+        let row_ranges = (rows / (MIN_ROWS_PER_STATE * ids.count)).clamp(1, max_row_ranges);
+        let row_ranges: Vec<_> = chunk_ranges(0..rows, rows.div_ceil(row_ranges)).collect();
+        // With more threads than row ranges, split the partition ids too. That changes no result.
+        let shares = (schedule.threads(rows) / row_ranges.len()).max(1);
         let ids_per_job = ids.count.div_ceil(shares).next_multiple_of(schedule.task_rows());
-        Self { stretches, ids: ids.count, ids_per_job }
+        Self { row_ranges, ids: ids.count, ids_per_job }
     }
 
     fn jobs(&self) -> Vec<HashAggregationJob> {
         let mut jobs = Vec::new();
         for ids in chunk_ranges(0..self.ids, self.ids_per_job) {
-            for rows in &self.stretches {
+            for rows in &self.row_ranges {
                 jobs.push(HashAggregationJob { ids: ids.clone(), rows: rows.clone() });
             }
         }
@@ -117,8 +118,8 @@ impl Cuts {
     /// The positions of the jobs whose tables have this id, and the first id in those tables.
     fn tables_of(&self, id: usize) -> (Range<usize>, usize) {
         let share = id / self.ids_per_job;
-        let first = share * self.stretches.len();
-        (first..first + self.stretches.len(), share * self.ids_per_job)
+        let first = share * self.row_ranges.len();
+        (first..first + self.row_ranges.len(), share * self.ids_per_job)
     }
 }
 
@@ -135,7 +136,8 @@ fn write_results(
     written.remove(0).and_then(output.finish)?.or_refuse()
 }
 
-/// An id without a row often has the only null, for which every row would look up its validity.
+/// Marks the results of unused ids valid. They are often the only nulls, and would force a validity
+/// lookup for every row when results are broadcast.
 fn without_unused_nulls(results: ArrayRef, is_unused: &dyn Fn(usize) -> bool) -> Result<ArrayRef> {
     if results.null_count() == 0 || !is_number(results.data_type()) {
         return Ok(results);
@@ -145,8 +147,8 @@ fn without_unused_nulls(results: ArrayRef, is_unused: &dyn Fn(usize) -> bool) ->
     array_of(results.data_type(), values_of(&results), Some(NullBuffer::new(valid)))
 }
 
-/// The state and the number of values of each of a job's partitions, over its rows.
-fn fold_stretch<F: Fold>(
+/// Aggregates a job's rows into a state and a value count for each of its partition ids.
+fn aggregate_rows<F: Fold>(
     column: &FoldInput<F>,
     mask: &Mask,
     ids: &[u32],
@@ -155,7 +157,7 @@ fn fold_stretch<F: Fold>(
 ) -> Vec<(F::State, u64)> {
     let HashAggregationJob { ids: share, rows } = job;
     let fold = &column.fold;
-    // The rows of other partitions go to one more entry, which spares a branch.
+    // Rows of partitions outside `share` go to a dummy last entry, which avoids a branch.
     let mut table = vec![(fold.identity(), 0); share.len() + 1];
     let first_id = share.start;
     let other_entry = share.len();

@@ -1,6 +1,8 @@
-//! Runs the functions that need all of a frame's values: order statistics, mode and DISTINCT.
+//! Evaluates holistic functions, which need all of a frame's values: order statistics, mode and
+//! DISTINCT.
 //!
-//! They work on items, which are the rows that count, numbered from the start of a task's span.
+//! They work on items: the non-null, unfiltered rows, numbered from 0 within the range of rows that
+//! a task's frames cover (its span).
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -15,7 +17,7 @@ use crate::kernels::strategy::{FrameShape, Strategy};
 use crate::runtime::simd::vectorized;
 use crate::spec::Result;
 
-/// What follows a task's frames from block to block, and gives answers of type `A`.
+/// State that slides along a task's frames from block to block, and produces answers of type `A`.
 pub trait BlockState<A> {
     /// Appends the answers of the rows from `first_row` on, whose frames are `pieces`.
     fn answer_block(
@@ -42,9 +44,9 @@ impl<S: SlidingState> BlockState<S::Answer> for S {
     }
 }
 
-/// A state that can learn of more items as they arrive.
+/// A state that accepts new items as a stream's batches arrive.
 pub trait GrowingState: Send + Sized {
-    /// Makes these rows the next items.
+    /// Appends these rows as the next items.
     fn admit(&mut self, context: EvalContext, rows: &[u32]);
     fn bytes(&self) -> usize;
 
@@ -81,7 +83,7 @@ pub trait Holistic: Send + Sync + 'static {
         writer: &mut Writer,
     ) -> Result<()>;
 
-    /// A task's way to write narrow frames of one piece from sorted lanes, if it has one.
+    /// An optional per-task writer that uses `SortedLanes`, for narrow frames without EXCLUDE.
     fn in_lanes<'a>(&'a self, _context: EvalContext<'a>) -> Option<WriteItems<'a>> {
         None
     }
@@ -96,13 +98,14 @@ pub trait Holistic: Send + Sync + 'static {
     }
 }
 
-/// Writes the results of frames whose items are the rows that count among some rows.
+/// Writes the results of a block, given the row range that its frames cover and their bounds. The
+/// bounds index the non-null, unfiltered rows of that range.
 pub type WriteItems<'a> = Box<dyn FnMut(Range<usize>, &Piece, &mut Writer) + 'a>;
 
 pub struct SlidingKernel<H: Holistic> {
     function: H,
-    /// Lives from batch to batch of a stream whose frames are much wider than its batches. Only one
-    /// task takes the lock.
+    /// State kept across batches, for a stream whose frames are much wider than its batches. Only
+    /// one task takes the lock.
     lasting: Mutex<Option<Lasting<H::Growing>>>,
     /// The rows that are being evaluated.
     rows: Range<usize>,
@@ -112,11 +115,11 @@ pub struct SlidingKernel<H: Holistic> {
 struct Lasting<S> {
     state: S,
     slider: Slider,
-    /// The ranks of the rows that it has admitted.
+    /// The rows added to `state`, as a range of indices among the non-null, unfiltered rows.
     items: Range<usize>,
 }
 
-/// Turns a block's frames into items.
+/// Scratch for converting a block's frame bounds from row numbers to item numbers.
 #[derive(Default)]
 struct ItemScratch {
     ranks: RankScratch,
@@ -124,7 +127,8 @@ struct ItemScratch {
 }
 
 impl ItemScratch {
-    /// The frames as items, of which the first has the rank `first`.
+    /// The block's frame bounds as item numbers. Item 0 is the row whose rank in the mask is
+    /// `first`.
     fn pieces(&mut self, context: EvalContext, block: &mut BlockFrames, first: usize) -> &[Piece] {
         let ranked = block.ranked(&context.inputs.mask, &mut self.ranks);
         self.items.resize_with(ranked.len(), Piece::default);
@@ -255,7 +259,8 @@ impl<H: Holistic> Kernel for SlidingKernel<H> {
         self.function.output(context)
     }
 
-    /// Scattered frames would need their whole span built anew for each batch.
+    /// Scattered frames wait for the partition's end, or each batch would rebuild the index over
+    /// their whole span.
     fn first_incomplete(&self, context: EvalContext, rows: Range<usize>) -> usize {
         if context.frames.motion == Motion::Scattered { rows.start } else { rows.end }
     }

@@ -1,4 +1,4 @@
-//! Totals over the distinct values of frames in any order, at O(log items) a frame.
+//! DISTINCT aggregates over frames in any order, by an offline sweep at O(log items) per frame.
 
 use super::point_tree::PointTree;
 use super::sides::{Outline, Sides, for_each_gap, ranges};
@@ -6,13 +6,13 @@ use super::sort::radix::{self, Keyed};
 use crate::runtime::interrupt::{checkpoint_at, checkpoint_at_query};
 use crate::runtime::schedule::Schedule;
 
-/// In place of an item, where a value doesn't occur again.
+/// The value of `next` for the last occurrence of a value.
 const NEVER: u32 = u32::MAX;
 
-/// Each frame's total of `weight`, over one item for each of its distinct codes. Nothing is ever
-/// subtracted, so only a frame's own values touch its total.
+/// For each frame, the sum of `weight` over one item per distinct value. `codes` holds each item's
+/// dictionary code. Nothing is subtracted, so values outside a frame can't affect its sum.
 ///
-/// A value of a frame falls under just one of three cases:
+/// With the excluded rows called the gap, each distinct value falls under exactly one case:
 ///
 /// ```text
 ///        start   gap     end
@@ -51,7 +51,7 @@ struct Occurrences {
     by_code: Vec<Keyed>,
     /// For each item, the next that has its code.
     next: Vec<u32>,
-    /// For each item, one more than the last before it that has its code, or 0.
+    /// For each item, one past the previous item with the same code, or 0 if there is none.
     after_previous: Vec<u32>,
 }
 
@@ -89,8 +89,8 @@ struct Sweep<'a, T, W, A> {
 }
 
 impl<T: Copy + Default, W: Fn(usize) -> T, A: Fn(T, T) -> T + Copy> Sweep<'_, T, W, A> {
-    /// Takes the frames from the last start to the first, with each value in the tree only at its
-    /// first occurrence from that start on.
+    /// Sweeps the frames by descending start. The tree holds each value only at its first
+    /// occurrence at or after the current start.
     fn add_first_occurrences(&mut self, schedule: Schedule) {
         let Self { frames, occurrences, weight, add, tree, totals } = self;
         let keyed = |(frame, row)| Keyed { key: Outline::of(frame).start.into(), row };
@@ -114,12 +114,14 @@ impl<T: Copy + Default, W: Fn(usize) -> T, A: Fn(T, T) -> T + Copy> Sweep<'_, T,
         }
     }
 
-    /// Takes each gap's frames in the order of their starts. A value of the gap enters the tree, at
-    /// its first occurrence after the gap, once the start has passed its last one before the gap.
+    /// Adds the values whose first occurrence is excluded. Sweeps each gap's frames by ascending
+    /// start: a value in the gap enters the tree, at its first occurrence after the gap, once the
+    /// start has passed its last occurrence before the gap.
     fn add_hidden_by_gaps(&mut self) {
         let Self { frames, occurrences, weight, add, tree, totals } = self;
         let outline = |frame: u32| Outline::of(&frames[frame as usize]);
-        // The start from which each value is hidden, and the item at which it comes back.
+        // For each value in the gap: the smallest frame start for which its first occurrence is in
+        // the gap, and its first item after the gap.
         let mut hidden: Vec<(u32, usize)> = Vec::new();
         for_each_gap(frames, |members| {
             let gap = outline(members[0]).gap();

@@ -9,8 +9,8 @@ const FANOUT: usize = 16;
 /// one such item to the next in O(log distance).
 #[derive(Default)]
 pub struct FirstOccurrences {
-    /// Level 0 has, for each item, the least start of a range in which it is the first with its
-    /// code. An entry of a later level is the least of [`FANOUT`] entries of the level below.
+    /// Level 0 holds, for each item, the smallest range start for which it is the first occurrence
+    /// of its dictionary code. Each higher level holds the minima of [`FANOUT`] entries below.
     levels: Vec<Vec<u32>>,
     /// For each code, one more than its last item so far, or 0.
     after_last: Vec<u32>,
@@ -47,7 +47,8 @@ impl FirstOccurrences {
         }
     }
 
-    /// Looks under some entries of a level. Only at the two ends of `items` can it descend in vain.
+    /// Searches the subtrees of `entries` at `level`. A descent can find nothing only at the two
+    /// ends of `items`.
     fn list_under(
         &self,
         level: usize,

@@ -31,8 +31,9 @@ pub fn in_mo_order<S: SlidingState>(
     answers
 }
 
-/// The frames along a Hilbert curve through their starts and ends, which needs no tuning to their
-/// widths. Those around one large gap make a trip of their own, so that it stays out meanwhile.
+/// Orders the frames along a Hilbert curve through (start, end), which needs no tuning to their
+/// widths. Frames that exclude the same large peer group are visited together, as a separate trip,
+/// so that the group isn't removed and reinserted for each.
 fn tour(frames: &[Sides], schedule: Schedule) -> Vec<Keyed> {
     let outlines = frames.iter().map(Outline::of);
     let bits = u32::BITS - outlines.clone().fold(0, |all, it| all | it.end).leading_zeros();
@@ -55,8 +56,8 @@ fn tour(frames: &[Sides], schedule: Schedule) -> Vec<Keyed> {
     tour
 }
 
-/// Whether a trip through some frames with one gap costs less than to take the gap out and put it
-/// back for each.
+/// Whether a separate trip through these frames, which share a gap, costs less than removing and
+/// reinserting the gap for each.
 fn repays_a_trip(frames: &[Sides], members: &[u32]) -> bool {
     let outlines = members.iter().map(|&member| Outline::of(&frames[member as usize]));
     let spread = |edge: fn(Outline) -> u32| {

@@ -65,8 +65,8 @@ impl<S: Copy + Default> PointTree<S> {
         let mut end = first_leaf + leaves.end;
         let mut total = S::default();
         while start < end {
-            // An odd edge cuts a pair of siblings, so the one inside the range is taken now. An even
-            // edge reads the identity from node 0 instead, which saves a branch.
+            // An odd edge cuts a pair of siblings, so the one inside the range is taken now. An
+            // even edge reads the identity from node 0 instead, which saves a branch.
             total = combine(total, self.nodes[start * (start % 2)]);
             total = combine(total, self.nodes[(end - 1) * (end % 2)]);
             start = start.div_ceil(2);

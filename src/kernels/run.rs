@@ -8,14 +8,14 @@ use crate::runtime::simd::vectorized;
 
 const ROWS_LISTED_AT_ONCE: usize = 128;
 
-/// Where one end of the frame lies for each row of a run.
+/// One frame bound (start or end) for each row of a run.
 #[derive(Clone, Copy, Debug)]
 pub enum Edge<'a> {
-    /// Here for all rows.
+    /// The same position for all rows.
     Fixed(usize),
-    /// Here for the first row, and one further for each next row.
+    /// This position for the first row, advancing by one per row.
     Moving(usize),
-    /// Wherever the index vector says.
+    /// An explicit position for each row.
     Listed(&'a [u32]),
 }
 
@@ -27,7 +27,7 @@ pub struct Run<'a> {
     pub end: Edge<'a>,
 }
 
-/// An entry for each position from `base` on.
+/// A slice indexed by absolute position: `entries[0]` belongs to position `base`.
 pub struct OffsetSlice<'a, T> {
     entries: &'a [T],
     base: usize,
@@ -55,7 +55,8 @@ impl<'a> Edge<'a> {
         }
     }
 
-    /// How many of the first `len` rows have this edge at or before `limit`, if it never moves back.
+    /// How many of the first `len` rows have this edge at or before `limit`, if it never moves
+    /// back.
     #[inline]
     pub fn rows_up_to(self, limit: usize, len: usize) -> usize {
         match self {
@@ -81,7 +82,7 @@ impl<'a> Edge<'a> {
         }
     }
 
-    /// The least and the greatest that the edge of one of `len` rows is past that row's number.
+    /// The minimum and maximum of `self.at(row) - row` over the first `len` rows.
     #[inline(always)]
     fn distances(self, len: usize) -> (i64, i64) {
         match self {
@@ -107,7 +108,7 @@ impl<'a> Edge<'a> {
         }
     }
 
-    /// The edge of `len` rows as an index vector, which it may be already.
+    /// The bounds of `len` rows as an index vector. Uses `scratch` unless they are listed already.
     pub fn listed(self, len: usize, scratch: &'a mut Vec<u32>) -> &'a [u32] {
         if let Self::Listed(positions) = self {
             return positions;
@@ -119,7 +120,7 @@ impl<'a> Edge<'a> {
         })
     }
 
-    /// Copies each row's entry of a table that starts at position `base`.
+    /// Gathers each row's entry from `table`, whose first entry belongs to position `base`.
     #[inline(always)]
     pub fn look_up<T: Clone>(self, table: &[T], base: usize, out: &mut [T]) {
         match self {
@@ -167,7 +168,8 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Frame `i` lies within the rows `first start + i + reach`.
+    /// The offsets that frames cover, relative to the first frame's start plus their own index:
+    /// frame `i` lies within `start.at(0) + i + reach`.
     pub fn reach(self) -> Range<i64> {
         let first = self.start.at(0) as i64;
         vectorized!(
@@ -212,7 +214,8 @@ impl<'a> Run<'a> {
         part.len
     }
 
-    /// Joins each row's entries of two tables: one at its start and one at its end.
+    /// For each frame, combines the entry of `at_start` at its start with that of `at_end` at its
+    /// end.
     #[inline(always)]
     pub fn join<T, R>(
         self,

@@ -1,4 +1,4 @@
-//! A frame as the items on both sides of what EXCLUDE takes out of it.
+//! Frames with EXCLUDE, as the ranges of items before and after the excluded rows.
 
 use std::ops::Range;
 
@@ -66,7 +66,7 @@ impl Outline {
     }
 }
 
-/// Visits the numbers of the frames that share a gap, for each gap that isn't empty.
+/// For each non-empty gap, calls `visit` with the indices of the frames that share it.
 pub fn for_each_gap(frames: &[Sides], visit: impl FnMut(&mut [u32])) {
     let gap = |frame: &u32| Outline::of(&frames[*frame as usize]).gap();
     let mut split = Vec::from_iter((0..frames.len() as u32).filter(|it| !gap(it).is_empty()));

@@ -14,7 +14,8 @@ pub trait SlidingState {
     /// The result for the `count` items that it holds.
     fn answer(&mut self, count: usize) -> Self::Answer;
 
-    /// Moves the `held` items on by one for each slot, and answers there.
+    /// Slides the frame `held` forward by one item for each element of `out`, and writes each
+    /// answer.
     #[inline(always)]
     fn step_on(&mut self, held: Range<usize>, out: &mut [Self::Answer]) {
         step_by_step(self, held, out);
@@ -34,7 +35,8 @@ pub fn step_by_step<B: SlidingState + ?Sized>(
     }
 }
 
-/// The starts and ends of one piece of many frames.
+/// The start and end bounds of one contiguous piece of each frame. EXCLUDE splits a frame into up
+/// to three pieces.
 pub type Piece = (Vec<u32>, Vec<u32>);
 
 /// The items that a [`SlidingState`] holds: up to three ranges, as EXCLUDE leaves them.
@@ -44,7 +46,7 @@ pub struct Slider {
 }
 
 impl Slider {
-    /// Answers for each frame in turn, at a cost of the distance that their edges move.
+    /// Appends each frame's answer. The cost is the total distance that the frame bounds move.
     #[inline(always)]
     pub fn slide<B: SlidingState>(
         &mut self,
@@ -87,7 +89,8 @@ impl Slider {
         self.held[0] = held;
     }
 
-    /// Costs the items that only one of the two frames has. A frame's ranges must be in order.
+    /// Updates `state` to hold `frame`, at one operation per item in the symmetric difference with
+    /// the previous frame. A frame's ranges must be in order.
     #[inline(always)]
     pub fn move_to<B: SlidingState, const N: usize>(
         &mut self,

@@ -1,7 +1,7 @@
-//! Every algorithm that can answer a stretch of frames, and the one place that picks among them.
+//! The algorithms that can evaluate a run of frames, and the cost rules that choose among them.
 //!
-//! [`Strategy::can_run`] says where an algorithm is right, and [`Strategy::pays`] where it is worth
-//! it. The `strategies` benchmark times each against the others that can run in its place.
+//! [`Strategy::can_run`] says where an algorithm is correct, and [`Strategy::pays`] where it is
+//! likely to be fastest. The `strategies` benchmark times each against the others that can run.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -32,37 +32,38 @@ pub enum Strategy {
 
 /// Below this width, a pivot's mispredicted branch costs more than scans that have no branch.
 const NARROWEST_AROUND_CORE: usize = 24;
-/// One vector pass for each row of reach beats two scalar scans up to here.
+/// Up to this reach, one SIMD pass per row of reach beats two scalar scans.
 const WIDEST_BY_SHIFTS: usize = 16;
 /// Wider frames need more levels of a sparse table than two scans around a pivot cost.
 const WIDEST_BY_SPARSE_TABLE: usize = 127;
-/// A stripe reads a frame's width more values than it has rows, so a run must be this many frames
-/// long to gain.
+/// Each stripe reads one frame width of extra values, so stripes pay only if a run is at least this
+/// many frame widths long.
 const MIN_WIDTHS_IN_STRIPES: usize = 2;
-/// Fewer rows don't repay loading their values apart from the rest of the block's.
+/// Shorter runs don't repay loading their values separately from the rest of the block.
 const MIN_IN_ANCHORED_STRIPES: usize = 128;
-/// The error bound of a variance allows one anchor for this many blocks of values.
+/// Variance's error bound lets this many blocks of values share one anchor, the value that is
+/// subtracted from them to avoid cancellation.
 pub const MAX_BLOCKS_AT_ANCHOR: usize = 4;
 /// The values of a narrow run are loaded at once, and this many blocks of them stay in cache.
 pub const MAX_BLOCKS_LOADED: usize = 3;
-/// A table costs each row of its span a thirtieth or so of what the tree costs each frame.
+/// A disjoint sparse table's cost per row of span is about 1/32 of a segment tree's cost per frame.
 const MAX_TABLE_ROWS_PER_FRAME: usize = 32;
-/// A pass over a wider frame for each row costs more than ranking the values does.
+/// For wider frames, one pass over the frame per row costs more than ranking the values.
 const WIDEST_IN_SORTED_LANES: usize = 128;
-/// Past this, building a state anew for each of a stream's batches costs more than a slower state
-/// that lasts.
+/// With more items per frame evaluated, rebuilding the state for each batch of a stream costs more
+/// than keeping a slower state across batches.
 const MAX_ITEMS_PER_FRAME: usize = 4;
 
-/// What is known about some frames and their function.
+/// The properties of a set of frames, and of their function, that decide the strategy.
 pub enum FrameShape<'a> {
     Forward(&'a ForwardShape<'a>),
-    /// A fold over so many frames in any order, which cover `span` rows.
+    /// A fold over `frames` frames in any order, which together cover `span` rows.
     Scattered {
         frames: usize,
         span: usize,
     },
-    /// A function of all of a frame's values, over frames that cover so many `items`. Only an
-    /// evaluation's last task may keep its state for the next.
+    /// A holistic function, over frames that together cover `items` non-null, unfiltered rows. Only
+    /// an evaluation's last task may keep its state for the next evaluation.
     Holistic {
         frames: usize,
         items: usize,
@@ -84,12 +85,12 @@ pub struct Properties {
     pub has_anchored_stripes: bool,
 }
 
-/// A fold over frames whose ends never move back.
+/// A fold over frames whose bounds never move backward.
 pub struct ForwardShape<'a> {
     run: Run<'a>,
     operation: Properties,
     block_rows: usize,
-    /// These take a pass over the run, so they are found only if asked for, and once.
+    /// `reach` and `widest` each take a pass over the run, so they are computed lazily.
     reach: OnceCell<Range<i64>>,
     widest: OnceCell<usize>,
 }
@@ -115,7 +116,8 @@ impl<'a> ForwardShape<'a> {
         self.run.start.at(0) != self.run.start.at(self.run.len - 1)
     }
 
-    /// Whether its frames are one that moves a row at a time, for a row in each stripe at least.
+    /// Whether the frames have one non-zero width and advance a row at a time, with at least one
+    /// frame for each of the four stripes.
     fn slides(&self) -> bool {
         matches!((self.run.start, self.run.end), (Edge::Moving(start), Edge::Moving(end)) if start < end)
             && self.run.len >= 4
@@ -215,7 +217,8 @@ impl Strategy {
 
     /// Whether it is likely to beat the later strategies. This looks at a few frames at most.
     fn pays(self, shape: &FrameShape) -> bool {
-        // With one start, all frames are prefixes of the last, which a wide core's one scan gives.
+        // If the start is fixed, all frames are prefixes of the last, and `WideCore` needs one
+        // scan.
         let narrow = |test: fn(&ForwardShape) -> bool| matches!(shape, FrameShape::Forward(it) if it.start_moves() && test(it));
         let is_long = |it: &ForwardShape| it.run.len >= MIN_WIDTHS_IN_STRIPES * it.run.width(0);
         fn is_listed_within(shape: &ForwardShape, widest: usize) -> bool {
@@ -252,7 +255,7 @@ impl Strategy {
 /// Picks strategies for one call, and remembers which it picked.
 #[derive(Default)]
 pub struct Chooser {
-    /// Taken wherever it can run, for tests and measurements.
+    /// Used wherever it can run, for tests and benchmarks.
     forced: Option<Strategy>,
     used: AtomicU32,
 }

@@ -1,4 +1,4 @@
-//! Counts that go up and down by one, and the first of the greatest.
+//! Frequency counters for `mode`: increment, decrement, and find the first maximum.
 
 const FANOUT: usize = 32;
 
@@ -14,7 +14,7 @@ pub struct Tallies {
 }
 
 impl Tallies {
-    /// So many counts of 0.
+    /// Creates `slots` counters, all 0.
     pub fn new(slots: usize) -> Self {
         let padded = |entries: usize| entries.max(1).next_multiple_of(FANOUT);
         let sizes = std::iter::successors(Some(padded(padded(slots) / FANOUT)), |&entries| {
@@ -41,7 +41,7 @@ impl Tallies {
         self.counts[slot] -= 1;
     }
 
-    /// The first slot that has the greatest count.
+    /// The lowest index that has the greatest count.
     #[inline(always)]
     pub fn first_greatest(&mut self) -> usize {
         'descent: loop {
@@ -59,7 +59,7 @@ impl Tallies {
     }
 }
 
-/// The place and the value of the first greatest entry in one node of a level.
+/// The index in `level` and the value of the first maximum within one node.
 #[inline(always)]
 fn first_greatest(level: &[u32], node: usize) -> (usize, u32) {
     let entries = &level.as_chunks::<FANOUT>().0[node];

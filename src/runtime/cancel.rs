@@ -1,4 +1,4 @@
-//! Ways to stop long calls, and to run them a little at a time.
+//! Cancellation and time slicing of long calls.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -10,9 +10,9 @@ use crate::spec::{Error, Result};
 
 /// Stops calls from another thread. Clones share their state.
 ///
-/// A call that is stopped gives an error of kind [`Cancelled`](crate::ErrorKind::Cancelled), and
-/// never a part of its result. A stream then gives that error for good. In a program that is built
-/// with `panic = "abort"`, a call that has begun runs to its end.
+/// A cancelled call returns an error of kind [`Cancelled`](crate::ErrorKind::Cancelled), never a
+/// partial result. A stream then returns that error from then on. In a program built with
+/// `panic = "abort"`, a call that has started runs to completion.
 ///
 /// ```
 /// use arrow_array::record_batch;
@@ -33,7 +33,7 @@ use crate::spec::{Error, Result};
 pub struct Cancellation(Arc<Signal>);
 
 impl Cancellation {
-    /// One that hasn't been cancelled.
+    /// Creates a handle that hasn't been cancelled.
     pub fn new() -> Self {
         Self::default()
     }
@@ -54,7 +54,7 @@ impl Cancellation {
     }
 }
 
-/// Long calls that are run in steps of bounded time, for a caller that must not be held for long.
+/// Runs long calls in time slices, for a caller that must not block for long.
 ///
 /// The work keeps its stack on a thread of its own, which runs only during a step. So with
 /// [`Options::parallel`](crate::Options::parallel) off, it uses just the core that the caller waits
@@ -87,7 +87,8 @@ pub struct Steps<T> {
 }
 
 impl<T: Send + 'static> Steps<T> {
-    /// Holds `work` until the first step. It fails if no thread can be started.
+    /// Prepares `work`, which doesn't start until the first step. Fails if no thread can be
+    /// spawned.
     pub fn new(work: impl FnOnce() -> T + Send + 'static) -> Result<Self> {
         let signal = Arc::new(Signal::default());
         signal.set_paused(true);
@@ -95,15 +96,15 @@ impl<T: Send + 'static> Steps<T> {
         let watched = signal.clone();
         let thread = thread::Builder::new().name("windrow-steps".to_owned()).spawn(move || {
             watched.wait_while_paused();
-            // Nobody listens after a drop.
+            // The send fails if the `Steps` was dropped, which is fine.
             drop(sender.send(watching(&watched, work)));
         });
         let thread = thread.map_err(|error| Error::io("can't start a thread", error))?;
         Ok(Self { signal, outcome, thread: Some(thread) })
     }
 
-    /// Lets the work go on for at most this long. Gives its outcome once, when it has ended. A panic
-    /// in the work goes on from here.
+    /// Runs the work for at most `most`. Returns its result once, when it has finished. A panic in
+    /// the work is resumed on the calling thread.
     pub fn step(&mut self, most: Duration) -> Option<T> {
         self.signal.set_paused(false);
         let outcome = self.outcome.recv_timeout(most);

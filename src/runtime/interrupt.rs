@@ -1,8 +1,8 @@
-//! Lets another thread pause or stop the work on this one, and on the threads that share it.
+//! Cooperative pausing and cancellation of a call, including its tasks on other threads.
 //!
-//! Long loops call [`checkpoint`]. A stop unwinds from there to [`interruptible`], which every way
-//! into the library passes. So no kernel has an error path for it, and no half-written buffer can
-//! ever be taken for a result.
+//! Long loops call [`checkpoint`]. Cancellation unwinds from there to [`interruptible`], which
+//! wraps every entry point of the library. So kernels need no error path for it, and a half-written
+//! buffer can't be mistaken for a result.
 
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
@@ -55,7 +55,7 @@ impl Signal {
     }
 }
 
-/// A thread's tie to a signal.
+/// A thread's subscription to a signal.
 #[derive(Clone)]
 pub struct Watch {
     signal: Arc<Signal>,
@@ -66,7 +66,7 @@ pub struct Watch {
 thread_local! {
     /// What the caller has asked this thread to watch.
     static WATCHED: RefCell<Option<Watch>> = const { RefCell::new(None) };
-    /// The same, while an [`interruptible`] waits to catch the stop.
+    /// The signal that checkpoints test. Set only while an [`interruptible`] can catch the unwind.
     static ARMED: RefCell<Option<Watch>> = const { RefCell::new(None) };
 }
 
@@ -88,7 +88,7 @@ fn with_watch<R>(
     work()
 }
 
-/// Has the library's calls within `work` follow the signal.
+/// Makes the library calls within `work` obey `signal`.
 pub fn watching<R>(signal: &Arc<Signal>, work: impl FnOnce() -> R) -> R {
     with_watch(&WATCHED, Some(Watch { signal: signal.clone(), may_pause: true }), work)
 }
@@ -112,17 +112,17 @@ pub fn interruptible<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     }
 }
 
-/// What the threads that share this one's work must watch.
+/// The watch to pass to pool threads that run tasks for this thread.
 pub fn for_helpers() -> Option<Watch> {
     ARMED.with_borrow(|watch| Some(Watch { may_pause: false, ..watch.clone()? }))
 }
 
-/// Runs a share of the work of the thread that gave `watch`.
+/// Runs a task on behalf of the thread that `watch` came from.
 pub fn helping<R>(watch: &Option<Watch>, work: impl FnOnce() -> R) -> R {
     with_watch(&ARMED, watch.clone(), work)
 }
 
-/// Waits here while the work is paused, and leaves it if it is stopped.
+/// Blocks while the work is paused, and unwinds if it is cancelled.
 pub fn checkpoint() {
     let is_stopped = |Watch { signal, may_pause }: &Watch| {
         if *may_pause {
@@ -130,13 +130,13 @@ pub fn checkpoint() {
         }
         signal.is_stopped()
     };
-    // Where a panic aborts, so would this, and a stop is only seen by the next call.
+    // With `panic = "abort"` unwinding would abort, so only the next call sees the cancellation.
     if ARMED.with_borrow(|watch| watch.as_ref().is_some_and(is_stopped)) && cfg!(panic = "unwind") {
         panic::resume_unwind(Box::new(Stopped));
     }
 }
 
-/// A slice in stretches, with a checkpoint before each but the first.
+/// Iterates over a slice in chunks, with a checkpoint before each but the first.
 #[inline(always)]
 pub fn stretches<T>(values: &[T]) -> impl Iterator<Item = &[T]> {
     values.chunks(STEPS_BETWEEN_CHECKPOINTS).enumerate().map(|(index, stretch)| {

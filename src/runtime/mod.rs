@@ -1,4 +1,5 @@
-//! How work meets the machine: threads, caches, instruction sets and fresh pages.
+//! The execution support that kernels share: threads, cache blocking, SIMD dispatch, output
+//! allocation and cancellation.
 //!
 //! Kernels are bound by memory, not by arithmetic. So work is cut into blocks that stay in cache,
 //! each output is allocated once, and the next block is prefetched. Nothing here changes a result.

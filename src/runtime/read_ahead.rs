@@ -1,8 +1,8 @@
-//! Brings a column's next block into the cache while this one is worked on, be it input or output.
+//! Software prefetching of the next block of input and output columns.
 //!
-//! A block is read in one pass and worked on in several, during which memory would idle. A CPU
-//! tracks few misses at once, so the block is asked for in small parts, by whichever loop runs.
-//! All of this is a hint, and no result depends on it.
+//! A block is read in one pass and processed in several more, during which the memory bus would be
+//! idle. A CPU tracks only a few outstanding misses, so whichever loop is running prefetches the
+//! next block a little at a time. Prefetches are hints, and no result depends on them.
 
 use std::cell::Cell;
 
@@ -11,10 +11,10 @@ use super::arch::{HAS_PREFETCH, prefetch};
 const LINE_BYTES: usize = 64;
 const AHEAD_BYTES: usize = 8 << 10;
 const OUTPUT_AHEAD_BYTES: usize = 32 << 10;
-/// A read this close behind what was asked for is in the same column.
+/// A read within this distance of a prefetch range's end is taken to be in the same column.
 const SAME_COLUMN_BYTES: usize = 256 << 10;
 
-/// The addresses in one column that are still to be asked for.
+/// The address range of one column that is still to be prefetched.
 #[derive(Clone, Copy)]
 struct Upcoming {
     next: usize,
@@ -22,12 +22,12 @@ struct Upcoming {
 }
 
 thread_local! {
-    /// The two columns that were read last, the later one first, and the one that is written.
+    /// The two input columns read last, most recent first, and then the output column.
     static COLUMNS: [Cell<Upcoming>; 3] =
         const { [const { Cell::new(Upcoming { next: 0, end: 0 }) }; 3] };
 }
 
-/// Says that this thread has read `values`, and will read on from there.
+/// Records that this thread has read `values`, and will continue sequentially after them.
 #[inline]
 pub fn expect_after<T>(values: &[T]) {
     if !HAS_PREFETCH {
@@ -47,7 +47,7 @@ pub fn expect_after<T>(values: &[T]) {
     });
 }
 
-/// Says that this thread will fill `unwritten` from its front.
+/// Records that this thread will fill `unwritten` sequentially.
 #[inline]
 pub fn expect_to_write<T>(unwritten: &[T]) {
     if !HAS_PREFETCH {
@@ -61,13 +61,13 @@ pub fn expect_to_write<T>(unwritten: &[T]) {
     });
 }
 
-/// [`fetch`] as a call, for code that is copied often and asks seldom.
+/// [`fetch`] as a call, for code that is copied often and prefetches seldom.
 #[inline(never)]
 pub fn fetch_out_of_line(values: usize) {
     fetch(values);
 }
 
-/// Asks for as much of each column as this many 8-byte values take.
+/// Prefetches up to `8 * values` more bytes of each tracked column.
 #[inline(always)]
 pub fn fetch(values: usize) {
     if !HAS_PREFETCH {

@@ -40,7 +40,7 @@ pub fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
 
 #[inline(always)]
 pub fn dispatch<R>(work: impl FnOnce() -> R) -> R {
-    // Each step of a block's work starts here, so this spreads the reading over them.
+    // Every pass over a block starts here, so this spreads the prefetches across the passes.
     read_ahead::fetch_out_of_line(128);
     arch::on_best_cpu(work)
 }

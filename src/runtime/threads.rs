@@ -13,7 +13,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 /// The process that first used the global pool, or 0.
 static GLOBAL_POOL_OWNER: AtomicU32 = AtomicU32::new(0);
 
-/// A forked child's pool, and that child. It is never dropped, since a grandchild couldn't.
+/// A forked child's process id and pool. The pool is leaked: a grandchild, which lacks its threads,
+/// couldn't drop it.
 static CHILD_POOL: Mutex<Option<(u32, &'static ThreadPool)>> = Mutex::new(None);
 
 enum Pool {
@@ -39,7 +40,7 @@ impl Pool {
 }
 
 fn child_pool(this_process: u32) -> Option<&'static ThreadPool> {
-    // A thread that the fork left behind may hold the lock, so nobody waits for it.
+    // The lock may be held by a thread that didn't survive the fork, so never block on it.
     let mut started = CHILD_POOL.try_lock().ok()?;
     if started.is_none_or(|(owner, _)| owner != this_process) {
         let pool = ThreadPoolBuilder::new().build().ok()?;
@@ -68,7 +69,8 @@ pub fn for_each_index(count: usize, max_threads: usize, work: &(dyn Fn(usize) + 
         indices.take_while(|&index| index < count).for_each(work)
     };
     let in_parallel = || {
-        // Each job that runs holds scratch memory, so a limit on threads is one on jobs.
+        // Each running job holds scratch memory, so enforce `max_threads` by spawning that many
+        // jobs.
         if max_threads < count.min(rayon::current_num_threads()) {
             spawn(max_threads, &take_turns)
         } else {

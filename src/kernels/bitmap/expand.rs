@@ -24,11 +24,11 @@ type ByteTable = [[u8; 8]; 256];
 struct Tables {
     /// The number of ones below the bit.
     rank: ByteTable,
-    /// The place of the last one at or below the bit, or `NONE`.
+    /// The bit index of the last one at or below the bit, or `NONE`.
     last: ByteTable,
-    /// The place of the first one at or above the bit, or `NONE`.
+    /// The bit index of the first one at or above the bit, or `NONE`.
     next: ByteTable,
-    /// The places of the ones, in order.
+    /// The bit indices of the ones, in order.
     select: ByteTable,
 }
 
@@ -67,9 +67,9 @@ enum ByteOrder {
 impl Bitmap {
     /// Writes one number for each of `positions` to `out`, a byte of the bitmap at a time.
     ///
-    /// `fill(byte, position, carry, slots)` writes the eight slots of the byte at `position`, and
-    /// returns the carry for the next byte. The carry is the answer for a bit that no one in its own
-    /// byte affects, so a word of zeros is filled with it.
+    /// `fill(byte, position, carry, slots)` writes the eight outputs of the byte at `position`, and
+    /// returns the carry for the next byte. The carry is the answer for a bit that no set bit in
+    /// its own byte affects, so a word of zeros is filled with it.
     #[inline(always)]
     fn expand(
         &self,
@@ -125,8 +125,8 @@ impl Bitmap {
 
     /// Replaces each position by its rank. O(positions).
     ///
-    /// Positions that lie close together are looked up in a table of all ranks between the least and
-    /// the greatest. Sparse ones are ranked one by one.
+    /// Positions that lie close together are looked up in a table of all ranks between the least
+    /// and the greatest. Sparse ones are ranked one by one.
     pub fn rank_each(&self, positions: &mut [u32], scratch: &mut Vec<u32>) {
         vectorized!({
             let least =
@@ -247,7 +247,7 @@ impl Bitmap {
     }
 }
 
-/// Makes a table's places absolute, with `otherwise` for `NONE`.
+/// Converts a table's bit indices to absolute positions, with `otherwise` for `NONE`.
 #[inline(always)]
 fn places(bits: &[u8; 8], base: u32, otherwise: u32) -> [u32; 8] {
     let mut places = [0; 8];

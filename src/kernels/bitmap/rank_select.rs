@@ -43,7 +43,8 @@ impl Bitmap {
         self.count_new_words();
     }
 
-    /// Extends `ranks` over appended words. Earlier entries stay valid, so appending is O(new bits).
+    /// Extends `ranks` over appended words. Earlier entries stay valid, so appending is O(new
+    /// bits).
     fn count_new_words(&mut self) {
         debug_assert!(u32::try_from(self.len()).is_ok());
         let words = self.bits.words();

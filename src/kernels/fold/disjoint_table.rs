@@ -23,7 +23,7 @@ pub struct DisjointSparseTable<F: Fold> {
     prefixes: Vec<F::State>,
     /// From a position to the end of its chunk.
     suffixes: Vec<F::State>,
-    /// Level after level. An entry leaves out its own chunk, which the two scans above cover.
+    /// The levels, concatenated. An entry excludes its own chunk, which the two scans above cover.
     levels: Vec<F::State>,
     chunks: usize,
     entries: LevelEntries,
@@ -81,7 +81,7 @@ impl<F: Fold> DisjointSparseTable<F> {
         }
         let height = log2(self.chunks as u32 - 1) as usize + 1;
         self.levels = identities(fold, height * self.chunks);
-        // About once a block of rows.
+        // Renormalize every 64 chunks, which is about once a block.
         let settled =
             |edge: usize, state| if edge.is_multiple_of(64) { fold.settle(state) } else { state };
         // Level 0 has nothing between a chunk and the middle.

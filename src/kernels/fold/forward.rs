@@ -1,4 +1,4 @@
-//! Folds frames whose ends never move back, by whichever strategy is chosen for them.
+//! Folds frames whose bounds never move backward, dispatching to the chosen strategy.
 
 use std::ops::Range;
 
@@ -24,7 +24,8 @@ pub struct ForwardFolder<'a, F: Fold> {
     edges: [Vec<u32>; 2],
     sparse_table: SparseTable<F::State>,
     pivots: Pivots,
-    /// The last frame of the last wide run, which a running frame's next run extends.
+    /// The range and state of the last wide frame, so that a running aggregate can continue from
+    /// it.
     last_frame: Option<(Range<usize>, F::State)>,
 }
 
@@ -62,7 +63,8 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
         }
     }
 
-    /// Folds as many leading frames as hold a common core, whose total comes from the tree.
+    /// Folds the leading frames that share a common range of rows (the core), whose total comes
+    /// from the segment tree. Returns how many it folded.
     fn fold_wide(&mut self, column: &FoldInput<F>, run: Run, out: &mut [F::State]) -> usize {
         let fold = &column.fold;
         let longest_scan = MAX_BLOCKS_LOADED * self.block_rows;

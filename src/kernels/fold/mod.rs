@@ -1,6 +1,13 @@
-//! Folds an associative operation over many frames, at a cost that doesn't grow with their width.
+//! Aggregating each frame on its own costs the frame's width for every row. These kernels fold a
+//! monoid (an associative operation with an identity) over many frames, at a cost per frame that
+//! doesn't grow with the width.
 //!
-//! Only a frame's own values touch its result, unless the operation has an exact inverse.
+//! Frames that move forward use prefix sums, or a suffix scan joined to a prefix scan;
+//! `ForwardFolder` dispatches among the variants. Frames in any order use a disjoint sparse table
+//! or a segment tree.
+//!
+//! Nothing is subtracted unless the operation has an exact inverse, so a NaN or a huge value
+//! outside a frame can't affect its result.
 
 mod disjoint_table;
 mod forward;

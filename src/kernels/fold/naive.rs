@@ -55,8 +55,8 @@ pub fn total<F: Fold>(fold: &F, values: &[F::Value]) -> F::State {
     values.iter().fold(fold.identity(), |state, value| fold.combine(&state, &fold.lift(value)))
 }
 
-/// Gives `kernel` forward runs of many shapes with the whole column, and checks the states that it
-/// writes. It says whether it took the run, and must take some.
+/// Runs `kernel` on forward runs of many shapes, passing it the whole column, and checks the states
+/// that it writes. `kernel` returns false to skip a run, but must accept at least ten.
 pub fn check_runs<F: Fold<Value = i64, State: PartialEq + Debug>>(
     fold: &F,
     mut kernel: impl FnMut(Run, &[i64], &mut [F::State]) -> bool,

@@ -1,17 +1,17 @@
-//! What a fold is, and how it reads its column.
+//! The monoid that the fold kernels are generic over, and how it reads its column.
 
 use std::ops::Range;
 
 use crate::kernels::strategy::Properties;
 use crate::runtime::schedule::scratch_slice;
 
-/// An associative operation with an identity. It needn't be commutative.
+/// A monoid: an associative operation with an identity. It needn't be commutative.
 pub trait Fold: Sized + Sync {
-    /// What one row contributes. A row that doesn't count has a value that changes nothing.
+    /// One row's input. A null or filtered row has the value `blank`, which lifts to the identity.
     type Value: Clone;
     type State: Clone + Send + Sync;
 
-    /// Commutative, and one or two vector instructions.
+    /// The operation is commutative, and takes one or two SIMD instructions.
     const VECTORIZES: bool = false;
     /// Combining a state with itself changes nothing, so ranges may overlap.
     const IDEMPOTENT: bool = false;
@@ -68,17 +68,17 @@ pub trait Fold: Sized + Sync {
         None::<Self>
     }
 
-    /// The same state in a form that loses less precision when it grows. Called about once a block.
+    /// Renormalizes a state so that it loses less precision as it grows. Called about once a block.
     #[inline(always)]
     fn settle(&self, state: Self::State) -> Self::State {
         state
     }
 }
 
-/// Writes the values of the rows from a first one on.
+/// Fills the slice with the values of consecutive rows, starting at the given row.
 type Load<'a, V> = dyn Fn(usize, &mut [V]) + Sync + 'a;
 
-/// A column as an operation sees it.
+/// An operation, with a loader for its input column.
 pub struct FoldInput<'a, F: Fold> {
     pub fold: F,
     pub load: Box<Load<'a, F::Value>>,

@@ -1,4 +1,4 @@
-//! Operations on plain numbers. Flipping every bit turns greatest into least, and or into and.
+//! Monoids on plain numbers. Complementing inputs and result turns max into min, and OR into AND.
 
 use std::marker::PhantomData;
 use std::ops::BitXor;

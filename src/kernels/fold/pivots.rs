@@ -18,7 +18,7 @@ use crate::runtime::read_ahead;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::{inlined_only_if, vectorized};
 
-/// The rows that all frames of a group hold, and the values on both sides of them.
+/// The total of the rows that all frames of a group share, and the values on both sides of them.
 pub struct Core<'a, V, S> {
     /// The values from the first start to the core.
     pub before: &'a [V],
@@ -35,7 +35,7 @@ pub enum Cores<'a, V, S> {
     Shared(Core<'a, V, S>),
 }
 
-/// Folds frames a group at a time, around each group's core.
+/// Splits the frames into groups that share a core, and folds each group.
 pub fn around_cores<F: Fold>(
     fold: &F,
     mut run: Run,
@@ -127,7 +127,7 @@ fn join_scans<F: Fold>(
     suffixes[before.len()] = suffix.clone();
     prefixes[0] = prefix.clone();
 
-    // Each scan waits on its own last result, so two in one loop take the time of one.
+    // Each scan is bound by the latency of its dependency chain, so two interleaved cost as one.
     let both = if skips { 0 } else { before.len().min(after.len()) };
     let alone = before.len() - both;
     let lefts = &before[alone..][..both];
@@ -162,8 +162,8 @@ fn join_scans<F: Fold>(
 /// Folds frames that each end a row after the one before, from `first_end` on. `values` start with
 /// the first frame.
 ///
-/// The prefix stays in a register, and the end of the frame that outruns the suffixes is the next
-/// pivot. That is two mispredicted branches for each frame's width of rows.
+/// The prefix stays in a register. When a frame starts past the pivot, its end becomes the next
+/// pivot. That costs two branch mispredictions per frame width of rows.
 #[inline(always)]
 pub fn with_moving_end<F: Fold>(
     fold: &F,
@@ -199,7 +199,7 @@ pub fn with_moving_end<F: Fold>(
 #[derive(Default)]
 pub struct Pivots {
     is_pivot: Vec<bool>,
-    /// For each frame, the places of its two parts in their tables.
+    /// For each frame, its index into the suffix table and its index into the prefix table.
     places: [Vec<u32>; 2],
 }
 
@@ -255,8 +255,8 @@ impl Pivots {
 /// Folds short frames, which need a new pivot every few rows, without a branch for any of them.
 /// `values` are those of the run's span.
 ///
-/// Both scans restart at each pivot. They do so by reading from a slot that holds the identity,
-/// as does a frame that starts or ends on its pivot.
+/// Both scans restart at each pivot, by reading a table entry that holds the identity. A frame that
+/// starts or ends on its pivot reads that entry too.
 pub fn with_many_pivots<F: Fold>(
     fold: &F,
     run: Run,

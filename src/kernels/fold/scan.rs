@@ -33,14 +33,14 @@ pub fn reduce<F: Fold>(fold: &F, values: &[F::Value]) -> F::State {
     })
 }
 
-/// Whether a scan of so many values should look for stretches that leave its state as it is, as
-/// most do once a maximum is high.
+/// Whether a scan of this length should test for chunks that leave its state unchanged. Most do,
+/// once a running maximum is high.
 #[inline(always)]
 pub fn scan_skips<F: Fold>(values: usize) -> bool {
     F::IDEMPOTENT && F::VECTORIZES && values >= 2 * STRETCH
 }
 
-/// Fills `out` with `state`, if `values` don't change that.
+/// If folding `values` leaves `state` unchanged, fills `out` with it and returns true.
 #[inline(always)]
 fn skip<F: Fold>(fold: &F, state: &F::State, values: &[F::Value], out: &mut [F::State]) -> bool {
     if const { !(F::IDEMPOTENT && F::VECTORIZES) } {
@@ -53,7 +53,7 @@ fn skip<F: Fold>(fold: &F, state: &F::State, values: &[F::Value], out: &mut [F::
     is_same
 }
 
-/// `out[i]` = `state`, then `values[..=i]`.
+/// Inclusive prefix scan: `out[i]` is the fold of `state` followed by `values[..=i]`.
 #[inline(always)]
 pub fn scan_forward<F: Fold>(
     fold: &F,
@@ -80,7 +80,7 @@ pub fn scan_forward<F: Fold>(
     })
 }
 
-/// `out[i]` = `values[i..]`, then `state`.
+/// Inclusive suffix scan: `out[i]` is the fold of `values[i..]` followed by `state`.
 #[inline(always)]
 pub fn scan_backward<F: Fold>(
     fold: &F,

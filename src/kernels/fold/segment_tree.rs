@@ -1,4 +1,4 @@
-//! A tree of totals over a column, which gives any long range's total in O(log rows).
+//! A lazily built segment tree, which gives any long range's total in O(log rows).
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -9,8 +9,9 @@ use crate::runtime::simd::vectorized;
 
 const FANOUT: usize = 8;
 
-/// Nodes are computed when first asked for, mostly from rows that are still in cache, so narrow
-/// frames never pay for the tree. Its shape is fixed, so it doesn't matter which thread asks.
+/// Nodes are computed on first use, mostly from rows that are still in cache, so narrow frames
+/// never pay for the tree. Its shape is fixed, so results don't depend on which thread computes a
+/// node.
 pub struct LazySegmentTree<S> {
     leaf_rows: usize,
     rows: usize,
@@ -31,7 +32,7 @@ impl<S: Clone> LazySegmentTree<S> {
         }
     }
 
-    /// Forgets the column, whose rows are about to be renumbered.
+    /// Drops all nodes, since eviction is about to renumber the rows.
     pub fn clear(&mut self) {
         self.levels.take();
     }
@@ -68,8 +69,9 @@ impl<S: Clone> LazySegmentTree<S> {
         fold.settle(fold.combine(&total, &tail))
     }
 
-    /// The total of every range between `inner` and `outer`, if whole leaves show that they all
-    /// have the same. For a maximum that is so until the greatest value leaves or is beaten.
+    /// The total shared by every range that contains `inner` and lies within `outer`, if whole
+    /// leaves prove them all equal. A maximum stays equal until the greatest value leaves or is
+    /// exceeded.
     pub fn shared_total<F: Fold<State = S>>(
         &self,
         column: &FoldInput<F>,

@@ -1,4 +1,4 @@
-//! Narrow frames, from whole vectors of values joined to shifted ones.
+//! Folds narrow frames with SIMD passes that combine the values with shifted copies of them.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use crate::runtime::schedule::scratch_slice;
 /// Scratch for [`by_sparse_table`].
 pub struct SparseTable<S> {
     table: Vec<S>,
-    /// Each frame's two entries.
+    /// Each frame's two indices into `table`.
     places: [Vec<u32>; 2],
 }
 
@@ -71,8 +71,8 @@ fn join_shifted<F: Fold>(fold: &F, level: &[F::State], shift: usize, out: &mut [
     }
 }
 
-/// Folds frames within a narrow [`Run::reach`], as those of a few rows are however partitions clip
-/// them. Each vector pass adds the value at one distance to the frames that hold it.
+/// Folds frames with a narrow [`Run::reach`], such as ROWS frames of a few rows, even where
+/// partitions clip them. Each SIMD pass adds the value at one offset to the frames that contain it.
 #[inline(always)]
 pub fn by_shifts<F: Fold>(
     fold: &F,

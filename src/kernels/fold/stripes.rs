@@ -54,7 +54,8 @@ pub fn stripe<'a, V: Clone>(
     striped
 }
 
-/// Writes the values of `rows` frames as stripes, to a part of each slot of `out`.
+/// Transposes the values of `rows` frames into four stripes. `part` selects the field of each `out`
+/// element to write.
 #[inline(always)]
 pub fn interleave<V: Clone, S>(
     values: &[V],
@@ -84,7 +85,8 @@ pub fn unstripe<T: Clone>(striped: &[Four<T>], out: &mut [T]) {
 /// `out[i]` = `finish` of `values[i..i + width]`, which is a suffix and a prefix around a pivot.
 ///
 /// Each group of frames shares a core of at least `core_rows` values, from which `fold_around`
-/// makes the group's operation. If it can't, nothing more is done. `suffixes` is `width` long.
+/// makes the group's operation. If that fails, this stops and returns `None`. `suffixes` must have
+/// `width` elements.
 #[inline(always)]
 pub fn slide<F: Fold, R>(
     mut values: &[F::Value],
@@ -125,7 +127,7 @@ pub fn slide<F: Fold, R>(
     Some(())
 }
 
-/// [`slide`] for an operation that is the same everywhere. `out` holds a multiple of four frames.
+/// [`slide`] with one operation for all groups. `out.len()` must be a multiple of four.
 #[inline(always)]
 pub fn in_stripes<F: Fold>(
     fold: &F,

@@ -1,4 +1,12 @@
-//! Finds the k-th smallest value of a frame without sorting each frame.
+//! Medians, quantiles and ranks within a frame need its k-th smallest value, or the number of
+//! values below a bound, and sorting each frame is too slow. The best structure depends on how the
+//! frames move, and on whether all values can be ranked up front.
+//!
+//! - Narrow sliding frames: `sorted_lanes`.
+//! - Sliding frames, values ranked up front: `rank_set` and `counted_set`.
+//! - Sliding frames, values that arrive in a stream: `two_heaps` and `sorted_chunks`.
+//! - Frames in any order: `wavelet`.
+//! - One frame, such as a whole partition: `select`.
 
 pub mod counted_set;
 pub mod prefix_counts;

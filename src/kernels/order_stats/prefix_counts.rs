@@ -1,4 +1,4 @@
-//! Counts that change one at a time, with the total before any of them.
+//! Prefix sums over an array of counters, with point updates.
 
 const FANOUT: usize = 16;
 
@@ -25,12 +25,12 @@ static AFTER: [Node; FANOUT] = {
 ///
 /// Invariant: lane `i` of a node is the total of its children before child `i`.
 pub struct PrefixCounts {
-    /// From the nodes just above the slots to the root.
+    /// From the nodes just above the counters to the root.
     levels: Vec<Vec<Node>>,
 }
 
 impl PrefixCounts {
-    /// So many slots, each with a count of 0.
+    /// Creates `slots` counters, all 0.
     pub fn new(slots: usize) -> Self {
         let above = |nodes: usize| nodes.div_ceil(FANOUT).max(1);
         let sizes =
@@ -48,7 +48,7 @@ impl PrefixCounts {
         }
     }
 
-    /// The total of the slots before this one.
+    /// The sum of the counters before index `slot`.
     #[inline(always)]
     pub fn before(&self, mut slot: usize) -> usize {
         let mut total = 0;
@@ -59,8 +59,8 @@ impl PrefixCounts {
         total
     }
 
-    /// The slot of the unit that has `k` before it, and how many of those are in that slot. The
-    /// total must exceed `k`.
+    /// The last index whose exclusive prefix sum is at most `k`, and `k` minus that sum. The sum of
+    /// all counters must exceed `k`.
     #[inline(always)]
     pub fn find(&self, k: usize) -> (usize, usize) {
         let mut k = k as u32;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::runtime::schedule::Schedule;
 
-/// Appends the values of those of some rows that count.
+/// Appends the values of the non-null, unfiltered rows in a range.
 pub type LoadValues<'a, T> = dyn Fn(Range<usize>, &mut Vec<T>) + Sync + 'a;
 
 /// The value that has `k` smaller ones, and the next, or the same if it is the last. O(values).
@@ -13,7 +13,7 @@ pub fn select_pair<T: Ord + Copy>(values: &mut [T], k: usize) -> [T; 2] {
     [found, above.iter().copied().min().unwrap_or(found)]
 }
 
-/// The same among the `count` values of `rows`, on all cores (after Floyd and Rivest).
+/// Like `select_pair`, in parallel over the `count` values of `rows` (after Floyd and Rivest).
 ///
 /// A sample gives two bounds that nearly always have the answer between them. One pass counts the
 /// values below the first, and collects the few between the two.
@@ -29,7 +29,7 @@ pub fn select_pair_in_parallel<T: Ord + Copy + Send + Sync>(
     rows.clone().step_by(step).for_each(|row| load(row..row + 1, &mut sample));
     sample.sort_unstable();
     let middle = (k as u64 * sample.len() as u64 / count as u64) as usize;
-    // Four standard deviations of the answer's place in the sample.
+    // Four standard deviations of the answer's rank in the sample.
     let margin = 2 * sample.len().isqrt();
     let low = middle.checked_sub(margin).and_then(|place| sample.get(place)).copied();
     let high = sample.get(middle + margin).copied();
@@ -61,9 +61,9 @@ pub fn select_pair_in_parallel<T: Ord + Copy + Send + Sync>(
     select_pair(&mut values, k)
 }
 
-/// Where values lie among two bounds, of which an absent one is beyond all values.
+/// Counts of values relative to a low and a high bound. A missing bound is infinite.
 struct BoundCounts<T> {
-    /// How many are below the low bound, up to it, below the high bound, and up to that.
+    /// The number of values `< low`, `<= low`, `< high` and `<= high`.
     up_to: [usize; 4],
     between: Vec<T>,
 }

@@ -8,8 +8,8 @@ const SHORTEST_SPLIT: usize = 256;
 /// The members in order, cut into chunks of about √n. An operation makes O(log n) comparisons, and
 /// a change also shifts part of one chunk.
 ///
-/// The caller keeps the order: it names a position by `is_before`, which must hold for the members
-/// before that position and for no others.
+/// The list doesn't compare members itself. The caller identifies a position by the predicate
+/// `is_before`, which must hold for exactly the members before that position.
 pub struct SortedChunks {
     /// Invariant: none is empty.
     chunks: Vec<Vec<u32>>,
@@ -24,7 +24,7 @@ impl Default for SortedChunks {
 }
 
 impl SortedChunks {
-    /// A position's chunk and its place there. There must be a chunk.
+    /// A position's chunk, and its offset in that chunk. There must be a chunk.
     fn locate(&self, is_before: impl Fn(u32) -> bool) -> (usize, usize) {
         let all_but_last = &self.chunks[..self.chunks.len() - 1];
         let chunk = all_but_last.partition_point(|chunk| is_before(chunk[chunk.len() - 1]));

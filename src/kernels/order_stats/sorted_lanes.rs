@@ -1,4 +1,5 @@
-//! Order statistics of narrow frames, from a sorted copy of each frame that is kept without a branch.
+//! Order statistics of narrow frames, from a sorted copy of each frame that is kept without a
+//! branch.
 //!
 //! A step takes one value out of a sorted list and puts one in, in one pass over the list. That
 //! costs the frame's width, but four lists lie side by side in the lanes of a vector, each for a
@@ -26,7 +27,7 @@ const NONE: i64 = i64::MAX;
 struct LaneStep {
     leaving: Four<i64>,
     entering: Four<i64>,
-    /// After the step, each lane's values at this rank and the next are the answer of this frame.
+    /// After the step, each lane's values at this rank and the next answer its frame in `frames`.
     ranks: Four<u32>,
     frames: Four<u32>,
 }
@@ -40,8 +41,9 @@ pub struct SortedLanes {
 }
 
 impl SortedLanes {
-    /// For each frame of `values`, the value that has `rank_in(count)` smaller ones, and the next.
-    /// That rank must be below the frame's count, or 0. A value that isn't there is arbitrary.
+    /// For each frame, the value that has `rank_in(count)` smaller ones, and the next greater
+    /// value. The rank must be below the frame's count, or 0. A value past the frame's count is
+    /// arbitrary.
     pub fn select(
         &mut self,
         values: &[i64],
@@ -58,7 +60,7 @@ impl SortedLanes {
         let widest = vectorized!(widths.max()).unwrap_or(0) as usize;
         self.lists.clear();
         self.lists.resize(widest.max(1) + 1, [NONE; 4]);
-        // The last answer is for the steps that end no frame.
+        // An extra, dummy answer takes the output of steps that complete no frame.
         self.answers.resize(count + 1, [0; 2]);
         let steps = &self.steps[..];
         let lists = &mut self.lists[..];
@@ -73,7 +75,7 @@ impl SortedLanes {
         &self.answers[..count]
     }
 
-    /// Fills in the steps that lead one lane through some frames.
+    /// Plans the removals and insertions that move one lane through its quarter of the frames.
     fn plan_lane(
         &mut self,
         lane: usize,
@@ -116,11 +118,12 @@ impl SortedLanes {
     }
 }
 
-/// One step. Each list must hold its `leaving` value, and its last place stays padding.
+/// Removes one value from each lane's list and inserts another. Each list must contain its
+/// `leaving` value, and its last element stays padding.
 #[inline(always)]
 fn replace(lists: &mut [Four<i64>], leaving: Four<i64>, entering: Four<i64>) {
     let mut here = lists[0];
-    // The value that goes here, if the entering one has gone here or before.
+    // The value to write at this position, if `entering` belongs at or before it.
     let mut displaced = entering;
     for place in 1..lists.len() {
         let next = lists[place];

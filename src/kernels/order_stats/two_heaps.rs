@@ -14,8 +14,8 @@ enum HeapSide {
 /// A priority queue of the entries on one side of the split. Its top is the nearest to the split.
 struct Heap<E> {
     heap: BinaryHeap<E>,
-    /// A stack of the entries that moved over from the other side. Each was the new top when it came,
-    /// so the stack is sorted. Most soon move back, and so never cost a heap operation.
+    /// A stack of the entries that moved over from the other side. Each was the new top when it
+    /// came, so the stack is sorted. Most soon move back, and so never cost a heap operation.
     crossed: Vec<E>,
 }
 
@@ -49,8 +49,8 @@ impl<E: Ord> Heap<E> {
     }
 }
 
-/// The smallest members are in a max-heap and the others in a min-heap. A query moves members across
-/// until the low side has `k + 1`, which puts the k-th smallest on its top.
+/// The smallest members are in a max-heap and the others in a min-heap. A query moves members
+/// across until the low side has `k + 1`, which puts the k-th smallest on its top.
 ///
 /// Invariant: no member of the low side is greater than one of the high side. Entries are pairs of
 /// key and item, so equal keys are ordered by item. Removal is lazy: the entry stays until it comes

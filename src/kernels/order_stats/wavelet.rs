@@ -17,9 +17,9 @@ use crate::runtime::simd::vectorized;
 /// level 1   ranks 0 1 2 3   bits 0 1 0 1   2 zeros
 /// ```
 ///
-/// To find the second smallest (k = 1) in 0..3: level 0 has one zero there, so the answer's high bit
-/// is 1, and it is the smallest of the ones, at 2..4 in level 1. That range has a zero, so the low
-/// bit is 0, and the answer is 2.
+/// To find the second smallest (k = 1) in 0..3: level 0 has one zero there, so the answer's high
+/// bit is 1, and it is the smallest of the ones, at 2..4 in level 1. That range has a zero, so the
+/// low bit is 0, and the answer is 2.
 pub struct Wavelet {
     levels: Vec<Level>,
 }

@@ -32,8 +32,9 @@ pub fn sort(items: &mut [Keyed], scratch: &mut Vec<Keyed>, schedule: Schedule) {
     }
     checkpoint();
     let (base, varying) = varying_bits(items);
-    // The shift of each digit of `width` bits, most significant first. A digit starts at the highest
-    // varying bit that is left: with `varying` 0b1101_0000_0110 and width 4, the shifts are 8 and 0.
+    // The shift of each digit of `width` bits, most significant first. A digit starts at the
+    // highest varying bit that is left: with `varying` 0b1101_0000_0110 and width 4, the shifts are
+    // 8 and 0.
     let digits = |width: u32| {
         let below = move |&shift: &u32| {
             Some(((varying & low_bits(shift as usize)).checked_ilog2()? + 1).saturating_sub(width))
@@ -117,7 +118,7 @@ fn by_digits<const N: usize>(
     }
     for pass in 0..N {
         for (index, item) in from.iter().enumerate() {
-            // Only a single pass can be long. A checkpoint would cost the others two fifths.
+            // Only a single-digit sort can be long. A checkpoint would slow the others by 40%.
             if N == 1 {
                 checkpoint_at(index);
             }

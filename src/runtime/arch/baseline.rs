@@ -1,4 +1,4 @@
-//! Lets a test keep a thread to the instructions that every CPU of its architecture has.
+//! Lets a test restrict a thread to its architecture's baseline instruction set.
 
 #[cfg(feature = "__testing")]
 thread_local! {

@@ -1,4 +1,6 @@
-//! All that depends on the kind of CPU: wider instructions, prefetching and uncached stores.
+//! Wider SIMD, software prefetching and non-temporal stores speed up kernels, but each CPU
+//! architecture offers them differently, if at all. This folder hides that behind safe functions,
+//! with a portable fallback, so that kernels need no `cfg` of their own.
 //!
 //! Nothing here changes a result. Each architecture's file has the same functions.
 

@@ -1,4 +1,4 @@
-//! Any other CPU: the compiler's own instructions, and no hints.
+//! The fallback for other architectures: no run-time dispatch, prefetching or non-temporal stores.
 
 use std::mem::MaybeUninit;
 
@@ -14,12 +14,12 @@ pub fn on_best_cpu<R>(work: impl FnOnce() -> R) -> R {
 #[inline(always)]
 pub fn prefetch<T>(_first: *const T, _index: usize) {}
 
-/// Never, but a test takes the code around such stores all the same.
+/// False, unless a test forces the baseline to cover the code around non-temporal stores.
 pub fn uncached_stores_pay() -> bool {
     baseline::is_forced()
 }
 
-/// Stores nothing past the cache, and says so.
+/// Copies nothing and returns false, so the caller does an ordinary copy.
 pub fn try_copy_uncached(_from: &[u8], _to: &mut [MaybeUninit<u8>]) -> bool {
     false
 }

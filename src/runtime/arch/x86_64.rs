@@ -23,16 +23,16 @@ fn with_avx2_if_present<R, F: FnOnce() -> R>(work: F) -> R {
     work()
 }
 
-/// Starts to bring a value into the cache. It is only a hint, so the address may be any.
+/// Prefetches `first[index]`. It is only a hint, so the address needn't be valid.
 #[inline(always)]
 pub fn prefetch<T>(first: *const T, index: usize) {
     // SAFETY: a prefetch reads nothing that a program can see, and can't fault.
     unsafe { _mm_prefetch::<_MM_HINT_T1>(first.wrapping_add(index).cast()) };
 }
 
-/// Skylake and Cascade Lake servers, known by AVX-512 without VBMI, store no faster past the cache.
-/// There reading ahead wins, since it runs beside other work. The baseline has no AVX-512, so tests
-/// on those servers take both ways.
+/// Whether non-temporal stores are worthwhile. They are no faster on Skylake and Cascade Lake
+/// servers (detected as AVX-512 without VBMI), where prefetching wins because it overlaps with
+/// other work. Forcing the baseline returns true, so tests on those servers cover both paths.
 pub fn uncached_stores_pay() -> bool {
     baseline::is_forced()
         || !is_x86_feature_detected!("avx512f")
@@ -60,7 +60,7 @@ fn stream_lines(from: &[u8], to: &mut [MaybeUninit<u8>]) {
     #[repr(C, align(64))]
     struct Line([MaybeUninit<__m256i>; 2]);
 
-    // The caller takes all of `to` as written.
+    // The caller assumes that all of `to` is initialized afterwards.
     assert_eq!(from.len(), to.len());
     // SAFETY: any bytes are a valid `MaybeUninit`.
     let (head, lines, tail) = unsafe { to.align_to_mut::<Line>() };
