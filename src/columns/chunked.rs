@@ -81,7 +81,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_stretch_of_rows_is_read_from_the_right_parts() {
+    fn any_range_of_rows_is_read_from_the_right_parts() {
         let parts = [0..0, 0..1, 1..30, 30..30, 30..31, 31..33, 33..40];
         let column = Chunked::new(parts, Range::len);
         for first in 0..=40 {

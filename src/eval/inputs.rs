@@ -21,7 +21,7 @@ pub enum Form {
     Presence,
     Numbers,
     /// Numbers that are read only one contiguous range at a time, and so needn't be concatenated.
-    Stretches,
+    ChunkedNumbers,
     /// Numbers as Float64, without a decimal's scale.
     Floats,
     /// For [`ComparableColumn`](crate::keys::comparable::ComparableColumn).
@@ -91,7 +91,7 @@ impl Inputs {
     pub fn add(&mut self, operand: &Operand, form: Form) {
         let stored = match form {
             Form::Arrays => ColumnBuffer::of_arrays(operand.data_type.clone()),
-            Form::Stretches => ColumnBuffer::in_parts(),
+            Form::ChunkedNumbers => ColumnBuffer::in_parts(),
             Form::Presence
             | Form::Numbers
             | Form::Floats
@@ -224,7 +224,7 @@ impl Inputs {
 
 fn convert(array: ArrayRef, form: &Form, options: &Options) -> Result<ArrayRef> {
     match form {
-        Form::Numbers | Form::Stretches => Ok(as_numbers(array)),
+        Form::Numbers | Form::ChunkedNumbers => Ok(as_numbers(array)),
         Form::Floats => Ok(as_floats(as_numbers(array))),
         Form::Comparable => as_keys(array, options),
         Form::CastTo(wanted) => spec::convert_default(&array, wanted),

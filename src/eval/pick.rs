@@ -16,7 +16,7 @@ use crate::runtime::read_ahead;
 use crate::runtime::simd::vectorized;
 
 /// The number of row numbers in one stack buffer.
-const STRETCH: usize = 1024;
+const CHUNK_ROWS: usize = 1024;
 
 /// Numbers are fetched block by block. Any other type is fetched at the end, in one call to Arrow.
 #[derive(Clone, Copy)]
@@ -56,8 +56,8 @@ impl<'a> Picker<'a> {
     /// Gathers the value at row number `row(answer)` for each answer. There must be no default.
     pub fn write_each<A>(self, answers: &[A], row: impl Fn(&A) -> u32, writer: &mut Writer) {
         debug_assert!(self.default.is_none());
-        let mut rows = [0; STRETCH];
-        for answers in answers.chunks(STRETCH) {
+        let mut rows = [0; CHUNK_ROWS];
+        for answers in answers.chunks(CHUNK_ROWS) {
             rows.iter_mut().zip(answers).for_each(|(slot, answer)| *slot = row(answer));
             self.write(&rows[..answers.len()], 0, writer);
         }
@@ -73,8 +73,8 @@ impl<'a> Picker<'a> {
         let data_type = self.values.data_type();
         if has_markers {
             let last = self.values.len().saturating_sub(1) as u32;
-            let mut safe = [0; STRETCH];
-            for (rows, first) in rows.chunks(STRETCH).zip((first_asking..).step_by(STRETCH)) {
+            let mut safe = [0; CHUNK_ROWS];
+            for (rows, first) in rows.chunks(CHUNK_ROWS).zip((first_asking..).step_by(CHUNK_ROWS)) {
                 let pairs = safe.iter_mut().zip(rows);
                 vectorized!(pairs.for_each(|(safe, row)| *safe = last.min(*row)));
                 let default = default.map(|default| (default, first));

@@ -102,7 +102,12 @@ impl IncrementalEvaluator {
             let partitions = new_rows + buffer.boundaries.partitions.ones();
             let of_call = |(call, &window): (usize, &usize)| {
                 let estimate = &self.estimates[window];
-                let cardinality = Cardinality { rows, partitions, values: max_distinct(window) };
+                let cardinality = Cardinality {
+                    rows,
+                    partitions,
+                    values: max_distinct(window),
+                    column_offsets: usize::MAX,
+                };
                 // A buffer that grows is there twice for a moment.
                 buffer.bytes_of_call(call, &|_| true)
                     + 2 * estimate.input_bytes_per_row * new_rows

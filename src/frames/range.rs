@@ -117,7 +117,7 @@ impl Search<'_> {
     ) {
         let first = block.start;
         let keys = self.keys.typed::<i64>();
-        self.for_each_stretch(
+        self.for_each_range(
             block,
             out,
             #[inline(always)]
@@ -157,7 +157,7 @@ impl Search<'_> {
         scratch: &mut SearchScratch,
         out: &mut [u32],
     ) {
-        self.for_each_stretch(block, out, |rows, searched, out| {
+        self.for_each_range(block, out, |rows, searched, out| {
             if self.axis.is_wide {
                 let targets = &targets.typed()[rows.clone()];
                 self.place_each::<i256, i256>(targets, rows.start, searched, out);
@@ -176,7 +176,7 @@ impl Search<'_> {
         out: &mut [u32],
     ) {
         let mut targets = std::mem::take(&mut scratch.calendar_targets);
-        self.for_each_stretch(block, out, |rows, searched, out| {
+        self.for_each_range(block, out, |rows, searched, out| {
             let keys = &self.keys.typed()[rows.clone()];
             self.axis.calendar_targets(keys, shift, &mut targets);
             read_ahead::expect_after(keys);
@@ -234,7 +234,7 @@ impl Search<'_> {
         let slack = self.axis.calendar_slack();
         let target = saturating_add(target, i256::from_i128(-slack));
         let mut bound = [0];
-        self.for_each_stretch(row..row + 1, &mut bound, |_, searched, out| {
+        self.for_each_range(row..row + 1, &mut bound, |_, searched, out| {
             let below = with_number!(self.keys.data_type(), T => {
                 self.keys.typed::<T>()[searched.clone()].partition_point(|key| key.to_i256() < target)
             });
@@ -249,7 +249,7 @@ impl Search<'_> {
     ///
     /// A row with a null key needs no search: its bound is the edge of the partition's nulls.
     #[inline(always)]
-    fn for_each_stretch(
+    fn for_each_range(
         self,
         block: Range<usize>,
         out: &mut [u32],

@@ -198,7 +198,7 @@ impl FrameResolver {
     }
 
     /// How many rows before and after the current row a ROWS frame can reach.
-    pub(super) fn reach(&self) -> Option<(usize, usize)> {
+    pub fn reach(&self) -> Option<(usize, usize)> {
         let [Rule::Rows(start), Rule::Rows(end)] = &self.rules else { return None };
         let (back, forth) = start.extremes();
         let (_, end_forth) = end.extremes();

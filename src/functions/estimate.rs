@@ -3,13 +3,14 @@
 //! `tests/suite/estimates.rs` holds these figures against the allocator's own count.
 
 use super::whole_partition::{Shortcut, shortcut};
+use crate::columns::number::is_narrow;
 use crate::frames::{FrameResolver, Motion};
 use crate::runtime::schedule::Schedule;
 use crate::spec::catalog::Family;
-use crate::spec::{CheckedWindow, Operand, Options};
+use crate::spec::{CheckedCall, CheckedWindow, Operand, Options};
 
 /// What a value of no fixed width takes besides its text: a view, or an offset and a row number.
-const VARYING_VALUE_BYTES: usize = 24;
+pub const VARYING_VALUE_BYTES: usize = 24;
 /// A task that builds a structure over its frames has at least this many blocks.
 const MIN_SPAN_BLOCKS: usize = 8;
 
@@ -20,6 +21,8 @@ pub struct Cardinality {
     pub partitions: usize,
     /// The distinct values of the call's first argument.
     pub values: usize,
+    /// The sum of the largest offsets in the frame's offset columns.
+    pub column_offsets: usize,
 }
 
 /// In bytes, without the text of the rows themselves.
@@ -31,7 +34,7 @@ pub struct KernelEstimate {
     /// The state of one partition in a hash aggregation.
     pub fold_state_bytes: usize,
     state: StateEstimate,
-    /// No frame holds more rows.
+    /// No frame holds more rows, but for what offsets from columns add.
     max_frame_rows: usize,
 }
 
@@ -41,7 +44,9 @@ struct StateEstimate {
     per_row: usize,
     /// For each row that the frames of a running task cover.
     per_span_row: usize,
-    /// For each distinct value among those rows.
+    /// For each row of a running task itself.
+    per_task_row: usize,
+    /// For each distinct value in those frames.
     per_value: usize,
     per_partition: usize,
 }
@@ -60,13 +65,18 @@ impl KernelEstimate {
         let fractions =
             if call.has_fraction_list() { call.quantiles().map_or(1, |it| it.len()) } else { 1 };
         let result = call.result_type.primitive_width().unwrap_or(VARYING_VALUE_BYTES);
-        let fold_state_bytes = fold_state_bytes(call.family());
+        let fold_state_bytes = fold_state_bytes(call);
         Self {
             input_bytes_per_row: inputs,
             result_bytes_per_row: fractions * result,
             fold_state_bytes,
             state: StateEstimate::of(window, resolver.motion(), fold_state_bytes, fractions),
-            max_frame_rows: resolver.widest(),
+            max_frame_rows: match (resolver.motion(), resolver.reach()) {
+                (Motion::Scattered, Some((back, forth))) => back.saturating_add(forth),
+                (Motion::Scattered, None) | (Motion::Forward | Motion::Drifting, _) => {
+                    resolver.widest()
+                }
+            },
         }
     }
 
@@ -76,16 +86,19 @@ impl KernelEstimate {
     }
 
     pub fn state_bytes(&self, cardinality: Cardinality, schedule: Schedule) -> usize {
-        let Cardinality { rows, partitions, values } = cardinality;
+        let Cardinality { rows, partitions, values, column_offsets } = cardinality;
+        let max_frame_rows = self.max_frame_rows.saturating_add(column_offsets);
         // A task has at least half as many rows as its span, which bounds both of these.
         let task_span =
-            self.max_frame_rows.saturating_mul(3).saturating_add(MIN_SPAN_BLOCKS * schedule.block);
+            max_frame_rows.saturating_mul(3).saturating_add(MIN_SPAN_BLOCKS * schedule.block);
         let tasks =
             schedule.threads(usize::MAX).min(rows.div_ceil(MIN_SPAN_BLOCKS * schedule.block));
         let span_rows = (tasks * task_span.min(rows)).min(2 * rows);
-        let StateEstimate { per_row, per_span_row, per_value, per_partition } = self.state;
+        let StateEstimate { per_row, per_span_row, per_task_row, per_value, per_partition } =
+            self.state;
         per_row * rows
             + per_span_row * span_rows
+            + per_task_row * span_rows.min(rows)
             + per_value * span_rows.min(tasks.saturating_mul(values))
             + per_partition * partitions.min(rows)
     }
@@ -115,7 +128,7 @@ impl StateEstimate {
             Some(Family::Mode) => Self::counting(8, 128),
             // The items of a radix sort and their copy, and then the ranks both ways.
             _ if !call.order_by.is_empty() => Self::counting(44, 0),
-            Some(Family::Quantile(_) | Family::Mad) => Self::counting(32, 0),
+            Some(Family::Quantile(_) | Family::Mad) => Self::counting(36, 0),
             Some(
                 Family::Ranking(_)
                 | Family::Shift(_)
@@ -149,7 +162,9 @@ impl StateEstimate {
             // Frames that may move back are listed.
             Motion::Drifting => Self { per_row: state.per_row + 8, ..state },
             // All of a task's frames are answered at once, from a sort of those frames.
-            Motion::Scattered => Self { per_row: state.per_row + 56 + 24 * fractions, ..state },
+            Motion::Scattered => {
+                Self { per_row: state.per_row + 16, per_task_row: 48 + 24 * fractions, ..state }
+            }
         }
     }
 
@@ -169,12 +184,14 @@ impl StateEstimate {
 }
 
 /// The size of a fold's state in its widest arithmetic.
-fn fold_state_bytes(family: Option<Family>) -> usize {
-    match family {
+fn fold_state_bytes(call: &CheckedCall) -> usize {
+    let is_narrow = call.args.iter().all(|arg| is_narrow(&arg.data_type));
+    match call.family() {
         Some(Family::Extreme(_) | Family::ExtremeBy(_) | Family::Bitwise(_) | Family::Product) => {
             16
         }
-        Some(Family::Sum(_) | Family::Ratio(_)) => 32,
+        Some(Family::Sum(_) | Family::Ratio(_)) if is_narrow => 16,
+        Some(Family::Sum(_) | Family::Ratio(_)) => 64,
         Some(Family::Spread(_) | Family::WeightedAvg) | None => 64,
         Some(
             Family::Bivariate(_) | Family::Regression(_) | Family::HigherMoment(_) | Family::Ewm(_),

@@ -31,7 +31,7 @@ use aggregate::moments::{bivariate, skew_kurtosis, variance, weighted_avg};
 use aggregate::sum::{intervals, sum_avg};
 use aggregate::{count, custom, ewm, product};
 use arrow_schema::DataType;
-pub use estimate::{Cardinality, KernelEstimate};
+pub use estimate::{Cardinality, KernelEstimate, VARYING_VALUE_BYTES};
 use holistic::{distinct, fractions, lists, mode, quantile};
 use navigation::{offset, value};
 use order_stats::{mad, picks, places};

@@ -8,7 +8,7 @@ use foldhash::{fast, quality};
 
 use crate::columns::bytes::equal;
 
-use crate::runtime::interrupt::stretches;
+use crate::runtime::interrupt::checkpointed_chunks;
 
 use crate::spec::Options;
 
@@ -354,7 +354,7 @@ impl Coder {
     fn grow(&mut self) {
         let slots = 2 * (self.last_slot() + 1);
         let old = std::mem::replace(&mut self.slots, vec![Slot::default(); slots + 1]);
-        for &slot in stretches(&old).flatten().filter(|slot| slot.content != EMPTY) {
+        for &slot in checkpointed_chunks(&old).flatten().filter(|slot| slot.content != EMPTY) {
             let mut at = self.home(slot.word);
             while self.slots[at].content != EMPTY {
                 at = (at + 1) & self.last_slot();

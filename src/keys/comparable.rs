@@ -13,7 +13,7 @@ use crate::columns::number::{Numbers, is_narrow, values_of};
 use crate::columns::output::array_of;
 use crate::kernels::sort::radix::{self, Keyed};
 use crate::runtime::buffers;
-use crate::runtime::interrupt::stretches;
+use crate::runtime::interrupt::checkpointed_chunks;
 use crate::runtime::schedule::{Schedule, scratch_slice};
 use crate::spec::{Options, Result};
 
@@ -168,12 +168,12 @@ impl RowCodes {
             code
         };
         let ComparableColumn::Narrow(values) = keys else {
-            return stretches(rows)
+            return checkpointed_chunks(rows)
                 .for_each(|rows| codes.extend(rows.iter().map(|&row| code_of(row))));
         };
         let recent = &mut recent[..RECENT_KEYS];
         codes.reserve(rows.len());
-        for rows in stretches(rows) {
+        for rows in checkpointed_chunks(rows) {
             let done = codes.len();
             codes.resize(done + rows.len(), 0);
             for (code, &row) in codes[done..].iter_mut().zip(rows) {

@@ -8,18 +8,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use arrow_schema::DataType;
 
 use super::shares::Share;
-use crate::columns::decode::decoded_bytes;
+use crate::columns::decode::{decode, decoded_bytes};
 use crate::columns::footprint::own_bytes;
 use crate::execute::{ArgumentForm, argument_form};
-use crate::functions::{Cardinality, KernelEstimate, Shortcut, shortcut};
+use crate::functions::{Cardinality, KernelEstimate, Shortcut, VARYING_VALUE_BYTES, shortcut};
 use crate::keys::distinct_count::DistinctCounter;
 use crate::keys::sortable::Sortable;
 use crate::plan::{OrderStage, Stages};
 use crate::runtime::schedule::chunk_ranges;
-use crate::spec::{CheckedWindow, Operand, Options, Result};
+use crate::spec::{CheckedWindow, FrameUnit, Operand, Options, Result};
 
 /// Each row's key word, its slot and its sorted place, which stay while its stage is evaluated.
 const PERMUTATION_BYTES_PER_ROW: usize = 16;
@@ -29,8 +31,9 @@ const ONE_WORD_SORT_BYTES_PER_ROW: usize = 40;
 pub const SORT_BYTES_PER_ROW: usize = 72;
 /// Each row's entry and codes in the shards of a hash table.
 const HASH_BYTES_PER_ROW: usize = 24;
-/// With more keys than this, a hash table is sharded, and a sort by partition takes two passes.
-const MAX_FEW_KEYS: usize = 12 << 10;
+/// With more keys than so many blocks have rows, a hash table is sharded, and a sort by partition
+/// takes two passes.
+const MAX_BLOCKS_OF_FEW_KEYS: usize = 12;
 /// An entry in one thread's own hash table.
 const HASH_BYTES_PER_KEY: usize = 96;
 /// Each row's id, rank and dictionary position, which stay for a text column that is a key.
@@ -63,24 +66,41 @@ pub struct InputSize {
     pub batches: usize,
     /// All copies that are made of text and nested values.
     pub copied_bytes: usize,
-    /// By column, once distinct values are being counted.
-    distinct: Option<Arc<BTreeMap<usize, DistinctCounter>>>,
+    /// Absent until a caller needs a tighter estimate.
+    statistics: Option<Arc<ColumnStatistics>>,
+}
+
+/// Each map is by column position, and has only the columns that the estimate depends on.
+#[derive(Clone, Default)]
+struct ColumnStatistics {
+    distinct: BTreeMap<usize, DistinctCounter>,
+    /// Of the offsets of ROWS frames.
+    largest: BTreeMap<usize, usize>,
 }
 
 impl InputSize {
     /// The size of some of these rows.
     pub fn subset(&self, rows: usize, batches: usize, copied_bytes: usize) -> Self {
-        Self { rows, batches, copied_bytes, distinct: self.distinct.clone() }
+        Self { rows, batches, copied_bytes, statistics: self.statistics.clone() }
     }
 
     /// An upper bound on the distinct combinations of values in these columns.
     pub fn distinct<'a>(&self, columns: impl IntoIterator<Item = &'a Operand>) -> usize {
         let of_column = |index: usize| {
-            let counter = self.distinct.as_ref().and_then(|counters| counters.get(&index));
+            let counter = self.statistics.as_ref().and_then(|it| it.distinct.get(&index));
             counter.map_or(usize::MAX, DistinctCounter::upper_bound)
         };
         let each = columns.into_iter().filter_map(Operand::index).map(of_column);
         each.fold(1, usize::saturating_mul).min(self.rows)
+    }
+
+    /// An upper bound on the sum of a row's values in these offset columns.
+    fn largest_sum<'a>(&self, columns: impl IntoIterator<Item = &'a Operand>) -> usize {
+        let of_column = |index: usize| {
+            let largest = self.statistics.as_ref().and_then(|it| it.largest.get(&index));
+            largest.copied().unwrap_or(usize::MAX)
+        };
+        columns.into_iter().filter_map(Operand::index).map(of_column).fold(0, usize::saturating_add)
     }
 }
 
@@ -166,47 +186,58 @@ impl TableEstimate {
         size.rows += batch.num_rows();
         size.batches += 1;
         size.copied_bytes = size.copied_bytes.saturating_add(copies);
-        self.add_distinct(size, batch)
+        self.add_statistics(size, batch)
     }
 
-    /// Counts the distinct values that the estimate depends on, in the `batches` that `size` has so
-    /// far and in all that are added later. It takes a pass over those columns.
-    pub fn count_distinct<'a>(
+    /// Finds the distinct counts and largest offsets that the estimate depends on, in the `batches` that
+    /// `size` has so far and in all that are added later. It takes a pass over those columns.
+    pub fn collect_statistics<'a>(
         &self,
         size: &mut InputSize,
         batches: impl IntoIterator<Item = &'a RecordBatch>,
     ) -> Result<()> {
-        if size.distinct.is_some() {
+        if size.statistics.is_some() {
             return Ok(());
         }
         let mut counted = Vec::new();
+        let mut statistics = ColumnStatistics::default();
         for stage in self.stages.orders() {
             for position in stage.windows() {
                 let window = &self.stages.windows[position];
                 if stage.keys.order.is_empty() || shortcut(window).is_some() {
                     counted.extend(&stage.keys.partition);
                 }
+                if window.frame.unit == FrameUnit::Rows {
+                    for index in positions(window.frame.operands()) {
+                        statistics.largest.insert(index, 0);
+                    }
+                }
                 if self.kernels[position].counts_values() {
                     counted.extend(window.call.args.first());
                 }
             }
         }
-        let mut counters = BTreeMap::new();
         for index in positions(counted) {
-            counters.insert(index, DistinctCounter::default());
+            statistics.distinct.insert(index, DistinctCounter::default());
         }
-        size.distinct = Some(Arc::new(counters));
-        batches.into_iter().try_for_each(|batch| self.add_distinct(size, batch))
+        size.statistics = Some(Arc::new(statistics));
+        batches.into_iter().try_for_each(|batch| self.add_statistics(size, batch))
     }
 
-    fn add_distinct(&self, size: &mut InputSize, batch: &RecordBatch) -> Result<()> {
-        let Some(counters) = &mut size.distinct else { return Ok(()) };
+    fn add_statistics(&self, size: &mut InputSize, batch: &RecordBatch) -> Result<()> {
+        let Some(statistics) = size.statistics.as_mut().map(Arc::make_mut) else { return Ok(()) };
         let task_rows = self.options.schedule().task_rows();
-        for (&index, counter) in Arc::make_mut(counters) {
-            // A key may have to be decoded, so a large batch is read in slices.
-            for rows in chunk_ranges(0..batch.num_rows(), task_rows) {
-                let slice = batch.column(index).slice(rows.start, rows.len());
-                counter.add(&Sortable::new(&slice, &self.options)?);
+        // A column may have to be decoded, so a large batch is read in slices.
+        for rows in chunk_ranges(0..batch.num_rows(), task_rows) {
+            let slice = |index: usize| batch.column(index).slice(rows.start, rows.len());
+            for (&index, counter) in &mut statistics.distinct {
+                counter.add(&Sortable::new(&slice(index), &self.options)?);
+            }
+            for (&index, largest) in &mut statistics.largest {
+                // A float holds an offset of any type, closely enough.
+                let offsets = arrow_cast::cast(&decode(&slice(index))?, &DataType::Float64)?;
+                let offsets = offsets.as_primitive::<Float64Type>().iter().flatten();
+                *largest = offsets.fold(*largest, |largest, offset| largest.max(offset as usize));
             }
         }
         Ok(())
@@ -247,7 +278,7 @@ impl TableEstimate {
         let windows = || stage.windows().map(|position| &self.stages.windows[position]);
         let has_keys = key_operands(stage).next().is_some();
         let has_few_partitions =
-            stage.keys.order.is_empty() && partitions <= MAX_FEW_KEYS.min(rows / 16);
+            stage.keys.order.is_empty() && partitions <= self.max_few_keys().min(rows / 16);
         let is_fold = |window: &CheckedWindow| shortcut(window).is_some_and(Shortcut::is_fold);
         let moves_rows = has_keys && !(has_few_partitions && windows().all(is_fold));
 
@@ -269,11 +300,12 @@ impl TableEstimate {
                     arranging = arranging.max(12 * rows + 4 * pairs + self.hash_bytes(pairs, rows));
                 } else {
                     let values = size.distinct(window.call.args.first());
-                    let cardinality = Cardinality { rows, partitions, values };
+                    let column_offsets = size.largest_sum(window.frame.operands());
+                    let cardinality = Cardinality { rows, partitions, values, column_offsets };
                     of_frame += kernel.state_bytes(cardinality, self.options.schedule());
                 }
                 if is_fold(window) && has_keys {
-                    // A hash aggregation has a table for each stretch of four rows a partition.
+                    // A hash aggregation has a table for each range of four rows a partition.
                     let states = (kernel.fold_state_bytes + 16) * partitions.max(rows / 4);
                     arranging = arranging.max(
                         states + rows * (kernel.input_bytes_per_row + kernel.result_bytes_per_row),
@@ -307,20 +339,34 @@ impl TableEstimate {
         let is_native = |it: &Operand| {
             it.index().is_some() && matches!(it.data_type, DataType::Int64 | DataType::Float64)
         };
-        let reads_in_place = shortcut(window).is_some() && window.call.operands().all(is_native);
+        let reads_in_place = window.call.operands().chain(window.frame.operands()).all(is_native);
+        // Of an argument that is materialized late, the kernel reads only a number.
+        let call = &window.call;
+        let is_late = |&arg: &usize| {
+            is_varying(&call.args[arg]) && argument_form(call, arg) != ArgumentForm::Values
+        };
+        let late_args = (0..call.args.len()).filter(is_late).count();
+        let bytes = kernel
+            .input_bytes_per_row
+            .saturating_sub(late_args * (VARYING_VALUE_BYTES - size_of::<u64>()));
         match (reads_in_place, is_moved) {
             (true, true) => 0,
-            (true, false) | (false, true) => kernel.input_bytes_per_row,
+            (true, false) if shortcut(window).is_some() => bytes,
+            (false, true) => bytes,
             // Batches are joined in a buffer that doubles as it grows.
-            (false, false) => 3 * kernel.input_bytes_per_row,
+            (true | false, false) => 3 * bytes,
         }
+    }
+
+    fn max_few_keys(&self) -> usize {
+        MAX_BLOCKS_OF_FEW_KEYS * self.options.block_rows
     }
 
     /// For numbering the distinct keys of some rows, besides the ids themselves.
     fn hash_bytes(&self, keys: usize, rows: usize) -> usize {
         let threads = self.options.schedule().threads(rows);
-        let own_tables = HASH_BYTES_PER_KEY * rows.min(threads * keys.min(6 * MAX_FEW_KEYS));
-        own_tables + if keys > MAX_FEW_KEYS { HASH_BYTES_PER_ROW * rows } else { 0 }
+        let own_tables = HASH_BYTES_PER_KEY * rows.min(threads * keys.min(2 * self.max_few_keys()));
+        own_tables + if keys > self.max_few_keys() { HASH_BYTES_PER_ROW * rows } else { 0 }
     }
 }
 
@@ -339,7 +385,5 @@ fn moved_width(operand: &Operand) -> usize {
 fn sort_bytes_per_row(stage: &OrderStage) -> usize {
     let bits = |key: &Operand| key.data_type.primitive_width().map_or(32, |bytes| 8 * bytes);
     let words = key_operands(stage).map(bits).sum::<usize>().div_ceil(64);
-    // Ranking text sorts a prefix and a reference for each row.
-    let ranking = if stage.keys.order.iter().any(|key| is_varying(&key.operand)) { 16 } else { 0 };
-    ONE_WORD_SORT_BYTES_PER_ROW + 8 * words.saturating_sub(1) + ranking
+    ONE_WORD_SORT_BYTES_PER_ROW + 8 * words.saturating_sub(1)
 }

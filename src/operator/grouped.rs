@@ -196,7 +196,7 @@ impl Grouped {
             return Ok(true);
         }
         self.held.batches.unpin()?;
-        self.estimate.count_distinct(&mut self.held.size, self.held.batches.iter())?;
+        self.estimate.collect_statistics(&mut self.held.size, self.held.batches.iter())?;
         Ok(self.reservation.try_resize(self.needed()))
     }
 

@@ -314,7 +314,7 @@ mod tests {
         // With blocks of 16 rows these buffers count as large, and so are written past the cache.
         let schedule = Schedule::with_block(16);
         let tasks = [0..3, 3..9000, 9000..9000, 9000..20_011];
-        let (buffers, _) = build_several(schedule, &[8, 2], &tasks, |task, sinks| {
+        let (buffers, _) = build_several(schedule, &[8, 2], &tasks, &|task, sinks| {
             let mut start = task.start;
             for size in [1, 63, 64, 65, 700, 4097].into_iter().cycle().take(24) {
                 let rows = start..task.end.min(start + size);

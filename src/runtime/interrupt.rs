@@ -138,12 +138,12 @@ pub fn checkpoint() {
 
 /// Iterates over a slice in chunks, with a checkpoint before each but the first.
 #[inline(always)]
-pub fn stretches<T>(values: &[T]) -> impl Iterator<Item = &[T]> {
-    values.chunks(STEPS_BETWEEN_CHECKPOINTS).enumerate().map(|(index, stretch)| {
+pub fn checkpointed_chunks<T>(values: &[T]) -> impl Iterator<Item = &[T]> {
+    values.chunks(STEPS_BETWEEN_CHECKPOINTS).enumerate().map(|(index, chunk)| {
         if index > 0 {
             checkpoint();
         }
-        stretch
+        chunk
     })
 }
 

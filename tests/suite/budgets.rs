@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
-use windrow::{Budget, InputOrder, testing};
+use windrow::{Budget, Function, InputOrder, testing};
 use windrow_oracle::arbitrary::{Result, Unstructured};
 use windrow_oracle::check::{self, Flow};
-use windrow_oracle::{Case, Size, for_seeds};
+use windrow_oracle::{Case, Size, for_fitting_seeds, for_seeds};
 
 use crate::example::{Example, ints};
 
@@ -67,6 +67,29 @@ fn sorted_rows() {
 #[test]
 fn whole_partitions_of_sorted_rows() {
     check_cases(Flow::Sorted, Case::whole_partitions, [50, 12], 25);
+}
+
+/// Checks one case that calls any of these functions.
+fn check_long_partition(flow: Flow, functions: &[Function]) {
+    let generate = |input: &mut Unstructured| Case::generate(input, Size::Small);
+    let check = |case: &Case| check::long_partition(case, functions, flow);
+    for_fitting_seeds(&format!("{functions:?}"), 1, generate, check);
+}
+
+#[test]
+fn a_long_sorted_partition_is_not_held() {
+    use Function::*;
+    for function in [Lag, Lead, Diff, Rank, Sum, Min, LastValue] {
+        check_long_partition(Flow::Sorted, &[function]);
+    }
+    check_long_partition(Flow::Sorted, &[Median, QuantileCont, QuantileDisc, Mode, Mad, ArrayAgg]);
+}
+
+#[test]
+fn nor_is_a_long_unsorted_one() {
+    for function in [Function::Lag, Function::Ntile, Function::Count] {
+        check_long_partition(Flow::Unsorted, &[function]);
+    }
 }
 
 /// All results come with the last step, after which no window holds anything to be blamed for.

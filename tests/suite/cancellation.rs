@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
@@ -134,6 +134,29 @@ fn steps_come_back_while_the_work_is_held_up_and_then_give_its_result() {
     let columns = std::iter::repeat_with(|| steps.step(Duration::from_millis(1))).flatten().next();
     assert_eq!(columns.unwrap().unwrap().unwrap(), [counts(0, ROWS)]);
     assert!(steps.step(Duration::ZERO).is_none());
+}
+
+#[test]
+fn the_work_pauses_between_steps() {
+    let (report, reads) = mpsc::channel();
+    let (release, gate) = mpsc::channel::<()>();
+    let gate = Mutex::new(gate);
+    // The first read waits until its step has ended. Once the gate is dropped, no read waits.
+    let plan = plan(false, move || {
+        report.send(()).unwrap();
+        gate.lock().unwrap().recv().ok();
+    });
+    let mut steps = Steps::new(move || plan.evaluate(&batch())).unwrap();
+    while reads.try_recv().is_err() {
+        assert!(steps.step(Duration::from_millis(1)).is_none());
+    }
+    drop(release);
+    // A slow machine can only lower this count.
+    let unpaused =
+        std::iter::from_fn(|| reads.recv_timeout(Duration::from_millis(200)).ok()).count();
+    assert!(unpaused < 200, "{unpaused} rows were read outside a step");
+    let columns = std::iter::repeat_with(|| steps.step(Duration::from_millis(10))).flatten().next();
+    assert_eq!(columns.unwrap().unwrap(), [counts(0, ROWS)]);
 }
 
 #[test]

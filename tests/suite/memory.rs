@@ -33,7 +33,7 @@ fn lone_text<O: OffsetSizeTrait>(bytes: usize, rows: usize) -> ArrayRef {
     Arc::new(texts.collect::<GenericStringArray<O>>())
 }
 
-fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
+pub fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
     let total = batch.num_rows();
     (0..total).step_by(rows).map(move |first| batch.slice(first, rows.min(total - first)))
 }

@@ -1,17 +1,17 @@
 //! Rows in any order and in many batches, against the oracle.
 
+use std::cell::Cell;
+
+use windrow::testing::arrangements;
 use windrow_oracle::arbitrary::{Result, Unstructured};
 use windrow_oracle::{
     Case, Size, Threshold, Unsorted, check, for_arbitrary, for_fitting_seeds, for_seeds,
 };
 
-const ARRANGEMENTS: [&str; 5] =
-    ["in order already", "grouped", "grouped and repaired", "sorted", "folded in place"];
-
 fn for_each_size(
     counts: [u64; 3],
     generate: fn(&mut Unstructured, Size) -> Result<Case>,
-    check: fn(&Case),
+    check: impl Fn(&Case) + Copy,
 ) {
     for (size, count) in [Size::Small, Size::Medium, Size::Large].into_iter().zip(counts) {
         for_seeds(count, |input| generate(input, size), check);
@@ -46,7 +46,10 @@ fn whole_partitions_give_the_same_bits() {
 
 #[test]
 fn top_n_keeps_the_first_ranks() {
-    for_each_size([80, 15, 1], Case::unsorted, check::top_n);
+    let spilled = Cell::new(0);
+    let check = |case: &Case| spilled.set(spilled.get() + usize::from(check::top_n(case)));
+    for_each_size([80, 15, 1], Case::unsorted, check);
+    assert!(spilled.get() >= 10, "only {} cases spilled", spilled.get());
 }
 
 #[test]
@@ -54,9 +57,9 @@ fn the_fuzzers_cases_pass() {
     for_arbitrary(20, |Unsorted(case)| check::unsorted(case));
 }
 
-#[test]
-fn each_arrangement_is_reached_in_small_blocks() {
-    for arrangement in ARRANGEMENTS {
+/// So many cases must be arranged in each way, once `prepare` has had its say.
+fn check_each_arrangement(count: u64, size: Size, prepare: fn(Case, &str) -> Case) {
+    for arrangement in arrangements() {
         let generate =
             if arrangement == "folded in place" { Case::whole_partitions } else { Case::unsorted };
         let check = |case: &Case| {
@@ -66,8 +69,24 @@ fn each_arrangement_is_reached_in_small_blocks() {
             }
             is_reached
         };
-        for_fitting_seeds(arrangement, 4, |input| generate(input, Size::Medium), check);
+        for_fitting_seeds(
+            arrangement,
+            count,
+            |input| Ok(prepare(generate(input, size)?, arrangement)),
+            check,
+        );
     }
+}
+
+#[test]
+fn each_arrangement_is_reached_in_small_blocks() {
+    check_each_arrangement(4, Size::Medium, |case, _| case);
+}
+
+#[test]
+fn each_arrangement_is_right_wherever_it_is_forced() {
+    check_each_arrangement(30, Size::Small, Case::arranged);
+    check_each_arrangement(4, Size::Medium, Case::arranged);
 }
 
 mod in_default_blocks {

@@ -12,7 +12,7 @@ use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedCall, Options, Result};
 
 pub fn kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box<dyn Kernel> {
-    inputs.require(&call.args[0], Form::Stretches);
+    inputs.require(&call.args[0], Form::ChunkedNumbers);
     FoldKernel::boxed(Product { unit: unit_of(&call.args[0].data_type) }, options)
 }
 

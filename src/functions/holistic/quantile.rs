@@ -19,7 +19,7 @@ use crate::kernels::order_stats::wavelet::Wavelet;
 use crate::kernels::slide::{Piece, SlidingState, frame_of, size};
 use crate::keys::comparable::{ComparableColumn, OwnedKey};
 use crate::runtime::arch::prefetch;
-use crate::runtime::interrupt::{checkpoint_at_query, stretches};
+use crate::runtime::interrupt::{checkpoint_at_query, checkpointed_chunks};
 use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedCall, Fraction, Result, catalog};
 
@@ -136,10 +136,10 @@ fn ranked(context: EvalContext, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
     let sorted = ComparableColumn::of(context.inputs.column(0)).sort(rows, context.schedule());
     let mut ranks = vec![0; rows.len()];
     let mut row_of_rank = Vec::with_capacity(rows.len());
-    for stretch in stretches(&sorted) {
+    for chunk in checkpointed_chunks(&sorted) {
         let first_rank = row_of_rank.len() as u32;
-        stretch.iter().zip(first_rank..).for_each(|(item, rank)| ranks[item.row as usize] = rank);
-        row_of_rank.extend(stretch.iter().map(|item| rows[item.row as usize]));
+        chunk.iter().zip(first_rank..).for_each(|(item, rank)| ranks[item.row as usize] = rank);
+        row_of_rank.extend(chunk.iter().map(|item| rows[item.row as usize]));
     }
     (ranks, row_of_rank)
 }

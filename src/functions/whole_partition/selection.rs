@@ -24,7 +24,7 @@ pub fn takes(member: Quantile, call: &CheckedCall) -> bool {
 
 pub fn kernel(call: &CheckedCall, inputs: &mut Inputs) -> Result<Box<dyn Kernel>> {
     let arg = &call.args[0];
-    inputs.require(arg, Form::Stretches);
+    inputs.require(arg, Form::ChunkedNumbers);
 
     let target = Target {
         fraction: call.quantiles()?[0],

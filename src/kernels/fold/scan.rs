@@ -5,7 +5,7 @@ use crate::runtime::read_ahead;
 use crate::runtime::simd::inlined_only_if;
 
 /// The values that a scan takes at a time.
-const STRETCH: usize = 128;
+const CHUNK_ROWS: usize = 128;
 
 /// The total of `values`. An operation that vectorizes keeps sixteen totals side by side.
 #[inline(always)]
@@ -37,7 +37,7 @@ pub fn reduce<F: Fold>(fold: &F, values: &[F::Value]) -> F::State {
 /// once a running maximum is high.
 #[inline(always)]
 pub fn scan_skips<F: Fold>(values: usize) -> bool {
-    F::IDEMPOTENT && F::VECTORIZES && values >= 2 * STRETCH
+    F::IDEMPOTENT && F::VECTORIZES && values >= 2 * CHUNK_ROWS
 }
 
 /// If folding `values` leaves `state` unchanged, fills `out` with it and returns true.
@@ -66,7 +66,7 @@ pub fn scan_forward<F: Fold>(
         let len = values.len().min(out.len());
         let mut start = 0;
         while start < len {
-            let values = &values[start..len.min(start + STRETCH)];
+            let values = &values[start..len.min(start + CHUNK_ROWS)];
             let out = &mut out[start..][..values.len()];
             read_ahead::fetch_out_of_line(values.len());
             if !(may_skip && skip(fold, &state, values, out)) {
@@ -75,7 +75,7 @@ pub fn scan_forward<F: Fold>(
                     out[at] = state.clone();
                 }
             }
-            start += STRETCH;
+            start += CHUNK_ROWS;
         }
     })
 }
@@ -92,7 +92,7 @@ pub fn scan_backward<F: Fold>(
         let may_skip = scan_skips::<F>(values.len());
         let mut end = values.len();
         while end > 0 {
-            let start = end.saturating_sub(STRETCH);
+            let start = end.saturating_sub(CHUNK_ROWS);
             let values = &values[start..end];
             let out = &mut out[start..end];
             if !(may_skip && skip(fold, &state, values, out)) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::bitmap::bits::Bits;
-use crate::runtime::interrupt::stretches;
+use crate::runtime::interrupt::checkpointed_chunks;
 use crate::runtime::simd::vectorized;
 
 /// Each level stores one bit of every rank, highest first. It then stably moves the ranks with a
@@ -45,8 +45,8 @@ impl Wavelet {
                 let zeros = ranks.len() - bitmap.ones();
                 let mut zero_slot = 0;
                 let mut one_slot = zeros;
-                for stretch in stretches(&ranks) {
-                    for &rank in stretch {
+                for chunk in checkpointed_chunks(&ranks) {
+                    for &rank in chunk {
                         let one = (rank >> bit & 1) as usize;
                         next[select_unpredictable(one == 1, one_slot, zero_slot)] = rank;
                         zero_slot += 1 - one;

@@ -9,7 +9,7 @@ use arrow_array::types::UInt64Type;
 use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field, Schema};
 use windrow::{
-    Budget, ErrorKind, Exclude, Function, InputOrder, Plan, Result, SpillFile, SpillStore, testing,
+    Budget, ErrorKind, Function, InputOrder, Plan, Result, SpillFile, SpillStore, testing,
 };
 
 use super::batches::evaluate;
@@ -17,7 +17,8 @@ use super::judge::Judge;
 use super::same_bits::{THREADS, cut, in_several_tasks};
 use super::streams::{batch_sizes, grouped_input};
 use crate::Case;
-use crate::model::{Edge, Query, Unit, Value, decode};
+use crate::model::{Column, Query, Table, Value, decode};
+use crate::naive::Oracle;
 
 /// The threads' scratch grows with a block, and must leave room in a tiny budget.
 const MAX_BLOCK_ROWS: usize = 8;
@@ -25,6 +26,13 @@ const MAX_BLOCK_ROWS: usize = 8;
 const SCRATCH_BYTES: usize = 512;
 /// What a stream may need however few rows it holds, besides scratch and a sorted batch.
 const FIXED_BYTES: usize = 48 << 10;
+/// What each row that a window keeps may add: so many bytes, and so many times its own size.
+const BYTES_PER_HELD_ROW: usize = 1024;
+const COPIES_OF_HELD_ROW: usize = 16;
+/// Four bytes for each of these rows is more than the budget of a window that keeps [`FEW_ROWS`].
+const LONG_PARTITION_ROWS: usize = 40_000;
+const FEW_ROWS: usize = 12;
+const SHORT_BATCH_ROWS: usize = 100;
 
 /// How the rows of a stream under a budget come in and go out.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +53,7 @@ impl Flow {
 }
 
 #[derive(Default)]
-struct FilesInMemory {
+pub(super) struct FilesInMemory {
     was_used: AtomicBool,
 }
 
@@ -56,16 +64,57 @@ impl SpillStore for FilesInMemory {
     }
 }
 
+/// How a check cuts its rows, and which budget it tries first.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    /// Batches of any size, and about the least budget that can spill.
+    AnyBatches,
+    /// Short batches, and the budget that must be enough.
+    ShortBatches,
+}
+
 /// A stream gives the oracle's answers, and its input's values, under the smallest budget that it
 /// takes of a doubling series. Says whether it spilled and gave a result.
 pub fn tiny_budget(case: &Case, flow: Flow) -> bool {
-    let options = in_several_tasks(case);
-    let block_rows = testing::block_rows(&options).min(MAX_BLOCK_ROWS);
-    let case = Case { options: testing::with_block_rows(options, block_rows), ..case.clone() };
-    THREADS.install(|| check(&case, flow))
+    THREADS.install(|| check(&in_tiny_blocks(case), flow, Start::AnyBatches))
 }
 
-fn check(case: &Case, flow: Flow) -> bool {
+/// If the case's first window is one of these functions and keeps few rows, it is made to run over one long
+/// partition, under a budget that has no room for that. Says whether it applied.
+pub fn long_partition(case: &Case, functions: &[Function], flow: Flow) -> bool {
+    let keeps_few_rows = |case: &Case| {
+        let oracle = Oracle::new(&case.table, &case.queries[0], &case.options);
+        let has_results = (0..case.table.rows).step_by(37).all(|row| oracle.evaluate(row).is_ok());
+        !oracle.is_refused() && oracle.max_rows_held() <= FEW_ROWS && has_results
+    };
+    let applies = case.table.rows > 0
+        && case.queries[0].is_any_of(functions)
+        && keeps_few_rows(&as_one_partition(case, 20 * FEW_ROWS));
+    if applies {
+        let mut case = in_tiny_blocks(&as_one_partition(case, LONG_PARTITION_ROWS));
+        case.options.parallel = false;
+        check(&case, flow, Start::ShortBatches);
+    }
+    applies
+}
+
+/// The first window alone, over so many rows that repeat the table's.
+fn as_one_partition(case: &Case, rows: usize) -> Case {
+    let repeated = Vec::from_iter((0..rows).map(|row| row % case.table.rows));
+    // Narrow dictionary keys and run ends can't number so many rows.
+    let plain = |column: &Column| Column::plain(column.data_type.clone(), column.pick(&repeated));
+    let table = Table { rows, columns: case.table.columns.iter().map(plain).collect() };
+    let query = Query { partition_by: Vec::new(), ..case.queries[0].clone() };
+    Case { table, queries: vec![query], has_one_order: true, ..case.clone() }
+}
+
+fn in_tiny_blocks(case: &Case) -> Case {
+    let options = in_several_tasks(case);
+    let block_rows = testing::block_rows(&options).min(MAX_BLOCK_ROWS);
+    Case { options: testing::with_block_rows(options, block_rows), ..case.clone() }
+}
+
+fn check(case: &Case, flow: Flow, start: Start) -> bool {
     let mut judge = Judge::new(case);
     let Some(plan) = judge.plan() else { return false };
     let (order, rows) = match flow {
@@ -82,7 +131,7 @@ fn check(case: &Case, flow: Flow) -> bool {
         Flow::Sorted => return false,
     };
     evaluate(&mut judge, &plan, "one batch", &rows);
-    let inputs = numbered_batches(&mut judge, &rows);
+    let inputs = numbered_batches(&mut judge, &rows, start);
     let Some(first) = inputs.first() else { return false };
     let plan = Plan::new(first.schema(), &case.windows(), &case.options).expect("valid windows");
 
@@ -92,7 +141,14 @@ fn check(case: &Case, flow: Flow) -> bool {
     let batch_bytes = if flow == Flow::Sorted { 2 * largest_batch } else { 0 };
     // One push may end a group, hold others and begin one, each in half of what is left.
     let enough = 8 * scratch + FIXED_BYTES + batch_bytes;
-    let mut bytes = 2 * scratch + judge.rng.usize(..=1000 + 100 * rows.len());
+    let input_bytes: usize = inputs.iter().map(RecordBatch::get_array_memory_size).sum();
+    let bytes_per_held_row =
+        BYTES_PER_HELD_ROW + COPIES_OF_HELD_ROW * input_bytes / rows.len().max(1);
+    let enough_with_rows = |judge: &Judge| enough + bytes_per_held_row * rows_held(judge, flow);
+    let mut bytes = match start {
+        Start::AnyBatches => 2 * scratch + judge.rng.usize(..=1000 + 100 * rows.len()),
+        Start::ShortBatches => enough_with_rows(&judge),
+    };
     loop {
         let how = format!("{flow:?}, {order:?}, {} batches, {bytes} bytes", inputs.len());
         let store = Arc::new(FilesInMemory::default());
@@ -112,10 +168,10 @@ fn check(case: &Case, flow: Flow) -> bool {
                 return store.was_used.load(Relaxed);
             }
             Err(error) if error.kind() == ErrorKind::Limit => {
-                let is_excused = must_hold_rows(case, flow)
-                    && error.to_string().contains("must fit in memory")
-                    && bytes < 1 << 30;
-                assert!(bytes < enough || is_excused, "{how}: {error}");
+                let is_for_rows = error.to_string().contains("must fit in memory");
+                let is_excused =
+                    bytes < enough || (is_for_rows && bytes < enough_with_rows(&judge));
+                assert!(is_excused, "{how}: {error}");
                 assert!(error.window().is_some(), "{how}: no window is named: {error}");
                 bytes *= 2;
             }
@@ -127,33 +183,18 @@ fn check(case: &Case, flow: Flow) -> bool {
     }
 }
 
-/// Whether the documentation lets these windows need a frame or a partition in memory.
-fn must_hold_rows(case: &Case, flow: Flow) -> bool {
-    let keys = &case.queries[0].partition_by;
-    let has_one_partitioning = case.queries.iter().all(|query| query.partition_by == *keys);
-    (flow == Flow::Sorted && !has_one_partitioning) || !case.queries.iter().all(holds_no_rows)
-}
-
-fn holds_no_rows(query: &Query) -> bool {
-    use Function::*;
-    let frame = query.frame_or_default();
-    let ends_with_row_or_partition = match frame.end {
-        Edge::Unbounded => true,
-        Edge::Current => frame.unit == Unit::Rows,
-        Edge::Preceding(_) | Edge::Following(_) => false,
-    };
-    let is_fold = query.is_any_of(&[Count, Sum, Avg, Min, Max, VarSamp, VarPop])
-        && !query.distinct
-        && query.call_order_by.is_empty()
-        && query.min_count == 0
-        && !query.nan_as_null
-        && matches!(frame.start, Edge::Unbounded)
-        && frame.exclude == Exclude::NoOthers;
-    (query.is_ranking() && !query.uses_frame()) || (is_fold && ends_with_row_or_partition)
+/// The most rows that the documentation lets all windows keep in memory together.
+fn rows_held(judge: &Judge, flow: Flow) -> usize {
+    let queries = &judge.case.queries;
+    let has_one_partitioning = queries.iter().all(|it| it.partition_by == queries[0].partition_by);
+    if flow == Flow::Sorted && !has_one_partitioning {
+        return queries.len() * judge.case.table.rows;
+    }
+    judge.windows.iter().map(|window| window.oracle.max_rows_held()).sum()
 }
 
 /// The rows in batches, with one more column for each row's place among them.
-fn numbered_batches(judge: &mut Judge, rows: &[usize]) -> Vec<RecordBatch> {
+fn numbered_batches(judge: &mut Judge, rows: &[usize], start: Start) -> Vec<RecordBatch> {
     let Judge { case, rng, .. } = judge;
     let mut fields = case.table.schema().fields().to_vec();
     fields.push(Arc::new(Field::new("place", DataType::UInt64, false)));
@@ -164,12 +205,16 @@ fn numbered_batches(judge: &mut Judge, rows: &[usize]) -> Vec<RecordBatch> {
         RecordBatch::try_new(schema.clone(), [batch.columns(), &[places]].concat())
             .expect("arrays of the schema's types")
     };
-    if rng.u8(..3) == 0 {
+    if start == Start::AnyBatches && rng.u8(..3) == 0 {
         return cut(&numbered(case.table.batch(rows, rng), 0), rng);
     }
     let mut batches = Vec::new();
     let mut first = 0;
-    for size in batch_sizes(rows.len(), rng) {
+    let sizes = match start {
+        Start::AnyBatches => batch_sizes(rows.len(), rng),
+        Start::ShortBatches => rows.chunks(SHORT_BATCH_ROWS).map(<[_]>::len).collect(),
+    };
+    for size in sizes {
         batches.push(numbered(case.table.batch(&rows[first..][..size], rng), first));
         first += size;
     }

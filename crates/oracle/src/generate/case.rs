@@ -60,6 +60,12 @@ impl Case {
         Self { options: testing::with_strategy(self.options, strategy), ..self }
     }
 
+    /// The same case, with its rows arranged in this way wherever they can be.
+    #[must_use]
+    pub fn arranged(self, arrangement: &str) -> Self {
+        Self { options: testing::with_arrangement(self.options, arrangement), ..self }
+    }
+
     pub(crate) fn windows(&self) -> Vec<Window> {
         let window = |(index, query): (usize, &Query)| {
             query.call().over(query.over()).alias(format!("w{index}"))

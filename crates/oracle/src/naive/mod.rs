@@ -17,6 +17,7 @@ mod positions;
 mod quantiles;
 mod readiness;
 mod result_type;
+mod retention;
 mod statistics;
 mod sums;
 

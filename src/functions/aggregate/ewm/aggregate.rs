@@ -13,7 +13,7 @@ use crate::columns::output::Writer;
 use crate::eval::{
     Carry, EvalContext, FillBlock, FoldAggregate, FoldKernel, Form, Inputs, Kernel, RangeTotal,
 };
-use crate::functions::aggregate::moments::loader::{Limits, Loader, STRETCH};
+use crate::functions::aggregate::moments::loader::{CHUNK_ROWS, Limits, Loader};
 use crate::functions::aggregate::moments::real::{Limbs, Real};
 use crate::functions::aggregate::moments::scaled::Scaled;
 use crate::kernels::fold::{Fold, OutOfLine};
@@ -26,13 +26,13 @@ pub fn kernel(
     options: &Options,
     inputs: &mut Inputs,
 ) -> Box<dyn Kernel> {
-    call.args.iter().for_each(|arg| inputs.require(arg, Form::Stretches));
+    call.args.iter().for_each(|arg| inputs.require(arg, Form::ChunkedNumbers));
     match (call.decay, &call.along) {
         (Some(Decay::Alpha(alpha)), _) => {
             with_clock::<f64, _>(ByRows::new(alpha, call.adjust), member, call, options, inputs)
         }
         (Some(Decay::HalfLife(half_life)), Some(key)) => {
-            inputs.require(&key.operand, Form::Stretches);
+            inputs.require(&key.operand, Form::ChunkedNumbers);
             let key_type = &key.operand.data_type;
             let half_life = half_life.in_ticks(Tick::of(key_type));
             if is_narrow(key_type) {
@@ -125,11 +125,11 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
         let blank = if self.series.sees_missing { MISSING } else { ABSENT };
         self.loader.load_columns::<R, _, D>(context, first, blank, out, |row| &mut row.values);
         if C::READS_KEYS {
-            let mut keys = [C::Key::default(); STRETCH];
-            for (stretch, rows) in out.chunks_mut(STRETCH).enumerate() {
+            let mut keys = [C::Key::default(); CHUNK_ROWS];
+            for (chunk, rows) in out.chunks_mut(CHUNK_ROWS).enumerate() {
                 self.series.clock.load_keys(
                     inputs.column(D),
-                    first + stretch * STRETCH,
+                    first + chunk * CHUNK_ROWS,
                     &mut keys[..rows.len()],
                 );
                 rows.iter_mut().zip(&keys).for_each(|(row, key)| row.key = *key);
@@ -157,7 +157,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
     }
 
     fn wider(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
-        self.loader.has_misfit().then(|| {
+        self.loader.needs_wide_arithmetic().then(|| {
             let wider = Exponential::<Scaled, C, D, P>::new(self.series);
             FoldKernel::resuming(wider, carry.map(Span::widen), context.options)
         })

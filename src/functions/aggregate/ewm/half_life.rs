@@ -8,7 +8,7 @@ use arrow_schema::DataType;
 use super::clock::{Clock, WeightStep};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::number::{Number, with_number};
-use crate::functions::aggregate::moments::loader::{STRETCH, load_limbs};
+use crate::functions::aggregate::moments::loader::{CHUNK_ROWS, load_limbs};
 use crate::functions::aggregate::moments::real::{Limbs, upper_difference};
 use crate::functions::aggregate::moments::scaled::power_of_two;
 use crate::runtime::simd::vectorized;
@@ -94,20 +94,20 @@ impl<T: TimePosition> Clock for ByKey<T> {
 
     fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [TimeKey<T>]) {
         // The previous key isn't loaded for the first row, which uses its own.
-        let mut positions = [T::default(); STRETCH + 1];
+        let mut positions = [T::default(); CHUNK_ROWS + 1];
         T::load(column, first, &mut positions[1..=out.len()]);
         positions[0] = positions[1];
         let clock = *self;
         let previous = &positions[..out.len()];
         let own = &positions[1..=out.len()];
         vectorized!({
-            let mut distances = [0.0; STRETCH];
+            let mut distances = [0.0; CHUNK_ROWS];
             for (slot, (previous, own)) in distances.iter_mut().zip(previous.iter().zip(own)) {
                 *slot = own.distance(previous, clock.is_float);
             }
-            let mut keeps = [0.0; STRETCH];
-            let mut weights = [0.0; STRETCH];
-            for row in 0..out.len().min(STRETCH) {
+            let mut keeps = [0.0; CHUNK_ROWS];
+            let mut weights = [0.0; CHUNK_ROWS];
+            for row in 0..out.len().min(CHUNK_ROWS) {
                 WeightStep { keep: keeps[row], weight: weights[row] } =
                     clock.step_over(distances[row]);
             }

@@ -17,7 +17,7 @@ use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
 
 /// The number of rows scanned between two prefetch requests.
-const STRETCH: usize = 128;
+const CHUNK_ROWS: usize = 128;
 
 /// The fold of a partition's first rows.
 #[derive(Clone, Copy)]
@@ -195,7 +195,7 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
                     prefix = Prefix::empty();
                     next_partition = partitions.next_one(row + 1);
                 }
-                let end = next_partition.min(rows.end).min(row + STRETCH);
+                let end = next_partition.min(rows.end).min(row + CHUNK_ROWS);
                 let places = row - rows.start..end - rows.start;
                 read_ahead::fetch_out_of_line(places.len());
                 prefix = prefix.scan(clock, statistic, &values[places.clone()], &mut out[places]);

@@ -25,7 +25,7 @@ pub fn bitwise_kernel(
         // Every result is a null of the null type, which has no lanes.
         return best_row::kernel(Extreme::Least, arg, call, options, inputs);
     }
-    inputs.require(arg, Form::Stretches);
+    inputs.require(arg, Form::ChunkedNumbers);
     // XOR with the ordinal of zero turns an integer's ordinal back into its bits.
     let to_bits = with_number!(&arg.data_type, T => T::default().ordinal());
     match member {

@@ -41,18 +41,21 @@ pub fn kernel(
         number if is_narrow(number) || matches!(number, DataType::Decimal128(..)) => {
             let is_float64 = *number == DataType::Float64;
             let code = Code { flip, is_float64, nans: Nans::of(call, options) };
-            FoldKernel::boxed(FloatLanes { code, met_misfit: AtomicBool::new(false) }, options)
+            FoldKernel::boxed(
+                FloatLanes { code, needs_integer_lanes: AtomicBool::new(false) },
+                options,
+            )
         }
         _ => return best_row::kernel(extreme, arg, call, options, inputs),
     };
-    inputs.require(arg, Form::Stretches);
+    inputs.require(arg, Form::ChunkedNumbers);
     kernel
 }
 
 struct FloatLanes {
     code: Code,
     /// Whether a loaded value had no Float64 encoding.
-    met_misfit: AtomicBool,
+    needs_integer_lanes: AtomicBool,
 }
 
 /// The order-preserving encoding of values as Float64 lanes.
@@ -166,7 +169,7 @@ impl FoldAggregate for FloatLanes {
                 // Values in null or filtered rows must not force a restart.
                 mask.blank_numbers(first, out, f64::from_bits(BIAS as u64));
                 if !code.all_hold(code.is_float64, out.iter().copied()) {
-                    self.met_misfit.store(true, Relaxed);
+                    self.needs_integer_lanes.store(true, Relaxed);
                 }
             }
             mask.blank_numbers(first, out, GreatestFloat.blank())
@@ -190,7 +193,7 @@ impl FoldAggregate for FloatLanes {
     }
 
     fn wider(&self, context: EvalContext, carry: &Carry<f64>) -> Option<Box<dyn Kernel>> {
-        self.met_misfit.load(Relaxed).then(|| match context.call.result_type {
+        self.needs_integer_lanes.load(Relaxed).then(|| match context.call.result_type {
             DataType::Decimal128(..) => self.in_integer_lanes::<i128>(carry, context.options),
             _ => self.in_integer_lanes::<i64>(carry, context.options),
         })

@@ -74,7 +74,7 @@ fn moments_kernel(
     options: &Options,
     inputs: &mut Inputs,
 ) -> Box<dyn Kernel> {
-    call.args.iter().for_each(|arg| inputs.require(arg, Form::Stretches));
+    call.args.iter().for_each(|arg| inputs.require(arg, Form::ChunkedNumbers));
     let units = [Y, X].map(|arg| unit_of(&call.args[arg].data_type));
     FoldKernel::boxed(BivariateStatistic::<f64>::new(formula, units), options)
 }
@@ -197,7 +197,7 @@ impl<R: Real> FoldAggregate for BivariateStatistic<R> {
     }
 
     fn wider(&self, context: EvalContext, carry: &Carry<CoMoments<R>>) -> Option<Box<dyn Kernel>> {
-        self.loader.has_misfit().then(|| {
+        self.loader.needs_wide_arithmetic().then(|| {
             let wider = BivariateStatistic::<Scaled>::new(self.formula, self.units);
             FoldKernel::resuming(wider, carry.map(Moments::widen), context.options)
         })

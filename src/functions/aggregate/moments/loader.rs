@@ -12,7 +12,7 @@ use crate::eval::EvalContext;
 use crate::runtime::simd::vectorized;
 
 /// The number of rows loaded at a time from columns that are then interleaved.
-pub const STRETCH: usize = 128;
+pub const CHUNK_ROWS: usize = 128;
 
 /// The magnitudes that Float64 arithmetic can take, besides 0.
 #[derive(Clone, Copy)]
@@ -57,27 +57,27 @@ impl Limits {
 
 pub struct Loader {
     limits: Limits,
-    has_misfit: AtomicBool,
+    needs_wide_arithmetic: AtomicBool,
 }
 
 impl Loader {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, has_misfit: AtomicBool::new(false) }
+        Self { limits, needs_wide_arithmetic: AtomicBool::new(false) }
     }
 
     /// Whether it has met a value that needs the wide arithmetic.
-    pub fn has_misfit(&self) -> bool {
-        self.has_misfit.load(Relaxed)
+    pub fn needs_wide_arithmetic(&self) -> bool {
+        self.needs_wide_arithmetic.load(Relaxed)
     }
 
-    /// Checks values that were loaded elsewhere against the limits, and records any misfit.
+    /// Checks values that were loaded elsewhere against the limits, and records if any is outside.
     pub fn check(&self, values: &[f64]) {
         self.check_within(self.limits, values);
     }
 
     fn check_within(&self, limits: Limits, values: &[f64]) {
         if vectorized!(limits.refuse(values.iter().copied())) {
-            self.has_misfit.store(true, Relaxed);
+            self.needs_wide_arithmetic.store(true, Relaxed);
         }
     }
 
@@ -121,11 +121,11 @@ impl Loader {
         out: &mut [V],
         part: impl Fn(&mut V) -> &mut [R::Exact; D],
     ) {
-        let mut values = [R::exact(0.0); STRETCH];
-        for (stretch, out) in out.chunks_mut(STRETCH).enumerate() {
+        let mut values = [R::exact(0.0); CHUNK_ROWS];
+        for (chunk, out) in out.chunks_mut(CHUNK_ROWS).enumerate() {
             for input in 0..D {
                 let values = &mut values[..out.len()];
-                self.load_column::<R>(context, input, first + stretch * STRETCH, blank, values);
+                self.load_column::<R>(context, input, first + chunk * CHUNK_ROWS, blank, values);
                 out.iter_mut().zip(values).for_each(|(slot, value)| part(slot)[input] = *value);
             }
         }

@@ -18,7 +18,7 @@ pub fn kernel(
     options: &Options,
     inputs: &mut Inputs,
 ) -> Box<dyn Kernel> {
-    inputs.require(&call.args[0], Form::Stretches);
+    inputs.require(&call.args[0], Form::ChunkedNumbers);
     FoldKernel::boxed(Standardized::<f64>::new(member), options)
 }
 
@@ -136,7 +136,7 @@ impl<R: Real> FoldAggregate for Standardized<R> {
     }
 
     fn wider(&self, context: EvalContext, carry: &Carry<PowerSums<R>>) -> Option<Box<dyn Kernel>> {
-        self.loader.has_misfit().then(|| {
+        self.loader.needs_wide_arithmetic().then(|| {
             let wider = Standardized::<Scaled>::new(self.member);
             FoldKernel::resuming(wider, carry.map(Moments::widen), context.options)
         })

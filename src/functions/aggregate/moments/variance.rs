@@ -24,7 +24,7 @@ pub fn kernel(
     options: &Options,
     inputs: &mut Inputs,
 ) -> Box<dyn Kernel> {
-    inputs.require(&call.args[0], Form::Stretches);
+    inputs.require(&call.args[0], Form::ChunkedNumbers);
     let (form, estimate) = match member {
         Spread::Variance(estimate) => (ResultForm::Variance, estimate),
         Spread::Deviation(estimate) if matches!(call.result_type, DataType::Duration(_)) => {
@@ -147,7 +147,7 @@ impl<R: Real> FoldAggregate for Variance<R> {
     }
 
     fn wider(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
-        self.loader.has_misfit().then(|| {
+        self.loader.needs_wide_arithmetic().then(|| {
             let wider = Variance::<Scaled>::new(self.form, self.divisor);
             FoldKernel::resuming(wider, carry.map(Moments::widen), context.options)
         })

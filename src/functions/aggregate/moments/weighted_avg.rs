@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 
 use super::fold::write_each;
-use super::loader::{Limits, Loader, STRETCH};
+use super::loader::{CHUNK_ROWS, Limits, Loader};
 use super::real::Real;
 use super::scaled::{Scaled, power_of_two};
 use crate::columns::number::unit_of;
@@ -18,7 +18,7 @@ use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedCall, Options, Result};
 
 pub fn kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box<dyn Kernel> {
-    call.args.iter().for_each(|arg| inputs.require(arg, Form::Stretches));
+    call.args.iter().for_each(|arg| inputs.require(arg, Form::ChunkedNumbers));
     let unit = unit_of(&call.args[0].data_type);
     if call.args[1].data_type.is_floating() {
         FoldKernel::boxed(WeightedAvg::<f64, f64>::new(unit), options)
@@ -104,11 +104,11 @@ impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
     }
 
     fn load(&self, context: EvalContext, first: usize, out: &mut [WeightedSums<R, T>]) {
-        let mut values = [0.0; STRETCH];
-        let mut factors = [0.0; STRETCH];
-        let mut weights = [T::default(); STRETCH];
-        for (stretch, out) in out.chunks_mut(STRETCH).enumerate() {
-            let first = first + stretch * STRETCH;
+        let mut values = [0.0; CHUNK_ROWS];
+        let mut factors = [0.0; CHUNK_ROWS];
+        let mut weights = [T::default(); CHUNK_ROWS];
+        for (chunk, out) in out.chunks_mut(CHUNK_ROWS).enumerate() {
+            let first = first + chunk * CHUNK_ROWS;
             self.load_factors(context, 0, first, &mut values[..out.len()]);
             self.load_factors(context, 1, first, &mut factors[..out.len()]);
             self.weights.load(context, 1, first, &mut weights[..out.len()]);
@@ -136,7 +136,7 @@ impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
 
     fn wider(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
         let may_overflow = self.weights.may_overflow::<T>(context, carry.values());
-        let is_narrow = may_overflow || self.loader.has_misfit();
+        let is_narrow = may_overflow || self.loader.needs_wide_arithmetic();
         (!R::IS_WIDE && is_narrow).then(|| {
             let carry = carry.map(|sums| WeightedSums {
                 weighted: sums.weighted.widen(),

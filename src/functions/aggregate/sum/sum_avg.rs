@@ -26,7 +26,7 @@ pub fn kernel(
     options: &Options,
     inputs: &mut Inputs,
 ) -> Box<dyn Kernel> {
-    inputs.require(&call.args[0], Form::Stretches);
+    inputs.require(&call.args[0], Form::ChunkedNumbers);
     adding(member, &call.args[0].data_type, call, options)
 }
 
@@ -37,7 +37,7 @@ pub fn mean_kernel(
     options: &Options,
     inputs: &mut Inputs,
 ) -> Box<dyn Kernel> {
-    inputs.require(&call.args[arg], Form::Stretches);
+    inputs.require(&call.args[arg], Form::ChunkedNumbers);
     inputs.require(&call.args[1 - arg], Form::Presence);
     adding(Summation::Mean, &call.args[arg].data_type, call, options)
 }
