@@ -151,6 +151,7 @@ enum Folder<'a, F: Fold> {
     Tree(Vec<F::Value>),
 }
 
+#[inline(never)]
 fn input<'a, A: FoldAggregate>(
     aggregate: &'a A,
     context: EvalContext<'a>,
@@ -169,6 +170,7 @@ impl<A: FoldAggregate> FoldKernel<A> {
         Box::new(Self { aggregate, tree, carry, summary: None, reach: None })
     }
 
+    #[inline(never)]
     fn range_total<'a>(&'a self, context: EvalContext<'a>) -> RangeTotal<'a, A::State> {
         let column = input(&self.aggregate, context);
         let mut scratch = Vec::new();
@@ -320,11 +322,13 @@ struct FoldTask<'a, F: Fold> {
 }
 
 /// How far back and forth scattered frames reach, if that is near enough to need no list.
+#[inline(never)]
 fn near_reach(context: EvalContext, rows: &Range<usize>) -> Option<(usize, usize)> {
     let near = rows.len().min(4 * context.schedule().block);
     context.frames.reach().filter(|(back, forth)| back.saturating_add(*forth) <= near)
 }
 
+#[inline(never)]
 fn layout(context: EvalContext, has_near_reach: bool, has_anchored_stripes: bool) -> Layout {
     let block = context.schedule().block;
     let width = context.frames.widest();
@@ -340,6 +344,7 @@ fn layout(context: EvalContext, has_near_reach: bool, has_anchored_stripes: bool
 }
 
 /// The rows that a task's scattered frames lie in.
+#[inline(never)]
 fn scattered_span(
     context: EvalContext,
     task: &Range<usize>,

@@ -52,6 +52,7 @@ impl Block {
     }
 
     /// The number of frames that the block's first `rows` rows use.
+    #[inline(never)]
     pub fn frames_of_first(&self, rows: usize) -> usize {
         match &self.groups[..] {
             [starts @ .., _] if rows > 0 => {

@@ -121,9 +121,9 @@ impl<'a> Edge<'a> {
     }
 
     /// Gathers each row's entry from `table`, whose first entry belongs to position `base`.
-    #[inline(always)]
+    #[inline(never)]
     pub fn look_up<T: Clone>(self, table: &[T], base: usize, out: &mut [T]) {
-        match self {
+        vectorized!(only_if size_of::<T>() <= 32 => match self {
             Self::Fixed(position) => out.fill(table[position - base].clone()),
             Self::Moving(first) => out.clone_from_slice(&table[first - base..][..out.len()]),
             Self::Listed(positions) => {
@@ -131,7 +131,7 @@ impl<'a> Edge<'a> {
                     .zip(look_up(table, base, positions))
                     .for_each(|(slot, entry)| *slot = entry.clone());
             }
-        }
+        })
     }
 }
 
@@ -154,6 +154,12 @@ impl<'a> Run<'a> {
     #[inline(always)]
     pub fn width(self, row: usize) -> usize {
         self.end.at(row) - self.start.at(row)
+    }
+
+    /// The later frames, of which there may be none.
+    #[inline(never)]
+    pub fn without_first(self, count: usize) -> Self {
+        self.slice(count..self.len)
     }
 
     pub fn widest(self) -> usize {

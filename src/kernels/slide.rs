@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::run::counts_up;
 use crate::runtime::interrupt::checkpoint_at;
 
+/// Three ranges can each be cut into four parts by three others.
+const MAX_GAPS: usize = 12;
+
 /// What a function keeps of the items in the current frame. Items are numbered in row order.
 pub trait SlidingState {
     type Answer: Copy + Default;
@@ -58,27 +61,27 @@ impl Slider {
         let done = out.len();
         out.resize(done + starts.len(), B::Answer::default());
         let out = &mut out[done..];
-        let is_one_piece = pieces.len() == 1;
-        let moves_by_one =
-            is_one_piece && counts_up(starts) && counts_up(ends) && starts[0] < ends[0];
-        // One loop serves all frames, since each copy of the state's code adds to the build time.
+        if pieces.len() > 1 {
+            for (row, slot) in out.iter_mut().enumerate() {
+                let frame = frame_of(pieces, row);
+                self.move_to(state, frame);
+                *slot = state.answer(size(&frame));
+            }
+            return;
+        }
+        let moves_by_one = counts_up(starts) && counts_up(ends) && starts[0] < ends[0];
         let looped = if moves_by_one { 1 } else { out.len() };
         let mut held = self.held[0];
-        for row in 0..looped {
-            let frame = (starts[row] as usize, ends[row] as usize);
-            let mut count = frame.1 - frame.0;
-            if is_one_piece && frame == (held.0 + 1, held.1 + 1) && count > 0 {
+        for (slot, (&start, &end)) in out[..looped].iter_mut().zip(starts.iter().zip(ends)) {
+            let frame = (start as usize, end as usize);
+            if frame == (held.0 + 1, held.1 + 1) && start < end {
                 state.remove(held.0);
                 state.insert(held.1);
-            } else if is_one_piece {
+            } else {
                 self.held[0] = held;
                 self.move_to(state, [frame]);
-            } else {
-                let frame = frame_of(pieces, row);
-                count = size(&frame);
-                self.move_to(state, frame);
             }
-            out[row] = state.answer(count);
+            *slot = state.answer(frame.1 - frame.0);
             held = frame;
         }
         if moves_by_one {
@@ -97,74 +100,61 @@ impl Slider {
         state: &mut B,
         frame: [(usize, usize); N],
     ) {
-        let held = &mut self.held[..N];
-        for_each_missing::<N>(
+        let held = self.held.first_chunk_mut::<N>().expect("a frame has three pieces at most");
+        for_each_missing(
             held,
             &frame,
             #[inline(always)]
             |item| state.remove(item),
         );
-        for_each_missing::<N>(
+        for_each_missing(
             &frame,
             held,
             #[inline(always)]
             |item| state.insert(item),
         );
-        held.copy_from_slice(&frame);
+        *held = frame;
     }
 }
 
 /// Visits the items of some ranges that are in none of the `others`.
 #[inline(always)]
 fn for_each_missing<const N: usize>(
-    ranges: &[(usize, usize)],
-    others: &[(usize, usize)],
+    ranges: &[(usize, usize); N],
+    others: &[(usize, usize); N],
     mut visit: impl FnMut(usize),
 ) {
-    let mut gaps = [(0, 0); MAX_GAPS];
-    let count = if const { N == 1 } {
+    if const { N == 1 } {
         let (start, end) = ranges[0];
         let (other_start, other_end) = others[0];
-        gaps[0] = (start, end.min(other_start));
-        gaps[1] = (start.max(other_end), end);
-        2
-    } else {
-        find_gaps(ranges, others, &mut gaps)
-    };
+        for item in start..end.min(other_start) {
+            checkpoint_at(item);
+            visit(item);
+        }
+        for item in start.max(other_end)..end {
+            checkpoint_at(item);
+            visit(item);
+        }
+        return;
+    }
+    // Listing the gaps first leaves one copy of the state's code, not one for each pair of ranges.
+    let mut gaps = [(0, 0); MAX_GAPS];
+    let mut count = 0;
+    for &(mut start, end) in ranges {
+        for &(other_start, other_end) in others {
+            gaps[count] = (start, end.min(other_start));
+            count += usize::from(start < end.min(other_start));
+            start = start.max(other_end);
+        }
+        gaps[count] = (start, end);
+        count += usize::from(start < end);
+    }
     for &(start, end) in &gaps[..count] {
         for item in start..end {
             checkpoint_at(item);
             visit(item);
         }
     }
-}
-
-/// Three ranges can each be cut into four parts by three others.
-const MAX_GAPS: usize = 12;
-
-/// Writes the parts of `ranges` that are in none of the `others`, and gives their number. Out of line,
-/// so that a state's code is compiled for one loop, and not for each pair of ranges.
-#[inline(never)]
-fn find_gaps(
-    ranges: &[(usize, usize)],
-    others: &[(usize, usize)],
-    gaps: &mut [(usize, usize); MAX_GAPS],
-) -> usize {
-    let mut count = 0;
-    let mut add = |start: usize, end: usize| {
-        if start < end {
-            gaps[count] = (start, end);
-            count += 1;
-        }
-    };
-    for &(mut start, end) in ranges {
-        for &(other_start, other_end) in others {
-            add(start, end.min(other_start));
-            start = start.max(other_end);
-        }
-        add(start, end);
-    }
-    count
 }
 
 /// A row's pieces, padded with empty ones.

@@ -100,10 +100,17 @@ impl<'a> ForwardShape<'a> {
         Self { run, operation, block_rows, reach: OnceCell::new(), widest: OnceCell::new() }
     }
 
+    #[inline(never)]
+    pub fn span(&self) -> Range<usize> {
+        self.run.span()
+    }
+
+    #[inline(never)]
     pub fn reach(&self) -> Range<i64> {
         self.reach.get_or_init(|| self.run.reach()).clone()
     }
 
+    #[inline(never)]
     pub fn widest(&self) -> usize {
         *self.widest.get_or_init(|| self.run.widest())
     }

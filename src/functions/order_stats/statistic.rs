@@ -12,6 +12,7 @@ use crate::eval::{BlockState, EvalContext, GrowingState, Holistic, Kernel, Outpu
 use crate::kernels::order_stats::sorted_chunks::SortedChunks;
 use crate::kernels::order_stats::wavelet::Wavelet;
 use crate::kernels::slide::{Piece, Slider, SlidingState, frame_of, size};
+use crate::runtime::arch::on_best_cpu;
 use crate::runtime::interrupt::checkpoint_at_query;
 use crate::runtime::simd::vectorized;
 use crate::spec::Result;
@@ -98,9 +99,13 @@ impl<S: OrderStatistic, F: SlidingFrame> SlidingState for Asking<'_, S, F> {
         self.frame.remove(item);
     }
 
-    #[inline(always)]
+    /// Out of line, since a statistic's code is long, and a slider asks in several places.
+    #[inline(never)]
     fn answer(&mut self, count: usize) {
-        self.statistic.answer(self.context, self.frame, count, self.row, self.out);
+        on_best_cpu(
+            #[inline(always)]
+            || self.statistic.answer(self.context, self.frame, count, self.row, self.out),
+        );
         self.row += 1;
     }
 }

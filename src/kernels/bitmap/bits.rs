@@ -153,9 +153,11 @@ impl Bits {
         for chunk in whole {
             self.push_word(pack(chunk.iter().map(&test)), 64);
         }
-        if !rest.is_empty() {
-            self.push_word(pack(rest.iter().map(&test)), rest.len());
+        let mut last_word = 0;
+        for value in rest.iter().rev() {
+            last_word = last_word << 1 | u64::from(test(value));
         }
+        self.push_word(last_word, rest.len());
     }
 
     /// Whether each value passes `test`.

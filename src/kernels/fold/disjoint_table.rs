@@ -54,9 +54,11 @@ impl<F: Fold> DisjointSparseTable<F> {
                 scan_forward(fold, fold.identity(), &building.values, &mut building.prefixes[1..]);
             } else {
                 building.scan_chunks(fold);
-                building.stack_levels(fold);
             }
         });
+        if const { !F::INVERTIBLE } {
+            table.stack_levels(fold);
+        }
         table
     }
 
@@ -72,7 +74,6 @@ impl<F: Fold> DisjointSparseTable<F> {
         }
     }
 
-    #[inline(always)]
     fn stack_levels(&mut self, fold: &F) {
         // A chunk's first suffix is its total.
         let mut totals = identities(fold, self.chunks);
@@ -81,27 +82,19 @@ impl<F: Fold> DisjointSparseTable<F> {
         }
         let height = log2(self.chunks as u32 - 1) as usize + 1;
         self.levels = identities(fold, height * self.chunks);
-        // Renormalize every 64 chunks, which is about once a block.
-        let settled =
-            |edge: usize, state| if edge.is_multiple_of(64) { fold.settle(state) } else { state };
         // Level 0 has nothing between a chunk and the middle.
         for height in 1..height {
             let level = &mut self.levels[height * self.chunks..][..self.chunks];
-            // Right of a middle the scan goes forward, and left of it backward.
             let half = 1 << height;
-            let mut state = fold.identity();
             let mut middle = half;
             while middle < self.chunks {
-                for chunk in middle..self.chunks.min(middle + half) {
-                    level[chunk] = state.clone();
-                    state = settled(chunk + 1, fold.combine(&state, &totals[chunk]));
+                // Right of a middle the scan goes forward, and left of it backward.
+                for edge in middle + 1..self.chunks.min(middle + half) {
+                    level[edge] = join_at(fold, edge, &level[edge - 1], &totals[edge - 1]);
                 }
-                state = fold.identity();
-                for chunk in (middle - half..middle).rev() {
-                    level[chunk] = state.clone();
-                    state = settled(chunk, fold.combine(&totals[chunk], &state));
+                for edge in (middle - half + 1..middle).rev() {
+                    level[edge - 1] = join_at(fold, edge, &totals[edge], &level[edge]);
                 }
-                state = fold.identity();
                 middle += 2 * half;
             }
         }
@@ -176,6 +169,13 @@ impl LevelEntries {
     }
 }
 
+/// Combines two states, and renormalizes at every 64th edge of a chunk, which is about once a block.
+fn join_at<F: Fold>(fold: &F, edge: usize, earlier: &F::State, later: &F::State) -> F::State {
+    let state = fold.combine(earlier, later);
+    if edge.is_multiple_of(64) { fold.settle(state) } else { state }
+}
+
+#[inline(never)]
 fn identities<F: Fold>(fold: &F, len: usize) -> Vec<F::State> {
     let mut states = Vec::new();
     scratch_slice(&mut states, len, fold.identity());

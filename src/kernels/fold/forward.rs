@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::operation::{Fold, FoldInput};
-use super::pivots::{Core, Cores, Pivots, around_cores, with_many_pivots, with_moving_end};
+use super::pivots::{
+    Core, Cores, FrameGroup, Pivots, around_cores, with_many_pivots, with_moving_end,
+};
 use super::scan::{reduce, scan_forward};
 use super::segment_tree::LazySegmentTree;
 use super::shifts::{SparseTable, by_shifts, by_sparse_table};
@@ -58,7 +60,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
                 Strategy::WideCore => self.fold_wide(column, run, out),
                 narrow => self.fold_narrow(column, narrow, &shape, run, out),
             };
-            run = run.slice(done..run.len);
+            run = run.without_first(done);
             out = &mut out[done..];
         }
     }
@@ -67,14 +69,10 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
     /// from the segment tree. Returns how many it folded.
     fn fold_wide(&mut self, column: &FoldInput<F>, run: Run, out: &mut [F::State]) -> usize {
         let fold = &column.fold;
-        let longest_scan = MAX_BLOCKS_LOADED * self.block_rows;
-        let first_end = run.end.at(0);
-        let count = run.start.rows_up_to(first_end.min(run.start.at(0) + longest_scan), run.len);
-        let count = run.end.rows_up_to(first_end + longest_scan, count);
-        let run = run.slice(0..count);
+        let FrameGroup { frames: run, span, core, .. } =
+            FrameGroup::with_short_scans(run, MAX_BLOCKS_LOADED * self.block_rows);
+        let count = run.len;
         let out = &mut out[..count];
-        let span = run.span();
-        let core = run.start.at(count - 1)..first_end;
         let [before, after] = &mut self.values;
         if const { F::IDEMPOTENT }
             && let Some(state) = self.tree.shared_total(column, &core, &span, before)
@@ -115,7 +113,7 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
             ..
         } = self;
         let fold = &column.fold;
-        let values = column.values(run.span(), values);
+        let values = column.values(shape.span(), values);
         // The constant conditions keep an operation from compiling strategies that it can't run.
         match (strategy, run.start, run.end) {
             (Strategy::PrefixSums, ..) if const { F::INVERTIBLE } => {

@@ -85,7 +85,7 @@ pub struct FoldInput<'a, F: Fold> {
 }
 
 impl<F: Fold> FoldInput<'_, F> {
-    #[inline(always)]
+    #[inline(never)]
     pub fn values<'b>(&self, rows: Range<usize>, scratch: &'b mut Vec<F::Value>) -> &'b [F::Value] {
         let values = scratch_slice(scratch, rows.len(), self.fold.blank());
         if !values.is_empty() {

@@ -11,10 +11,12 @@ impl<F: Fold> Fold for OutOfLine<F> {
     type State = F::State;
     const HAS_NEAR: bool = F::HAS_NEAR;
 
+    #[inline(never)]
     fn blank(&self) -> F::Value {
         self.0.blank()
     }
 
+    #[inline(never)]
     fn identity(&self) -> F::State {
         self.0.identity()
     }
@@ -39,6 +41,7 @@ impl<F: Fold> Fold for OutOfLine<F> {
         self.0.prepend(value, state)
     }
 
+    #[inline(never)]
     fn near(&self, core: &F::State) -> Option<impl Fold<Value = F::Value, State = F::State>> {
         self.0.near(core).map(OutOfLine)
     }

@@ -9,6 +9,7 @@
 //! ```
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use super::operation::Fold;
 use super::scan::{reduce, scan_backward, scan_forward, scan_skips};
@@ -46,35 +47,55 @@ pub fn around_cores<F: Fold>(
     let base = run.start.at(0);
     vectorized!(only_if F::GAINS_FROM_AVX2 => while !out.is_empty() {
         let (group, core) = match &cores {
-            Cores::Within(values) => first_group(fold, run, &values[run.start.at(0) - base..]),
+            Cores::Within(values) => {
+                let group = FrameGroup::sharing_core(run, !F::VECTORIZES);
+                let values = &values[group.span.start - base..group.span.end - base];
+                let (values, after) = values.split_at(group.core.end - group.span.start);
+                let (before, core) = values.split_at(group.core.start - group.span.start);
+                run = group.later;
+                (group.frames, Core { before, total: reduce(fold, core), after })
+            }
             Cores::Shared(core) => (run, Core { total: core.total.clone(), ..*core }),
         };
         let now;
         (now, out) = out.split_at_mut(group.len);
         around_core(fold, group, core, scratch, now);
-        run = run.slice(group.len..run.len);
     })
 }
 
-/// As many of the first frames as share a core, and that core. `values` start with the first frame.
-#[inline(always)]
-fn first_group<'r, 'v, F: Fold>(
-    fold: &F,
-    run: Run<'r>,
-    values: &'v [F::Value],
-) -> (Run<'r>, Core<'v, F::Value, F::State>) {
-    // The core gets a few rows, so that `Fold::near` is likely to find a non-null one.
-    let margin = if F::VECTORIZES { 0 } else { run.width(0).div_ceil(8).min(4) };
-    let group = run.slice(0..run.start.rows_up_to(run.end.at(0) - margin, run.len));
-    let span = group.span();
-    let last_start = group.start.at(group.len - 1) - span.start;
-    let first_end = group.end.at(0) - span.start;
-    let core = Core {
-        before: &values[..last_start],
-        total: reduce(fold, &values[last_start..first_end]),
-        after: &values[first_end..span.len()],
-    };
-    (group, core)
+/// The first frames of a run, which all hold the same core. Finding them is the same for every
+/// operation, and so is compiled once.
+pub struct FrameGroup<'a> {
+    pub frames: Run<'a>,
+    pub span: Range<usize>,
+    pub core: Range<usize>,
+    /// The rest of the run, which may have no frames.
+    later: Run<'a>,
+}
+
+impl<'a> FrameGroup<'a> {
+    /// As many frames as can be. With a margin the core has a few rows, so that [`Fold::near`] is
+    /// likely to find a non-null one.
+    #[inline(never)]
+    fn sharing_core(run: Run<'a>, has_margin: bool) -> Self {
+        let margin = if has_margin { run.width(0).div_ceil(8).min(4) } else { 0 };
+        Self::first(run, run.start.rows_up_to(run.end.at(0) - margin, run.len))
+    }
+
+    /// As many frames as need no scan of more than `max_rows` on either side of the core.
+    #[inline(never)]
+    pub fn with_short_scans(run: Run<'a>, max_rows: usize) -> Self {
+        let first_end = run.end.at(0);
+        let count = run.start.rows_up_to(first_end.min(run.start.at(0) + max_rows), run.len);
+        Self::first(run, run.end.rows_up_to(first_end + max_rows, count))
+    }
+
+    #[inline(always)]
+    fn first(run: Run<'a>, count: usize) -> Self {
+        let frames = run.slice(0..count);
+        let core = frames.start.at(count - 1)..frames.end.at(0);
+        Self { frames, span: frames.span(), core, later: run.slice(count..run.len) }
+    }
 }
 
 /// Folds frames that all hold the same core.
@@ -110,16 +131,22 @@ fn join_scans<F: Fold>(
     let [suffixes, prefixes] = scratch;
     let first_start = run.start.at(0);
     let first_end = run.end.at(0);
-    if let (Edge::Fixed(_), Edge::Moving(_)) = (run.start, run.end) {
-        out[0] = core.clone();
-        return scan_forward(fold, core, after, &mut out[1..]);
+    if before.is_empty() {
+        // Running frames that end one row apart are the prefixes themselves.
+        let is_in_place = matches!(run.end, Edge::Moving(_));
+        let totals = if is_in_place {
+            &mut *out
+        } else {
+            scratch_slice(prefixes, after.len() + 1, fold.identity())
+        };
+        totals[0] = core.clone();
+        scan_forward(fold, core, after, &mut totals[1..]);
+        if !is_in_place {
+            run.end.look_up(&prefixes[..=after.len()], first_end, out);
+        }
+        return;
     }
     let prefixes = scratch_slice(prefixes, after.len() + 1, fold.identity());
-    if before.is_empty() {
-        prefixes[0] = core.clone();
-        scan_forward(fold, core, after, &mut prefixes[1..]);
-        return run.end.look_up(prefixes, first_end, out);
-    }
     let suffixes = scratch_slice(suffixes, before.len() + 1, fold.identity());
     let skips = scan_skips::<F>(before.len());
     let mut prefix = if skips { core.clone() } else { fold.identity() };

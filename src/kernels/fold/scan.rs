@@ -1,6 +1,7 @@
 //! A slice's total, and the totals of all its prefixes or suffixes.
 
 use super::operation::Fold;
+use crate::runtime::arch::on_best_cpu;
 use crate::runtime::read_ahead;
 use crate::runtime::simd::inlined_only_if;
 
@@ -41,16 +42,18 @@ pub fn scan_skips<F: Fold>(values: usize) -> bool {
 }
 
 /// If folding `values` leaves `state` unchanged, fills `out` with it and returns true.
-#[inline(always)]
+#[inline(never)]
 fn skip<F: Fold>(fold: &F, state: &F::State, values: &[F::Value], out: &mut [F::State]) -> bool {
-    if const { !(F::IDEMPOTENT && F::VECTORIZES) } {
-        return false;
-    }
-    let is_same = fold.same(state, &fold.combine(state, &reduce(fold, values)));
-    if is_same {
-        out.fill(state.clone());
-    }
-    is_same
+    on_best_cpu(
+        #[inline(always)]
+        || {
+            let is_same = fold.same(state, &fold.combine(state, &reduce(fold, values)));
+            if is_same {
+                out.fill(state.clone());
+            }
+            is_same
+        },
+    )
 }
 
 /// Inclusive prefix scan: `out[i]` is the fold of `state` followed by `values[..=i]`.
@@ -69,7 +72,7 @@ pub fn scan_forward<F: Fold>(
             let values = &values[start..len.min(start + CHUNK_ROWS)];
             let out = &mut out[start..][..values.len()];
             read_ahead::fetch_out_of_line(values.len());
-            if !(may_skip && skip(fold, &state, values, out)) {
+            if !(const { F::IDEMPOTENT && F::VECTORIZES } && may_skip && skip(fold, &state.clone(), values, out)) {
                 for at in 0..values.len() {
                     state = fold.append(&state, &values[at]);
                     out[at] = state.clone();
@@ -95,7 +98,7 @@ pub fn scan_backward<F: Fold>(
             let start = end.saturating_sub(CHUNK_ROWS);
             let values = &values[start..end];
             let out = &mut out[start..end];
-            if !(may_skip && skip(fold, &state, values, out)) {
+            if !(const { F::IDEMPOTENT && F::VECTORIZES } && may_skip && skip(fold, &state.clone(), values, out)) {
                 for at in (0..values.len()).rev() {
                     state = fold.prepend(&values[at], &state);
                     out[at] = state.clone();

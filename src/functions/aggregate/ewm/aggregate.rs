@@ -16,7 +16,7 @@ use crate::eval::{
 use crate::functions::aggregate::moments::loader::{CHUNK_ROWS, Limits, Loader};
 use crate::functions::aggregate::moments::real::{Limbs, Real};
 use crate::functions::aggregate::moments::scaled::Scaled;
-use crate::kernels::fold::{Fold, OutOfLine};
+use crate::kernels::fold::Fold;
 use crate::spec::catalog::Ewm;
 use crate::spec::{CheckedCall, Decay, Options, Result, Tick};
 
@@ -117,7 +117,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
     const CAN_REDUCE: bool = false;
 
     fn fold(&self, _: EvalContext) -> impl Fold<Value = Self::Value, State = Self::State> {
-        OutOfLine(Decaying(self.series.clock, PhantomData))
+        R::compiled(Decaying(self.series.clock, PhantomData))
     }
 
     fn load(&self, context: EvalContext, first: usize, out: &mut [Self::Value]) {

@@ -112,11 +112,11 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
     /// Evaluates a run of frames in groups whose ends lie within one block of each other.
     fn fold(&mut self, mut run: Run, mut out: &mut [Quotient<R>]) {
         while !out.is_empty() {
-            let count = run.end.rows_up_to(run.end.at(0) + self.context.schedule().block, run.len);
+            let near = ending_within(run, self.context.schedule().block);
             let now;
-            (now, out) = out.split_at_mut(count);
-            self.fold_near(run.slice(0..count), now);
-            run = run.slice(count..run.len);
+            (now, out) = out.split_at_mut(near.len);
+            self.fold_near(near, now);
+            run = run.without_first(near.len);
         }
     }
 
@@ -197,7 +197,7 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
                 }
                 let end = next_partition.min(rows.end).min(row + CHUNK_ROWS);
                 let places = row - rows.start..end - rows.start;
-                read_ahead::fetch_out_of_line(places.len());
+                read_ahead::fetch(places.len());
                 prefix = prefix.scan(clock, statistic, &values[places.clone()], &mut out[places]);
                 row = end;
             }
@@ -206,7 +206,14 @@ impl<'a, R: Real, C: Clock, const D: usize, const P: usize> Running<'a, R, C, D,
     }
 }
 
+/// The first frames that end within so many rows of each other.
+#[inline(never)]
+fn ending_within(run: Run, rows: usize) -> Run {
+    run.slice(0..run.end.rows_up_to(run.end.at(0) + rows, run.len))
+}
+
 /// Visits the rows with an empty frame, but for those in the partition of the first.
+#[inline(never)]
 fn for_each_later_empty_frame(run: Run, visit: &mut dyn FnMut(usize)) {
     if matches!(run.start, Edge::Fixed(_)) {
         return;

@@ -4,6 +4,7 @@ use super::weighted::Weighted;
 use crate::columns::output::Writer;
 use crate::functions::aggregate::moments::fold::write_each;
 use crate::functions::aggregate::moments::real::Real;
+use crate::runtime::simd::inlined_only_if;
 
 /// A result before its division and square root, which are slow and so run in a later, vectorized
 /// loop. It is null if the denominator is 0.
@@ -67,7 +68,7 @@ impl EwmStatistic {
         &self,
         moments: &Weighted<R, D, P>,
     ) -> Quotient<R> {
-        if moments.total > 0.0 { self.quotient(moments) } else { Quotient::null() }
+        inlined_only_if!(!R::IS_WIDE => if moments.total > 0.0 { self.quotient(moments) } else { Quotient::null() })
     }
 
     pub fn write<R: Real>(&self, quotients: &[Quotient<R>], writer: &mut Writer) {

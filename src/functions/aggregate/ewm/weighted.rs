@@ -6,6 +6,7 @@ use super::clock::WeightStep;
 use crate::functions::aggregate::moments::fold::PAIRS;
 use crate::functions::aggregate::moments::real::Real;
 use crate::functions::aggregate::moments::scaled::Scaled;
+use crate::runtime::simd::inlined_only_if;
 
 /// The weighted means of `D` columns, and the first `P` of their covariances in [`PAIRS`].
 ///
@@ -51,6 +52,11 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
     /// one multiplication.
     #[inline(always)]
     pub fn push(&self, step: WeightStep, values: &[R::Exact; D]) -> Self {
+        inlined_only_if!(!R::IS_WIDE => self.with_value(step, values))
+    }
+
+    #[inline(always)]
+    fn with_value(&self, step: WeightStep, values: &[R::Exact; D]) -> Self {
         let (total, old, new) = self.shares(step);
         let distances = self.above(values);
         Self {
@@ -66,6 +72,7 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
     }
 
     /// Decays this state's weights by `keep` and merges in `later`, which must not be empty.
+    #[inline(never)]
     pub fn merge(&self, keep: f64, later: &Self) -> Self {
         let (total, old, new) = self.shares(WeightStep { keep, weight: later.total });
         let above = self.above(&later.latest);

@@ -10,7 +10,7 @@ use super::scaled::Scaled;
 use crate::columns::number::Number;
 use crate::columns::output::Writer;
 use crate::kernels::fold::Fold;
-use crate::runtime::simd::vectorized;
+use crate::runtime::simd::{out_of_line, vectorized};
 use crate::spec::Options;
 use crate::spec::catalog::Estimate;
 
@@ -242,9 +242,14 @@ pub fn write_each<R: Real, S>(
     is_defined: impl Fn(&S) -> bool,
 ) {
     if const { R::IS_WIDE } {
-        return write_each_by_calls(states, writer, &value, &is_defined);
+        return write_each_by_calls(states, writer, &as_call(value), &as_call(is_defined));
     }
     vectorized!(write_results(states, writer, value, is_defined));
+}
+
+/// The same formula, compiled once. A `dyn Fn` would get a copy for each way to call it.
+pub fn as_call<S, T>(formula: impl Fn(&S) -> T) -> impl Fn(&S) -> T {
+    move |state| out_of_line(|| formula(state))
 }
 
 /// A formula in the wide arithmetic is too long to get a loop of its own.

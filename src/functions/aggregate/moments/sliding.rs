@@ -6,7 +6,7 @@
 use std::array::from_fn;
 use std::cell::Cell;
 
-use super::fold::{Finisher, Moments, PAIRS, counts};
+use super::fold::{Finisher, Moments, PAIRS, as_call, counts};
 use super::loader::Loader;
 use super::real::Real;
 use crate::columns::number::Number;
@@ -15,7 +15,7 @@ use crate::eval::EvalContext;
 use crate::kernels::fold::{Fold, Four, interleave, slide, unstripe};
 use crate::kernels::run::Run;
 use crate::runtime::schedule::scratch_slice;
-use crate::runtime::simd::{inlined_only_if, vectorized};
+use crate::runtime::simd::vectorized;
 
 /// Marks a null result. It is a NaN, but differs from the canonical NaN that results use.
 const NULL_BITS: u64 = u64::MAX;
@@ -133,6 +133,22 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
         value: impl Fn(&Moments<R, D, P>) -> f64,
         is_defined: impl Fn(&Moments<R, D, P>) -> bool,
     ) -> bool {
+        if const { R::IS_WIDE } {
+            // All formulas share one loop.
+            let value: &dyn Fn(&_) -> f64 = &as_call(value);
+            let is_defined: &dyn Fn(&_) -> bool = &as_call(is_defined);
+            return self.write(value, is_defined);
+        }
+        self.write(value, is_defined)
+    }
+}
+
+impl<R: Real, const D: usize, const P: usize> StripedRun<'_, '_, '_, '_, R, D, P> {
+    fn write(
+        self,
+        value: impl Fn(&Moments<R, D, P>) -> f64,
+        is_defined: impl Fn(&Moments<R, D, P>) -> bool,
+    ) -> bool {
         let Self { stripes, run, writer } = self;
         let len = stripes.load(run);
         let width = run.width(0);
@@ -143,7 +159,6 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
         let suffixes = scratch_slice(&mut stripes.suffixes, width, AtAnchors(zeros).identity());
         let by_stripe = scratch_slice(&mut stripes.by_stripe, run.len / 4, [0.0; 4]);
         let by_row = scratch_slice(&mut stripes.by_row, run.len, 0.0);
-        let formula = &value;
         let results = vectorized!(only_if !R::IS_WIDE => {
             let anchors = Cell::new(zeros);
             slide(
@@ -164,8 +179,7 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
                     for (at, result) in results.iter_mut().enumerate() {
                         let moments = sums.of_stripe(at, &anchors);
                         let nulls = u64::from(!is_defined(&moments)).wrapping_neg() & NULL_BITS;
-                        let value = inlined_only_if!(!R::IS_WIDE => formula(&moments));
-                        *result = f64::from_bits(value.with_one_nan().to_bits() | nulls);
+                        *result = f64::from_bits(value(&moments).with_one_nan().to_bits() | nulls);
                     }
                     results
                 },
