@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{ArrowDictionaryKeyType, Float16Type, Float32Type, Float64Type};
+use arrow_array::types::{Float16Type, Float32Type, Float64Type};
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, DictionaryArray, LargeBinaryArray, UInt8Array,
-    downcast_dictionary_array, make_array, new_null_array,
+    Array, ArrayRef, ArrowPrimitiveType, LargeBinaryArray, UInt8Array, make_array, new_null_array,
 };
-use arrow_buffer::{OffsetBuffer, ScalarBuffer};
+use arrow_buffer::{MutableBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::{DataType, SortOptions};
 
@@ -161,20 +160,16 @@ fn with_equal_floats_merged(array: &ArrayRef) -> Option<ArrayRef> {
 /// Sets a dictionary's keys to 0 in its null slots. When Arrow concatenates nested dictionaries it
 /// adds an offset to every key, and a large key in a null slot would overflow.
 fn without_stray_keys(array: &ArrayRef) -> Result<Option<ArrayRef>> {
-    fn zeroed<K: ArrowDictionaryKeyType>(array: &DictionaryArray<K>) -> Result<ArrayRef> {
-        let keys = array.keys().unary_opt(Some);
-        Ok(Arc::new(DictionaryArray::<K>::try_new(keys, array.values().clone())?))
+    let DataType::Dictionary(key_type, _) = array.data_type() else { return Ok(None) };
+    let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(None) };
+    let data = array.to_data();
+    let width = key_type.primitive_width().unwrap_or(1);
+    let mut keys = MutableBuffer::new(width * data.len());
+    keys.extend_from_slice(&data.buffers()[0][width * data.offset()..][..width * data.len()]);
+    for row in (!nulls.inner()).set_indices() {
+        keys[width * row..][..width].fill(0);
     }
-    let array = array.as_ref();
-    downcast_dictionary_array!(
-        array => {
-            if array.null_count() == 0 {
-                return Ok(None);
-            }
-            zeroed(array).map(Some)
-        }
-        _ => Ok(None)
-    )
+    Ok(Some(make_array(data.into_builder().offset(0).buffers(vec![keys.into()]).build()?)))
 }
 
 /// Applies `replace` to an array and to its children at every depth. `None` if nothing was
