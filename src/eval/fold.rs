@@ -293,9 +293,9 @@ impl<A: FoldAggregate> FoldKernel<A> {
         for piece in 1..block.piece_count() {
             let later = scratch_slice(more_states, rows.len(), fold.identity());
             self.fold_piece(column, folder, block, piece, later);
-            let states = &mut *states;
-            vectorized!(only_if F::GAINS_FROM_AVX2 => for row in 0..states.len().min(later.len()) {
-                states[row] = fold.combine(&states[row], &later[row]);
+            let pairs = states.iter_mut().zip(later.iter());
+            vectorized!(only_if F::GAINS_FROM_AVX2 => for (state, later) in pairs {
+                *state = fold.combine(state, later);
             });
         }
         if let Some(carried) = &self.carry.state {

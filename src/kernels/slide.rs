@@ -1,12 +1,10 @@
 //! Keeps a collection equal to a moving frame, by inserting and removing the difference.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::run::counts_up;
 use crate::runtime::interrupt::checkpoint_at;
-
-/// Three ranges can each be cut into four parts by three others.
-const MAX_GAPS: usize = 12;
 
 /// What a function keeps of the items in the current frame. Items are numbered in row order.
 pub trait SlidingState {
@@ -98,58 +96,44 @@ impl Slider {
     pub fn move_to<B: SlidingState, const N: usize>(
         &mut self,
         state: &mut B,
-        frame: [(usize, usize); N],
+        whole_frame: [(usize, usize); N],
     ) {
-        let held = self.held.first_chunk_mut::<N>().expect("a frame has three pieces at most");
+        let is_used = |piece: usize| self.held[piece] != (0, 0) || whole_frame[piece] != (0, 0);
+        // Unrolled loops would have a copy of the state's code for each pair of pieces.
+        let pieces = if N == 1 { 1 } else { black_box(N - usize::from(!is_used(N - 1))) };
+        let held = &self.held[..pieces];
+        let frame = &whole_frame[..pieces];
         for_each_missing(
             held,
-            &frame,
+            frame,
             #[inline(always)]
             |item| state.remove(item),
         );
         for_each_missing(
-            &frame,
+            frame,
             held,
             #[inline(always)]
             |item| state.insert(item),
         );
-        *held = frame;
+        self.held[..N].copy_from_slice(&whole_frame);
     }
 }
 
 /// Visits the items of some ranges that are in none of the `others`.
 #[inline(always)]
-fn for_each_missing<const N: usize>(
-    ranges: &[(usize, usize); N],
-    others: &[(usize, usize); N],
+fn for_each_missing(
+    ranges: &[(usize, usize)],
+    others: &[(usize, usize)],
     mut visit: impl FnMut(usize),
 ) {
-    if const { N == 1 } {
-        let (start, end) = ranges[0];
-        let (other_start, other_end) = others[0];
-        for item in start..end.min(other_start) {
-            checkpoint_at(item);
-            visit(item);
-        }
-        for item in start.max(other_end)..end {
-            checkpoint_at(item);
-            visit(item);
-        }
-        return;
-    }
-    // Listing the gaps first leaves one copy of the state's code, not one for each pair of ranges.
-    let mut gaps = [(0, 0); MAX_GAPS];
-    let mut count = 0;
     for &(mut start, end) in ranges {
         for &(other_start, other_end) in others {
-            gaps[count] = (start, end.min(other_start));
-            count += usize::from(start < end.min(other_start));
+            for item in start..end.min(other_start) {
+                checkpoint_at(item);
+                visit(item);
+            }
             start = start.max(other_end);
         }
-        gaps[count] = (start, end);
-        count += usize::from(start < end);
-    }
-    for &(start, end) in &gaps[..count] {
         for item in start..end {
             checkpoint_at(item);
             visit(item);

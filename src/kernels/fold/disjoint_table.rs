@@ -54,11 +54,9 @@ impl<F: Fold> DisjointSparseTable<F> {
                 scan_forward(fold, fold.identity(), &building.values, &mut building.prefixes[1..]);
             } else {
                 building.scan_chunks(fold);
+                building.stack_levels(fold);
             }
         });
-        if const { !F::INVERTIBLE } {
-            table.stack_levels(fold);
-        }
         table
     }
 
@@ -74,6 +72,7 @@ impl<F: Fold> DisjointSparseTable<F> {
         }
     }
 
+    #[inline(always)]
     fn stack_levels(&mut self, fold: &F) {
         // A chunk's first suffix is its total.
         let mut totals = identities(fold, self.chunks);
@@ -89,11 +88,15 @@ impl<F: Fold> DisjointSparseTable<F> {
             let mut middle = half;
             while middle < self.chunks {
                 // Right of a middle the scan goes forward, and left of it backward.
+                let mut state = fold.identity();
                 for edge in middle + 1..self.chunks.min(middle + half) {
-                    level[edge] = join_at(fold, edge, &level[edge - 1], &totals[edge - 1]);
+                    state = join_at(fold, edge, &state, &totals[edge - 1]);
+                    level[edge] = state.clone();
                 }
+                state = fold.identity();
                 for edge in (middle - half + 1..middle).rev() {
-                    level[edge - 1] = join_at(fold, edge, &totals[edge], &level[edge]);
+                    state = join_at(fold, edge, &totals[edge], &state);
+                    level[edge - 1] = state.clone();
                 }
                 middle += 2 * half;
             }
@@ -170,6 +173,7 @@ impl LevelEntries {
 }
 
 /// Combines two states, and renormalizes at every 64th edge of a chunk, which is about once a block.
+#[inline(always)]
 fn join_at<F: Fold>(fold: &F, edge: usize, earlier: &F::State, later: &F::State) -> F::State {
     let state = fold.combine(earlier, later);
     if edge.is_multiple_of(64) { fold.settle(state) } else { state }

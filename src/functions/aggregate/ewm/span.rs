@@ -66,7 +66,6 @@ pub struct Span<R: Real, C: Clock, const D: usize, const P: usize> {
 
 impl<R: Real, C: Clock, const D: usize, const P: usize> Span<R, C, D, P> {
     /// Its moments, if it is a whole frame.
-    #[inline(never)]
     pub fn closed(&self) -> Weighted<R, D, P> {
         if !self.head.has_value() {
             return Weighted::empty();
@@ -108,14 +107,14 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Fold for Decaying<R, C, 
         Row::absent()
     }
 
-    #[inline(never)]
+    #[inline]
     fn identity(&self) -> Self::State {
         let no_gap = C::Gap::default();
         let tail = Weighted::empty();
         Span { lead: no_gap, head: Row::absent(), has_tail: false, tail, keep: 1.0, trail: no_gap }
     }
 
-    #[inline(never)]
+    #[inline]
     fn lift(&self, row: &Self::Value) -> Self::State {
         self.append(&self.identity(), row)
     }
@@ -134,7 +133,6 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Fold for Decaying<R, C, 
         Span { has_tail: true, tail, keep: span.keep * step.keep, trail, ..*span }
     }
 
-    #[inline(never)]
     fn combine(&self, earlier: &Self::State, later: &Self::State) -> Self::State {
         if !later.head.has_value() {
             return Span { trail: C::join(&earlier.trail, &later.trail), ..*earlier };

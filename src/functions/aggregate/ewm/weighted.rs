@@ -72,7 +72,6 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
     }
 
     /// Decays this state's weights by `keep` and merges in `later`, which must not be empty.
-    #[inline(never)]
     pub fn merge(&self, keep: f64, later: &Self) -> Self {
         let (total, old, new) = self.shares(WeightStep { keep, weight: later.total });
         let above = self.above(&later.latest);
