@@ -6,7 +6,7 @@
 //! | Level | Start at | Takes | Gives |
 //! |---|---|---|---|
 //! | Batch | [`Plan`] | A `RecordBatch` in any order | A column a window, in input order |
-//! | Stream | [`Stream`] | Sorted or pre-grouped batches | Finished batches, with bounded memory |
+//! | Stream | [`Stream`] | Batches: sorted, grouped or in any order | Finished batches, within a [`Budget`] |
 //! | Kernels | [`SortedRows`], [`FrameRanges`] | Sorted rows, or ranges of your own | Index vectors, and one function over them |
 //!
 //! [`Options`] holds the rules on which engines differ, with presets for DuckDB, Presto, Spark and Hive.

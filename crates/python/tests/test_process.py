@@ -1,7 +1,9 @@
 """Threads, signals, forks and memory."""
 
+import gc
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -87,3 +89,41 @@ def test_rows_spill_past_the_memory_limit(tmp_path: Path):
         with pytest.raises(wr.SpillError, match="spill file"):
             peaks(VALUES)
     assert_array_equal(peaks(VALUES), want)
+
+
+def test_a_limit_error_names_a_limit_that_will_do():
+    with wr.config(memory_limit="2MB"), pytest.raises(wr.LimitError) as refusal:
+        wr.over().median(VALUES)
+    with wr.config(memory_limit=re.search(r'memory_limit="(\w+)"', str(refusal.value))[1]):
+        assert wr.over().median(VALUES)[0] == pytest.approx(np.median(VALUES))
+
+
+def test_blocks_that_overlap_each_end_their_own_settings():
+    small = wr.config(memory_limit="2MB").__enter__()
+    with ThreadPoolExecutor(1) as other_thread:
+        later = other_thread.submit(lambda: wr.config(threads=1).__enter__()).result()
+        with pytest.raises(wr.LimitError):
+            wr.over().median(VALUES)
+        small.__exit__()
+        assert len(wr.over().median(VALUES)) == len(VALUES)
+        other_thread.submit(later.__exit__).result()
+    assert len(wr.over().median(VALUES)) == len(VALUES)
+
+
+@on_linux
+def test_a_stream_that_is_dropped_early_frees_its_files_without_a_collection(tmp_path: Path):
+    def spill_files():
+        return [it for it in Path("/proc/self/fd").iterdir() if tmp_path in it.resolve().parents]
+
+    table = pa.table({"x": VALUES})
+    gc.disable()
+    try:
+        with wr.config(threads=1, memory_limit="4MB", spill_dir=tmp_path):
+            text = "SELECT rank() OVER (ORDER BY x) FROM t"
+            with wr.stream(text, t=table.to_reader(10_000)) as ranks:
+                ranks.read_next_batch()
+                assert spill_files()
+            del ranks
+            assert not spill_files()
+    finally:
+        gc.enable()

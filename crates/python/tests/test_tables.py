@@ -266,3 +266,15 @@ def test_floats_go_in_and_come_out_without_a_copy():
     result = Result(run_job(job, ["x"], [column], 3)[1])
     address = result.arrow().chunk(0).buffers()[1].address
     assert take_floats(result).ctypes.data == address
+
+
+@pytest.mark.filterwarnings("error")
+def test_many_new_pandas_columns_are_what_one_at_a_time_gives():
+    frame = pd.DataFrame({"x": [1.0, 2, 4], "m7": ["a", "b", "c"]}, index=[5, 5, 2])
+    frame = frame.rename_axis(columns="measure")
+    windows = {f"m{width}": wr.rolling(width, 1).sum("x") for width in range(1, 151)}
+    got = wr.with_columns(frame, **windows)
+    assert list(got) == ["x", "m7", *(name for name in windows if name != "m7")]
+    few = {name: windows[name] for name in ["m7", "m2", "m150"]}
+    want = wr.with_columns(frame, **few)
+    pd.testing.assert_frame_equal(got[list(want)], want)

@@ -91,7 +91,7 @@ mod unix {
     #[test]
     fn a_full_disk_leaves_the_old_file() {
         // Past the limit on file size, writes fail as they do on a full disk.
-        let limit = "trap '' XFSZ; ulimit -f 8";
+        let limit = "ulimit -f 8";
         for output in ["out.csv", "out.arrow", "out.parquet"] {
             let folder = folder_with_long_file();
             folder.write(output, "old");

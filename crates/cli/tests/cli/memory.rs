@@ -3,7 +3,8 @@
 use std::fs::{self, File};
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+use arrow_array::types::Int32Type;
+use arrow_array::{ArrayRef, DictionaryArray, Int64Array, RecordBatch};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use crate::folder::Folder;
@@ -36,9 +37,47 @@ fn a_small_limit_changes_no_result_and_leaves_no_file() {
 }
 
 #[test]
-fn a_partition_that_must_fit_and_does_not_is_an_error() {
+fn a_partition_that_must_fit_and_does_not_is_an_error_that_names_a_limit() {
+    let folder = folder();
     let sql = "SELECT median(v) OVER () AS middle FROM 'in.csv'";
-    folder().query(sql, &SMALL).fails_with(&["`middle`", "must fit in memory"]);
+    let refused = folder.query(sql, &SMALL);
+    refused.fails_with(&["`middle`", "must fit in memory", "--memory-limit "]);
+    let (_, advice) = refused.stderr.rsplit_once("--memory-limit ").unwrap();
+    let limit = advice.split(|it: char| !it.is_alphanumeric()).next().unwrap();
+    folder.query(sql, &["--memory-limit", limit]).gives(&folder.query(sql, &[]).stdout);
+}
+
+#[test]
+fn a_top_n_spills_and_many_threads_are_not_refused() {
+    let folder = folder();
+    let sql = "SELECT * FROM 'in.csv' QUALIFY row_number() OVER (PARTITION BY n ORDER BY v) = 1";
+    let flags = ["--memory-limit", "2MB", "--threads", "64", "--spill-dir", "spill"];
+    folder.query(sql, &flags).gives(&folder.text("in.csv"));
+}
+
+/// The pages of all columns are more than the limit lets the reader hold.
+#[test]
+fn a_wide_parquet_file_is_read_in_groups_of_columns() {
+    let row_group = |first: i64| {
+        let rows = first..first + 3000;
+        let numbers = |index: i64| -> (String, ArrayRef) {
+            (
+                format!("c{index}"),
+                Arc::new(Int64Array::from_iter_values(rows.clone().map(|row| row * index))),
+            )
+        };
+        let labels = Vec::from_iter(rows.clone().map(|row| format!("label {}", row / 7)));
+        let labels = DictionaryArray::<Int32Type>::from_iter(labels.iter().map(String::as_str));
+        let labels: (String, ArrayRef) = ("label".to_owned(), Arc::new(labels));
+        RecordBatch::try_from_iter((1..40).map(numbers).chain([labels])).unwrap()
+    };
+    let folder = Folder::new();
+    fs::create_dir(folder.path("spill")).unwrap();
+    folder.write_batches("in.parquet", &[row_group(0), row_group(3000)]);
+    let sql = "SELECT *, rank() OVER (PARTITION BY label ORDER BY c1 DESC) FROM 'in.parquet'";
+    let unlimited = folder.query(sql, &[]);
+    assert_eq!(unlimited.stdout.lines().count(), 6001);
+    folder.query(sql, &SMALL).gives(&unlimited.stdout);
 }
 
 #[test]
