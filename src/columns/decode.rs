@@ -201,7 +201,7 @@ pub fn rewrite(
 #[cfg(test)]
 mod tests {
     use arrow_array::types::Int16Type;
-    use arrow_array::{RunArray, StringArray, StringViewArray};
+    use arrow_array::{DictionaryArray, RunArray, StringArray, StringViewArray};
 
     use super::*;
 

@@ -76,8 +76,8 @@ impl<F: Fold> DisjointSparseTable<F> {
     fn stack_levels(&mut self, fold: &F) {
         // A chunk's first suffix is its total.
         let mut totals = identities(fold, self.chunks);
-        for chunk in 0..self.chunks {
-            totals[chunk] = self.suffixes[CHUNK * chunk].clone();
+        for (chunk, total) in totals.iter_mut().enumerate() {
+            *total = self.suffixes[CHUNK * chunk].clone();
         }
         let height = log2(self.chunks as u32 - 1) as usize + 1;
         self.levels = identities(fold, height * self.chunks);
