@@ -55,6 +55,11 @@ impl MemoryContext {
         self.budget()?.limit
     }
 
+    /// Whether other streams may come to need a part of a fixed budget.
+    pub fn may_be_shared(&self) -> bool {
+        self.budget().is_some_and(|it| it.limit.is_some() && Arc::strong_count(&it.pool) > 1)
+    }
+
     pub fn can_spill(&self) -> bool {
         self.budget().is_some_and(|budget| budget.store.is_some())
     }

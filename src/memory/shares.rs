@@ -11,6 +11,8 @@ pub enum Share {
     ThreadScratch,
     /// Results of a varying size that are made at once.
     ResultBatch,
+    /// What a stream that spills leaves of the free bytes, if its budget has clones.
+    OtherStreams,
     /// One slice of a batch that is taken in.
     InputSlice,
     /// Encoded blocks that wait to be written.
@@ -43,6 +45,7 @@ impl Share {
             Self::TopNCandidates => 16,
             Self::ThreadScratch => 8,
             Self::ResultBatch => 4,
+            Self::OtherStreams => 32,
             Self::InputSlice => 2,
             Self::WriteBuffer => 4,
             Self::ReadBuffer => 4,
@@ -98,6 +101,7 @@ mod tests {
             WHOLE,
             &[ReadBuffer, PartitionMerge, InputSlice, StreamedWindows, ResultBatch, WriteBuffer],
         ),
+        ("beginning to spill", WHOLE - ThreadScratch.parts(), &[OrderCheck, OtherStreams]),
         ("reading back", Replay.parts(), &[ReplayMerge, ReadBuffer, ReadBuffer]),
     ];
 

@@ -36,8 +36,8 @@ const NEW_ROWS_PER_KEPT_ROW: usize = 7;
 const MAX_ROWS_PER_DROPPED_ROW: usize = 16;
 /// The thresholds of the partitions, which are as many as the rows at worst.
 const THRESHOLD_BYTES_PER_ROW: usize = 16;
-/// Fewer blocks of rows cost the operators after a partial top-N no more than they would cost it.
-const MIN_PRUNED_BLOCKS: usize = 8;
+/// One batch of up to so many blocks costs the operators after a partial top-N no more than pruning it.
+const MAX_UNPRUNED_BLOCKS: usize = 8;
 
 pub struct Pruner {
     /// It has one window, which is a rank.
@@ -123,7 +123,8 @@ impl Pruner {
                 Some(batch) if self.is_passing_through => self.released.push_back(batch),
                 Some(batch) => self.take_in(batch)?,
                 None if self.is_end && self.held.rows() > 0 => {
-                    if self.seen_rows > MIN_PRUNED_BLOCKS * self.plan.options.block_rows {
+                    let max_rows = MAX_UNPRUNED_BLOCKS * self.plan.options.block_rows;
+                    if self.held.iter().len() > 1 || self.seen_rows > max_rows {
                         self.prune()?;
                     }
                     self.release();

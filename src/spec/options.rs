@@ -44,8 +44,8 @@ impl FromStr for Dialect {
     fn from_str(name: &str) -> Result<Self, Error> {
         let found = Self::ALL.iter().find(|dialect| dialect.name().eq_ignore_ascii_case(name));
         found.copied().ok_or_else(|| {
-            let names = Vec::from_iter(Self::ALL.iter().map(|dialect| dialect.name())).join(", ");
-            Error::invalid_window(format!("unknown dialect `{name}`; a dialect is one of {names}"))
+            let names = Vec::from_iter(Self::ALL.iter().map(|dialect| dialect.name())).join(" or ");
+            Error::invalid_window(format!("unknown dialect `{name}`; a dialect is {names}"))
         })
     }
 }

@@ -72,7 +72,7 @@ impl SpilledGroup {
         counters: &Arc<SpillCounters>,
     ) -> Result<Self> {
         let estimate = TableEstimate::new(&plan.stages, &plan.options);
-        let wanted = match memory.limit() {
+        let mut wanted = match memory.limit() {
             Some(limit) => limit - role.upstream.map_or(0, |share| share.of(limit)),
             // A pool has just refused about this much, so it has no more.
             None => {
@@ -81,6 +81,10 @@ impl SpilledGroup {
             }
         };
         let mut reservation = memory.reservation();
+        if memory.may_be_shared() {
+            let free = reservation.resize_up_to(wanted);
+            wanted = free - Share::OtherStreams.of(free);
+        }
         let context = SpillContext::reserve(&mut reservation, wanted, counters, &plan.options)?;
         let passes = Pass::all(plan);
         let mut input = GroupInput::new(plan, &passes, role, &context, memory)?;
@@ -256,6 +260,7 @@ impl GroupEvaluator {
                 .reservation
                 .total_with(block_scratch_bytes(usize::MAX, &all_threads)),
             upstream: self.role.upstream,
+            may_be_shared: self.reservation.memory().may_be_shared(),
         }
     }
 }
@@ -266,6 +271,7 @@ struct BudgetAdvice {
     min_allowance: usize,
     besides_allowance: usize,
     upstream: Option<Share>,
+    may_be_shared: bool,
 }
 
 impl BudgetAdvice {
@@ -273,7 +279,10 @@ impl BudgetAdvice {
         let Some(allowance) = error.needed_budget() else { return error };
         let bytes = allowance.max(self.min_allowance).saturating_add(self.besides_allowance);
         // A reservation may settle for a sixteenth less than there is.
-        let bytes = bytes.saturating_add(bytes / 15);
+        let mut bytes = bytes.saturating_add(bytes / 15);
+        if self.may_be_shared {
+            bytes = Share::OtherStreams.whole_besides(bytes);
+        }
         error.needing_budget(self.upstream.map_or(bytes, |share| share.whole_besides(bytes)))
     }
 }

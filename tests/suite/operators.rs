@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use windrow::{Budget, ErrorKind, InputOrder, Plan, Stream, testing};
 
 use crate::example::{Example, assert_names, ints};
-use crate::memory::slices;
+use crate::memory::{drain, slices};
 
 const RANK: &str = "rank() OVER (PARTITION BY g ORDER BY x)";
 
@@ -141,10 +141,49 @@ fn the_budget_that_an_error_asks_for_is_enough() {
         let run = |bytes| {
             let stream = example.plan(example.window(sql)).unwrap().stream(InputOrder::any())?;
             let stream = stream.with_budget(Budget::new(bytes).with_spill());
-            crate::memory::drain(stream, slices(&example.batch, 500), |_| ())
+            drain(stream, slices(&example.batch, 500), |_| ())
         };
         let needed = run(150_000).unwrap_err().needed_budget().unwrap();
         assert_eq!(run(needed).unwrap(), 30_000, "{sql}");
         assert!(run(needed / 8).is_err(), "{sql} asked for {needed} bytes");
+    }
+}
+
+#[test]
+fn a_stream_that_spills_leaves_room_for_others_on_its_budget() {
+    let example = triples(10_000);
+    let plan = example.plan(example.window(RANK)).unwrap();
+    let budget = Budget::new(1_000_000).with_spill();
+    let mut streams = Vec::new();
+    for _ in 0..3 {
+        let mut stream = plan.stream(InputOrder::any()).unwrap().with_budget(budget.clone());
+        slices(&example.batch, 500).for_each(|batch| stream.push(batch).unwrap());
+        assert!(stream.metrics().spill_files > 0);
+        streams.push(stream);
+    }
+    for stream in streams {
+        assert_eq!(drain(stream, [], |_| ()).unwrap(), 30_000);
+    }
+}
+
+#[test]
+fn partitions_that_each_fit_are_not_refused_for_their_hashes() {
+    let run = |keys: [i64; 2], bytes| {
+        let column = |value: &dyn Fn(i64) -> i64| -> ArrayRef {
+            Arc::new(Int64Array::from_iter_values((0..6000).map(value)))
+        };
+        let g = column(&|row| keys[row as usize % 2]);
+        let mut example = Example::new([("g", g), ("x", column(&|row| row * 7919 % 6007))]);
+        example.options = testing::with_block_rows(example.options, 16);
+        let plan = example.plan(example.window("mad(x) OVER (PARTITION BY g)")).unwrap();
+        let stream = plan.stream(InputOrder::any())?.with_budget(Budget::new(bytes).with_spill());
+        drain(stream, slices(&example.batch, 500), |_| ())
+    };
+    let keys = Vec::from_iter((1..9).map(|key| [0, key]));
+    let mut budgets = std::iter::successors(Some(100_000), |bytes| Some(bytes + bytes / 8));
+    let least =
+        budgets.find(|&bytes| keys[..2].iter().any(|&keys| run(keys, bytes).is_ok())).unwrap();
+    for keys in keys {
+        assert_eq!(run(keys, least + least / 8).unwrap(), 6000);
     }
 }
