@@ -11,7 +11,7 @@ use crate::keys::order_check::OrderCheck;
 use crate::keys::ranker::Ranker;
 use crate::memory::{MemoryContext, Reservation, Share};
 use crate::plan::{Plan, Stages};
-use crate::spec::{Options, Result};
+use crate::spec::{Error, ErrorKind, Result};
 
 /// Checks each batch against the order that was promised.
 pub struct CheckedOrder {
@@ -20,31 +20,30 @@ pub struct CheckedOrder {
     /// What each check may hold.
     max_bytes: usize,
     reservation: Reservation,
-    options: Options,
+    plan: Plan,
 }
 
 impl CheckedOrder {
     pub fn new(
         inner: Box<dyn Operator>,
         checks: Vec<OrderCheck>,
-        options: &Options,
+        plan: &Plan,
         memory: &MemoryContext,
     ) -> Self {
         let max_bytes = Share::OrderCheck.of(memory.limit().unwrap_or(usize::MAX)) / checks.len();
-        Self {
-            inner,
-            checks,
-            max_bytes,
-            reservation: memory.reservation(),
-            options: options.clone(),
-        }
+        Self { inner, checks, max_bytes, reservation: memory.reservation(), plan: plan.clone() }
     }
 }
 
 impl Operator for CheckedOrder {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
         for check in &mut self.checks {
-            check.push(&batch, self.max_bytes, &self.options)?;
+            // A promise of grouping is no one window's, but every refusal of memory names one.
+            let named = |error: Error| match error.kind() {
+                ErrorKind::Limit => self.plan.stages.with_window_name(0, error),
+                _ => error,
+            };
+            check.push(&batch, self.max_bytes, &self.plan.options).map_err(named)?;
         }
         self.reservation.set_allocated(self.checks.iter().map(OrderCheck::bytes).sum());
         self.inner.push(batch)

@@ -68,7 +68,7 @@ pub fn pipeline(settings: &StreamSettings, memory: &MemoryContext) -> Result<Box
         }
     };
     if !checks.is_empty() {
-        operator = Box::new(CheckedOrder::new(operator, checks, &plan.options, memory));
+        operator = Box::new(CheckedOrder::new(operator, checks, &plan, memory));
     }
     if !plan.ranked.columns.is_empty() {
         let has_results = !matches!(settings.rows, RowSelection::PartialTopN { .. });

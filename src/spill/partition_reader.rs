@@ -14,7 +14,6 @@ use crate::arrange::Table;
 use crate::columns::batches::{self, Batches, batch_of};
 use crate::columns::fit::{Fit, fits};
 use crate::execute::evaluate_in_batches;
-use crate::functions::holds_whole_partition;
 use crate::memory::{InputSize, MemoryContext, Share, TableEstimate};
 use crate::plan::Stages;
 use crate::spec::{CheckedWindow, Error, MAX_ROWS, Options, Result};
@@ -23,11 +22,6 @@ use crate::spec::{CheckedWindow, Error, MAX_ROWS, Options, Result};
 const MAX_FANOUT: usize = 256;
 /// The fanout for rows that would fit, if only their results of a varying size did.
 const FANOUT_FOR_LARGE_RESULTS: usize = 8;
-
-/// A few large window partitions may share a hash partition by chance. Where streaming them could fail,
-/// more seeds are tried, up to this one, with at least this fanout.
-const LAST_SEED_OF_RETRIES: u64 = 3;
-const MIN_FANOUT_OF_RETRIES: usize = 16;
 
 /// Whole window partitions on disk, with their rows in input order.
 pub struct SpilledPartition {
@@ -113,9 +107,8 @@ impl SpilledPartitionReader {
         // One that kept most of the rows, or far more than its part, is mostly one window partition.
         let max_rows =
             if runs.len() == 1 { rows } else { (rows / 4 * 3).min(8 * rows / runs.len()) };
-        let retries = self.may_hold_partitions() && seed < LAST_SEED_OF_RETRIES;
         for run in runs.into_iter().rev().filter(|run| run.rows > 0) {
-            let seed = (run.rows <= max_rows || retries).then_some(seed + 1);
+            let seed = (run.rows <= max_rows).then_some(seed + 1);
             let SpillRun { rows, batch_count, bytes, .. } = run;
             let read = Box::new(move || run.batches());
             self.waiting.push(Waiting {
@@ -141,11 +134,7 @@ impl SpilledPartitionReader {
                 }
             }
             match seed.filter(|_| !self.pass.keys().partition.is_empty()) {
-                Some(seed) => {
-                    let is_retry = seed > 0 && self.may_hold_partitions();
-                    let min_fanout = if is_retry { MIN_FANOUT_OF_RETRIES } else { 2 };
-                    self.split(&partition, fanout.clamp(min_fanout, MAX_FANOUT), seed)?;
-                }
+                Some(seed) => self.split(&partition, fanout.clamp(2, MAX_FANOUT), seed)?,
                 None => {
                     let batches = self.sort_and_stream(&partition)?;
                     return Ok(Some(EvaluatedPartition { batches, is_in_input_order: false }));
@@ -153,10 +142,6 @@ impl SpilledPartitionReader {
             }
         }
         Ok(None)
-    }
-
-    fn may_hold_partitions(&self) -> bool {
-        self.stages.windows.iter().any(holds_whole_partition)
     }
 
     fn cost_in_memory(&self, partition: &SpilledPartition, estimate: &TableEstimate) -> usize {

@@ -321,3 +321,14 @@ fn a_default_loses_no_digit_of_its_time() {
         .gives(&lag("10:00:01"), "2025-01-01T10:00:01")
         .fails(&lag("10:00:01.5"), ErrorKind::InvalidWindow, None, "finer time");
 }
+
+/// A third as a float is just under a third, so the quantile has not yet left the first value.
+#[test]
+fn a_quantile_just_short_of_a_finite_value_is_the_infinity_before_it() {
+    Example::new([("x", floats("-inf, 1, 2, 3"))])
+        .gives("quantile_cont(x, 0.3333333333333333e0) OVER ()", "-inf, -inf, -inf, -inf")
+        .gives(
+            "quantile_cont(x, 0.3333333333333333e0) OVER (ORDER BY n)",
+            "-inf, -inf, -inf, -inf",
+        );
+}

@@ -165,25 +165,3 @@ fn a_stream_that_spills_leaves_room_for_others_on_its_budget() {
         assert_eq!(drain(stream, [], |_| ()).unwrap(), 30_000);
     }
 }
-
-#[test]
-fn partitions_that_each_fit_are_not_refused_for_their_hashes() {
-    let run = |keys: [i64; 2], bytes| {
-        let column = |value: &dyn Fn(i64) -> i64| -> ArrayRef {
-            Arc::new(Int64Array::from_iter_values((0..6000).map(value)))
-        };
-        let g = column(&|row| keys[row as usize % 2]);
-        let mut example = Example::new([("g", g), ("x", column(&|row| row * 7919 % 6007))]);
-        example.options = testing::with_block_rows(example.options, 16);
-        let plan = example.plan(example.window("mad(x) OVER (PARTITION BY g)")).unwrap();
-        let stream = plan.stream(InputOrder::any())?.with_budget(Budget::new(bytes).with_spill());
-        drain(stream, slices(&example.batch, 500), |_| ())
-    };
-    let keys = Vec::from_iter((1..9).map(|key| [0, key]));
-    let mut budgets = std::iter::successors(Some(100_000), |bytes| Some(bytes + bytes / 8));
-    let least =
-        budgets.find(|&bytes| keys[..2].iter().any(|&keys| run(keys, bytes).is_ok())).unwrap();
-    for keys in keys {
-        assert_eq!(run(keys, least + least / 8).unwrap(), 6000);
-    }
-}

@@ -100,14 +100,16 @@ fn it_names_the_key() {
 
 #[test]
 fn partitions_in_the_order_of_their_keys_need_no_memory() {
-    let run = |keys: Vec<i64>| {
+    let run = |keys: Vec<i64>, order| {
         let example = Example::new([("g", Arc::new(Int64Array::from(keys)) as ArrayRef)]);
-        let stream = checked(&example, "PARTITION BY g", InputOrder::sorted());
+        let stream = checked(&example, "PARTITION BY g", order);
         feed(stream.with_budget(Budget::new(4 << 20)), &example.batch, 1000)
     };
-    run((0..200_000).rev().collect()).unwrap();
-    let error = run((0..200_000).chain([5]).collect()).unwrap_err();
-    assert_names(&error, ErrorKind::Limit, None, "leave the order unchecked");
+    run((0..200_000).rev().collect(), InputOrder::sorted()).unwrap();
+    for order in [InputOrder::sorted(), InputOrder::grouped_by(["g"])] {
+        let error = run((0..200_000).chain([5]).collect(), order).unwrap_err();
+        assert_names(&error, ErrorKind::Limit, None, "leave the order unchecked");
+    }
 }
 
 #[test]

@@ -91,6 +91,7 @@ pub fn interpolate<T: Number>(low: T, high: T, rest: f64) -> f64 {
     match high - low {
         _ if rest == 0.0 || low == high => low,
         gap if gap.is_finite() => low + gap * rest,
-        _ => (low * (1.0 - rest) + high * rest).with_one_nan(),
+        // `rest` may have been rounded up to 1, and an infinity times 0 would be NaN.
+        _ => (low * (1.0 - rest).max(f64::EPSILON / 2.0) + high * rest).with_one_nan(),
     }
 }

@@ -74,7 +74,7 @@ pub fn open_parts(entries: Vec<Entry>, flags: &Flags) -> Result<Vec<(Entry, Part
         // Spark writes an empty file for a part without rows.
         if !(matches!(format, Format::Csv(_)) && file.content.is_empty()?) {
             let part = Part::open(path, file.content, format, flags).map_err(naming(path))?;
-            parts.push((file.entry, part));
+            parts.push((file.entry, part.closed()));
         }
     }
     refuse_copies(parts.iter().map(|(entry, _)| entry.path.as_path()))?;

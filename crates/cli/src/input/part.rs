@@ -34,7 +34,8 @@ pub struct Part {
 
 enum Reader {
     Arrow(Content),
-    Parquet(Content),
+    /// With its footer, unless that is to be parsed again.
+    Parquet(Content, Option<columnar::ParquetFile>),
     Csv(Box<CsvFile>),
 }
 
@@ -56,7 +57,7 @@ impl Part {
             Format::Parquet => {
                 let content = content.decompressed(flags)?;
                 let file = contain_panic(|| open_parquet(&content))?;
-                (file.schema().clone(), Reader::Parquet(content))
+                (file.schema().clone(), Reader::Parquet(content, Some(file)))
             }
             Format::Csv(delimiter) => {
                 let file = CsvFile::open(content, delimiter, &flags.csv)?;
@@ -76,6 +77,14 @@ impl Part {
             keys: Vec::new(),
             is_alone: true,
         })
+    }
+
+    /// Lets go of a Parquet file and its footer until it is scanned, since a source may have very many.
+    pub fn closed(mut self) -> Self {
+        if let Reader::Parquet(_, file) = &mut self.reader {
+            *file = None;
+        }
+        self
     }
 
     pub fn is_csv(&self) -> bool {
@@ -149,8 +158,9 @@ impl Part {
             Reader::Arrow(content) => {
                 contain_panic(|| columnar::scan_arrow(content.file()?, request, bar))?
             }
-            Reader::Parquet(content) => contain_panic(|| {
-                columnar::scan_parquet(open_parquet(content)?, request, self.is_alone, bar)
+            Reader::Parquet(content, file) => contain_panic(|| {
+                let file = file.clone().map_or_else(|| open_parquet(content), Ok)?;
+                columnar::scan_parquet(file, request, self.is_alone, bar)
             })?,
         };
         let mut batches = scan.batches;

@@ -22,6 +22,7 @@ use crate::retype::{convert_columns, map_leaves, with_wide_keys};
 /// Spark notes its version under this key. Its timestamps have no nanoseconds.
 const SPARK_KEY: &str = "org.apache.spark.version";
 
+#[derive(Clone)]
 pub struct ParquetFile {
     file: Arc<File>,
     metadata: Arc<ParquetMetaData>,
