@@ -75,7 +75,7 @@ impl Schedule {
     fn map_dyn<I: Send, R: Send>(self, items: Vec<I>, work: &(dyn Fn(I) -> R + Sync)) -> Vec<R> {
         let mut jobs = Vec::with_capacity(items.len());
         for item in items {
-            jobs.push(Mutex::new(Job { item: Some(item), result: None }));
+            jobs.push(Mutex::new(ItemAndResult { item: Some(item), result: None }));
         }
         self.for_each_index(jobs.len(), &|index| {
             if let Ok(mut job) = jobs[index].lock() {
@@ -84,7 +84,7 @@ impl Schedule {
         });
         let mut results = Vec::with_capacity(jobs.len());
         for job in jobs {
-            if let Ok(Job { result: Some(result), .. }) = job.into_inner() {
+            if let Ok(ItemAndResult { result: Some(result), .. }) = job.into_inner() {
                 results.push(result);
             }
         }
@@ -108,7 +108,7 @@ impl Schedule {
 }
 
 /// An item until a thread has worked on it, and then its result.
-struct Job<I, R> {
+struct ItemAndResult<I, R> {
     item: Option<I>,
     result: Option<R>,
 }

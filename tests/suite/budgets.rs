@@ -92,7 +92,7 @@ fn nor_is_a_long_unsorted_one() {
     }
 }
 
-/// All results come with the last step, after which no window holds anything to be blamed for.
+/// All results come with the last step, after which no window holds any memory.
 #[test]
 fn an_error_after_the_last_sorted_row_names_a_window() {
     let mut example = Example::new([("v", ints(&["1"; 60].join(", ")))]);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
-use windrow::{Budget, InputOrder, Plan, testing};
+use windrow::{Budget, InputOrder, Options, Plan, testing};
 
 use crate::allocations::peak_bytes;
 use crate::example::Example;
@@ -47,8 +47,9 @@ fn batch(sql: &str, first: usize) -> RecordBatch {
 }
 
 /// The least budget under which the rows are evaluated in memory, and their true peak under it.
-fn needed_and_peak(sql: &str) -> (usize, usize) {
-    let options = testing::with_block_rows(windrow::Options::default(), BLOCK_ROWS);
+fn needed_and_peak(sql: &str, parallel: bool) -> (usize, usize) {
+    let mut options = testing::with_block_rows(Options::default(), BLOCK_ROWS);
+    options.parallel = parallel;
     let example = Example { batch: batch(sql, 0), options };
     let plan: Plan = example.plan(example.window(sql)).unwrap();
     let stream = |bytes| plan.stream(InputOrder::any()).unwrap().with_budget(Budget::new(bytes));
@@ -69,7 +70,10 @@ fn assert_within_twice_the_peak(windows: &[&str]) {
     peak_bytes(|| ());
     let mut misses = Vec::new();
     for sql in windows {
-        let (needed, peak) = needed_and_peak(sql);
+        // Threads' tasks overlap by chance, so their peak has only an upper bound.
+        let (needed, peak) = needed_and_peak(sql, true);
+        assert!(peak <= needed, "{sql}: threads reserve {needed} bytes, and take {peak}");
+        let (needed, peak) = needed_and_peak(sql, false);
         println!("{:.2} times the peak: {sql}", needed as f64 / peak as f64);
         if !(peak..=2 * peak).contains(&needed) {
             misses.push(format!("{sql}: it reserves {needed} bytes, and takes {peak}"));
@@ -131,7 +135,7 @@ fn moving_frames() {
 fn a_narrow_range_is_reserved_for_as_a_wide_one_is() {
     peak_bytes(|| ());
     let median = |offset: u64| {
-        needed_and_peak(&format!("median(x) OVER (ORDER BY t RANGE {offset} PRECEDING)"))
+        needed_and_peak(&format!("median(x) OVER (ORDER BY t RANGE {offset} PRECEDING)"), true)
     };
     let (needed, peak) = median(1_000_000_000);
     assert!(peak <= needed, "it reserves {needed} bytes, and takes {peak}");

@@ -31,7 +31,7 @@ fn inputs() -> Vec<RecordBatch> {
     (0..ROWS).step_by(100).map(batch).collect()
 }
 
-/// One window is dealt into parts, and the other sorted in runs.
+/// One window is hash partitioned, and the other sorted in runs.
 fn stream(budget: Budget) -> Stream {
     stream_of(&[RUNNING_SUM, "rank() OVER (ORDER BY v)"], budget)
 }
