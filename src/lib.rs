@@ -11,7 +11,8 @@
 //!
 //! [`Options`] holds the rules on which engines differ, with presets for DuckDB, Presto, Spark and Hive.
 //! [`Aggregate`] adds a function of your own. Methods named `get_*` read a window back, and the
-//! `serde` feature serializes [`Window`] and [`Options`].
+//! `serde` feature serializes [`Window`] and [`Options`]. The `expr` feature, which `sql` turns on, adds
+//! `Expr`: arithmetic and tests around windows and inside them, and windows that nest.
 #![deny(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks)]
 
 // Each module uses only those listed after it.
@@ -27,6 +28,9 @@ mod memory;
 mod execute;
 
 mod plan;
+
+#[cfg(feature = "expr")]
+mod expr;
 
 mod functions;
 
@@ -61,6 +65,8 @@ pub use spec::{
     FloatOrder, Frame, FrameUnit, Function, IntervalOrder, NullOrder, Options, Over, Overflow,
     RankTies, RankType, Result, Rounding, SortKey, Window,
 };
+#[cfg(feature = "expr")]
+pub use spec::{Expr, Op};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

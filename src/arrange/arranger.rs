@@ -14,7 +14,7 @@ use super::table::Table;
 use super::top_n::{Candidates, Wanted, candidates};
 use crate::kernels::bitmap::bits::Bits;
 use crate::keys::ids::Ids;
-use crate::keys::key_column::seem_distinct;
+use crate::keys::key_column::{KeyColumn, seem_distinct};
 use crate::keys::sortable::KeyValues;
 use crate::runtime::buffers;
 use crate::runtime::simd::vectorized;
@@ -47,17 +47,30 @@ impl<'a> Arranger<'a> {
 
     /// Each row's partition id.
     pub fn ids(&self) -> &Ids {
-        self.ids.get_or_init(|| match &self.partition[..] {
-            [key]
-                if matches!(
-                    key.column.chunks.parts()[0].view(),
-                    KeyValues::Bytes(_) | KeyValues::Dictionary(..)
-                ) =>
-            {
-                key.column.text_ids(self.options).clone()
-            }
-            keys => self.pack(keys).ids(),
+        self.ids.get_or_init(|| match self.only_text_key() {
+            Some(key) => key.text_ids(self.options).clone(),
+            None => self.pack(&self.partition).ids(),
         })
+    }
+
+    /// The ids, if they have been needed.
+    pub fn known_ids(&self) -> Option<Ids> {
+        self.ids.get().or_else(|| self.only_text_key()?.known_text_ids()).cloned()
+    }
+
+    /// Takes the ids that an earlier arranger found for the same keys and rows.
+    pub fn reuse_ids(&self, ids: Ids) {
+        if let Some(key) = self.only_text_key() {
+            key.reuse_text_ids(ids.clone());
+        }
+        self.ids.get_or_init(|| ids);
+    }
+
+    /// The key, if there is one and it is text. Its own ids are then those of the partitions.
+    fn only_text_key(&self) -> Option<&KeyColumn> {
+        let [key] = &self.partition[..] else { return None };
+        let values = key.column.chunks.parts()[0].view();
+        matches!(values, KeyValues::Bytes(_) | KeyValues::Dictionary(..)).then_some(&key.column)
     }
 
     /// Hash partitions the rows. Returns the permutation that makes each bucket contiguous, in

@@ -24,6 +24,7 @@
 
 mod arrangement;
 mod arranger;
+mod cache;
 mod packing;
 mod permutation;
 mod presorted;
@@ -35,6 +36,7 @@ mod top_n;
 
 pub use arrangement::{Arranged, Arrangement};
 pub use arranger::Arranger;
+pub use cache::{ArrangementCache, CacheSlot};
 pub use permutation::{Permutation, broadcast};
 pub use table::Table;
 pub use top_n::{Candidates, Wanted};

@@ -8,6 +8,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
+use super::cache::ArrangementCache;
 use crate::columns::chunked::Chunked;
 use crate::columns::decode::{Read, decode, repeat};
 use crate::keys::ids::Ids;
@@ -21,6 +22,8 @@ pub struct Table {
     width: usize,
     added: Vec<ArrayRef>,
     keys: HashMap<usize, Arc<KeyColumn>>,
+    /// Present if other levels of the plan see the same rows.
+    pub cache: Option<ArrangementCache>,
 }
 
 impl Table {
@@ -28,7 +31,7 @@ impl Table {
     pub fn new(batches: &[RecordBatch], width: usize) -> Result<Self> {
         let batches = Chunked::new(batches.iter().cloned(), RecordBatch::num_rows);
         check_row_limit(batches.len())?;
-        Ok(Self { batches, width, added: Vec::new(), keys: HashMap::new() })
+        Ok(Self { batches, width, added: Vec::new(), keys: HashMap::new(), cache: None })
     }
 
     pub fn rows(&self) -> usize {

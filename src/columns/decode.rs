@@ -143,7 +143,7 @@ pub fn as_comparable(array: ArrayRef, options: &Options) -> Result<ArrayRef> {
 }
 
 /// Replaces -0.0 by 0.0 and all NaNs by one, since SQL takes them as equal. `None` unless floats.
-fn with_equal_floats_merged(array: &ArrayRef) -> Option<ArrayRef> {
+pub fn with_equal_floats_merged(array: &ArrayRef) -> Option<ArrayRef> {
     fn merged<T: ArrowPrimitiveType<Native: Number>>(array: &ArrayRef) -> Option<ArrayRef> {
         Some(Arc::new(
             array.as_primitive::<T>().unary::<_, T>(|value| value.with_one_zero().with_one_nan()),

@@ -27,6 +27,8 @@ pub struct Evaluated {
     pub column: ResultColumn,
     /// Absent if there are no rows.
     pub arrangement: Option<Arrangement>,
+    /// Whether an earlier level of the plan had arranged the rows.
+    pub is_order_reused: bool,
     pub strategies: Vec<Strategy>,
 }
 
@@ -49,6 +51,7 @@ pub fn evaluate_table(
     let empty = |window: &CheckedWindow| Evaluated {
         column: ResultColumn::Whole(new_empty_array(&window.call.result_type)),
         arrangement: None,
+        is_order_reused: false,
         strategies: Vec::new(),
     };
     let results = stages.windows.iter().map(empty).collect();
@@ -66,9 +69,16 @@ pub fn evaluate_table(
         let Some(first_window) = orders.peek().map(|stage| stage.first_window()) else { continue };
         let arranger = Arranger::new(evaluator.table, &partition.keys, options);
         let arranger = arranger.map_err(|error| stages.with_window_name(first_window, error))?;
+        let cache = evaluator.table.cache.clone().zip(partition.cached_ids);
+        if let Some(ids) = cache.as_ref().and_then(|(cache, slot)| cache.take_ids(*slot)) {
+            arranger.reuse_ids(ids);
+        }
         for order in orders {
             let named = |error| stages.with_window_name(order.first_window(), error);
             fits!(with_context(evaluator.run_order_stage(order, &arranger), named)?);
+        }
+        if let Some(((cache, slot), ids)) = cache.zip(arranger.known_ids()) {
+            cache.keep_ids(slot, ids);
         }
     }
     Ok(Fit::Fits(evaluator.results))
@@ -164,7 +174,21 @@ impl TableEvaluator<'_> {
         if frames.is_empty() {
             return Ok(Fit::Fits(()));
         }
-        self.run_frame_stages(frames, rows.arrange())
+        let cache = self.table.cache.clone().zip(stage.cached_order);
+        let reused = cache.as_ref().and_then(|(cache, slot)| cache.take_order(*slot));
+        for window in frames.iter().flatten() {
+            self.results[window.position].is_order_reused = reused.is_some();
+        }
+        let Arranged { permutation, starts, arrangement } =
+            reused.unwrap_or_else(|| rows.arrange());
+        let kept = cache
+            .filter(|(_, slot)| slot.is_read_later)
+            .map(|(cache, slot)| (cache, slot, starts.clone()));
+        fits!(self.run_frame_stages(frames, &permutation, starts.into(), arrangement)?);
+        if let Some((cache, slot, starts)) = kept {
+            cache.keep_order(slot, Arranged { permutation, starts, arrangement });
+        }
+        Ok(Fit::Fits(()))
     }
 
     fn filter_first_occurrences(
@@ -195,8 +219,9 @@ impl TableEvaluator<'_> {
             broadcast(of_partitions, &ids.of_row, self.options.schedule())
         };
         let column = window.materialized(fold(), self.table.rows())?;
-        self.results[window.position] =
-            Evaluated { column, arrangement: Some(Arrangement::InPlace), strategies: Vec::new() };
+        let result = &mut self.results[window.position];
+        result.column = column;
+        result.arrangement = Some(Arrangement::InPlace);
         Ok(())
     }
 
@@ -204,12 +229,12 @@ impl TableEvaluator<'_> {
     fn run_frame_stages(
         &mut self,
         mut frames: Vec<Vec<RewrittenWindow>>,
-        arranged: Arranged,
+        permutation: &Permutation,
+        boundaries: Boundaries,
+        arrangement: Arrangement,
     ) -> Result<Fit<()>> {
-        let Arranged { permutation, starts, arrangement } = arranged;
-        let boundaries = Boundaries::from(starts);
         for window in frames.iter_mut().flatten() {
-            if self.would_copy_values(&window.window.call, &permutation) {
+            if self.would_copy_values(&window.window.call, permutation) {
                 window.defer_values(self.table, self.options)?;
             }
         }
@@ -243,11 +268,10 @@ impl TableEvaluator<'_> {
             let outcomes = eval::evaluate(&mut calls, frames, 0..rows, max_bytes);
             for ((window, outcome), call) in windows.iter().zip(outcomes).zip(calls) {
                 let sorted = fits!(with_context(outcome, |error| window.with_name(error))?);
-                self.results[window.position] = Evaluated {
-                    column: window.materialized(columns.permutation.to_input(sorted), rows)?,
-                    arrangement: Some(arrangement),
-                    strategies: call.strategies().collect(),
-                };
+                let result = &mut self.results[window.position];
+                result.column = window.materialized(permutation.to_input(sorted), rows)?;
+                result.arrangement = Some(arrangement);
+                result.strategies = call.strategies().collect();
             }
         }
         Ok(Fit::Fits(()))
@@ -266,7 +290,7 @@ impl TableEvaluator<'_> {
 /// The table's columns in the window's order. Each is moved once, however many calls read it.
 struct SortedColumns<'a> {
     table: &'a Table,
-    permutation: Permutation,
+    permutation: &'a Permutation,
     /// By their position in the table. It stays empty if no row moves.
     moved: HashMap<usize, ArrayRef>,
 }

@@ -73,7 +73,8 @@ impl Calendar {
         CalendarStep { seconds: local - self.offset_of_local(local) - instant, offset, date }
     }
 
-    fn offset_at(&self, instant: i128) -> i128 {
+    /// The offset from UTC at an instant, in seconds.
+    pub fn offset_at(&self, instant: i128) -> i128 {
         self.zone.map_or(0, |zone| {
             zone.offset_from_utc_datetime(&clock(instant)).fix().local_minus_utc().into()
         })
@@ -81,7 +82,7 @@ impl Calendar {
 
     /// The offset from UTC at a local time. A time that occurs twice is read as the later one. A
     /// time that the clocks skip takes the offset from before the gap.
-    fn offset_of_local(&self, local: i128) -> i128 {
+    pub fn offset_of_local(&self, local: i128) -> i128 {
         let Some(zone) = self.zone else { return 0 };
         match zone.offset_from_local_datetime(&clock(local)).latest() {
             Some(offset) => offset.fix().local_minus_utc().into(),

@@ -35,6 +35,8 @@ mod targets;
 
 pub use block::Block;
 pub use boundaries::{Boundaries, BoundaryFinder, Starts};
+#[cfg(feature = "expr")]
+pub use calendar::Calendar;
 pub use motion::Motion;
 pub use resolver::FrameResolver;
 pub use shared_block::{BlockFrames, RankScratch};

@@ -55,6 +55,19 @@ impl Categories {
         decode(&column.with_values(self.rank_entries(column.values())?))
     }
 
+    /// The rank of each of some plain values. It is null for one that is no category.
+    #[cfg(feature = "expr")]
+    pub fn look_up(&self, values: &ArrayRef) -> Result<UInt32Array> {
+        let encoded = self.converter.convert_columns(std::slice::from_ref(values))?;
+        Ok(encoded.iter().map(|value| self.rank_of.get(value.data()).copied()).collect())
+    }
+
+    /// The categories in their order.
+    #[cfg(feature = "expr")]
+    pub fn values(&self) -> &ArrayRef {
+        &self.values
+    }
+
     /// Maps ranks, or lists of ranks, back to category values of `decoded_type`.
     pub fn decode(&self, ranks: &ArrayRef, decoded_type: &DataType) -> Result<ArrayRef> {
         match (ranks.as_list_opt::<i32>(), decoded_type) {

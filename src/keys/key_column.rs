@@ -96,6 +96,15 @@ impl KeyColumn {
         })
     }
 
+    pub fn known_text_ids(&self) -> Option<&Ids> {
+        self.ids.get()
+    }
+
+    /// Takes the ids that were found for the same values before.
+    pub fn reuse_text_ids(&self, ids: Ids) {
+        self.ids.get_or_init(|| ids);
+    }
+
     fn load_keys<'a>(&'a self, first: usize, hasher: &KeyHasher, out: &mut [Key<'a>]) {
         self.chunks.load(first, out, |chunk, first, out| {
             match chunk.view() {

@@ -1,5 +1,6 @@
 //! What one stream has taken from its budget. Each holder gives its bytes back when it is dropped.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow_array::ArrayRef;
@@ -17,12 +18,26 @@ const MAX_BUDGETED_RESULT_BATCH_BYTES: usize = 32 << 20;
 const ASSUMED_POOL_BYTES: usize = 64 << 20;
 
 /// The memory of one stream, which all of its operators share. Without a budget it only counts.
+///
+/// With nested windows each level has its own, with an equal part of the budget. An operator that
+/// spills takes all that it can get, and would otherwise leave nothing for the next.
 #[derive(Clone)]
 pub struct MemoryContext(Arc<Shared>);
 
 struct Shared {
-    budget: Option<Budget>,
+    stream: Arc<StreamGrants>,
+    /// Whether rows must come out in the order in which they went in.
+    keeps_order: bool,
     usage: Mutex<UsedBytes>,
+}
+
+/// What all levels of a stream have taken together.
+struct StreamGrants {
+    budget: Option<Budget>,
+    /// How many levels may be at work at once.
+    parts: usize,
+    granted: AtomicUsize,
+    peak_granted: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -32,7 +47,6 @@ struct UsedBytes {
     reserved: usize,
     /// What the pool has given. It follows the other two when a reservation changes.
     granted: usize,
-    peak_granted: usize,
 }
 
 impl UsedBytes {
@@ -42,17 +56,43 @@ impl UsedBytes {
 }
 
 impl MemoryContext {
+    #[cfg(test)]
     pub fn new(budget: Option<Budget>) -> Self {
-        Self(Arc::new(Shared { budget, usage: Mutex::default() }))
+        Self::for_levels(budget, 1, 1).remove(0)
+    }
+
+    /// One for each level of a plan, of which so many `parts` may be at work at once.
+    pub fn for_levels(budget: Option<Budget>, levels: usize, parts: usize) -> Vec<Self> {
+        let keeps_order = budget.as_ref().is_none_or(|budget| budget.keeps_order);
+        let stream =
+            Arc::new(StreamGrants { budget, parts, granted: 0.into(), peak_granted: 0.into() });
+        let context = |level| {
+            // A later level breaks its ties by the order of the input.
+            let keeps_order = keeps_order || level + 1 < levels;
+            Self(Arc::new(Shared { stream: stream.clone(), keeps_order, usage: Mutex::default() }))
+        };
+        (0..levels).map(context).collect()
     }
 
     pub fn budget(&self) -> Option<&Budget> {
-        self.0.budget.as_ref()
+        self.0.stream.budget.as_ref()
     }
 
-    /// The budget's size, if there is one and that is known.
+    /// The size of its part of the budget, if there is one and that is known.
     pub fn limit(&self) -> Option<usize> {
-        self.budget()?.limit
+        self.0.limit()
+    }
+
+    pub fn keeps_order(&self) -> bool {
+        self.0.keeps_order
+    }
+
+    /// Turns the part that an error asks for into the whole budget.
+    pub fn for_whole_budget(&self, error: Error) -> Error {
+        match error.needed_budget() {
+            Some(part) => error.needing_budget(part.saturating_mul(self.0.stream.parts)),
+            None => error,
+        }
     }
 
     /// Whether other streams may come to need a part of a fixed budget.
@@ -98,8 +138,9 @@ impl MemoryContext {
         self.usage().buffers.pinned()
     }
 
+    /// That of the whole stream.
     pub fn peak_reserved_bytes(&self) -> usize {
-        self.usage().peak_granted
+        self.0.stream.peak_granted.load(Relaxed)
     }
 
     /// Returns to the pool what arrays that are no longer tracked had.
@@ -115,16 +156,25 @@ impl MemoryContext {
 }
 
 impl Shared {
+    fn limit(&self) -> Option<usize> {
+        Some(self.stream.budget.as_ref()?.limit? / self.stream.parts)
+    }
+
     fn try_set_granted(&self, usage: &mut UsedBytes, bytes: usize) -> bool {
-        let Some(Budget { pool, .. }) = &self.budget else { return true };
-        if bytes > usage.granted && !pool.try_grow(bytes - usage.granted) {
-            return false;
+        let StreamGrants { budget, granted, peak_granted, parts: _ } = &*self.stream;
+        let Some(Budget { pool, .. }) = budget else { return true };
+        if bytes > usage.granted {
+            let growth = bytes - usage.granted;
+            if self.limit().is_some_and(|limit| bytes > limit) || !pool.try_grow(growth) {
+                return false;
+            }
+            peak_granted.fetch_max(granted.fetch_add(growth, Relaxed) + growth, Relaxed);
         }
         if bytes < usage.granted {
             pool.shrink(usage.granted - bytes);
+            granted.fetch_sub(usage.granted - bytes, Relaxed);
         }
         usage.granted = bytes;
-        usage.peak_granted = usage.peak_granted.max(bytes);
         true
     }
 }
@@ -207,6 +257,11 @@ impl Reservation {
     pub fn refusal(&self, bytes: usize, advice: &str) -> Error {
         let needed = self.total_with(bytes);
         let available = match self.memory.limit() {
+            Some(limit) if self.memory.0.stream.parts > 1 => {
+                format!(
+                    "is left of the {limit} that each level of nested windows has of the budget"
+                )
+            }
             Some(limit) if needed > limit => format!("its budget of {limit}"),
             Some(limit) => format!("other streams leave of its budget of {limit}"),
             None => "its memory pool gives".to_owned(),

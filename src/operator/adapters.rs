@@ -10,7 +10,7 @@ use super::queue::BatchQueue;
 use crate::keys::order_check::OrderCheck;
 use crate::keys::ranker::Ranker;
 use crate::memory::{MemoryContext, Reservation, Share};
-use crate::plan::{Plan, Stages};
+use crate::plan::{Level, Stages};
 use crate::spec::{Error, ErrorKind, Result};
 
 /// Checks each batch against the order that was promised.
@@ -20,18 +20,18 @@ pub struct CheckedOrder {
     /// What each check may hold.
     max_bytes: usize,
     reservation: Reservation,
-    plan: Plan,
+    level: Level,
 }
 
 impl CheckedOrder {
     pub fn new(
         inner: Box<dyn Operator>,
         checks: Vec<OrderCheck>,
-        plan: &Plan,
+        level: &Level,
         memory: &MemoryContext,
     ) -> Self {
         let max_bytes = Share::OrderCheck.of(memory.limit().unwrap_or(usize::MAX)) / checks.len();
-        Self { inner, checks, max_bytes, reservation: memory.reservation(), plan: plan.clone() }
+        Self { inner, checks, max_bytes, reservation: memory.reservation(), level: level.clone() }
     }
 }
 
@@ -40,10 +40,10 @@ impl Operator for CheckedOrder {
         for check in &mut self.checks {
             // A promise of grouping is no one window's, but every refusal of memory names one.
             let named = |error: Error| match error.kind() {
-                ErrorKind::Limit => self.plan.stages.with_window_name(0, error),
+                ErrorKind::Limit => self.level.stages.with_window_name(0, error),
                 _ => error,
             };
-            check.push(&batch, self.max_bytes, &self.plan.options).map_err(named)?;
+            check.push(&batch, self.max_bytes, &self.level.options).map_err(named)?;
         }
         self.reservation.set_allocated(self.checks.iter().map(OrderCheck::bytes).sum());
         self.inner.push(batch)
@@ -75,12 +75,12 @@ pub struct CategoryRanks {
 }
 
 impl CategoryRanks {
-    pub fn new(inner: Box<dyn Operator>, plan: &Plan, has_results: bool) -> Result<Self> {
+    pub fn new(inner: Box<dyn Operator>, level: &Level, has_results: bool) -> Result<Self> {
         Ok(Self {
             inner,
-            ranker: Ranker::new(&plan.ranked)?,
-            stages: has_results.then(|| plan.stages.clone()),
-            schema: if has_results { plan.output_schema() } else { plan.input_schema().clone() },
+            ranker: Ranker::new(&level.ranked)?,
+            stages: has_results.then(|| level.stages.clone()),
+            schema: if has_results { level.output_schema() } else { level.input_schema().clone() },
         })
     }
 }

@@ -11,7 +11,7 @@ use arrow_schema::{DataType, SchemaRef};
 
 use super::interface::{Metrics, Operator};
 use super::queue::BatchQueue;
-use crate::arrange::Table;
+use crate::arrange::{ArrangementCache, Table};
 use crate::columns::batches::{Batches, batch_with};
 use crate::columns::fit::Fit;
 use crate::columns::footprint::own_bytes_of_all;
@@ -21,7 +21,7 @@ use crate::frames::{Boundaries, BoundaryFinder};
 use crate::memory::{
     InputSize, MemoryContext, Reservation, Share, TableEstimate, block_scratch_bytes,
 };
-use crate::plan::{Plan, Stages};
+use crate::plan::{Level, Stages};
 use crate::spec::{
     CheckedWindow, Error, MAX_ROWS, Operand, OrderKey, Result, Source, WindowKeys, check_row_limit,
 };
@@ -33,8 +33,8 @@ const MAX_GROWTH: usize = 1000;
 const ALWAYS_SPILLED_BYTES: usize = 1 << 30;
 
 pub struct Grouped {
-    plan: Plan,
-    /// The plan's stages. In place of the keys that the input is already arranged by, they have two
+    level: Level,
+    /// The level's stages. In place of the keys that the input is already arranged by, they have two
     /// more columns: the number of each row's group, and of its run of equal sorted keys.
     stages: Arc<Stages>,
     schema: SchemaRef,
@@ -52,6 +52,8 @@ pub struct Grouped {
     /// The finished groups. Each frees its memory and its files when it is dropped.
     outputs: VecDeque<Batches>,
     counters: Arc<SpillCounters>,
+    /// Present if other levels of the plan hold the same rows.
+    cache: Option<ArrangementCache>,
 }
 
 struct HeldRows {
@@ -74,28 +76,28 @@ impl Grouped {
     /// The partition keys of `arranged` must be among those of every window. `upstream` is as in
     /// [`GroupRole`].
     pub fn new(
-        plan: &Plan,
+        level: &Level,
         arranged: &WindowKeys,
         upstream: Option<Share>,
         memory: &MemoryContext,
     ) -> Self {
-        let windows = &plan.stages.windows;
+        let windows = &level.stages.windows;
         let renumbered = |window: &CheckedWindow| CheckedWindow {
-            keys: remaining_keys(&window.keys, arranged, plan.width()),
+            keys: remaining_keys(&window.keys, arranged, level.width()),
             ..window.clone()
         };
         let stages = if arranged.partition.is_empty() && arranged.order.is_empty() {
-            plan.stages.clone()
+            level.stages.clone()
         } else {
             Arc::new(Stages::new(windows.iter().map(renumbered).collect()))
         };
         Self {
-            plan: plan.clone(),
+            level: level.clone(),
             stages,
-            schema: plan.ranked_output_schema(),
+            schema: level.ranked_output_schema(),
             finder: BoundaryFinder::new(arranged, !arranged.order.is_empty()),
             role: GroupRole { is_whole_input: arranged.partition.is_empty(), upstream },
-            estimate: TableEstimate::new(&plan.stages, &plan.options),
+            estimate: TableEstimate::new(&level.stages, &level.options),
             varying_results: windows
                 .iter()
                 .filter(|it| !it.call.result_type.is_primitive())
@@ -105,7 +107,13 @@ impl Grouped {
             reservation: memory.reservation(),
             outputs: VecDeque::new(),
             counters: Arc::default(),
+            cache: None,
         }
+    }
+
+    /// Shares arrangements with other levels. All input must be one group.
+    pub fn with_cache(self, cache: Option<ArrangementCache>) -> Self {
+        Self { cache, ..self }
     }
 
     fn memory(&self) -> &MemoryContext {
@@ -116,7 +124,7 @@ impl Grouped {
         let rows = batch.num_rows();
         self.refuse_excessive_growth(batch)?;
         let starts =
-            Boundaries::from(self.finder.next(batch.columns(), rows, &self.plan.options)?);
+            Boundaries::from(self.finder.next(batch.columns(), rows, &self.level.options)?);
         let mut first = 0;
         if self.spilled.is_some() {
             first = starts.partitions.next_one(0);
@@ -208,7 +216,8 @@ impl Grouped {
         }
         // Group and run numbers take the place of keys that the estimate has counted.
         let besides = self.held.starts.bytes()
-            + block_scratch_bytes(rows, &self.plan.options)
+            + block_scratch_bytes(rows, &self.level.options)
+            + self.cache.as_ref().map_or(0, |cache| rows * self.stages.cached_bytes_per_row(cache))
             + self.result_bytes();
         self.estimate.bytes(&self.held.size).saturating_add(besides)
     }
@@ -225,10 +234,11 @@ impl Grouped {
 
     fn spill(&mut self) -> Result<()> {
         let HeldRows { mut batches, size, .. } = self.take_held();
+        self.cache.take().iter().for_each(ArrangementCache::clear);
         self.reservation.set_allocated(0);
         let held = batches.take_all();
         let spilled =
-            SpilledGroup::new(&self.plan, held, size, self.role, self.memory(), &self.counters);
+            SpilledGroup::new(&self.level, held, size, self.role, self.memory(), &self.counters);
         self.spilled = Some(spilled?);
         Ok(())
     }
@@ -265,7 +275,7 @@ impl Grouped {
         let mut column_bytes = if has_budget { batch_bytes / columns } else { usize::MAX };
         loop {
             let mut table = self.table()?;
-            let options = &self.plan.options;
+            let options = &self.level.options;
             let excess = match evaluate_in_batches(
                 &self.stages,
                 &mut table,
@@ -294,8 +304,9 @@ impl Grouped {
 
     /// The held rows, with the numbers of their groups and runs.
     fn table(&self) -> Result<Table> {
-        let width = self.plan.width();
+        let width = self.level.width();
         let mut table = Table::new(&self.held.batches.to_vec(), width)?;
+        table.cache = self.cache.clone();
         let rows = table.rows();
         let Boundaries { partitions, peers } = &self.held.starts;
         for (index, starts) in (width..).zip([partitions, peers]) {

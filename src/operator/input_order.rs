@@ -1,6 +1,6 @@
 //! The order that a caller promises of a stream's rows.
 
-use crate::plan::Plan;
+use crate::plan::{Level, Plan};
 use crate::spec::{Column, Error, OrderKey, Result, SortKey, WindowKeys};
 
 /// What a [`Stream`](crate::Stream) may assume about the order of its rows.
@@ -59,20 +59,22 @@ impl InputOrder {
         self
     }
 
-    /// Checks the promise against a plan. Gives the plan with the ranks that its keys need.
-    pub(super) fn resolve(&self, plan: &Plan) -> Result<(Plan, ResolvedOrder)> {
+    /// Checks the promise against each level of a plan.
+    pub(super) fn resolve(&self, plan: &Plan) -> Result<Vec<OrderedLevel>> {
         let is_checked = self.is_checked;
         let Some(grouped_by) = &self.grouped_by else {
-            return Ok((plan.clone(), ResolvedOrder { grouped_by: None, is_checked }));
+            let sorted =
+                |level: &Level| OrderedLevel { level: level.clone(), grouped_by: None, is_checked };
+            return Ok(plan.levels.iter().map(sorted).collect());
         };
         let input = plan.input_schema();
         let partition = grouped_by.iter().map(|column| column.resolve(input));
-        let order = self.sorted_by.iter().map(|key| OrderKey::new(key, input, &plan.options));
-        let mut keys = WindowKeys {
+        let order = self.sorted_by.iter().map(|key| OrderKey::new(key, input, plan.options()));
+        let keys = WindowKeys {
             partition: partition.collect::<Result<_>>()?,
             order: order.collect::<Result<_>>()?,
         };
-        for window in &plan.stages.windows {
+        for window in plan.levels.iter().flat_map(|level| &level.stages.windows) {
             if let Some(stray) =
                 keys.partition.iter().find(|key| !window.keys.partition.contains(key))
             {
@@ -82,16 +84,30 @@ impl InputOrder {
                     .in_window(&window.name));
             }
         }
-        let plan = plan.clone().ranking_also(&mut keys.order);
-        Ok((plan, ResolvedOrder { grouped_by: Some(keys), is_checked }))
+        let grouped = |(position, level): (usize, &Level)| {
+            let mut keys = keys.clone();
+            let level = level.clone().ranking_also(&mut keys.order);
+            // Each level passes its rows on in their order, so one check serves all.
+            OrderedLevel { level, grouped_by: Some(keys), is_checked: is_checked && position == 0 }
+        };
+        Ok(plan.levels.iter().enumerate().map(grouped).collect())
     }
 }
 
-/// An [`InputOrder`] whose columns were found in a plan's schema.
+/// A level of a plan, with an [`InputOrder`] whose columns were found in its schema.
 #[derive(Debug)]
-pub(super) struct ResolvedOrder {
+pub(super) struct OrderedLevel {
+    /// It has the ranks that the order's keys need.
+    pub level: Level,
     /// The keys that make a group, and those that its rows are sorted by. Absent if the input is sorted
     /// for every window.
     pub grouped_by: Option<WindowKeys>,
     pub is_checked: bool,
+}
+
+impl OrderedLevel {
+    /// Whether it holds all rows until the input ends.
+    pub fn is_one_group(&self) -> bool {
+        self.grouped_by.as_ref().is_some_and(|keys| keys.partition.is_empty())
+    }
 }

@@ -16,6 +16,10 @@
 //!                 spill
 //! ```
 //!
+//! With expressions, the lower three are there for each level of nested windows, and a `Chain` joins
+//! the levels. WHERE and each level's projection work on the way in, and the rest of QUALIFY and the
+//! last projection on the way out.
+//!
 //! Take `QUALIFY rank() OVER (PARTITION BY k ORDER BY x) = 2 LIMIT 1` on unsorted rows:
 //!
 //! ```text
@@ -26,12 +30,16 @@
 //! ```
 
 mod adapters;
+#[cfg(feature = "expr")]
+mod chain;
 mod filter;
 mod grouped;
 mod input_order;
 mod interface;
 mod kept_rows;
 mod pipeline;
+#[cfg(feature = "expr")]
+mod projection;
 mod pruner;
 mod queue;
 mod result_queue;

@@ -5,22 +5,25 @@ use std::ops::RangeInclusive;
 use super::adapters::{CategoryRanks, CheckedOrder, MaxBatchRows};
 use super::filter::{Limit, QualifyFilter};
 use super::grouped::Grouped;
-use super::input_order::ResolvedOrder;
+use super::input_order::OrderedLevel;
 use super::interface::Operator;
 use super::pruner::Pruner;
 use super::queue::BatchQueue;
 use super::sorted::Sorted;
 use super::top_n_ranks::TopNRanks;
+#[cfg(feature = "expr")]
+use super::{chain::Chain, projection::RowSteps};
+use crate::arrange::ArrangementCache;
 use crate::keys::order_check::OrderCheck;
-use crate::memory::{MemoryContext, Share, max_threads};
-use crate::plan::Plan;
+use crate::memory::{Budget, MemoryContext, Share, max_threads};
+use crate::plan::{Plan, WindowPosition};
 use crate::spec::Result;
 
 /// All that a stream was asked for.
 #[derive(Debug)]
 pub struct StreamSettings {
     pub plan: Plan,
-    pub order: ResolvedOrder,
+    pub levels: Vec<OrderedLevel>,
     pub rows: RowSelection,
     pub limit: Option<u64>,
     pub max_batch_rows: Option<usize>,
@@ -30,9 +33,9 @@ pub struct StreamSettings {
 #[derive(Debug)]
 pub enum RowSelection {
     All,
-    /// Those in which the window at this position gives one of these ranks.
+    /// Those in which this window gives one of these ranks.
     Qualify {
-        window: usize,
+        window: WindowPosition,
         ranks: RangeInclusive<u64>,
     },
     /// At least those whose rank in the only window is at most `n`, and without that rank.
@@ -41,68 +44,131 @@ pub enum RowSelection {
     },
 }
 
-pub fn pipeline(settings: &StreamSettings, memory: &MemoryContext) -> Result<Box<dyn Operator>> {
-    let mut plan = settings.plan.clone();
-    if let Some(limit) = memory.limit() {
-        plan.options.max_threads = max_threads(limit, &plan.options);
+impl StreamSettings {
+    /// The memory of each level.
+    pub fn memory(&self, budget: Option<Budget>) -> Vec<MemoryContext> {
+        let levels = self.levels.len();
+        // A level that waits for all rows has ended before the one after the next begins.
+        let at_once = if self.levels[0].is_one_group() { levels.min(2) } else { levels };
+        MemoryContext::for_levels(budget, levels, at_once)
     }
-    let checks = order_checks(&plan, &settings.order);
-    let upstream = checks.iter().any(OrderCheck::keeps_partitions).then_some(Share::OrderCheck);
-    let window_count = plan.stages.windows.len();
+}
 
-    let mut operator: Box<dyn Operator> = match (&settings.rows, &settings.order.grouped_by) {
+/// `memory` has a context for each level.
+pub fn pipeline(settings: &StreamSettings, memory: &[MemoryContext]) -> Result<Box<dyn Operator>> {
+    let last = memory.len() - 1;
+    let keep_ranks = |operator| -> Box<dyn Operator> {
+        match &settings.rows {
+            RowSelection::Qualify { window, ranks } => {
+                Box::new(QualifyFilter::new(operator, window.column, ranks.clone()))
+            }
+            RowSelection::All | RowSelection::PartialTopN { .. } => operator,
+        }
+    };
+    let limit = |operator| -> Box<dyn Operator> {
+        match settings.limit {
+            Some(rows) => Box::new(Limit::new(operator, rows)),
+            None => operator,
+        }
+    };
+    let cut_batches = |operator| -> Box<dyn Operator> {
+        match settings.max_batch_rows {
+            Some(rows) => Box::new(MaxBatchRows::new(operator, rows, &memory[last])),
+            None => operator,
+        }
+    };
+    #[cfg(feature = "expr")]
+    if let Some(projections) = &settings.plan.projections {
+        let step = RowSteps::new(settings.plan.options());
+        let cache = (last > 0).then(ArrangementCache::default);
+        let level = |position: usize| -> Result<_> {
+            let windows = windows(settings, position, cache.clone(), &memory[position])?;
+            Ok(step.project(&projections.before[position], &memory[position]).before(windows))
+        };
+        let mut operator = level(0)?;
+        if let Some(filter) = &projections.filter {
+            operator = step.filter(filter, &memory[0]).before(operator);
+        }
+        for (position, memory) in memory.iter().enumerate().skip(1) {
+            operator = Box::new(Chain::new(operator, level(position)?, memory));
+        }
+        operator = keep_ranks(operator);
+        if let Some(qualify) = &projections.qualify {
+            operator = step.filter(qualify, &memory[last]).after(operator);
+        }
+        // Results are computed last, so that a row that is dropped raises no error.
+        return Ok(cut_batches(
+            step.project(&projections.output, &memory[last]).after(limit(operator)),
+        ));
+    }
+    Ok(cut_batches(limit(keep_ranks(windows(settings, 0, None, &memory[0])?))))
+}
+
+/// The operators that add the results of one level's windows.
+fn windows(
+    settings: &StreamSettings,
+    position: usize,
+    cache: Option<ArrangementCache>,
+    memory: &MemoryContext,
+) -> Result<Box<dyn Operator>> {
+    let ordered = &settings.levels[position];
+    let mut level = ordered.level.clone();
+    if let Some(limit) = memory.limit() {
+        level.options.max_threads = max_threads(limit, &level.options);
+    }
+    let checks = order_checks(ordered);
+    let upstream = checks.iter().any(OrderCheck::keeps_partitions).then_some(Share::OrderCheck);
+    let window_count = level.stages.windows.len();
+    // Any other window of this level or of a later one would need the rows that a top-N drops.
+    let is_last_window = window_count == 1 && position + 1 == settings.levels.len();
+
+    let mut operator: Box<dyn Operator> = match (&settings.rows, &ordered.grouped_by) {
         _ if window_count == 0 => Box::new(BatchQueue::new(memory)),
-        (&RowSelection::PartialTopN { n }, _) => Box::new(Pruner::partial(&plan, n, memory)),
-        // Any other window would need the rows that a top-N drops.
-        (RowSelection::Qualify { ranks, .. }, Some(keys))
-            if window_count == 1 && keys.partition.is_empty() =>
+        (&RowSelection::PartialTopN { n }, _) => Box::new(Pruner::partial(&level, n, memory)),
+        (RowSelection::Qualify { window, ranks }, Some(_))
+            if is_last_window
+                && window.level == position
+                && ordered.is_one_group()
+                && *ranks.end() < u64::MAX =>
         {
             let n = usize::try_from(*ranks.end()).unwrap_or(usize::MAX);
-            Box::new(TopNRanks::new(&plan, n, memory))
+            Box::new(TopNRanks::new(&level, n, memory))
         }
         (RowSelection::All | RowSelection::Qualify { .. }, Some(keys)) => {
-            Box::new(Grouped::new(&plan, keys, upstream, memory))
+            let cache = cache.filter(|_| ordered.is_one_group());
+            Box::new(Grouped::new(&level, keys, upstream, memory).with_cache(cache))
         }
         (RowSelection::All | RowSelection::Qualify { .. }, None) => {
-            Box::new(Sorted::new(&plan, upstream, memory)?)
+            Box::new(Sorted::new(&level, upstream, memory)?)
         }
     };
     if !checks.is_empty() {
-        operator = Box::new(CheckedOrder::new(operator, checks, &plan, memory));
+        operator = Box::new(CheckedOrder::new(operator, checks, &level, memory));
     }
-    if !plan.ranked.columns.is_empty() {
+    if !level.ranked.columns.is_empty() {
         let has_results = !matches!(settings.rows, RowSelection::PartialTopN { .. });
-        operator = Box::new(CategoryRanks::new(operator, &plan, has_results)?);
-    }
-    if let RowSelection::Qualify { window, ranks } = &settings.rows {
-        let column = plan.input_schema().fields().len() + window;
-        operator = Box::new(QualifyFilter::new(operator, column, ranks.clone()));
-    }
-    if let Some(rows) = settings.limit {
-        operator = Box::new(Limit::new(operator, rows));
-    }
-    if let Some(rows) = settings.max_batch_rows {
-        operator = Box::new(MaxBatchRows::new(operator, rows, memory));
+        operator = Box::new(CategoryRanks::new(operator, &level, has_results)?);
     }
     Ok(operator)
 }
 
-fn order_checks(plan: &Plan, order: &ResolvedOrder) -> Vec<OrderCheck> {
+fn order_checks(ordered: &OrderedLevel) -> Vec<OrderCheck> {
+    let stages = &ordered.level.stages;
     let mut checks = Vec::new();
-    match &order.grouped_by {
+    match &ordered.grouped_by {
         Some(keys) => checks.push(OrderCheck::new(keys.clone(), None)),
         None => {
             let mut written = Vec::new();
-            for stage in plan.stages.partitions.iter().flat_map(|stage| &stage.orders) {
+            for stage in stages.partitions.iter().flat_map(|stage| &stage.orders) {
                 written.extend(stage.written_by);
             }
             // Of several windows whose order is broken, the error names the first.
             written.sort_unstable();
-            for window in written.into_iter().map(|position| &plan.stages.windows[position]) {
+            for window in written.into_iter().map(|position| &stages.windows[position]) {
                 checks.push(OrderCheck::new(window.keys.clone(), Some(window.name.clone())));
             }
         }
     }
-    checks.retain(|check| order.is_checked && check.has_keys());
+    checks.retain(|check| ordered.is_checked && check.has_keys());
     checks
 }

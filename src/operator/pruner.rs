@@ -23,7 +23,7 @@ use crate::memory::{
     InputSize, MemoryContext, Reservation, SORT_BYTES_PER_ROW, Share, TableEstimate,
     block_scratch_bytes,
 };
-use crate::plan::{Plan, Stages};
+use crate::plan::{Level, Stages};
 use crate::spec::catalog::{Family, Ranking};
 use crate::spec::{MAX_ROWS, Result};
 
@@ -41,7 +41,7 @@ const MAX_UNPRUNED_BLOCKS: usize = 8;
 
 pub struct Pruner {
     /// It has one window, which is a rank.
-    plan: Plan,
+    level: Level,
     n: usize,
     estimate: TableEstimate,
     /// What was pushed, but not yet taken in because released rows wait to be taken.
@@ -76,11 +76,11 @@ struct HeldSize {
 
 impl Pruner {
     /// For an operator in the same stream, which ranks what this one releases.
-    pub fn new(plan: &Plan, n: usize, memory: &MemoryContext) -> Self {
+    pub fn new(level: &Level, n: usize, memory: &MemoryContext) -> Self {
         Self {
-            plan: plan.clone(),
+            level: level.clone(),
             n,
-            estimate: TableEstimate::new(&plan.stages, &plan.options),
+            estimate: TableEstimate::new(&level.stages, &level.options),
             pending: VecDeque::new(),
             held: BatchQueue::new(memory),
             size: HeldSize::default(),
@@ -97,9 +97,9 @@ impl Pruner {
     }
 
     /// For an engine that ranks the rows elsewhere, and so gains nothing unless many are dropped.
-    pub fn partial(plan: &Plan, n: usize, memory: &MemoryContext) -> Self {
-        let trial_rows = Some(plan.options.schedule().task_rows());
-        Self { trial_rows, max_bytes_after_release: usize::MAX, ..Self::new(plan, n, memory) }
+    pub fn partial(level: &Level, n: usize, memory: &MemoryContext) -> Self {
+        let trial_rows = Some(level.options.schedule().task_rows());
+        Self { trial_rows, max_bytes_after_release: usize::MAX, ..Self::new(level, n, memory) }
     }
 
     pub fn has_released(&self) -> bool {
@@ -123,7 +123,7 @@ impl Pruner {
                 Some(batch) if self.is_passing_through => self.released.push_back(batch),
                 Some(batch) => self.take_in(batch)?,
                 None if self.is_end && self.held.rows() > 0 => {
-                    let max_rows = MAX_UNPRUNED_BLOCKS * self.plan.options.block_rows;
+                    let max_rows = MAX_UNPRUNED_BLOCKS * self.level.options.block_rows;
                     if self.held.iter().len() > 1 || self.seen_rows > max_rows {
                         self.prune()?;
                     }
@@ -147,7 +147,7 @@ impl Pruner {
             }
         }
         let new_rows = self.held.rows() - self.size.kept_rows;
-        let is_enough = new_rows >= TASKS_AT_ONCE * self.plan.options.schedule().task_rows()
+        let is_enough = new_rows >= TASKS_AT_ONCE * self.level.options.schedule().task_rows()
             || self.size.bytes - self.size.kept_bytes >= BYTES_AT_ONCE;
         if is_enough && new_rows >= NEW_ROWS_PER_KEPT_ROW * self.size.kept_rows {
             self.prune()?;
@@ -177,7 +177,7 @@ impl Pruner {
         let rows = size.all.rows;
         let besides = THRESHOLD_BYTES_PER_ROW * rows
             + size.bytes
-            + block_scratch_bytes(rows, &self.plan.options);
+            + block_scratch_bytes(rows, &self.level.options);
         self.estimate.bytes(&size.all).saturating_add(besides)
     }
 
@@ -250,7 +250,7 @@ impl Pruner {
         let candidates = self.keep_candidates()?;
         // Thresholds can't tell rows apart that tie in their first word, so many may be left.
         if self.held.rows() / 2 > self.n.saturating_mul(candidates.full_partitions) {
-            let columns = Vec::from_iter(0..self.plan.width());
+            let columns = Vec::from_iter(0..self.level.width());
             let ranked = self.ranked(Some(&candidates))?;
             self.keep(
                 ranked.iter().map(|batch| batch.project(&columns)).collect::<Result<_, _>>()?,
@@ -261,12 +261,12 @@ impl Pruner {
 
     /// Drops the rows that their partition's threshold turns away.
     fn keep_candidates(&mut self) -> Result<Candidates> {
-        let window = &self.plan.stages.windows[0];
+        let window = &self.level.stages.windows[0];
         let is_dense = window.call.family() == Some(Family::Ranking(Ranking::DenseRank));
         let wanted = Wanted { n: self.n, is_dense, pruned_rows: self.size.kept_rows };
         let find = || {
-            let mut table = Table::new(&self.held.to_vec(), self.plan.width())?;
-            let arranger = Arranger::new(&mut table, &window.keys.partition, &self.plan.options)?;
+            let mut table = Table::new(&self.held.to_vec(), self.level.width())?;
+            let arranger = Arranger::new(&mut table, &window.keys.partition, &self.level.options)?;
             arranger.top_candidates(&mut table, &window.keys.order, wanted)
         };
         let candidates = find().map_err(|error| error.in_window(&window.name))?;
@@ -276,7 +276,7 @@ impl Pruner {
             end += batch.num_rows();
             Selected { batch: batch.clone(), is_kept }
         };
-        let kept = self.copy(self.held.iter().map(select).collect(), &self.plan.schema)?;
+        let kept = self.copy(self.held.iter().map(select).collect(), &self.level.schema)?;
         self.keep(kept)?;
         Ok(candidates)
     }
@@ -284,15 +284,15 @@ impl Pruner {
     /// Those of the held rows whose rank is at most `n`, with that rank. If they have just been found
     /// as `candidates`, their keys aren't hashed again.
     fn ranked(&self, candidates: Option<&Candidates>) -> Result<Vec<RecordBatch>> {
-        let mut table = Table::new(&self.held.to_vec(), self.plan.width())?;
-        let mut window = self.plan.stages.windows[0].clone();
+        let mut table = Table::new(&self.held.to_vec(), self.level.width())?;
+        let mut window = self.level.stages.windows[0].clone();
         if let Some(candidates) = candidates {
             window.keys.partition = vec![table.add(Arc::new(candidates.partitions()), "")];
         }
         let stages = Stages::new(vec![window]);
-        let results = evaluate_table(&stages, &mut table, Delivery::Whole, &self.plan.options)?
+        let results = evaluate_table(&stages, &mut table, Delivery::Whole, &self.level.options)?
             .or_refuse()?;
-        let schema = self.plan.ranked_output_schema();
+        let schema = self.level.ranked_output_schema();
         let mut selected = Vec::new();
         for (batch, rows) in self.held.iter().zip(table.batch_ranges()) {
             let ranks = results[0].column.rows(rows, usize::MAX)?.or_refuse()?;
@@ -306,7 +306,7 @@ impl Pruner {
 
     fn copy(&self, selected: Vec<Selected>, schema: &SchemaRef) -> Result<Vec<RecordBatch>> {
         let max_bytes = self.reservation.memory().result_batch_bytes().min(BYTES_AT_ONCE);
-        kept_rows(selected, schema, max_bytes, self.plan.options.schedule())
+        kept_rows(selected, schema, max_bytes, self.level.options.schedule())
     }
 }
 

@@ -10,14 +10,14 @@ use super::result_queue::ResultQueue;
 use crate::execute::{IncrementalEvaluator, WindowBuffer};
 use crate::functions::waits_for_partition_end;
 use crate::memory::{MemoryContext, Reservation, Share, block_scratch_bytes};
-use crate::plan::Plan;
+use crate::plan::Level;
 use crate::spec::{Error, Operand, Result, WindowKeys};
 
 /// Rows are evaluated once this many wait, even if nobody has asked for them.
 const MAX_PENDING_ROWS: usize = 1 << 20;
 
 pub struct Sorted {
-    plan: Plan,
+    level: Level,
     /// Absent once every row has its results, or the fallback has taken over.
     evaluator: Option<IncrementalEvaluator>,
     queue: ResultQueue,
@@ -40,12 +40,12 @@ enum Progress {
 }
 
 impl Sorted {
-    pub fn new(plan: &Plan, upstream: Option<Share>, memory: &MemoryContext) -> Result<Self> {
-        let windows = &plan.stages.windows;
+    pub fn new(level: &Level, upstream: Option<Share>, memory: &MemoryContext) -> Result<Self> {
+        let windows = &level.stages.windows;
         Ok(Self {
-            plan: plan.clone(),
-            evaluator: Some(IncrementalEvaluator::new(&plan.stages, &plan.options)?),
-            queue: ResultQueue::new(plan.ranked_output_schema(), windows.len(), memory),
+            level: level.clone(),
+            evaluator: Some(IncrementalEvaluator::new(&level.stages, &level.options)?),
+            queue: ResultQueue::new(level.ranked_output_schema(), windows.len(), memory),
             reservation: memory.reservation(),
             is_end: false,
             has_varying_results: windows.iter().any(|it| !it.call.result_type.is_primitive()),
@@ -68,7 +68,7 @@ impl Sorted {
             if self.has_varying_results { 2 * self.memory().result_batch_bytes() } else { 0 };
         self.state_bytes()
             + evaluator.work_bytes(rows, &|_| usize::MAX)
-            + block_scratch_bytes(rows, &self.plan.options)
+            + block_scratch_bytes(rows, &self.level.options)
             + results
     }
 
@@ -88,7 +88,7 @@ impl Sorted {
         self.evaluator = None;
         self.reservation.set_allocated(0);
         let keys = WindowKeys { partition, order: Vec::new() };
-        let mut grouped = Grouped::new(&self.plan, &keys, self.upstream, self.memory());
+        let mut grouped = Grouped::new(&self.level, &keys, self.upstream, self.memory());
         self.queue.take_waiting().into_iter().try_for_each(|batch| grouped.push(batch))?;
         if self.is_end {
             grouped.finish()?;
@@ -108,7 +108,7 @@ impl Sorted {
             is_first_step = false;
             let mut rows = if evaluator.has_backlog() { 0 } else { evaluator.pending_rows() };
             while !self.reservation.try_resize(self.step_bytes(rows)) {
-                if rows <= self.plan.options.block_rows {
+                if rows <= self.level.options.block_rows {
                     // Finished rows make room once they are taken.
                     let can_wait = self.queue.finished.rows() > 0
                         && self.reservation.try_resize(self.state_bytes());
@@ -142,7 +142,7 @@ impl Sorted {
             if any_holds_up { holds_up(buffer) } else { buffer.has_backlog() }
         };
         let due = evaluator.buffers().iter().enumerate().filter(|(_, buffer)| is_due(buffer));
-        let column_bytes = batch_bytes / self.plan.stages.windows.len();
+        let column_bytes = batch_bytes / self.level.stages.windows.len();
         for buffer in Vec::from_iter(due.map(|(position, _)| position)) {
             for (window, result) in evaluator.evaluate(buffer, column_bytes)? {
                 self.queue.push_result(window, result);
@@ -161,7 +161,7 @@ impl Sorted {
     fn bytes_by_window(&self) -> Vec<(usize, usize)> {
         let is_plain = |operand: &Operand| {
             operand.index().is_some_and(|index| {
-                *self.plan.schema.field(index).data_type() == operand.data_type
+                *self.level.schema.field(index).data_type() == operand.data_type
             })
         };
         self.evaluator.iter().flat_map(|evaluator| evaluator.bytes_by_window(&is_plain)).collect()
@@ -184,18 +184,18 @@ impl Sorted {
             (bytes + if self.queue.waits_for(window) { waiting } else { 0 }, Reverse(window))
         };
         let (window, _) = self.bytes_by_window().into_iter().max_by_key(holds).unwrap_or_default();
-        self.plan.stages.with_window_name(window, self.reservation.refusal(bytes, advice))
+        self.level.stages.with_window_name(window, self.reservation.refusal(bytes, advice))
     }
 
     /// If the rows that wait begin with a whole partition: keys by which all windows are grouped,
     /// so that those rows can start over as a group that spills.
     fn restart_keys(&self) -> Option<Vec<Operand>> {
         let evaluator = self.evaluator.as_ref()?;
-        let windows = &self.plan.stages.windows;
+        let windows = &self.level.stages.windows;
         let can_restart = |buffer: &&WindowBuffer| {
             let window = &windows[buffer.windows[0]];
             let is_shared =
-                |key| self.plan.stages.partitions.iter().all(|stage| stage.keys.contains(key));
+                |key| self.level.stages.partitions.iter().all(|stage| stage.keys.contains(key));
             waits_for_partition_end(window)
                 && buffer.next_starts_partition()
                 && buffer.waiting_rows() + evaluator.pending_rows() == self.queue.inputs.rows()

@@ -13,10 +13,10 @@ use super::interface::{Metrics, Operator};
 use super::pipeline::{RowSelection, StreamSettings, pipeline};
 use crate::columns::batches::batch_with;
 use crate::memory::{Budget, MemoryContext};
-use crate::plan::Plan;
+use crate::plan::{Plan, WindowPosition};
 use crate::runtime::interrupt::interruptible;
 use crate::spec::catalog::{Family, Ranking};
-use crate::spec::{Error, Result};
+use crate::spec::{Error, RankTies, Result};
 
 /// A window operator for a pipelined engine: push batches, take finished ones, finish.
 ///
@@ -47,7 +47,8 @@ use crate::spec::{Error, Result};
 pub struct Stream {
     settings: StreamSettings,
     schema: SchemaRef,
-    memory: MemoryContext,
+    /// For each level of the plan.
+    memory: Vec<MemoryContext>,
     state: StreamState,
     /// The rows that went in and out, and the spill counts of operators that have failed.
     counted: Metrics,
@@ -64,17 +65,18 @@ enum StreamState {
 impl Plan {
     /// An operator for input that arrives in batches, in the given order.
     pub fn stream(&self, order: InputOrder) -> Result<Stream> {
-        let (plan, order) = order.resolve(self)?;
+        let levels = order.resolve(self)?;
+        let settings = StreamSettings {
+            plan: self.clone(),
+            levels,
+            rows: self.row_selection(),
+            limit: None,
+            max_batch_rows: None,
+        };
         Ok(Stream {
-            schema: plan.output_schema(),
-            settings: StreamSettings {
-                plan,
-                order,
-                rows: RowSelection::All,
-                limit: None,
-                max_batch_rows: None,
-            },
-            memory: MemoryContext::new(None),
+            schema: self.output_schema(),
+            memory: settings.memory(None),
+            settings,
             state: StreamState::Unstarted,
             counted: Metrics::default(),
             is_finished: false,
@@ -87,7 +89,13 @@ impl Plan {
     /// The stream takes rows in any order, and gives some of them, without a rank. Among those is every
     /// row whose rank is at most `n`. It never spills: when its budget is full it lets rows out sooner.
     pub fn partial_top_n(&self, n: usize) -> Result<Stream> {
-        if self.stages.windows.len() != 1 {
+        #[cfg(feature = "expr")]
+        if self.projections.is_some() {
+            return Err(Error::invalid_window(
+                "a partial top-N takes columns as its keys, not expressions",
+            ));
+        }
+        if self.fields().len() != 1 {
             return Err(Error::invalid_window("a top-N has exactly one window"));
         }
         self.require_rank(0)?;
@@ -97,15 +105,27 @@ impl Plan {
         Ok(stream)
     }
 
-    fn require_rank(&self, window: usize) -> Result<()> {
-        let Some(checked) = self.stages.windows.get(window) else {
+    fn row_selection(&self) -> RowSelection {
+        #[cfg(feature = "expr")]
+        if let Some((window, ranks)) =
+            self.projections.as_ref().and_then(|it| it.rank_filter.clone())
+        {
+            return RowSelection::Qualify { window, ranks };
+        }
+        RowSelection::All
+    }
+
+    fn require_rank(&self, window: usize) -> Result<WindowPosition> {
+        let Some(position) = self.position(window) else {
             return Err(Error::invalid_window(format!(
                 "the plan has no window at position {window}"
             )));
         };
-        match checked.call.family().filter(|_| checked.call.order_by.is_empty()) {
+        let (_, checked) = self.window_at(position);
+        let is_bare = checked.call.order_by.is_empty() && checked.call.ties == RankTies::Min;
+        match checked.call.family().filter(|_| is_bare) {
             Some(Family::Ranking(Ranking::RowNumber | Ranking::Rank | Ranking::DenseRank)) => {
-                Ok(())
+                Ok(position)
             }
             _ => {
                 let cause = "the first rows are found by row_number, rank or dense_rank, with nothing in their brackets";
@@ -125,9 +145,11 @@ impl Stream {
     }
 
     /// Keeps all that the stream holds and allocates within a budget. Set it before the first push.
+    ///
+    /// The levels of nested windows that are at work at once have equal parts of it.
     #[must_use]
     pub fn with_budget(mut self, budget: Budget) -> Self {
-        self.memory = MemoryContext::new(Some(budget));
+        self.memory = self.settings.memory(Some(budget));
         self.restarted()
     }
 
@@ -154,7 +176,7 @@ impl Stream {
     /// # Ok::<(), arrow_schema::ArrowError>(())
     /// ```
     pub fn with_qualify(mut self, window: usize, ranks: RangeInclusive<u64>) -> Result<Self> {
-        self.settings.plan.require_rank(window)?;
+        let window = self.settings.plan.require_rank(window)?;
         match self.settings.rows {
             RowSelection::All => self.settings.rows = RowSelection::Qualify { window, ranks },
             RowSelection::Qualify { .. } | RowSelection::PartialTopN { .. } => {
@@ -229,8 +251,8 @@ impl Stream {
     /// What it has done so far, and what it holds.
     pub fn metrics(&self) -> Metrics {
         let of_memory = Metrics {
-            retained_bytes: self.memory.tracked_bytes(),
-            peak_reserved_bytes: self.memory.peak_reserved_bytes(),
+            retained_bytes: self.memory.iter().map(MemoryContext::tracked_bytes).sum(),
+            peak_reserved_bytes: self.memory[0].peak_reserved_bytes(),
             ..Metrics::default()
         };
         self.counted.plus(of_memory).plus(self.operator_metrics())
@@ -273,20 +295,21 @@ impl Stream {
                 self.state = StreamState::Running(pipeline(&self.settings, &self.memory)?);
             }
             match &mut self.state {
-                StreamState::Running(operator) => interruptible(|| step(operator.as_mut())),
+                StreamState::Running(operator) => interruptible(|| step(operator.as_mut()))
+                    .map_err(|error| self.memory[0].for_whole_budget(error)),
                 StreamState::Failed(error) => Err(error.clone()),
                 StreamState::Unstarted => unreachable!("it has just started"),
             }
         };
         // A panic leaves the operators half updated, and `poison` drops them.
         let outcome = panic::catch_unwind(AssertUnwindSafe(run));
-        self.memory.release_unused();
+        self.memory.iter().for_each(MemoryContext::release_unused);
         match outcome {
             Ok(result) => result.inspect_err(|error| self.poison(error.clone())),
             Err(payload) => {
                 let cause = "an earlier call on the stream panicked, so its rows are lost";
                 self.state = StreamState::Failed(Error::invalid_data(cause));
-                self.memory.release_unused();
+                self.memory.iter().for_each(MemoryContext::release_unused);
                 panic::resume_unwind(payload)
             }
         }
@@ -296,7 +319,7 @@ impl Stream {
     fn poison(&mut self, error: Error) {
         self.counted = self.counted.plus(self.operator_metrics().without_retained());
         self.state = StreamState::Failed(error);
-        self.memory.release_unused();
+        self.memory.iter().for_each(MemoryContext::release_unused);
     }
 }
 

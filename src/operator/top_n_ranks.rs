@@ -7,7 +7,7 @@ use super::interface::{Metrics, Operator};
 use super::pruner::Pruner;
 use super::queue::BatchQueue;
 use crate::memory::{MemoryContext, Share};
-use crate::plan::Plan;
+use crate::plan::Level;
 use crate::spec::{Result, WindowKeys};
 
 /// Gives, in input order, at least the rows whose rank is at most `n`. Only those ranks are sure to be
@@ -20,11 +20,11 @@ pub struct TopNRanks {
 }
 
 impl TopNRanks {
-    pub fn new(plan: &Plan, n: usize, memory: &MemoryContext) -> Self {
+    pub fn new(level: &Level, n: usize, memory: &MemoryContext) -> Self {
         let no_keys = WindowKeys { partition: Vec::new(), order: Vec::new() };
         Self {
-            pruner: Pruner::new(plan, n, memory),
-            overflow: Grouped::new(plan, &no_keys, Some(Share::TopNCandidates), memory),
+            pruner: Pruner::new(level, n, memory),
+            overflow: Grouped::new(level, &no_keys, Some(Share::TopNCandidates), memory),
             finished: BatchQueue::new(memory),
         }
     }

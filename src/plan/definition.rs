@@ -6,11 +6,12 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, SchemaRef};
 
-use super::stages::Stages;
-use crate::frames::FrameResolver;
+use super::level::Level;
+#[cfg(feature = "expr")]
+use super::nested::Projections;
 use crate::spec::{
-    CheckedWindow, Column, Error, Operand, Options, OrderKey, RankedColumns, Result, SortKey,
-    Window, check_nesting, check_row_limit, with_fields,
+    CheckedWindow, Column, Error, Operand, Options, Result, SortKey, Window, check_nesting,
+    check_row_limit, with_fields,
 };
 
 /// Windows that were checked against a schema, ready for any number of batches or streams.
@@ -31,104 +32,125 @@ use crate::spec::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// The columns that the windows read: the input's, and then the ranks of ordered categories.
-    pub(crate) schema: SchemaRef,
-    pub(crate) ranked: RankedColumns,
-    pub(crate) stages: Arc<Stages>,
-    pub(crate) options: Options,
-    fields: Fields,
+    pub(super) input: SchemaRef,
+    /// From the innermost windows to the outermost. There is at least one.
+    pub(crate) levels: Arc<[Level]>,
+    /// Absent if all results are windows that read only columns and literals.
+    #[cfg(feature = "expr")]
+    pub(crate) projections: Option<Arc<Projections>>,
+    pub(super) fields: Fields,
+    /// For each result, unless it is another expression.
+    pub(super) positions: Arc<[Option<WindowPosition>]>,
     /// The windows as the caller gave them.
-    given: Arc<[Window]>,
+    pub(super) given: Arc<[Window]>,
+}
+
+/// Where a plan has a window.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct WindowPosition {
+    pub level: usize,
+    /// Among that level's windows.
+    pub window: usize,
+    /// That of its results, in the batches that the last level gives.
+    pub column: usize,
 }
 
 impl Plan {
     /// Checks the windows against the schema. An error names the first that doesn't fit.
     pub fn new(schema: SchemaRef, windows: &[Window], options: &Options) -> Result<Self> {
-        for field in schema.fields() {
-            check_nesting(field.data_type()).map_err(|error| error.in_column(field.name()))?;
+        #[cfg(feature = "expr")]
+        if windows.iter().any(|window| window.exprs().next().is_some()) {
+            let exprs = Vec::from_iter(windows.iter().cloned().map(Into::into));
+            return Ok(Self {
+                given: windows.into(),
+                ..Self::from_exprs(schema, &exprs, options)?
+            });
         }
-        let mut ranked = RankedColumns::new(schema.clone());
-        let check = |window| {
-            let checked = CheckedWindow::new(window, &mut ranked, options)?;
-            FrameResolver::new(&checked.frame, options)
-                .map_err(|error| error.in_window(&checked.name))?;
-            Ok(checked)
+        check_schema(&schema)?;
+        let level = Level::new(schema.clone(), windows, options)?;
+        let position = |window| {
+            Some(WindowPosition { level: 0, window, column: schema.fields().len() + window })
         };
-        let given = windows.into();
-        let windows: Vec<_> = windows.iter().map(check).collect::<Result<_>>()?;
-        let fields = windows.iter().map(CheckedWindow::decoded_field).collect();
-        let schema = ranked.extend(&schema);
-        let stages = Arc::new(Stages::new(windows));
-        Ok(Self { schema, ranked, stages, options: options.clone(), fields, given })
+        Ok(Self {
+            fields: level.fields.clone(),
+            positions: (0..windows.len()).map(position).collect(),
+            input: schema,
+            levels: Arc::new([level]),
+            #[cfg(feature = "expr")]
+            projections: None,
+            given: windows.into(),
+        })
     }
 
-    /// The result's field for each window.
+    /// The result's field for each window or expression.
     pub fn fields(&self) -> &Fields {
         &self.fields
     }
 
-    /// The windows, as they were given.
+    /// The windows, as they were given. Of expressions, these are the windows in them.
     pub fn windows(&self) -> &[Window] {
         &self.given
     }
 
     /// The options that it runs under.
     pub fn options(&self) -> &Options {
-        &self.options
+        &self.levels[0].options
     }
 
     /// The schema that the windows were checked against.
     pub fn input_schema(&self) -> &SchemaRef {
-        self.ranked.input()
+        &self.input
     }
 
     /// The positions of the input columns whose values it reads, ascending and without repeats.
     /// The offsets of a frame that the function ignores, as `rank` does, aren't read.
     pub fn columns_read(&self) -> Vec<usize> {
-        let operands = self.stages.windows.iter().flat_map(CheckedWindow::operands);
-        let positions: BTreeSet<usize> =
-            operands.filter_map(|it| self.ranked.input_index(it)).collect();
+        let mut positions = BTreeSet::new();
+        for level in self.levels.iter() {
+            let operands = level.stages.windows.iter().flat_map(CheckedWindow::operands);
+            positions.extend(operands.filter_map(|operand| self.input_position(level, operand)));
+        }
+        #[cfg(feature = "expr")]
+        positions.extend(self.projections.iter().flat_map(|it| &it.columns_read));
         positions.into_iter().collect()
     }
 
-    /// The input positions of a window's partition keys, or `None` if there is no such window.
+    /// The input positions of a window's partition keys, or `None` if there is no such window or a
+    /// key is computed.
     pub fn partition_keys(&self, window: usize) -> Option<Vec<usize>> {
-        self.stages.windows.get(window)?.keys.partition.iter().map(Operand::index).collect()
+        let (level, window) = self.window_at(self.position(window)?);
+        window.keys.partition.iter().map(|key| self.input_position(level, key)).collect()
     }
 
-    /// A window's order keys, or `None` if there is no such window. Each names its column by
+    /// A window's order keys, or `None` if there is no such window or a key is computed. Each names its column by
     /// position and says where its nulls go, so an engine can sort for [`InputOrder::sorted`](crate::InputOrder::sorted).
     /// It must sort an ordered dictionary in the order of its categories.
     pub fn order_keys(&self, window: usize) -> Option<Vec<SortKey>> {
-        let keys = self.stages.windows.get(window)?.keys.order.iter().map(|key| {
-            let column = Column::at(self.ranked.input_index(&key.operand)?);
+        let (level, window) = self.window_at(self.position(window)?);
+        let keys = window.keys.order.iter().map(|key| {
+            let column = Column::at(self.input_position(level, &key.operand)?);
             Some(SortKey { column, descending: key.descending, nulls_first: Some(key.nulls_first) })
         });
         keys.collect()
     }
 
-    /// The same plan for a stream, whose input is promised to be in the order of `keys`. It points
-    /// those at the ranks of their ordered categories.
-    pub(crate) fn ranking_also(mut self, keys: &mut [OrderKey]) -> Self {
-        self.ranked.rank_keys(keys, false, None);
-        self.schema = self.ranked.extend(self.input_schema());
-        self
+    fn input_position(&self, level: &Level, operand: &Operand) -> Option<usize> {
+        level.ranked.input_index(operand).filter(|&index| index < self.input.fields().len())
     }
 
-    /// The number of columns in a batch that has its ranks.
-    pub(crate) fn width(&self) -> usize {
-        self.schema.fields().len()
+    /// Where the window is that gives this result, if one does.
+    pub(crate) fn position(&self, result: usize) -> Option<WindowPosition> {
+        *self.positions.get(result)?
     }
 
-    /// The input's fields, then one for each window.
+    pub(crate) fn window_at(&self, position: WindowPosition) -> (&Level, &CheckedWindow) {
+        let level = &self.levels[position.level];
+        (level, &level.stages.windows[position.window])
+    }
+
+    /// The input's fields, then one for each result.
     pub(crate) fn output_schema(&self) -> SchemaRef {
-        with_fields(self.input_schema(), self.fields.iter().cloned())
-    }
-
-    /// The same while the batches still have their ranks.
-    pub(crate) fn ranked_output_schema(&self) -> SchemaRef {
-        let results = self.stages.windows.iter().map(|window| window.field().into());
-        with_fields(&self.schema, results)
+        with_fields(&self.input, self.fields.iter().cloned())
     }
 
     pub(crate) fn check_batch(&self, batch: &RecordBatch) -> Result<()> {
@@ -156,4 +178,11 @@ impl Plan {
             None => check_row_limit(batch.num_rows()),
         }
     }
+}
+
+pub(super) fn check_schema(schema: &SchemaRef) -> Result<()> {
+    let mut fields = schema.fields().iter();
+    fields.try_for_each(|field| {
+        check_nesting(field.data_type()).map_err(|error| error.in_column(field.name()))
+    })
 }

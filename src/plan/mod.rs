@@ -13,9 +13,30 @@
 //!     frame       the whole partition
 //!       calls       sum(sales)
 //! ```
+//!
+//! Those are the stages of one [`Level`]. A window that reads another's result is in a later level,
+//! and expressions are computed by projections around the levels:
+//!
+//! ```text
+//! max(x - lag(x) OVER w) OVER w * 2
+//!
+//! level 0      a = lag(x) OVER w      sorts
+//! projection   b = x - a
+//! level 1      c = max(b) OVER w      reuses that order
+//! projection   c * 2
+//! ```
 
 mod definition;
+mod level;
+#[cfg(feature = "expr")]
+mod nested;
+#[cfg(feature = "expr")]
+mod sharing;
 mod stages;
 
 pub use definition::Plan;
+pub(crate) use definition::WindowPosition;
+pub use level::Level;
+#[cfg(feature = "sql")]
+pub use nested::RowFilters;
 pub use stages::{OrderStage, Stages};

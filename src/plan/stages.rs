@@ -1,5 +1,6 @@
 //! Groups windows by their partition keys, then by their order keys, then by their frame.
 
+use crate::arrange::{ArrangementCache, CacheSlot};
 use crate::functions::{Shortcut, shortcut};
 use crate::spec::{CheckedFrame, CheckedWindow, Error, Operand, OrderKey, WindowKeys};
 
@@ -15,6 +16,8 @@ pub struct Stages {
 pub struct PartitionStage {
     pub keys: Vec<Operand>,
     pub orders: Vec<OrderStage>,
+    /// Where other levels of the plan may share its partition ids.
+    pub cached_ids: Option<CacheSlot>,
 }
 
 /// The windows that are evaluated in one order.
@@ -26,6 +29,8 @@ pub struct OrderStage {
     pub written_by: Option<usize>,
     pub needs_peers: bool,
     pub frames: Vec<FrameStage>,
+    /// Where other levels of the plan may share its permutation and its boundaries.
+    pub cached_order: Option<CacheSlot>,
 }
 
 /// The calls that have one frame.
@@ -40,7 +45,8 @@ impl Stages {
         let mut partitions = Vec::<PartitionStage>::new();
         for (position, window) in windows.iter().enumerate() {
             let keys = &window.keys.partition;
-            let new_stage = || PartitionStage { keys: keys.clone(), orders: Vec::new() };
+            let new_stage =
+                || PartitionStage { keys: keys.clone(), orders: Vec::new(), cached_ids: None };
             let partition = find_or_add(&mut partitions, |stage| stage.keys == *keys, new_stage);
             partition.order_stage(&window.keys.order).written_by.get_or_insert(position);
             partition.order_stage(needed_order(window)).add(position, window);
@@ -51,6 +57,13 @@ impl Stages {
     /// The order stages that have calls to evaluate.
     pub fn orders(&self) -> impl Iterator<Item = &OrderStage> {
         self.partitions.iter().flat_map(PartitionStage::orders_with_calls)
+    }
+
+    /// An upper bound on what the cache holds for each row, while and after these stages run.
+    pub fn cached_bytes_per_row(&self, cache: &ArrangementCache) -> usize {
+        let is_kept = |slot: Option<CacheSlot>| slot.is_some_and(|slot| slot.is_read_later);
+        let ids = self.partitions.iter().filter(|stage| is_kept(stage.cached_ids)).count();
+        cache.bytes_per_row(ids, self.orders().filter(|stage| is_kept(stage.cached_order)).count())
     }
 
     /// Names a window in an error, unless the error names one already.
@@ -73,6 +86,7 @@ impl PartitionStage {
             written_by: None,
             needs_peers: false,
             frames: Vec::new(),
+            cached_order: None,
         };
         find_or_add(&mut self.orders, |stage| stage.keys.order == order, new_stage)
     }

@@ -13,6 +13,8 @@ use super::quoting::write_name;
 use super::{Error, Result, check_nesting, decoded_type, type_name};
 
 /// A column of the input, by exact name or by position. A string converts to a column by name.
+///
+/// With the feature `expr`, an expression or a window converts to a column that is computed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column(pub(super) Reference);
 
@@ -20,6 +22,8 @@ pub struct Column(pub(super) Reference);
 pub(super) enum Reference {
     Name(String),
     Index(usize),
+    #[cfg(feature = "expr")]
+    Expr(super::Expr),
 }
 
 impl Column {
@@ -28,28 +32,29 @@ impl Column {
         Self(Reference::Index(index))
     }
 
-    /// Its name, unless it is given by position.
+    /// Its name, if it is given by name.
     pub fn get_name(&self) -> Option<&str> {
-        match &self.0 {
-            Reference::Name(name) => Some(name),
-            Reference::Index(_) => None,
-        }
+        if let Reference::Name(name) = &self.0 { Some(name) } else { None }
     }
 
-    /// Its position, unless it is given by name.
+    /// Its position, if it is given by position.
     pub fn get_index(&self) -> Option<usize> {
-        match self.0 {
-            Reference::Name(_) => None,
-            Reference::Index(index) => Some(index),
-        }
+        if let Reference::Index(index) = self.0 { Some(index) } else { None }
     }
 
     pub(crate) fn resolve(&self, schema: &Schema) -> Result<Operand> {
         let fields = schema.fields();
-        let mut matches = (0..fields.len()).filter(|&index| match &self.0 {
-            Reference::Name(name) => fields[index].name() == name,
-            Reference::Index(wanted) => index == *wanted,
-        });
+        let candidates = match &self.0 {
+            Reference::Name(_) => 0..fields.len(),
+            Reference::Index(index) => *index..fields.len().min(index.saturating_add(1)),
+            #[cfg(feature = "expr")]
+            Reference::Expr(expr) => {
+                let cause = "only a column of the input can stand here; a Plan takes expressions";
+                return Err(Error::invalid_window(cause).in_column(&expr.label()));
+            }
+        };
+        let mut matches = candidates
+            .filter(|&index| self.get_name().is_none_or(|name| fields[index].name() == name));
         let cause = match (matches.next(), matches.next()) {
             (Some(index), None) => {
                 let name = fields[index].name();
@@ -86,6 +91,8 @@ impl fmt::Display for Column {
         match &self.0 {
             Reference::Name(name) => write_name(f, name),
             Reference::Index(index) => write!(f, "#{index}"),
+            #[cfg(feature = "expr")]
+            Reference::Expr(expr) => expr.fmt(f),
         }
     }
 }

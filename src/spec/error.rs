@@ -1,6 +1,7 @@
 //! The one error type.
 
 use std::fmt;
+use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -49,6 +50,7 @@ struct Details {
     /// The source is only ever read, so a panic can't leave it half changed.
     source: Option<Arc<AssertUnwindSafe<BoxedError>>>,
     needed_budget: Option<usize>,
+    span: Option<Range<usize>>,
 }
 
 type BoxedError = Box<dyn std::error::Error + Send + Sync>;
@@ -75,6 +77,11 @@ impl Error {
         self.0.needed_budget
     }
 
+    /// If an expression from SQL text is at fault: its bytes in that text.
+    pub fn span(&self) -> Option<Range<usize>> {
+        self.0.span.clone()
+    }
+
     pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
         let cause = cause.into();
         Self(Box::new(Details {
@@ -84,6 +91,7 @@ impl Error {
             cause,
             source: None,
             needed_budget: None,
+            span: None,
         }))
     }
 
@@ -118,6 +126,18 @@ impl Error {
     /// Reclassifies the error as `InvalidWindow`, for a fault found before any rows are read.
     pub(crate) fn before_data(mut self) -> Self {
         self.0.kind = ErrorKind::InvalidWindow;
+        self
+    }
+
+    #[cfg(feature = "expr")]
+    pub(crate) fn in_expression(mut self, expression: impl fmt::Display) -> Self {
+        self.0.cause = format!("{expression}: {}", self.0.cause);
+        self
+    }
+
+    #[cfg(feature = "expr")]
+    pub(crate) fn at(mut self, span: Range<usize>) -> Self {
+        self.0.span.get_or_insert(span);
         self
     }
 

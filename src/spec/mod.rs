@@ -16,6 +16,8 @@ mod check_key;
 mod check_window;
 mod distance;
 mod error;
+#[cfg(feature = "expr")]
+mod expr;
 mod family;
 mod frame;
 mod function_names;
@@ -28,6 +30,8 @@ mod sort_key;
 mod type_name;
 mod types;
 mod window;
+#[cfg(feature = "expr")]
+mod window_operands;
 #[cfg(feature = "serde")]
 mod wire;
 mod zone;
@@ -36,6 +40,8 @@ pub use arg::{Arg, Column};
 pub use call::{Call, RankTies};
 pub use catalog::Function;
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "expr")]
+pub use expr::{Expr, Op};
 pub use frame::{Bound, Exclude, Frame, FrameUnit};
 pub use options::{
     DecimalAvg, DecimalSum, Dialect, FloatOrder, IntervalOrder, NullOrder, Options, Overflow,
@@ -55,14 +61,20 @@ pub(crate) use check_window::{
 };
 
 pub(crate) use distance::{Distance, Fraction, NANOS_PER_DAY, Tick, TickDistance, interval_length};
+#[cfg(feature = "expr")]
+pub(crate) use expr::{Converter, ExprKind};
+#[cfg(feature = "sql")]
+pub(crate) use expr::{MAX_EXPR_DEPTH, SourceLocation};
 pub(crate) use nesting::check_nesting;
 #[cfg(feature = "sql")]
-pub(crate) use quoting::{Escaped, OPERATORS, RESERVED};
+pub(crate) use quoting::{Escaped, OPERATORS, RESERVED, line_and_column};
 pub(crate) use ranked_columns::{RankedColumn, RankedColumns, with_fields};
-#[cfg(feature = "sql")]
-pub(crate) use types::common_number_type;
 pub(crate) use types::{decimal_parts, decoded_type, largest_digits};
 pub(crate) use zone::canonical_zone;
+#[cfg(feature = "expr")]
+pub(crate) use {
+    quoting::excerpt, types::common_number_type, types::is_text, window_operands::OperandRole,
+};
 
 /// Row numbers are 32 bits wide, and stay positive as signed numbers for vector compares.
 pub(crate) const MAX_ROWS: usize = i32::MAX as usize;

@@ -80,7 +80,7 @@ pub struct Options {
     pub decimal_avg: DecimalAvg,
     /// How an average of decimals or durations is rounded.
     pub decimal_rounding: Rounding,
-    /// What a sum of integers or durations gives when it doesn't fit.
+    /// What a sum of integers or durations, or arithmetic on them, gives when it doesn't fit.
     pub integer_overflow: Overflow,
     /// What a decimal result gives when it doesn't fit its precision.
     pub decimal_overflow: Overflow,
@@ -102,6 +102,11 @@ pub struct Options {
     pub hours_carry_to_days: bool,
     /// Whether NaN is the least value in `max`, which then gives it only if a frame has no other.
     pub nan_least_in_max: bool,
+    /// Whether `/` on two integers gives an integer, cut towards zero. If not, it gives Float64.
+    pub integer_division: bool,
+    /// Whether each step of an expression gives null in place of NaN, as does a window whose result
+    /// another step reads. For the input's own NaNs, see [`Call::nan_as_null`](super::Call::nan_as_null).
+    pub computed_nan_as_null: bool,
     /// Whether large inputs are split over the current rayon pool. If not, all work stays on the
     /// calling thread. Results are the same bits either way.
     pub parallel: bool,
@@ -143,6 +148,8 @@ impl Options {
             calendar_days: true,
             hours_carry_to_days: false,
             nan_least_in_max: false,
+            integer_division: false,
+            computed_nan_as_null: false,
             parallel: true,
             huge_pages: true,
             block_rows: 1024,
@@ -162,6 +169,7 @@ impl Options {
                 negative_offsets: false,
                 calendar_days: false,
                 nan_least_in_max: true,
+                integer_division: true,
                 ..standard
             },
             Dialect::Spark => Self {

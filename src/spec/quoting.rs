@@ -12,7 +12,7 @@ pub(crate) const OPERATORS: &[&str] =
 /// Words that are valid identifiers in some places, but would parse as literals or keywords where a
 /// window refers to a column.
 const CONTEXTUAL: &[&str] =
-    &["ALL", "CURRENT", "DISTINCT", "FALSE", "NULL", "ORDER", "TRUE", "UNBOUNDED"];
+    &["ALL", "CURRENT", "DISTINCT", "FALSE", "NULL", "ORDER", "TRUE", "UNBOUNDED", "WHEN"];
 
 /// Writes a column's name so that it parses back: in double quotes, unless it is a plain
 /// identifier.
@@ -37,4 +37,21 @@ impl fmt::Display for Escaped<'_> {
             false => f.write_char(letter),
         })
     }
+}
+
+/// The start of a text, short enough for a message.
+#[cfg(feature = "expr")]
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// Where a byte of a text stands, counted from 1.
+#[cfg(feature = "expr")]
+pub(crate) fn line_and_column(text: &str, byte: usize) -> (usize, usize) {
+    let before = &text[..byte];
+    let line = before.matches('\n').count() + 1;
+    (line, before.chars().rev().take_while(|&letter| letter != '\n').count() + 1)
 }

@@ -20,7 +20,7 @@ use crate::functions::holds_whole_partition;
 use crate::memory::{
     InputSize, MemoryContext, Reservation, Share, TableEstimate, block_scratch_bytes,
 };
-use crate::plan::Plan;
+use crate::plan::Level;
 use crate::spec::{Error, Operand, Options, OrderKey, Result, Source};
 
 /// The input's size isn't known while it arrives. Partitions that turn out too large are split again.
@@ -64,14 +64,14 @@ impl SpilledGroup {
     /// Starts with the rows that were `held` in memory, which have this `size`. They must no longer be
     /// tracked, and there must be a window.
     pub fn new(
-        plan: &Plan,
+        level: &Level,
         held: Vec<RecordBatch>,
         size: InputSize,
         role: GroupRole,
         memory: &MemoryContext,
         counters: &Arc<SpillCounters>,
     ) -> Result<Self> {
-        let estimate = TableEstimate::new(&plan.stages, &plan.options);
+        let estimate = TableEstimate::new(&level.stages, &level.options);
         let mut wanted = match memory.limit() {
             Some(limit) => limit - role.upstream.map_or(0, |share| share.of(limit)),
             // A pool has just refused about this much, so it has no more.
@@ -85,12 +85,12 @@ impl SpilledGroup {
             let free = reservation.resize_up_to(wanted);
             wanted = free - Share::OtherStreams.of(free);
         }
-        let context = SpillContext::reserve(&mut reservation, wanted, counters, &plan.options)?;
-        let passes = Pass::all(plan);
-        let mut input = GroupInput::new(plan, &passes, role, &context, memory)?;
+        let context = SpillContext::reserve(&mut reservation, wanted, counters, &level.options)?;
+        let passes = Pass::all(level);
+        let mut input = GroupInput::new(level, &passes, role, &context, memory)?;
         counters.rows.fetch_add(size.rows as u64, Relaxed);
         held.into_iter().try_for_each(|batch| input.push(batch))?;
-        let width = plan.width();
+        let width = level.width();
         let evaluator =
             GroupEvaluator { passes, width, role, estimate, size, context, reservation };
         Ok(Self { input, evaluator })
@@ -123,15 +123,15 @@ impl SpilledGroup {
 
 impl GroupInput {
     fn new(
-        plan: &Plan,
+        level: &Level,
         passes: &[Pass],
         role: GroupRole,
         context: &SpillContext,
         memory: &MemoryContext,
     ) -> Result<Self> {
-        let keeps_order = memory.budget().is_none_or(|budget| budget.keeps_order);
+        let keeps_order = memory.keeps_order();
         // Rows that are partitioned or sorted are decoded, which columns that pass through must not be.
-        let is_plain = !plan.schema.fields().iter().any(|field| has_dictionary(field.data_type()));
+        let is_plain = !level.schema.fields().iter().any(|field| has_dictionary(field.data_type()));
         match passes {
             [only] if is_plain && !keeps_order => {
                 let keys = &only.keys().partition;
@@ -144,7 +144,7 @@ impl GroupInput {
                 };
                 HashPartitioner::new(context, keys, fanout, 0).map(Self::Partitioned)
             }
-            _ => InputWriter::new(context, plan.width(), passes).map(Self::InInputOrder),
+            _ => InputWriter::new(context, level.width(), passes).map(Self::InInputOrder),
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::functions::{NeedsPartitionSize, Shortcut, shortcut};
 use crate::memory::TableEstimate;
-use crate::plan::{Plan, Stages};
+use crate::plan::{Level, Stages};
 use crate::spec::{CheckedWindow, Operand, WindowKeys};
 
 /// How a partition that doesn't fit in memory is sorted, so that it needn't be held.
@@ -35,7 +35,7 @@ impl PartitionOrder {
 /// The windows of one order stage that have the same [`PartitionOrder`].
 #[derive(Clone)]
 pub struct Pass {
-    /// Their positions in the plan.
+    /// Their positions in the level.
     pub positions: Vec<usize>,
     /// Just these windows, over the plan's columns and with their stage's keys.
     pub stages: Arc<Stages>,
@@ -43,10 +43,10 @@ pub struct Pass {
 }
 
 impl Pass {
-    pub fn all(plan: &Plan) -> Vec<Self> {
-        let windows = &plan.stages.windows;
+    pub fn all(level: &Level) -> Vec<Self> {
+        let windows = &level.stages.windows;
         let mut passes = Vec::new();
-        for stage in plan.stages.orders() {
+        for stage in level.stages.orders() {
             let mut left: Vec<usize> = stage.windows().collect();
             while let Some(&first) = left.first() {
                 let order = PartitionOrder::of(&windows[first]);
@@ -55,7 +55,7 @@ impl Pass {
                 let with_keys =
                     |&at: &usize| CheckedWindow { keys: stage.keys.clone(), ..windows[at].clone() };
                 let stages = Arc::new(Stages::new(positions.iter().map(with_keys).collect()));
-                let estimate = TableEstimate::new(&stages, &plan.options);
+                let estimate = TableEstimate::new(&stages, &level.options);
                 passes.push(Self { positions, stages, estimate });
             }
         }
@@ -66,7 +66,7 @@ impl Pass {
         &self.stages.windows[0].keys
     }
 
-    /// The plan's positions of the columns that it reads, in ascending order.
+    /// The level's positions of the columns that it reads, in ascending order.
     pub fn columns(&self) -> &[usize] {
         self.estimate.columns()
     }

@@ -1,87 +1,85 @@
-//! The binder: turns parsed syntax into a `Window` by resolving its names against a schema.
+//! The binder: turns parsed syntax into expressions by resolving its names against a schema.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
+use std::sync::Arc;
 
+use arrow_array::Array;
 use arrow_schema::Schema;
 
 use super::call::WindowCall;
 use super::error::{ParseError, Result, excerpt};
-use super::literal::Term;
 use super::names::{Name, Names};
-use super::over::{BoundClause, KeyClause, NamedWindows, OverClause, WindowKey};
+use super::over::{BoundClause, KeyClause, NamedWindows, OverClause};
+use super::term::{Term, TermKind};
+use super::usage::{ColumnUse, Usage};
 use crate::spec::catalog::{Family, RunCount};
-use crate::spec::signature::Param;
-use crate::spec::{Arg, Bound, Column, Frame, FrameUnit, Function, Over, SortKey, Window};
+use crate::spec::{
+    Arg, Bound, Column, Expr, Frame, FrameUnit, MAX_EXPR_DEPTH, Op, Over, SortKey, SourceLocation,
+    Window, is_text,
+};
 
-/// What windows do with a column, from the least demanding use to the most. A reader of untyped
-/// text, such as CSV, can tell from it which columns may stay text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Usage {
-    /// Its values are copied, counted or tested for equality.
-    Value,
-    /// Its values are sorted or compared by order.
-    Order,
-    /// Its values are used in a computation, so they can't stay text.
-    Computation,
-}
-
-impl Usage {
-    fn of_argument(function: Function, position: usize) -> Self {
-        match function.signature().params.get(position) {
-            Some(
-                Param::Any | Param::Default | Param::Equatable | Param::Text | Param::Separator,
-            ) => Self::Value,
-            Some(Param::Ordered) => Self::Order,
-            Some(
-                Param::Number
-                | Param::Magnitude
-                | Param::Summable
-                | Param::Linear
-                | Param::Averageable
-                | Param::Gap
-                | Param::Boolean
-                | Param::Integer
-                | Param::Positive
-                | Param::Offset
-                | Param::Fraction,
-            )
-            | None => Self::Computation,
-        }
-    }
-}
-
-/// Maps a column's position and usage to the name under which windows read it.
-pub(super) type Namer<'a> = &'a mut dyn FnMut(usize, Usage) -> String;
+/// Gives what one use of a column reads, unless that is the column itself.
+pub(super) type Casts<'a> = &'a mut dyn FnMut(&ColumnUse) -> Option<Expr>;
 
 pub(super) struct Binder<'a> {
-    text: &'a str,
-    schema: &'a Schema,
+    text: &'a Arc<str>,
+    pub schema: &'a Schema,
+    named: &'a NamedWindows,
+    casts: Option<Casts<'a>>,
     columns: Names,
-    /// The most demanding use of each column so far.
-    pub usage: BTreeMap<usize, Usage>,
-    /// Without it, windows read columns by their names in the schema.
-    pub namer: Option<Namer<'a>>,
+    /// The names of the items so far, by their positions in `items`.
+    aliases: Names,
+    /// Each with its [`demand`](Self::demand).
+    items: Vec<(Term, Usage)>,
+    pub uses: BTreeSet<ColumnUse>,
+    /// By a term's address and use. Without it, each reference to an item or a named window would copy it.
+    bound: HashMap<(usize, ColumnUse), Expr>,
+    depth: usize,
+    /// Whether a name that is both a column's and an item's is refused. If not, it means the column.
+    pub refuses_shadowed_items: bool,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(text: &'a str, schema: &'a Schema) -> Self {
+    pub fn new(
+        text: &'a Arc<str>,
+        schema: &'a Schema,
+        named: &'a NamedWindows,
+        casts: Option<Casts<'a>>,
+    ) -> Self {
         let mut columns = Names::default();
         for (position, field) in schema.fields().iter().enumerate() {
             columns.insert(field.name(), position);
         }
-        Self { text, schema, columns, usage: BTreeMap::new(), namer: None }
+        Self {
+            text,
+            schema,
+            named,
+            casts,
+            columns,
+            aliases: Names::default(),
+            items: Vec::new(),
+            uses: BTreeSet::new(),
+            bound: HashMap::new(),
+            depth: 0,
+            refuses_shadowed_items: false,
+        }
     }
 
-    /// Checks the columns of named windows. They count as used only once a call names them.
-    pub fn check(&mut self, named: &NamedWindows) -> Result<()> {
-        let before = self.usage.clone();
-        let namer = self.namer.take();
-        named.definitions.iter().try_for_each(|over| self.over(over, false).map(drop))?;
-        self.namer = namer;
-        self.usage = before;
-        Ok(())
+    /// Gives the uses, and checks the named windows. Those count as used only once a call names them.
+    pub fn finish(mut self) -> Result<Vec<ColumnUse>> {
+        let uses = Vec::from_iter(std::mem::take(&mut self.uses));
+        self.casts = None;
+        self.refuses_shadowed_items = false;
+        self.named.definitions.iter().try_for_each(|over| self.over(over, false).map(drop))?;
+        Ok(uses)
+    }
+
+    /// Lets later items and the clauses refer to an item by its name.
+    pub fn add_item(&mut self, name: &str, term: &Term) {
+        let demand = self.demand(term);
+        self.aliases.insert(name, self.items.len());
+        self.items.push((term.clone(), demand));
     }
 
     pub fn position(&self, name: &Name) -> Result<usize> {
@@ -101,40 +99,170 @@ impl<'a> Binder<'a> {
         Err(self.error(&name.span, cause))
     }
 
+    /// The item that a name refers to, unless it means a column.
+    pub fn item(&self, name: &Name) -> Result<Option<&(Term, Usage)>> {
+        match (self.aliases.find(name), self.columns.find(name)) {
+            ([], _) => Ok(None),
+            (&[item], []) => Ok(Some(&self.items[item])),
+            (_, [_, ..]) if !self.refuses_shadowed_items => Ok(None),
+            _ => {
+                let cause = "several results or columns have this name; give the result another";
+                Err(self.error(&name.span, format!("`{}`: {cause}", excerpt(&name.text))))
+            }
+        }
+    }
+
     pub fn error(&self, span: &Range<usize>, cause: impl Into<String>) -> ParseError {
         ParseError::new(self.text, span, cause)
     }
 
-    pub fn window(&mut self, syntax: &WindowCall) -> Result<Window> {
-        let mut call = syntax.settings.clone();
-        for (position, arg) in syntax.args.iter().enumerate() {
-            call = call.arg(self.arg(arg, Usage::of_argument(syntax.function, position))?);
+    /// `used` says what is done with the term's value.
+    pub fn term(&mut self, term: &Term, used: ColumnUse) -> Result<Expr> {
+        if let Some(expr) = self.bound.get(&(term.address(), used)) {
+            return Ok(expr.clone());
         }
-        for key in &syntax.order_by {
-            call = call.order_by(sort_key(self.column(&key.column, Usage::Order)?, key));
+        // Items and named windows that refer to one another nest deeper than their own text does.
+        if self.depth == MAX_EXPR_DEPTH {
+            return Err(self.error(&term.span, Expr::too_deep().to_string()));
         }
-        let family = syntax.function.signature().kernel;
-        let measures_key = call.half_life.is_some()
-            || matches!(family, Family::Fill | Family::Run(RunCount::Sessions));
-        if let Some(name) = &syntax.filter {
-            call = call.filter(self.column(name, Usage::Computation)?);
+        self.depth += 1;
+        let mut expr = match term.kind() {
+            TermKind::Column(name) => self.name(name, used)?,
+            TermKind::Literal(value) => Arg::Literal(value.clone()).into(),
+            TermKind::Window(call) => self.window(call, used)?.into(),
+            TermKind::Apply(op, operands) => self.operation(*op, operands, used)?,
+            TermKind::Cast(value, to) => {
+                let usage = if is_text(to) { Usage::Value } else { Usage::Computation };
+                self.term(value, ColumnUse::operand(usage))?.cast(to.clone())
+            }
+        };
+        self.depth -= 1;
+        if expr.is_too_deep() {
+            return Err(self.error(&term.span, Expr::too_deep().to_string()));
         }
-        call.distinct = syntax.distinct;
-        call.ignore_nulls = syntax.ignore_nulls == Some(true);
-        call.from_last = syntax.from_last == Some(true);
-        Ok(call.over(self.over(&syntax.over, measures_key)?))
+        expr.location.get_or_insert_with(|| {
+            Arc::new(SourceLocation { text: self.text.clone(), span: term.span.clone() })
+        });
+        self.bound.insert((term.address(), used), expr.clone());
+        Ok(expr)
+    }
+
+    fn name(&mut self, name: &Name, used: ColumnUse) -> Result<Expr> {
+        if let Some((item, _)) = self.item(name)?.cloned() {
+            return self.with_columns_first(|binder| binder.term(&item, used));
+        }
+        let used = ColumnUse { column: self.position(name)?, ..used };
+        self.uses.insert(used);
+        let cast = self.casts.as_mut().and_then(|casts| casts(&used));
+        Ok(cast.unwrap_or_else(|| self.schema.field(used.column).name().as_str().into()))
+    }
+
+    fn with_columns_first<T>(&mut self, bind: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.refuses_shadowed_items, false);
+        let bound = bind(self);
+        self.refuses_shadowed_items = outer;
+        bound
+    }
+
+    fn operation(&mut self, op: Op, operands: &[Term], used: ColumnUse) -> Result<Expr> {
+        // Values that meet must be read alike, so each counts as the most demanding of them.
+        let met = || {
+            operands
+                .iter()
+                .enumerate()
+                .filter(|&(position, _)| !is_case_test(op, position, operands.len()))
+        };
+        let alike = |least: Usage| {
+            ColumnUse::operand(met().map(|(_, term)| self.demand(term)).fold(least, Usage::max))
+        };
+        let operand_use = match op {
+            Op::Equal | Op::NotEqual | Op::In => {
+                ColumnUse { is_equated: true, ..alike(Usage::Value) }
+            }
+            Op::Less | Op::LessOrEqual | Op::Greater | Op::GreaterOrEqual => alike(Usage::Order),
+            Op::Case | Op::Coalesce | Op::NullIf => {
+                ColumnUse { is_equated: used.is_equated, ..alike(used.usage) }
+            }
+            Op::IsNull => ColumnUse::operand(Usage::Value),
+            _ => ColumnUse::COMPUTED,
+        };
+        let mut bound = Vec::new();
+        for (position, operand) in operands.iter().enumerate() {
+            let is_test = is_case_test(op, position, operands.len());
+            bound
+                .push(self.term(operand, if is_test { ColumnUse::COMPUTED } else { operand_use })?);
+        }
+        Ok(op.apply(bound))
+    }
+
+    /// What a term asks of a value that it is compared with or may stand in for. Text asks nothing.
+    fn demand(&self, term: &Term) -> Usage {
+        let most = |terms: &mut dyn Iterator<Item = &Term>| {
+            terms.map(|term| self.demand(term)).fold(Usage::Value, Usage::max)
+        };
+        match term.kind() {
+            TermKind::Column(name) => {
+                self.item(name).ok().flatten().map_or(Usage::Value, |&(_, demand)| demand)
+            }
+            TermKind::Literal(value)
+                if is_text(value.data_type()) || value.data_type().is_null() =>
+            {
+                Usage::Value
+            }
+            TermKind::Cast(_, to) if is_text(to) => Usage::Value,
+            TermKind::Window(call) if call.picks() => {
+                most(&mut call.args.iter().take(1)).max(Usage::of_argument(call, 0))
+            }
+            TermKind::Apply(op @ (Op::Case | Op::Coalesce | Op::NullIf), operands) => {
+                let values = operands
+                    .iter()
+                    .enumerate()
+                    .filter(|&(position, _)| !is_case_test(*op, position, operands.len()));
+                most(&mut values.map(|(_, value)| value))
+            }
+            TermKind::Literal(_)
+            | TermKind::Cast(..)
+            | TermKind::Window(_)
+            | TermKind::Apply(..) => Usage::Computation,
+        }
+    }
+
+    pub fn window(&mut self, syntax: &WindowCall, used: ColumnUse) -> Result<Window> {
+        self.with_columns_first(|binder| {
+            let mut call = syntax.settings.clone();
+            for (position, arg) in syntax.args.iter().enumerate() {
+                call.args.push(binder.term(arg, used.of_argument(syntax, position))?.into());
+            }
+            let family = syntax.function.signature().kernel;
+            let key_use =
+                if family == Family::Fill { ColumnUse::COMPUTED } else { ColumnUse::ORDER_KEY };
+            for key in &syntax.order_by {
+                call.order_by.push(sort_key(binder.term(&key.term, key_use)?.into(), key));
+            }
+            if let Some(condition) = &syntax.filter {
+                call.filter = Some(binder.term(condition, ColumnUse::COMPUTED)?.into());
+            }
+            call.distinct = syntax.distinct;
+            call.ignore_nulls = syntax.ignore_nulls == Some(true);
+            call.from_last = syntax.from_last == Some(true);
+            let measures_key = call.half_life.is_some()
+                || (family == Family::Fill && syntax.order_by.is_empty())
+                || family == Family::Run(RunCount::Sessions);
+            let over = binder.named.complete(&syntax.over, binder.text)?;
+            Ok(call.over(binder.over(&over, measures_key)?))
+        })
     }
 
     fn over(&mut self, syntax: &OverClause, call_measures_key: bool) -> Result<Over> {
         let mut over = Over::new();
         for key in syntax.partition_by.iter() {
-            over.partition_by.extend(self.key(key, Usage::Value)?);
+            over.partition_by.extend(self.key(key, ColumnUse::PARTITION_KEY)?);
         }
         let is_measured =
             call_measures_key || syntax.frame.as_ref().is_some_and(|frame| frame.measures_key());
-        let usage = if is_measured { Usage::Computation } else { Usage::Order };
+        let used = if is_measured { ColumnUse::COMPUTED } else { ColumnUse::ORDER_KEY };
         for key in syntax.order_by.iter() {
-            over.order_by.extend(self.key(&key.column, usage)?.map(|column| sort_key(column, key)));
+            over.order_by.extend(self.key(&key.term, used)?.map(|column| sort_key(column, key)));
         }
         if let Some(frame) = &syntax.frame {
             // Under constant keys, a partition is one peer group.
@@ -157,20 +285,22 @@ impl<'a> Binder<'a> {
         Ok(over)
     }
 
-    /// `None` for a constant key, which affects neither partitioning nor order.
-    fn key(&mut self, key: &WindowKey, usage: Usage) -> Result<Option<Column>> {
-        match key {
-            WindowKey::Column(name) => self.column(name, usage).map(Some),
-            WindowKey::Constant(Some(name)) if !self.columns.find(name).is_empty() => {
-                let cause = "this is a string, and so a constant; the column takes double quotes";
-                Err(self.error(&name.span, cause))
-            }
-            WindowKey::Constant(_) => Ok(None),
+    /// `None` for a literal, which affects neither partitioning nor order.
+    fn key(&mut self, key: &Term, used: ColumnUse) -> Result<Option<Column>> {
+        let as_name = key.text().map(|text| Name {
+            text: text.to_owned(),
+            is_quoted: false,
+            span: key.span.clone(),
+        });
+        if as_name.is_some_and(|name| !self.columns.find(&name).is_empty()) {
+            let cause = "this is a string, and so a constant; the column takes double quotes";
+            return Err(self.error(&key.span, cause));
         }
+        if key.literal().is_some() { Ok(None) } else { Ok(Some(self.term(key, used)?.into())) }
     }
 
     fn bound(&mut self, edge: &BoundClause) -> Result<Bound> {
-        let mut offset = |term| self.arg(term, Usage::Computation);
+        let mut offset = |term| self.term(term, ColumnUse::COMPUTED).map(Arg::from);
         Ok(match edge {
             BoundClause::Preceding(None) => Bound::UnboundedPreceding,
             BoundClause::Preceding(Some(term)) => Bound::Preceding(offset(term)?),
@@ -179,25 +309,13 @@ impl<'a> Binder<'a> {
             BoundClause::Following(None) => Bound::UnboundedFollowing,
         })
     }
-
-    fn arg(&mut self, term: &Term, usage: Usage) -> Result<Arg> {
-        Ok(match term {
-            Term::Column(name) => Arg::Column(self.column(name, usage)?),
-            Term::Literal(value) => Arg::Literal(value.clone()),
-        })
-    }
-
-    fn column(&mut self, name: &Name, usage: Usage) -> Result<Column> {
-        let position = self.position(name)?;
-        let most = self.usage.entry(position).or_insert(usage);
-        *most = usage.max(*most);
-        Ok(match &mut self.namer {
-            Some(namer) => namer(position, usage).as_str().into(),
-            None => self.schema.field(position).name().as_str().into(),
-        })
-    }
 }
 
-fn sort_key<C>(column: Column, key: &KeyClause<C>) -> SortKey {
+/// Whether the operand at this position, of `count`, follows a WHEN.
+fn is_case_test(op: Op, position: usize, count: usize) -> bool {
+    op == Op::Case && position.is_multiple_of(2) && position + 1 < count
+}
+
+fn sort_key(column: Column, key: &KeyClause) -> SortKey {
     SortKey { column, descending: key.descending, nulls_first: key.nulls_first }
 }

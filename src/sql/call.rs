@@ -4,23 +4,26 @@ use arrow_array::cast::AsArray;
 use sqlparser::tokenizer::Token;
 
 use super::error::{ParseError, Result, excerpt};
-use super::literal::Term;
-use super::names::Name;
+use super::expression;
 use super::over::{KeyClause, OverClause};
 use super::settings;
+use super::term::Term;
 use super::tokens::{MAX_ITEMS, Tokens, USE_ADAPTER};
 use crate::spec::signature::Param;
-use crate::spec::{Call, Function};
+use crate::spec::{Call, Function, Op};
 
-#[derive(Clone, Debug)]
+/// Planning compares each window with the others.
+const MAX_CALLS: usize = 2 * MAX_ITEMS;
+
+#[derive(Debug)]
 pub(super) struct WindowCall {
     pub function: Function,
     pub args: Vec<Term>,
     /// A call that has nothing but the named arguments, which are all literals.
     pub settings: Call,
-    pub order_by: Vec<KeyClause<Name>>,
+    pub order_by: Vec<KeyClause>,
     pub distinct: bool,
-    pub filter: Option<Name>,
+    pub filter: Option<Term>,
     /// This and `from_last` are `None` unless the text specifies them, which it may do only once.
     pub ignore_nulls: Option<bool>,
     pub from_last: Option<bool>,
@@ -58,7 +61,18 @@ impl WindowCall {
             return Err(tokens.error(cause));
         }
         call.over = OverClause::parse(tokens)?;
+        if tokens.over_clauses.len() == MAX_CALLS {
+            let cause = format!("the text is past its limit of {MAX_CALLS} window calls");
+            return Err(ParseError::new(tokens.text, &name.span, cause));
+        }
+        tokens.over_clauses.push(call.over.clone());
         Ok(call)
+    }
+
+    /// All expressions that are written in it.
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        let keys = self.order_by.iter().map(|key| &key.term);
+        self.args.iter().chain(keys).chain(&self.filter).chain(self.over.terms())
     }
 
     fn arguments(&mut self, tokens: &mut Tokens) -> Result<()> {
@@ -72,13 +86,13 @@ impl WindowCall {
             tokens.list(MAX_ITEMS, |tokens| self.argument(tokens, &mut named))?;
         }
         if tokens.eat("ORDER BY") {
-            self.order_by = KeyClause::parse_list(tokens, Term::column)?;
+            self.order_by = KeyClause::parse_list(tokens, expression::parse_call_key)?;
             self.null_treatment(tokens)?;
         }
         // Hive and Spark spell IGNORE NULLS as a second argument.
-        if let (Function::FirstValue | Function::LastValue, [_, Term::Literal(flag)], None) =
+        if let (Function::FirstValue | Function::LastValue, [_, flag], None) =
             (self.function, self.args.as_slice(), self.ignore_nulls)
-            && let Some(flag) = flag.as_boolean_opt()
+            && let Some(flag) = flag.literal().and_then(|it| it.as_boolean_opt())
         {
             self.ignore_nulls = Some(flag.value(0));
             self.args.pop();
@@ -100,11 +114,11 @@ impl WindowCall {
             }
             tokens.advance();
         } else if self.function.signature().params.contains(&Param::Fraction) {
-            self.args.push(Term::parse_with_lists(tokens)?);
+            self.args.push(expression::parse_with_lists(tokens)?);
         } else if self.function.signature().params.contains(&Param::Gap) {
-            self.args.push(Term::parse_distance(tokens)?);
+            self.args.push(expression::parse_distance(tokens)?);
         } else {
-            self.args.push(Term::parse(tokens)?);
+            self.args.push(expression::parse(tokens)?);
         }
         self.null_treatment(tokens).map(drop)
     }
@@ -125,9 +139,9 @@ impl WindowCall {
         tokens.expect_token(&Token::LParen)?;
         tokens.expect("ORDER BY")?;
         if orders_values {
-            self.order_by = KeyClause::parse_list(tokens, Term::column)?;
+            self.order_by = KeyClause::parse_list(tokens, expression::parse_call_key)?;
         } else {
-            self.args.insert(0, Term::Column(Term::column(tokens)?));
+            self.args.insert(0, expression::parse_call_key(tokens)?);
             if !tokens.eat("ASC") && tokens.at("DESC") {
                 return Err(tokens.error("WITHIN GROUP takes an ascending order only"));
             }
@@ -143,9 +157,9 @@ impl WindowCall {
         } else if tokens.eat("FILTER") {
             tokens.expect_token(&Token::LParen)?;
             tokens.expect("WHERE")?;
-            let column = Term::column(tokens)?;
+            let condition = expression::parse(tokens)?;
             tokens.expect_token(&Token::RParen)?;
-            set_once(&mut self.filter, column, tokens, start)
+            set_once(&mut self.filter, condition, tokens, start)
         } else {
             self.null_treatment(tokens)
         }
@@ -164,8 +178,12 @@ impl WindowCall {
 fn nearest_name(unknown: &str) -> Option<&'static str> {
     let unknown = excerpt(unknown).to_lowercase();
     let max_edits = (unknown.len() + 1) / 3;
-    let names = Function::all().flat_map(|function| function.signature().names);
-    let by_distance = names.map(|&name| (strsim::osa_distance(&unknown, name), name));
+    let scalar_names = Op::all().filter(|op| op.is_function()).map(Op::name);
+    let names = Function::all()
+        .flat_map(|function| function.signature().names)
+        .copied()
+        .chain(scalar_names);
+    let by_distance = names.map(|name| (strsim::osa_distance(&unknown, name), name));
     let (edits, name) = by_distance.min_by_key(|&(edits, _)| edits)?;
     (edits <= max_edits).then_some(name)
 }

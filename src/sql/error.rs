@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use arrow_schema::ArrowError;
 
-use crate::spec::Escaped;
+pub(super) use crate::spec::excerpt;
+use crate::spec::{Escaped, line_and_column};
 
 pub(super) type Result<T> = std::result::Result<T, ParseError>;
 
@@ -30,9 +31,7 @@ impl ParseError {
     }
 
     pub(super) fn new(text: &str, span: &Range<usize>, message: impl Into<String>) -> Self {
-        let before = &text[..span.start];
-        let line = before.matches('\n').count() + 1;
-        let column = before.chars().rev().take_while(|&letter| letter != '\n').count() + 1;
+        let (line, column) = line_and_column(text, span.start);
         Self { message: Escaped(&message.into()).to_string(), span: span.clone(), line, column }
     }
 }
@@ -48,13 +47,5 @@ impl std::error::Error for ParseError {}
 impl From<ParseError> for ArrowError {
     fn from(error: ParseError) -> Self {
         ArrowError::ExternalError(Box::new(error))
-    }
-}
-
-/// The start of a piece of the text, short enough for a message.
-pub(super) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
     }
 }

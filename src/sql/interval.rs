@@ -14,7 +14,13 @@ const CLOCK_FIELDS: &[&str] = &["day", "hour", "minute", "second"];
 pub(super) fn parse(tokens: &mut Tokens) -> Result<Option<IntervalMonthDayNano>> {
     use Token::*;
     let start = tokens.span().start;
-    let has_amount = matches!(tokens.peek(1), SingleQuotedString(_) | Number(..) | Plus | Minus);
+    let has_amount = match (tokens.peek(1), tokens.peek(2)) {
+        (SingleQuotedString(_) | Number(..), _) | (Plus | Minus, SingleQuotedString(_)) => true,
+        (Plus | Minus, Number(..)) => {
+            tokens.word(3).is_some_and(|word| word.parse::<IntervalUnit>().is_ok())
+        }
+        _ => false,
+    };
     if !(has_amount && tokens.eat("INTERVAL")) {
         return Ok(None);
     }

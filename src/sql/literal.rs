@@ -1,8 +1,7 @@
-//! Operands: a column's name or a literal.
+//! Literals.
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Time64NanosecondType};
 use arrow_array::{
     Array, ArrayRef, BooleanArray, Date32Array, Decimal128Array, Decimal256Array, Float64Array,
@@ -17,103 +16,38 @@ use sqlparser::tokenizer::Token;
 
 use super::error::{Result, excerpt};
 use super::interval;
-use super::names::Name;
-use super::tokens::{MAX_ITEMS, Tokens, USE_ADAPTER};
+use super::tokens::{MAX_ITEMS, Tokens};
 use crate::spec::{cast_strictly, common_number_type};
 
-const MAX_NESTING: usize = 32;
-
-#[derive(Clone, Debug)]
-pub(super) enum Term {
-    Column(Name),
-    Literal(ArrayRef),
+/// A string where a distance is wanted, as the number or the interval that it spells.
+pub(super) fn distance(text: &str) -> Option<ArrayRef> {
+    let text = text.trim();
+    match text.parse::<f64>() {
+        Ok(float) if float.is_finite() => number(text.trim_start_matches('+')),
+        Ok(float) => Some(Arc::new(Float64Array::from(vec![float]))),
+        Err(_) => Some(Arc::new(IntervalMonthDayNanoArray::from(vec![interval::from_text(text)?]))),
+    }
 }
 
-impl Term {
-    pub fn parse(tokens: &mut Tokens) -> Result<Self> {
-        let mut depth = 0;
-        while *tokens.peek(0) == Token::LParen {
-            if depth == MAX_NESTING {
-                return Err(tokens.error(format!("parentheses nest past the limit of {depth}")));
-            }
-            tokens.advance();
-            depth += 1;
-        }
-        let term = match literal(tokens)? {
-            Some(value) => Self::Literal(value),
-            None if tokens.at("SELECT") => return Err(tokens.unsupported("subqueries")),
-            None if tokens.at_name() && *tokens.peek(1) == Token::LParen => {
-                return Err(tokens.unsupported("calls inside a window"));
-            }
-            None => Self::Column(tokens.name("a column or a literal")?),
-        };
-        (0..depth).try_for_each(|_| tokens.expect_token(&Token::RParen))?;
-        Ok(term)
-    }
-
-    /// Parses a distance operand, where a string literal is read as a number or an interval.
-    pub fn parse_distance(tokens: &mut Tokens) -> Result<Self> {
+/// A list of numbers, if one comes next: `[1, 2]`, `ARRAY[1, 2]` or `array(1, 2)`.
+pub(super) fn list(tokens: &mut Tokens) -> Result<Option<ArrayRef>> {
+    let start = tokens.span().start;
+    let has_word = matches!(tokens.peek(1), Token::LBracket | Token::LParen) && tokens.eat("ARRAY");
+    let closing = if tokens.eat_token(&Token::LBracket) {
+        Token::RBracket
+    } else if has_word && tokens.eat_token(&Token::LParen) {
+        Token::RParen
+    } else {
+        return Ok(None);
+    };
+    let items = tokens.list(MAX_ITEMS, |tokens| {
         let start = tokens.span().start;
-        let term = Self::parse(tokens)?;
-        let Some(text) = term.text().map(str::trim) else { return Ok(term) };
-        let value = match text.parse::<f64>() {
-            Ok(float) if float.is_finite() => number(text.trim_start_matches('+')),
-            Ok(float) => Some(Arc::new(Float64Array::from(vec![float])) as ArrayRef),
-            Err(_) => interval::from_text(text)
-                .map(|value| Arc::new(IntervalMonthDayNanoArray::from(vec![value])) as ArrayRef),
-        };
-        let cause = "this string is neither a number nor an interval such as '1 day 2 hours'";
-        value.map(Self::Literal).ok_or_else(|| tokens.error_from(start, cause))
-    }
-
-    /// The text of a string.
-    pub fn text(&self) -> Option<&str> {
-        match self {
-            Self::Literal(value) => Some(value.as_string_opt::<i32>()?.value(0)),
-            Self::Column(_) => None,
-        }
-    }
-
-    /// An operand that may also be a list of numbers: `[1, 2]`, `ARRAY[1, 2]` or `array(1, 2)`.
-    pub fn parse_with_lists(tokens: &mut Tokens) -> Result<Self> {
-        let start = tokens.span().start;
-        let has_word =
-            matches!(tokens.peek(1), Token::LBracket | Token::LParen) && tokens.eat("ARRAY");
-        let closing = if tokens.eat_token(&Token::LBracket) {
-            Token::RBracket
-        } else if has_word && tokens.eat_token(&Token::LParen) {
-            Token::RParen
-        } else {
-            return Self::parse(tokens);
-        };
-        let items = tokens.list(MAX_ITEMS, |tokens| {
-            let start = tokens.span().start;
-            let item = literal(tokens)?.filter(|item| item.data_type().is_numeric());
-            item.ok_or_else(|| tokens.error_from(start, "a list holds only numbers"))
-        })?;
-        tokens.expect_token(&closing)?;
-        let cause = "no type holds all the numbers of this list";
-        list_of(&items).map(Self::Literal).ok_or_else(|| tokens.error_from(start, cause))
-    }
-
-    /// An operand where only a column will do.
-    pub fn column(tokens: &mut Tokens) -> Result<Name> {
-        let start = tokens.span().start;
-        if !tokens.at_name()
-            && matches!(tokens.peek(0), Token::Word(_) | Token::RParen | Token::EOF)
-        {
-            return Err(tokens.expected("a column"));
-        }
-        match Self::parse(tokens)? {
-            Self::Column(name) => Ok(name),
-            Self::Literal(_) => Err(tokens.error_from(
-                start,
-                format!(
-                    "expected a column, found a literal (a name takes double quotes); {USE_ADAPTER}"
-                ),
-            )),
-        }
-    }
+        let item = literal(tokens)?.filter(|item| item.data_type().is_numeric());
+        item.ok_or_else(|| tokens.error_from(start, "a list holds only numbers"))
+    })?;
+    tokens.expect_token(&closing)?;
+    let cause = "no type holds all the numbers of this list";
+    list_of(&items).map(Some).ok_or_else(|| tokens.error_from(start, cause))
 }
 
 /// One list of these numbers, in a type that holds them all.
@@ -128,7 +62,8 @@ fn list_of(items: &[ArrayRef]) -> Option<ArrayRef> {
     Some(Arc::new(ListArray::new(field, OffsetBuffer::from_lengths([values.len()]), values, None)))
 }
 
-fn literal(tokens: &mut Tokens) -> Result<Option<ArrayRef>> {
+/// The literal that comes next, if one does.
+pub(super) fn literal(tokens: &mut Tokens) -> Result<Option<ArrayRef>> {
     let start = tokens.span().start;
     if let Some(text) = tokens.string() {
         return Ok(Some(Arc::new(StringArray::from(vec![text]))));

@@ -1,49 +1,61 @@
 //! Parses window expressions from SQL text. Needs the feature `sql`.
 //!
 //! A caller without a SQL engine may still want to write windows in SQL. This module parses window
-//! calls and a simple SELECT around them, and binds their column names to a schema. It supports no
-//! general expressions, joins or subqueries.
+//! calls, a small language of expressions and a simple SELECT around them, and binds their column
+//! names to a schema. It supports no joins or subqueries.
 //!
-//! [`parse_window`] reads one window call, and [`Query`] a statement with several. Both check
-//! syntax and names. Types and frames are checked later, like those of any other [`Window`].
+//! [`parse_window`] reads one window call, [`parse_expr`] one expression, and [`Query`] a statement.
+//! All check syntax and names. Types and frames are checked later, by the plan.
 //!
 //! # Limits
 //!
 //! | What | At most |
 //! |---|---|
 //! | Text | 1 MiB |
-//! | Items of a select list, arguments of a call, numbers of a list, or named windows | 4,096 |
+//! | Items of a select list or of another list, arguments of a call, branches of a CASE, or named windows | 4,096 |
+//! | Window calls | 8,192 |
 //! | Keys of a `PARTITION BY` or an `ORDER BY` | 64 |
-//! | Parentheses around a column or a literal | 32 |
+//! | Parentheses, calls, CASE, NOT and signs in one another | 64 |
+//! | Depth of an expression, in which `a + b + c` counts 3 | 256 |
 //! | Digits of an exact number | 76 |
 
 mod bind;
+mod bound_query;
 mod call;
+mod cast_type;
 mod error;
+mod expression;
 mod interval;
 mod literal;
 mod names;
 mod over;
 mod query;
+mod rank_filter;
 mod select;
 mod settings;
 mod star;
+mod statement;
+mod term;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod usage;
 
 use arrow_schema::Schema;
 
 pub use crate::spec::type_name;
-pub use bind::Usage;
+pub use bound_query::{BoundQuery, BoundSelect, Qualify};
 pub use error::ParseError;
-pub use query::{BoundQuery, Qualify, Query};
-pub use select::{BoundSelect, SelectItem};
+pub use query::Query;
+pub use select::SelectItem;
+pub use statement::Statement;
+pub use usage::{ColumnUse, Usage};
 
-use crate::spec::Window;
+use crate::spec::{Expr, Window};
 use bind::Binder;
 use call::WindowCall;
 use over::NamedWindows;
+use term::{Term, TermKind};
 use tokens::Tokens;
 
 /// Reads one call with `OVER`, then an optional `AS name`, then an optional `WINDOW` clause.
@@ -64,17 +76,42 @@ use tokens::Tokens;
 /// # Ok::<(), windrow::sql::ParseError>(())
 /// ```
 pub fn parse_window(text: &str, schema: &Schema) -> Result<Window, ParseError> {
+    let call = |tokens: &mut Tokens| {
+        let start = tokens.span().start;
+        Term::new(TermKind::Window(Box::new(WindowCall::parse(tokens)?)), tokens, start)
+    };
+    let expr = parse_alone(text, schema, call)?;
+    let window = expr.get_window().expect("a call was parsed").clone();
+    Ok(expr.own_name().into_iter().fold(window, Window::alias))
+}
+
+/// As [`parse_window`], for any expression.
+///
+/// ```
+/// # use arrow_schema::{DataType, Field, Schema};
+/// let columns = ["day", "x"].map(|name| Field::new(name, DataType::Int64, true));
+/// let text = "x - LAG(x) OVER w * 2 WINDOW w AS (ORDER BY day)";
+/// let expr = windrow::sql::parse_expr(text, &Schema::new(columns.to_vec()))?;
+/// assert_eq!(expr.to_string(), "x - (lag(x) OVER (ORDER BY day) * 2)");
+/// # Ok::<(), windrow::sql::ParseError>(())
+/// ```
+pub fn parse_expr(text: &str, schema: &Schema) -> Result<Expr, ParseError> {
+    parse_alone(text, schema, expression::parse)
+}
+
+fn parse_alone(
+    text: &str,
+    schema: &Schema,
+    parse: fn(&mut Tokens) -> Result<Term, ParseError>,
+) -> Result<Expr, ParseError> {
     let mut tokens = Tokens::new(text)?;
-    let mut call = WindowCall::parse(&mut tokens)?;
+    let term = parse(&mut tokens)?;
     let alias = tokens.alias()?;
     let named = NamedWindows::parse(&mut tokens)?;
     tokens.end()?;
-    named.complete(&mut call.over, text)?;
-    let mut binder = Binder::new(text, schema);
-    binder.check(&named)?;
-    let window = binder.window(&call)?;
-    Ok(match alias {
-        Some(alias) => window.alias(alias),
-        None => window,
-    })
+    let text = text.into();
+    let mut binder = Binder::new(&text, schema, &named, None);
+    let expr = binder.term(&term, ColumnUse::ITEM)?;
+    binder.finish()?;
+    Ok(alias.into_iter().fold(expr, Expr::alias))
 }

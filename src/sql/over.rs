@@ -5,8 +5,9 @@ use std::sync::Arc;
 use sqlparser::tokenizer::Token;
 
 use super::error::{ParseError, Result, excerpt};
-use super::literal::Term;
+use super::expression;
 use super::names::{Name, Names};
+use super::term::Term;
 use super::tokens::{MAX_ITEMS, Tokens};
 use crate::spec::{Distance, Exclude, FrameUnit};
 
@@ -21,8 +22,8 @@ const UNITS: &[(&str, FrameUnit)] =
 #[derive(Clone, Debug, Default)]
 pub(super) struct OverClause {
     base: Option<Base>,
-    pub partition_by: Arc<[WindowKey]>,
-    pub order_by: Arc<[KeyClause<WindowKey>]>,
+    pub partition_by: Arc<[Term]>,
+    pub order_by: Arc<[KeyClause]>,
     pub frame: Option<Arc<FrameClause>>,
 }
 
@@ -35,19 +36,10 @@ enum Base {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct KeyClause<C> {
-    pub column: C,
+pub(super) struct KeyClause {
+    pub term: Term,
     pub descending: bool,
     pub nulls_first: Option<bool>,
-}
-
-/// What a window is partitioned or ordered by.
-#[derive(Clone, Debug)]
-pub(super) enum WindowKey {
-    Column(Name),
-    /// A literal, so all rows tie on it. A string keeps its text as a name, so that binding can
-    /// report a column name that was put in single quotes by mistake.
-    Constant(Option<Name>),
 }
 
 #[derive(Debug)]
@@ -84,15 +76,15 @@ impl OverClause {
             over.base = Some(Base::Extended(tokens.name("a window's name")?));
         }
         if tokens.eat("CLUSTER BY") {
-            over.partition_by = tokens.list(MAX_KEYS, WindowKey::parse)?.into();
-            let ascending = |column| KeyClause { column, descending: false, nulls_first: None };
+            over.partition_by = tokens.list(MAX_KEYS, window_key)?.into();
+            let ascending = |term| KeyClause { term, descending: false, nulls_first: None };
             over.order_by = over.partition_by.iter().cloned().map(ascending).collect();
         } else {
             if PARTITION_BY.iter().any(|phrase| tokens.eat(phrase)) {
-                over.partition_by = tokens.list(MAX_KEYS, WindowKey::parse)?.into();
+                over.partition_by = tokens.list(MAX_KEYS, window_key)?.into();
             }
             if ORDER_BY.iter().any(|phrase| tokens.eat(phrase)) {
-                over.order_by = KeyClause::parse_list(tokens, WindowKey::parse)?.into();
+                over.order_by = KeyClause::parse_list(tokens, window_key)?.into();
             }
         }
         if let Some(unit) = tokens.choose(UNITS) {
@@ -102,6 +94,16 @@ impl OverClause {
             return Err(tokens.expected(over.what_may_follow()));
         }
         Ok(over)
+    }
+
+    /// All expressions that are written in it.
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        let bounds = self.frame.iter().flat_map(|frame| [&frame.start, &frame.end]);
+        let offsets = bounds.filter_map(|bound| match bound {
+            BoundClause::Preceding(offset) | BoundClause::Following(offset) => offset.as_ref(),
+            BoundClause::CurrentRow => None,
+        });
+        self.partition_by.iter().chain(self.order_by.iter().map(|key| &key.term)).chain(offsets)
     }
 
     fn what_may_follow(&self) -> &'static str {
@@ -114,15 +116,15 @@ impl OverClause {
     }
 }
 
-impl<C> KeyClause<C> {
+impl KeyClause {
     /// Reads what follows `ORDER BY`.
     pub fn parse_list(
         tokens: &mut Tokens,
-        column: fn(&mut Tokens) -> Result<C>,
+        term: fn(&mut Tokens) -> Result<Term>,
     ) -> Result<Vec<Self>> {
         tokens.list(MAX_KEYS, |tokens| {
             Ok(Self {
-                column: column(tokens)?,
+                term: term(tokens)?,
                 descending: tokens.choose(&[("ASC", false), ("DESC", true)]) == Some(true),
                 nulls_first: tokens.choose(&[("NULLS FIRST", true), ("NULLS LAST", false)]),
             })
@@ -130,27 +132,18 @@ impl<C> KeyClause<C> {
     }
 }
 
-impl WindowKey {
-    fn parse(tokens: &mut Tokens) -> Result<Self> {
-        let start = tokens.span().start;
-        // SQL Server takes a constant key only as `(SELECT NULL)`.
-        let is_selected = *tokens.peek(0) == Token::LParen
-            && tokens.word(1).is_some_and(|word| word.eq_ignore_ascii_case("SELECT"))
-            && matches!(tokens.peek(3), Token::RParen);
-        if is_selected {
-            (0..2).for_each(|_| tokens.advance());
-        }
-        let term = Term::parse(tokens)?;
-        if is_selected {
-            tokens.expect_token(&Token::RParen)?;
-        }
-        let span = tokens.span_from(start);
-        let name = term.text().map(|text| Name { text: text.to_owned(), is_quoted: false, span });
-        Ok(match term {
-            Term::Column(name) => Self::Column(name),
-            Term::Literal(_) => Self::Constant(name),
-        })
+/// What a window is partitioned or ordered by.
+fn window_key(tokens: &mut Tokens) -> Result<Term> {
+    // SQL Server takes a constant key only as `(SELECT NULL)`.
+    let is_selected = *tokens.peek(0) == Token::LParen
+        && tokens.word(1).is_some_and(|word| word.eq_ignore_ascii_case("SELECT"))
+        && matches!(tokens.peek(3), Token::RParen);
+    if !is_selected {
+        return expression::parse(tokens);
     }
+    (0..2).for_each(|_| tokens.advance());
+    let term = expression::parse(tokens)?;
+    tokens.expect_token(&Token::RParen).map(|()| term)
 }
 
 impl FrameClause {
@@ -185,8 +178,7 @@ impl FrameClause {
     pub fn spans_peers(&self) -> bool {
         let is_plain = |offset: &Option<Term>| match offset {
             None => true,
-            Some(Term::Literal(value)) => Distance::read(value, 0).is_ok(),
-            Some(Term::Column(_)) => false,
+            Some(term) => term.literal().is_some_and(|value| Distance::read(value, 0).is_ok()),
         };
         let starts_before =
             matches!(&self.start, BoundClause::Preceding(offset) if is_plain(offset));
@@ -211,7 +203,7 @@ impl BoundClause {
             return Ok(Self::CurrentRow);
         }
         let offset =
-            if tokens.eat("UNBOUNDED") { None } else { Some(Term::parse_distance(tokens)?) };
+            if tokens.eat("UNBOUNDED") { None } else { Some(expression::parse_distance(tokens)?) };
         if tokens.eat("PRECEDING") {
             Ok(Self::Preceding(offset))
         } else if tokens.eat("FOLLOWING") {
@@ -246,17 +238,25 @@ impl NamedWindows {
             return Err(ParseError::new(tokens.text, &name.span, cause));
         }
         tokens.expect("AS")?;
-        let mut over = OverClause::parse(tokens)?;
-        self.complete(&mut over, tokens.text)?;
+        let earlier_calls = tokens.over_clauses.len();
+        let over = self.complete(&OverClause::parse(tokens)?, tokens.text)?;
+        // A call in one of its keys may name only an earlier window, so that none contains itself.
+        self.check(&tokens.over_clauses[earlier_calls..], tokens.text)?;
         self.names.insert(&name.text, self.definitions.len());
         self.definitions.push(over);
         Ok(())
     }
 
+    /// Refuses clauses that name a window wrongly.
+    pub fn check(&self, clauses: &[OverClause], text: &str) -> Result<()> {
+        clauses.iter().try_for_each(|over| self.complete(over, text).map(drop))
+    }
+
     /// Fills in what `over` inherits from the named window that it refers to, by SQL's rules.
-    pub fn complete(&self, over: &mut OverClause, text: &str) -> Result<()> {
+    pub fn complete(&self, over: &OverClause, text: &str) -> Result<OverClause> {
+        let mut over = over.clone();
         let (name, extends) = match over.base.take() {
-            None => return Ok(()),
+            None => return Ok(over),
             Some(Base::Same(name)) => (name, false),
             Some(Base::Extended(name)) => (name, true),
         };
@@ -284,6 +284,6 @@ impl NamedWindows {
             over.order_by = base.order_by.clone();
         }
         over.frame = over.frame.take().or_else(|| base.frame.clone());
-        Ok(())
+        Ok(over)
     }
 }

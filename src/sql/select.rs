@@ -1,51 +1,33 @@
-//! The SELECT statement.
+//! The select list and the source of a statement.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use arrow_schema::Schema;
 use sqlparser::tokenizer::Token;
 
-use super::bind::{Binder, Usage};
-use super::call::WindowCall;
+use super::bind::Binder;
 use super::error::Result;
-use super::literal::Term;
-use super::names::Name;
-use super::over::NamedWindows;
+use super::expression;
 use super::star::Star;
+use super::term::{Term, TermKind};
 use super::tokens::{MAX_ITEMS, Tokens};
-use crate::spec::Window;
+use super::usage::ColumnUse;
+use crate::spec::Expr;
 
-/// `SELECT items FROM 'source' [WINDOW ...]`, where an item is `*`, a column or a window call.
-/// `*` may have `EXCLUDE (column, ...)` and `REPLACE (call AS column, ...)`.
+/// `SELECT items FROM 'source'`.
 #[derive(Clone, Debug)]
 pub(super) struct Select {
-    pub(super) text: String,
     items: Vec<Item>,
-    source: String,
-    pub(super) named: NamedWindows,
+    /// Without its quotes.
+    pub source: String,
 }
 
-/// A [`Query`](super::Query)'s select list, bound to a schema.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct BoundSelect {
-    /// The window calls, in order. They name their columns, so they also fit a projection of the
-    /// schema that keeps those in [`usage`](Self::usage).
-    pub windows: Vec<Window>,
-    /// The result's columns, with `*` expanded.
-    pub items: Vec<SelectItem>,
-    /// The positions of the columns that the windows read, each with its most demanding use.
-    pub usage: BTreeMap<usize, Usage>,
-}
-
-/// One column of a [`BoundSelect`]'s result.
+/// One column of a statement's result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SelectItem {
-    /// Its alias, or else the input column's name or the call's text.
+    /// Its alias, or else the input column's name or the expression's text.
     pub name: String,
-    /// The index of its values among the schema's columns followed by one column per window.
+    /// The index of its values among the schema's columns followed by one for each that is computed.
     pub column: usize,
     /// The byte range of the statement's text that selects it.
     pub span: Range<usize>,
@@ -53,22 +35,9 @@ pub struct SelectItem {
 
 #[derive(Clone, Debug)]
 enum Item {
-    All(Star<Value>, Range<usize>),
+    All(Star, Range<usize>),
     /// With its alias.
-    One(Value, Option<String>),
-}
-
-/// What one column of the result holds.
-#[derive(Clone, Debug)]
-struct Value {
-    content: Content,
-    span: Range<usize>,
-}
-
-#[derive(Clone, Debug)]
-enum Content {
-    Column(Name),
-    Window(Box<WindowCall>),
+    One(Term, Option<String>),
 }
 
 /// What `FROM` accepts.
@@ -79,8 +48,7 @@ pub(super) enum SourceKind {
 }
 
 impl Select {
-    /// Reads up to the source.
-    pub(super) fn parse_start(tokens: &mut Tokens, kind: SourceKind) -> Result<Self> {
+    pub fn parse(tokens: &mut Tokens, kind: SourceKind) -> Result<Self> {
         if tokens.at_any(&["WITH", "SELECT DISTINCT"]) {
             return Err(tokens.unsupported("WITH and SELECT DISTINCT"));
         }
@@ -97,102 +65,71 @@ impl Select {
             (None, SourceKind::Path) => return Err(tokens.expected("a path in single quotes")),
             (None, SourceKind::Table) => tokens.name("a table's name")?.text,
         };
-        Ok(Self { text: tokens.text.to_owned(), items, source, named: NamedWindows::default() })
+        Ok(Self { items, source })
     }
 
-    /// Reads the statement's end, and completes the calls that name a window.
-    pub(super) fn parse_end(&mut self, tokens: &mut Tokens) -> Result<()> {
-        refuse_other_clauses(tokens, &[])?;
-        tokens.eat_token(&Token::SemiColon);
-        tokens.end()?;
-        for value in self.items.iter_mut().flat_map(Item::values_mut) {
-            if let Content::Window(call) = &mut value.content {
-                self.named.complete(&mut call.over, &self.text)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The text after `FROM`, without its quotes.
-    pub fn source(&self) -> &str {
-        &self.source
-    }
-
-    pub(super) fn bind_with(&self, binder: &mut Binder, schema: &Schema) -> Result<BoundSelect> {
-        binder.check(&self.named)?;
-        let width = schema.fields().len();
-        let mut windows = Vec::new();
+    /// The result's columns, and the expressions of those that are computed.
+    pub fn bind(&self, binder: &mut Binder, text: &str) -> Result<(Vec<SelectItem>, Vec<Expr>)> {
+        let fields = binder.schema.fields();
+        let mut exprs = Vec::new();
         let mut items = Vec::new();
-        let mut bind = |binder: &mut Binder, value: &Value, alias: Option<&String>| {
-            let (column, name) = match &value.content {
-                Content::Column(name) => {
-                    let column = binder.position(name)?;
-                    (column, alias.unwrap_or(schema.field(column).name()).clone())
+        let mut bind = |binder: &mut Binder, term: &Term, alias: Option<&String>| {
+            let span = term.span.clone();
+            if let TermKind::Column(name) = term.kind()
+                && binder.item(name)?.is_none()
+            {
+                let column = binder.position(name)?;
+                let own_name = fields[column].name();
+                if let Some(alias) = alias.filter(|alias| !alias.eq_ignore_ascii_case(own_name)) {
+                    binder.add_item(alias, term);
                 }
-                Content::Window(call) => {
-                    let words: Vec<_> = self.text[value.span.clone()].split_whitespace().collect();
-                    let name = alias.cloned().unwrap_or_else(|| words.join(" "));
-                    windows.push(binder.window(call)?.alias(&name));
-                    (width + windows.len() - 1, name)
-                }
-            };
-            Result::Ok(SelectItem { name, column, span: value.span.clone() })
+                return Ok(SelectItem { name: alias.unwrap_or(own_name).clone(), column, span });
+            }
+            let name = alias
+                .cloned()
+                .unwrap_or_else(|| Vec::from_iter(text[span.clone()].split_whitespace()).join(" "));
+            exprs.push(binder.term(term, ColumnUse::ITEM)?.alias(&name));
+            binder.add_item(&name, term);
+            Result::Ok(SelectItem { name, column: fields.len() + exprs.len() - 1, span })
         };
         for item in &self.items {
             let (star, span) = match item {
                 Item::All(star, span) => (star, span),
-                Item::One(value, alias) => {
-                    items.push(bind(binder, value, alias.as_ref())?);
+                Item::One(term, alias) => {
+                    items.push(bind(binder, term, alias.as_ref())?);
                     continue;
                 }
             };
             let exceptions = star.bind(binder)?;
-            for (column, name) in schema.fields().iter().map(|field| field.name()).enumerate() {
+            for (column, name) in fields.iter().map(|field| field.name()).enumerate() {
                 match exceptions.get(&column) {
                     None => {
                         items.push(SelectItem { name: name.clone(), column, span: span.clone() })
                     }
-                    Some(Some(value)) => items.push(bind(binder, value, Some(name))?),
+                    Some(Some(term)) => items.push(bind(binder, term, Some(name))?),
                     Some(None) => {}
                 }
             }
         }
         if let Some(Item::All(_, span)) =
-            self.items.first().filter(|_| items.is_empty() && width > 0)
+            self.items.first().filter(|_| items.is_empty() && !fields.is_empty())
         {
             return Err(binder.error(span, "this leaves no column to select"));
         }
-        Ok(BoundSelect { windows, items, usage: binder.usage.clone() })
+        Ok((items, exprs))
     }
 }
 
 impl Item {
     fn parse(tokens: &mut Tokens) -> Result<Self> {
         let start = tokens.span().start;
-        Ok(if tokens.eat_token(&Token::Mul) {
-            Self::All(Star::parse(tokens, Value::parse)?, tokens.span_from(start))
-        } else {
-            Self::One(Value::parse(tokens)?, tokens.alias()?)
-        })
-    }
-
-    fn values_mut(&mut self) -> Vec<&mut Value> {
-        match self {
-            Self::All(star, _) => star.exceptions.iter_mut().flat_map(|(_, value)| value).collect(),
-            Self::One(value, _) => vec![value],
+        if tokens.eat_token(&Token::Mul) {
+            return Ok(Self::All(Star::parse(tokens)?, tokens.span_from(start)));
         }
-    }
-}
-
-impl Value {
-    fn parse(tokens: &mut Tokens) -> Result<Self> {
-        let start = tokens.span().start;
-        let content = if tokens.at_name() && *tokens.peek(1) == Token::LParen {
-            Content::Window(Box::new(WindowCall::parse(tokens)?))
-        } else {
-            Content::Column(Term::column(tokens)?)
-        };
-        Ok(Self { content, span: tokens.span_from(start) })
+        let mut term = expression::parse(tokens)?;
+        // With any parentheses around it.
+        term.span = tokens.span_from(start);
+        Ok(Self::One(term, tokens.alias()?))
     }
 }
 
@@ -219,7 +156,7 @@ pub(super) fn refuse_other_clauses(tokens: &Tokens, allowed: &[&str]) -> Result<
     } else if tokens.at_any(JOINS) || *tokens.peek(0) == Token::Comma {
         Err(tokens.unsupported("joins"))
     } else if tokens.at("AS") || (tokens.at_name() && !tokens.at("WINDOW")) {
-        Err(tokens.unsupported("table aliases, joins and clauses other than WINDOW"))
+        Err(tokens.unsupported("table aliases, joins and other clauses"))
     } else {
         Ok(())
     }

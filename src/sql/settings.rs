@@ -6,7 +6,7 @@ use arrow_array::types::Int64Type;
 use sqlparser::tokenizer::Token;
 
 use super::error::{Result, excerpt};
-use super::literal::Term;
+use super::expression;
 use super::tokens::Tokens;
 use crate::spec::{Arg, Call, Distance, RankTies};
 
@@ -63,11 +63,8 @@ pub(super) fn parse(tokens: &mut Tokens, call: &mut Call, earlier: &mut Vec<Stri
         return Err(tokens.error_from(start, format!("the call has {name} already")));
     }
     tokens.expect_token(&Token::RArrow)?;
-    let parse = if name == "half_life" { Term::parse_distance } else { Term::parse };
-    let stored = match parse(tokens)? {
-        Term::Literal(value) => set(call, &value),
-        Term::Column(_) => None,
-    };
+    let parse = if name == "half_life" { expression::parse_distance } else { expression::parse };
+    let stored = parse(tokens)?.literal().and_then(|value| set(call, value));
     stored.ok_or_else(|| tokens.error_from(start, format!("{name} takes a literal: {wanted}")))?;
     earlier.push(name);
     Ok(())

@@ -6,28 +6,27 @@ use sqlparser::tokenizer::Token;
 
 use super::bind::Binder;
 use super::error::{Result, excerpt};
+use super::expression;
 use super::names::Name;
+use super::term::Term;
 use super::tokens::{MAX_ITEMS, Tokens};
 
-/// The exceptions to `*`: each column is excluded (`None`) or replaced by an `R`.
+/// The exceptions to `*`: each column is excluded (`None`) or replaced.
 #[derive(Clone, Debug)]
-pub(super) struct Star<R> {
-    pub exceptions: Vec<(Name, Option<R>)>,
+pub(super) struct Star {
+    exceptions: Vec<(Name, Option<Term>)>,
 }
 
-impl<R> Star<R> {
+impl Star {
     /// Reads what follows the `*`.
-    pub fn parse(
-        tokens: &mut Tokens,
-        parse_replacement: impl Fn(&mut Tokens) -> Result<R>,
-    ) -> Result<Self> {
+    pub fn parse(tokens: &mut Tokens) -> Result<Self> {
         let mut exceptions = Vec::new();
         if tokens.eat("EXCLUDE") || tokens.eat("EXCEPT") {
             exceptions = one_or_list(tokens, |tokens| Ok((tokens.name("a column")?, None)))?;
         }
         if tokens.eat("REPLACE") {
             exceptions.extend(one_or_list(tokens, |tokens| {
-                let replacement = parse_replacement(tokens)?;
+                let replacement = expression::parse(tokens)?;
                 tokens.expect("AS")?;
                 Ok((tokens.name("the column to replace")?, Some(replacement)))
             })?);
@@ -36,7 +35,7 @@ impl<R> Star<R> {
     }
 
     /// The exceptions, by their columns' positions.
-    pub fn bind(&self, binder: &Binder) -> Result<BTreeMap<usize, Option<&R>>> {
+    pub fn bind(&self, binder: &Binder) -> Result<BTreeMap<usize, Option<&Term>>> {
         let mut bound = BTreeMap::new();
         for (name, replacement) in &self.exceptions {
             if bound.insert(binder.position(name)?, replacement.as_ref()).is_some() {

@@ -1,4 +1,4 @@
-//! A cursor over the text's tokens. The grammar on top of it has no recursion and never backs up.
+//! A cursor over the text's tokens. The grammar on top of it never backs up.
 
 use std::ops::Range;
 
@@ -8,10 +8,13 @@ use sqlparser::tokenizer::{Location, Token, Tokenizer};
 
 use super::error::{ParseError, Result, excerpt};
 use super::names::Name;
+use super::over::OverClause;
 use crate::spec::{OPERATORS, RESERVED};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 pub(super) const MAX_ITEMS: usize = 4096;
+/// Of parentheses, calls, CASE, NOT and signs in one another. The parser recurses for each.
+const MAX_NESTING: usize = 64;
 
 pub(super) const USE_ADAPTER: &str = "for full SQL, use `windrow-sql`, the program of the DataFusion adapter (the crate windrow-datafusion)";
 
@@ -34,6 +37,10 @@ pub(super) struct Tokens<'a> {
     parser: Parser<'static>,
     /// The byte range of each token. White space and comments have been dropped.
     spans: Vec<Range<usize>>,
+    /// The expressions that have begun, and not yet ended.
+    nesting: usize,
+    /// The OVER clauses of all calls so far, to check against the WINDOW clause that follows them.
+    pub over_clauses: Vec<OverClause>,
 }
 
 impl<'a> Tokens<'a> {
@@ -52,7 +59,13 @@ impl<'a> Tokens<'a> {
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         let spans = tokens.iter().map(|at| offset_of(at.span.start)..offset_of(at.span.end));
         let spans = spans.collect();
-        Ok(Self { text, parser: Parser::new(&Lexicon).with_tokens_with_locations(tokens), spans })
+        Ok(Self {
+            text,
+            parser: Parser::new(&Lexicon).with_tokens_with_locations(tokens),
+            spans,
+            nesting: 0,
+            over_clauses: Vec::new(),
+        })
     }
 
     pub fn peek(&self, ahead: usize) -> &Token {
@@ -103,6 +116,11 @@ impl<'a> Tokens<'a> {
         self.parser.consume_token(token)
     }
 
+    /// Consumes the first token in `choices` that matches, and returns its value.
+    pub fn choose_token<T: Copy>(&mut self, choices: &[(Token, T)]) -> Option<T> {
+        choices.iter().find(|(token, _)| self.eat_token(token)).map(|&(_, meaning)| meaning)
+    }
+
     pub fn expect_token(&mut self, token: &Token) -> Result<()> {
         if self.eat_token(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
@@ -124,6 +142,31 @@ impl<'a> Tokens<'a> {
         };
         (0..count).for_each(|_| self.advance());
         Some(text)
+    }
+
+    pub fn whole_number(&mut self) -> Result<u64> {
+        let number = match self.peek(0) {
+            // Saturate, since no input has more rows than a u64 can count.
+            Token::Number(digits, _) if digits.bytes().all(|byte| byte.is_ascii_digit()) => {
+                digits.parse().unwrap_or(u64::MAX)
+            }
+            _ => return Err(self.expected("a whole number")),
+        };
+        self.advance();
+        Ok(number)
+    }
+
+    /// Parses something that may stand inside itself.
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.nesting > MAX_NESTING {
+            return Err(
+                self.error(format!("parentheses and calls nest past the limit of {MAX_NESTING}"))
+            );
+        }
+        self.nesting += 1;
+        let parsed = parse(self);
+        self.nesting -= 1;
+        parsed
     }
 
     pub fn at_name(&self) -> bool {
@@ -192,24 +235,31 @@ impl<'a> Tokens<'a> {
         ParseError::new(self.text, &self.span_from(start), message)
     }
 
-    /// Refuses SQL that is valid, but beyond window calls. `what` is a plural.
+    /// Refuses SQL that is valid, but beyond windows and their expressions. `what` is a plural.
     pub fn unsupported(&self, what: &str) -> ParseError {
         self.error(format!("{what} are not supported here; {USE_ADAPTER}"))
     }
 
-    pub fn expected(&self, what: &str) -> ParseError {
+    /// Fails if an operator comes next that expressions here don't have.
+    pub fn refuse_other_operators(&self) -> Result<()> {
         use Token::*;
-        let found = excerpt(&self.text[self.span()]);
-        let is_operator = self.at_any(OPERATORS)
-            || matches!(self.peek(0), Plus | Minus | Mul | Div | Mod | StringConcat | DoubleColon)
-            || matches!(self.peek(0), Eq | DoubleEq | Neq | Lt | LtEq | Gt | GtEq | Spaceship)
-            || matches!(self.peek(0), Ampersand | Pipe | Caret | Period | LBracket);
+        let is_operator = self.at_any(&["LIKE", "ILIKE", "COLLATE"])
+            || matches!(
+                self.peek(0),
+                StringConcat | Spaceship | Ampersand | Pipe | Caret | Period | LBracket
+            );
+        if is_operator {
+            return Err(
+                self.unsupported(&format!("expressions with `{}`", &self.text[self.span()]))
+            );
+        }
+        Ok(())
+    }
+
+    pub fn expected(&self, what: &str) -> ParseError {
         self.error(match self.peek(0) {
-            EOF => format!("expected {what}, but the text ends"),
-            _ if is_operator => format!(
-                "expected {what}, found `{found}`: expressions are not supported here; {USE_ADAPTER}"
-            ),
-            _ => format!("expected {what}, found `{found}`"),
+            Token::EOF => format!("expected {what}, but the text ends"),
+            _ => format!("expected {what}, found `{}`", excerpt(&self.text[self.span()])),
         })
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{Schema, SchemaRef};
-use windrow::{Cancellation, Window};
+use windrow::{Cancellation, Expr, Window};
 
 use crate::arguments::{Out, fill, list, new_handle, required, take_before, text};
 use crate::arrow::{export_batch, export_schema, import_batch, import_schema};
@@ -28,7 +28,7 @@ impl Plan {
         windows: *const *const c_char,
         count: usize,
         options: Option<&Options>,
-        parse: impl Fn(&str, &Schema) -> std::result::Result<Window, E>,
+        parse: impl Fn(&str, &Schema) -> std::result::Result<Expr, E>,
     ) -> Result<Self> {
         let schema = import_schema(schema)?;
         let mut parsed = Vec::new();
@@ -42,7 +42,7 @@ impl Plan {
             parsed.push(window?);
         }
         let Options { rules, threads } = options.cloned().unwrap_or_default();
-        let plan = windrow::Plan::new(Arc::new(schema), &parsed, &rules)?;
+        let plan = windrow::Plan::from_exprs(Arc::new(schema), &parsed, &rules)?;
         let results = Arc::new(Schema::new(plan.fields().clone()));
         Ok(Self { plan, threads, results })
     }
@@ -56,7 +56,7 @@ unsafe extern "C" fn windrow_plan_from_sql(
     options: Option<&Options>,
     out: Out<Option<Box<Plan>>>,
 ) -> Status {
-    let parse = windrow::sql::parse_window;
+    let parse = windrow::sql::parse_expr;
     // SAFETY: the header asks for so many C strings.
     new_handle(out, || unsafe { Plan::new(schema, windows, count, options, parse) })
 }
@@ -69,7 +69,10 @@ unsafe extern "C" fn windrow_plan_from_json(
     options: Option<&Options>,
     out: Out<Option<Box<Plan>>>,
 ) -> Status {
-    let parse = |text: &str, _: &Schema| serde_json::from_str(text);
+    let parse = |text: &str, _: &Schema| match serde_json::from_str::<serde_json::Value>(text) {
+        Ok(message) if message.get("exprs").is_some() => serde_json::from_str(text),
+        Ok(_) | Err(_) => serde_json::from_str::<Window>(text).map(Expr::from),
+    };
     // SAFETY: the header asks for so many C strings.
     new_handle(out, || unsafe { Plan::new(schema, windows, count, options, parse) })
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use windrow::sql::{BoundQuery, SelectItem};
-use windrow::{ErrorKind, InputOrder, Options, Plan, Stream};
+use windrow::sql::{SelectItem, Statement};
+use windrow::{ErrorKind, InputOrder, Options, Stream};
 
 use crate::failure::{Failure, Result};
 use crate::memory::{self, Memory};
@@ -15,8 +15,8 @@ use crate::memory::{self, Memory};
 const ROWS_AT_ONCE: u64 = 1 << 20;
 
 pub struct Evaluation<'a> {
-    pub query: &'a BoundQuery,
-    /// The columns of the file that the query was bound to.
+    pub statement: &'a Statement,
+    /// The columns of the file that the statement was prepared for.
     pub source_width: usize,
     /// That of the batches to come.
     pub schema: SchemaRef,
@@ -26,21 +26,11 @@ pub struct Evaluation<'a> {
 }
 
 impl Evaluation<'_> {
-    /// Checks the windows.
+    /// Checks the types.
     pub fn start(&self) -> Result<Stream> {
-        let start = || {
-            let plan = Plan::new(self.schema.clone(), &self.query.select.windows, &self.options)?;
-            let order = self.promised_order.clone().unwrap_or_else(InputOrder::any);
-            let mut stream = plan.stream(order)?.with_budget(self.memory.for_windows());
-            if let Some(qualify) = &self.query.qualify {
-                stream = stream.with_qualify(qualify.window, qualify.ranks.clone())?;
-            }
-            if let Some(rows) = self.query.limit {
-                stream = stream.with_limit(rows);
-            }
-            Ok(stream)
-        };
-        start().map_err(|error| self.locate(error))
+        let order = self.promised_order.clone().unwrap_or_else(InputOrder::any);
+        let stream = self.statement.stream(self.schema.clone(), order, &self.options);
+        Ok(stream.map_err(|error| self.locate(error))?.with_budget(self.memory.for_windows()))
     }
 
     /// Hands each batch of the result to `emit`.
@@ -57,7 +47,8 @@ impl Evaluation<'_> {
             }
             Ok(())
         };
-        let rows_at_once = self.query.limit.map_or(ROWS_AT_ONCE, |limit| limit.min(ROWS_AT_ONCE));
+        let rows_at_once =
+            self.statement.limit.map_or(ROWS_AT_ONCE, |limit| limit.min(ROWS_AT_ONCE));
         let mut rows = 0;
         let mut bytes = 0;
         for batch in batches {
@@ -99,11 +90,10 @@ impl Evaluation<'_> {
         Ok(((times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2, results))
     }
 
-    /// Points an error at the call that it names.
+    /// Points an error at the expression or the item that it names.
     fn locate(&self, error: windrow::Error) -> Failure {
-        let select = &self.query.select;
         let is_call = |item: &&SelectItem| item.column >= self.source_width;
-        let calls = select.items.iter().filter(is_call);
+        let calls = self.statement.items.iter().filter(is_call);
         let mut named = calls.filter(|call| Some(call.name.as_str()) == error.window());
         let message = match (error.kind(), error.needed_budget()) {
             (ErrorKind::Unsorted, _) => format!("{error}; sort the input, or leave out --sorted"),
@@ -116,8 +106,9 @@ impl Evaluation<'_> {
             }
             _ => error.to_string(),
         };
-        match (named.next(), named.next()) {
-            (Some(call), None) => Failure::at(call.span.clone(), message),
+        match (error.span(), named.next(), named.next()) {
+            (Some(span), _, _) => Failure::at(span, message),
+            (None, Some(call), None) => Failure::at(call.span.clone(), message),
             _ => Failure::new(message),
         }
     }

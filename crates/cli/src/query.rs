@@ -48,24 +48,23 @@ pub fn run(
     }
     let input = source.schema().clone();
     let input_width = input.fields().len();
-    let items = query.bind(&input)?.select.items;
+    let statement = query.prepare(&input)?;
 
-    let passed = items.iter().map(|item| item.column).filter(|&at| at < input_width);
+    let passed = statement.items.iter().map(|item| item.column).filter(|&at| at < input_width);
     let memory = Memory::new(flags);
     let request = Request {
-        used: input::uses_of(&query, &input)?,
+        used: input::uses_of(&statement),
         passed: passed.collect(),
         keeps_spelling: Output::is_text(flags) && answer != Answer::Description,
         int96_microseconds: flags.int96_microseconds,
         memory: memory.clone(),
     };
     let (scan, aliases) = source.scan(request, &progress.bar)?;
-    let query = query.bind_by_usage(&input, |position, usage| {
-        aliases.get(&(position, usage)).unwrap_or(input.field(position).name()).clone()
+    let statement = query.prepare_with_casts(&input, |used| {
+        aliases.get(&(used.column, used.usage)).map(|name| name.as_str().into())
     })?;
-    let select = &query.select;
     let evaluation = Evaluation {
-        query: &query,
+        statement: &statement,
         source_width: input_width,
         schema: scan.schema.clone(),
         options: flags.options(),
@@ -74,7 +73,7 @@ pub fn run(
     };
     let stream = evaluation.start()?;
 
-    let columns = select.items.iter().map(|item| {
+    let columns = statement.items.iter().map(|item| {
         let passed = scan.passed.get(&item.column).copied();
         OutputColumn {
             name: item.name.clone(),
@@ -89,11 +88,11 @@ pub fn run(
     if answer == Answer::Description {
         return print_description(&schema, &columns, flags, &progress.bar).map(|()| None);
     }
-    let may_drop_rows = query.qualify.is_some() || query.limit.is_some();
+    let may_drop_rows = statement.filters_rows() || statement.limit.is_some();
     let mut output =
         Output::create(&input, &schema, &columns, may_drop_rows, flags, &memory, &progress.bar)?;
     let is_preview =
-        answer == Answer::Preview && query.limit.is_none() && Output::is_terminal(flags);
+        answer == Answer::Preview && statement.limit.is_none() && Output::is_terminal(flags);
     let most_shown = if is_preview { PREVIEW_ROWS } else { u64::MAX };
     let mut rows = 0;
     let has_input_ended = Cell::new(false);

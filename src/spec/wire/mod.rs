@@ -1,4 +1,4 @@
-//! The serialized form of windows and options, which later releases must still be able to read.
+//! The serialized form of windows, expressions and options, which later releases must still be able to read.
 //!
 //! The format is persisted, so it has types of its own and the spec's fields stay free to change.
 //! The conversions destructure the spec without `..`, so a field that is added there and not here
@@ -11,6 +11,8 @@
 //!   older readers still take what they understand. Its absence must mean what it meant before.
 //! - Raise [`VERSION`] only for a change that these rules can't express, and keep reading the old.
 
+#[cfg_attr(not(feature = "expr"), path = "no_expr_table.rs")]
+mod expr_table;
 mod literal;
 mod options;
 mod window;

@@ -39,6 +39,14 @@ enum Setting {
     FillExtrapolates(bool),
     HoursCarryToDays(bool),
     NanLeastInMax(bool),
+    IntegerDivision(bool),
+    ComputedNanAsNull(bool),
+}
+
+/// What `integer_division` is where it isn't stored. Presto's options were stored without it, and must
+/// stay Presto's. No other dialect has these two settings.
+fn implied_integer_division(options: &Options) -> bool {
+    options.float32_sum && options.decimal_avg == DecimalAvg::SameType
 }
 
 /// Needs the feature `serde`.
@@ -66,6 +74,8 @@ impl Serialize for Options {
             fill_extrapolates,
             hours_carry_to_days,
             nan_least_in_max,
+            integer_division,
+            computed_nan_as_null,
             // Hooks for tests aren't stored.
             block_rows: _,
             forced_strategy: _,
@@ -98,18 +108,23 @@ impl Serialize for Options {
             (!fill_extrapolates).then_some(Setting::FillExtrapolates(false)),
             hours_carry_to_days.then_some(Setting::HoursCarryToDays(true)),
             nan_least_in_max.then_some(Setting::NanLeastInMax(true)),
+            (integer_division != implied_integer_division(self))
+                .then_some(Setting::IntegerDivision(integer_division)),
+            computed_nan_as_null.then_some(Setting::ComputedNanAsNull(true)),
         ];
         settings.extend(unusual.into_iter().flatten());
         WireOptions { version: Version, settings }.serialize(serializer)
     }
 }
 
-/// Needs the feature `serde`. A setting that is absent is as in [`Options::default`].
+/// Needs the feature `serde`. A setting that is absent is as in [`Options::default`], except that
+/// Presto's options divide integers as Presto does.
 impl<'de> Deserialize<'de> for Options {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let WireOptions { version: Version, settings } = WireOptions::deserialize(deserializer)?;
         check_no_repeats(&settings, "settings").map_err(de::Error::custom)?;
         let mut options = Self::default();
+        let mut integer_division = None;
         for setting in settings {
             match setting {
                 Setting::NullOrder(value) => options.null_order = value,
@@ -133,8 +148,11 @@ impl<'de> Deserialize<'de> for Options {
                 Setting::FillExtrapolates(value) => options.fill_extrapolates = value,
                 Setting::HoursCarryToDays(value) => options.hours_carry_to_days = value,
                 Setting::NanLeastInMax(value) => options.nan_least_in_max = value,
+                Setting::IntegerDivision(value) => integer_division = Some(value),
+                Setting::ComputedNanAsNull(value) => options.computed_nan_as_null = value,
             }
         }
+        options.integer_division = integer_division.unwrap_or(implied_integer_division(&options));
         Ok(options)
     }
 }

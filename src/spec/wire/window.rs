@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
+use super::expr_table::{ExprTable, ReadExprs, WriteExprs};
 use super::literal::IpcStream;
 use super::{Version, check_no_repeats};
 use crate::spec::arg::Reference;
@@ -14,14 +15,26 @@ use crate::spec::{
 impl Serialize for Window {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let refuse = |cause| ser::Error::custom(format_args!("window `{}`: {cause}", self.name()));
-        WireWindow::encode(self).map_err(refuse)?.serialize(serializer)
+        let mut exprs = WriteExprs::default();
+        let WireCall { function, args, mut clauses } =
+            WireCall::encode(self, &mut exprs).map_err(refuse)?;
+        clauses.extend(exprs.into_table().map(Clause::Exprs));
+        WireWindow { version: Version, function, args, clauses }.serialize(serializer)
     }
 }
 
 /// Needs the feature `serde`. Whatever this release doesn't know is an error.
 impl<'de> Deserialize<'de> for Window {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        WireWindow::deserialize(deserializer)?.decode().map_err(de::Error::custom)
+        let WireWindow { version: Version, function, args, mut clauses } =
+            WireWindow::deserialize(deserializer)?;
+        let table = clauses.iter_mut().find_map(|clause| {
+            if let Clause::Exprs(table) = clause { Some(std::mem::take(table)) } else { None }
+        });
+        let exprs = table.map(ReadExprs::new).transpose().map_err(de::Error::custom)?;
+        WireCall { function, args, clauses }
+            .decode(&exprs.unwrap_or_default())
+            .map_err(de::Error::custom)
     }
 }
 
@@ -31,13 +44,22 @@ struct WireWindow {
     version: Version,
     function: String,
     args: Vec<WireArg>,
-    clauses: Vec<Clause>,
+    clauses: Vec<Clause<ExprTable>>,
+}
+
+/// A window without its version. `Table` is what its `Exprs` clause holds, if it can have one.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WireCall<Table> {
+    function: String,
+    args: Vec<WireArg>,
+    clauses: Vec<Clause<Table>>,
 }
 
 /// An optional part of a window.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Clause {
+enum Clause<Table> {
     Distinct,
     Filter(WireColumn),
     IgnoreNulls,
@@ -57,10 +79,12 @@ enum Clause {
     Ties(#[serde(with = "WireRankTies")] RankTies),
     AsFraction,
     Biased,
+    /// The expressions that its columns refer to.
+    Exprs(Table),
 }
 
-impl WireWindow {
-    fn encode(window: &Window) -> Result<Self, String> {
+impl<Table> WireCall<Table> {
+    pub fn encode(window: &Window, exprs: &mut WriteExprs) -> Result<Self, String> {
         let Window { call, over, alias } = window;
         let Call {
             callee,
@@ -87,119 +111,133 @@ impl WireWindow {
                 return Err(format!("the user-defined aggregate `{callee}` can't be serialized"));
             }
         };
-        let partition_by: Vec<_> = partition_by.iter().map(WireColumn::encode).collect();
-        let order_by: Vec<_> = order_by.iter().map(WireSortKey::encode).collect();
-        let call_order_by: Vec<_> = call_order_by.iter().map(WireSortKey::encode).collect();
+        let args = try_map(args, |arg| WireArg::encode(arg, exprs))?;
+        let filter = filter.as_ref().map(|column| WireColumn::encode(column, exprs)).transpose()?;
+        let partition_by = try_map(partition_by, |column| WireColumn::encode(column, exprs))?;
+        let order_by = try_map(order_by, |key| WireSortKey::encode(key, exprs))?;
+        let call_order_by = try_map(call_order_by, |key| WireSortKey::encode(key, exprs))?;
+        let frame = frame.as_ref().map(|frame| WireFrame::encode(frame, exprs)).transpose()?;
+        let half_life = half_life.as_ref().map(|arg| WireArg::encode(arg, exprs)).transpose()?;
         let clauses = [
             distinct.then_some(Clause::Distinct),
-            filter.as_ref().map(WireColumn::encode).map(Clause::Filter),
+            filter.map(Clause::Filter),
             ignore_nulls.then_some(Clause::IgnoreNulls),
             from_last.then_some(Clause::FromLast),
             returning.as_ref().map(IpcStream::from_type).transpose()?.map(Clause::Returning),
             (!partition_by.is_empty()).then_some(Clause::PartitionBy(partition_by)),
             (!order_by.is_empty()).then_some(Clause::OrderBy(order_by)),
-            frame.as_ref().map(WireFrame::encode).transpose()?.map(Clause::Frame),
+            frame.map(Clause::Frame),
             alias.clone().map(Clause::Alias),
             (!call_order_by.is_empty()).then_some(Clause::CallOrderBy(call_order_by)),
             (*min_count > 0).then_some(Clause::MinCount(*min_count)),
             nan_as_null.then_some(Clause::NanAsNull),
             alpha.map(IpcStream::from_float).transpose()?.map(Clause::Alpha),
-            half_life.as_ref().map(WireArg::encode).transpose()?.map(Clause::HalfLife),
+            half_life.map(Clause::HalfLife),
             (!adjust).then_some(Clause::Unadjusted),
             bias.then_some(Clause::Biased),
             (*ties != RankTies::Min).then_some(Clause::Ties(*ties)),
             as_fraction.then_some(Clause::AsFraction),
         ];
-        Ok(Self {
-            version: Version,
-            function,
-            args: args.iter().map(WireArg::encode).collect::<Result<_, _>>()?,
-            clauses: clauses.into_iter().flatten().collect(),
-        })
+        Ok(Self { function, args, clauses: clauses.into_iter().flatten().collect() })
     }
 
-    fn decode(self) -> Result<Window, String> {
-        let Self { version: Version, function, args, clauses } = self;
+    pub fn decode(self, exprs: &ReadExprs) -> Result<Window, String> {
+        let Self { function, args, clauses } = self;
         check_no_repeats(&clauses, "clauses")?;
         let function = Function::from_name(&function)
             .ok_or_else(|| format!("unknown function `{function}`"))?;
         let mut window = Call::new(function).over(Over::new());
         let Window { call, over, alias } = &mut window;
-        call.args = args.into_iter().map(WireArg::decode).collect::<Result<_, _>>()?;
+        call.args = try_map(args, |arg| arg.decode(exprs))?;
         for clause in clauses {
             match clause {
                 Clause::Distinct => call.distinct = true,
-                Clause::Filter(column) => call.filter = Some(column.decode()),
+                Clause::Filter(column) => call.filter = Some(column.decode(exprs)?),
                 Clause::IgnoreNulls => call.ignore_nulls = true,
                 Clause::FromLast => call.from_last = true,
                 Clause::Returning(stream) => call.returning = Some(stream.to_type()?),
                 Clause::PartitionBy(keys) => {
-                    over.partition_by = keys.into_iter().map(WireColumn::decode).collect();
+                    over.partition_by = try_map(keys, |key| key.decode(exprs))?;
                 }
                 Clause::OrderBy(keys) => {
-                    over.order_by = keys.into_iter().map(WireSortKey::decode).collect();
+                    over.order_by = try_map(keys, |key| key.decode(exprs))?;
                 }
-                Clause::Frame(frame) => over.frame = Some(frame.decode()?),
+                Clause::Frame(frame) => over.frame = Some(frame.decode(exprs)?),
                 Clause::Alias(name) => *alias = Some(name),
                 Clause::CallOrderBy(keys) => {
-                    call.order_by = keys.into_iter().map(WireSortKey::decode).collect();
+                    call.order_by = try_map(keys, |key| key.decode(exprs))?;
                 }
                 Clause::MinCount(count) => call.min_count = count,
                 Clause::NanAsNull => call.nan_as_null = true,
                 Clause::Alpha(stream) => call.alpha = Some(stream.to_float()?),
-                Clause::HalfLife(distance) => call.half_life = Some(distance.decode()?),
+                Clause::HalfLife(distance) => call.half_life = Some(distance.decode(exprs)?),
                 Clause::Unadjusted => call.adjust = false,
                 Clause::Biased => call.bias = true,
                 Clause::Ties(ties) => call.ties = ties,
                 Clause::AsFraction => call.as_fraction = true,
+                // They were read first, since the other clauses refer to them.
+                Clause::Exprs(_) => {}
             }
         }
         Ok(window)
     }
 }
 
+fn try_map<T, U>(
+    items: impl IntoIterator<Item = T>,
+    convert: impl FnMut(T) -> Result<U, String>,
+) -> Result<Vec<U>, String> {
+    items.into_iter().map(convert).collect()
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum WireColumn {
+pub(super) enum WireColumn {
     Name(String),
     Index(usize),
+    /// A position in the table of expressions.
+    Expr(usize),
 }
 
 impl WireColumn {
-    fn encode(column: &Column) -> Self {
+    #[cfg_attr(not(feature = "expr"), expect(unused_variables))]
+    fn encode(column: &Column, exprs: &mut WriteExprs) -> Result<Self, String> {
         let Column(reference) = column;
-        match reference {
+        Ok(match reference {
             Reference::Name(name) => Self::Name(name.clone()),
             Reference::Index(index) => Self::Index(*index),
-        }
+            #[cfg(feature = "expr")]
+            Reference::Expr(expr) => Self::Expr(exprs.add(expr)?),
+        })
     }
 
-    fn decode(self) -> Column {
+    fn decode(self, exprs: &ReadExprs) -> Result<Column, String> {
         match self {
-            Self::Name(name) => name.into(),
-            Self::Index(index) => Column::at(index),
+            Self::Name(name) => Ok(name.into()),
+            Self::Index(index) => Ok(Column::at(index)),
+            Self::Expr(position) => exprs.column(position),
         }
     }
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum WireArg {
+pub(super) enum WireArg {
     Column(WireColumn),
     Literal(IpcStream),
 }
 
 impl WireArg {
-    fn encode(arg: &Arg) -> Result<Self, String> {
+    pub fn encode(arg: &Arg, exprs: &mut WriteExprs) -> Result<Self, String> {
         Ok(match arg {
-            Arg::Column(column) => Self::Column(WireColumn::encode(column)),
+            Arg::Column(column) => Self::Column(WireColumn::encode(column, exprs)?),
             Arg::Literal(value) => Self::Literal(IpcStream::from_literal(value)?),
         })
     }
 
-    fn decode(self) -> Result<Arg, String> {
+    pub fn decode(self, exprs: &ReadExprs) -> Result<Arg, String> {
         Ok(match self {
-            Self::Column(column) => Arg::Column(column.decode()),
+            Self::Column(column) => Arg::Column(column.decode(exprs)?),
             Self::Literal(stream) => Arg::Literal(stream.to_literal()?),
         })
     }
@@ -214,14 +252,14 @@ struct WireSortKey {
 }
 
 impl WireSortKey {
-    fn encode(key: &SortKey) -> Self {
+    fn encode(key: &SortKey, exprs: &mut WriteExprs) -> Result<Self, String> {
         let SortKey { ref column, descending, nulls_first } = *key;
-        Self { column: WireColumn::encode(column), descending, nulls_first }
+        Ok(Self { column: WireColumn::encode(column, exprs)?, descending, nulls_first })
     }
 
-    fn decode(self) -> SortKey {
+    fn decode(self, exprs: &ReadExprs) -> Result<SortKey, String> {
         let Self { column, descending, nulls_first } = self;
-        SortKey { column: column.decode(), descending, nulls_first }
+        Ok(SortKey { column: column.decode(exprs)?, descending, nulls_first })
     }
 }
 
@@ -246,7 +284,7 @@ enum WireFrameClause {
 }
 
 impl WireFrame {
-    fn encode(frame: &Frame) -> Result<Self, String> {
+    fn encode(frame: &Frame, exprs: &mut WriteExprs) -> Result<Self, String> {
         let Frame { unit, ref start, ref end, exclude, open_start, open_end, end_at_row } = *frame;
         let mut clauses = Vec::new();
         if exclude != Exclude::NoOthers {
@@ -255,13 +293,18 @@ impl WireFrame {
         clauses.extend(open_start.then_some(WireFrameClause::OpenStart));
         clauses.extend(open_end.then_some(WireFrameClause::OpenEnd));
         clauses.extend(end_at_row.then_some(WireFrameClause::EndAtRow));
-        Ok(Self { unit, start: WireBound::encode(start)?, end: WireBound::encode(end)?, clauses })
+        Ok(Self {
+            unit,
+            start: WireBound::encode(start, exprs)?,
+            end: WireBound::encode(end, exprs)?,
+            clauses,
+        })
     }
 
-    fn decode(self) -> Result<Frame, String> {
+    fn decode(self, exprs: &ReadExprs) -> Result<Frame, String> {
         let Self { unit, start, end, clauses } = self;
         check_no_repeats(&clauses, "frame.clauses")?;
-        let mut frame = Frame::new(unit, start.decode()?, end.decode()?);
+        let mut frame = Frame::new(unit, start.decode(exprs)?, end.decode(exprs)?);
         for clause in clauses {
             match clause {
                 WireFrameClause::Exclude(exclude) => frame.exclude = exclude,
@@ -285,22 +328,22 @@ enum WireBound {
 }
 
 impl WireBound {
-    fn encode(bound: &Bound) -> Result<Self, String> {
+    fn encode(bound: &Bound, exprs: &mut WriteExprs) -> Result<Self, String> {
         Ok(match bound {
             Bound::UnboundedPreceding => Self::UnboundedPreceding,
-            Bound::Preceding(offset) => Self::Preceding(WireArg::encode(offset)?),
+            Bound::Preceding(offset) => Self::Preceding(WireArg::encode(offset, exprs)?),
             Bound::CurrentRow => Self::CurrentRow,
-            Bound::Following(offset) => Self::Following(WireArg::encode(offset)?),
+            Bound::Following(offset) => Self::Following(WireArg::encode(offset, exprs)?),
             Bound::UnboundedFollowing => Self::UnboundedFollowing,
         })
     }
 
-    fn decode(self) -> Result<Bound, String> {
+    fn decode(self, exprs: &ReadExprs) -> Result<Bound, String> {
         Ok(match self {
             Self::UnboundedPreceding => Bound::UnboundedPreceding,
-            Self::Preceding(offset) => Bound::Preceding(offset.decode()?),
+            Self::Preceding(offset) => Bound::Preceding(offset.decode(exprs)?),
             Self::CurrentRow => Bound::CurrentRow,
-            Self::Following(offset) => Bound::Following(offset.decode()?),
+            Self::Following(offset) => Bound::Following(offset.decode(exprs)?),
             Self::UnboundedFollowing => Bound::UnboundedFollowing,
         })
     }

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow_array::RecordBatch;
-use arrow_schema::{Schema, SchemaRef};
-use windrow::sql::{Query, Usage};
-use windrow::{Arg, Call, Column, Function};
+use arrow_schema::SchemaRef;
+use windrow::sql::{Statement, Usage};
 
 use crate::failure::Result;
 use crate::memory::Memory;
@@ -60,34 +59,16 @@ impl Uses {
     }
 }
 
-/// The uses of each column that the statement's windows read.
-pub fn uses_of(query: &Query, schema: &Schema) -> Result<BTreeMap<usize, Uses>> {
-    let mut used = BTreeMap::<usize, Uses>::new();
-    let bound = query.bind_by_usage(schema, |position, usage| {
-        used.entry(position).or_default().all.insert(usage);
-        schema.field(position).name().clone()
-    })?;
-    for (&position, uses) in &mut used {
-        let column = Column::from(schema.field(position).name().as_str());
-        for window in &bound.select.windows {
-            let is_column = |arg: &Arg| matches!(arg, Arg::Column(it) if *it == column);
-            let is_argument = window.get_call().get_args().iter().any(is_column);
-            uses.is_argument |= is_argument;
-            uses.is_equated |= window.get_over().get_partition_by().contains(&column)
-                || (is_argument && tests_equality(window.get_call()));
-        }
+/// The uses of each column that the statement reads.
+pub fn uses_of(statement: &Statement) -> BTreeMap<usize, Uses> {
+    let mut by_column = BTreeMap::<usize, Uses>::new();
+    for used in &statement.uses {
+        let uses = by_column.entry(used.column).or_default();
+        uses.all.insert(used.usage);
+        uses.is_argument |= used.usage == Usage::Value && !used.is_partition_key;
+        uses.is_equated |= used.is_equated;
     }
-    Ok(used)
-}
-
-fn tests_equality(call: &Call) -> bool {
-    match call.get_function() {
-        Some(Function::Count) => call.get_distinct(),
-        Some(
-            Function::ApproxCountDistinct | Function::ConditionalChangeEvent | Function::Streak,
-        ) => true,
-        _ => false,
-    }
+    by_column
 }
 
 /// Where one use of a column needs another type than the rest: the name of the copy that has it.

@@ -1,0 +1,65 @@
+//! The casts that Arrow or the caller does.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, LargeStringArray};
+use arrow_cast::display::FormatOptions;
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::DataType;
+
+use super::value::Outcome;
+use crate::columns::number::values_of;
+use crate::columns::output::array_of;
+use crate::spec::{Converter, Error, Result, canonical_zone, is_text};
+
+pub fn cast(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
+    let input = match array.data_type() {
+        text if is_text(text) && !is_text(to) => trimmed(array)?,
+        zoned @ DataType::Timestamp(_, Some(_)) => relabeled(array, &readable(zoned))?,
+        _ => array.clone(),
+    };
+    let format_options = FormatOptions::new()
+        .with_display_error(false)
+        .with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f"))
+        .with_timestamp_tz_format(Some("%Y-%m-%d %H:%M:%S%.f%:z"))
+        .with_datetime_format(Some("%Y-%m-%d"));
+    let values =
+        cast_with_options(&input, &readable(to), &CastOptions { safe: true, format_options })?;
+    let values = if values.data_type() == to { values } else { relabeled(&values, to)? };
+    Ok(Outcome::null_where_unfit(array, values))
+}
+
+fn trimmed(texts: &ArrayRef) -> Result<ArrayRef> {
+    let texts = arrow_cast::cast(texts, &DataType::LargeUtf8)?;
+    Ok(Arc::new(LargeStringArray::from_iter(
+        texts.as_string::<i64>().iter().map(|text| text.map(str::trim)),
+    )))
+}
+
+/// The type with its zone in the spelling that Arrow parses.
+fn readable(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Timestamp(unit, Some(zone)) => {
+            DataType::Timestamp(*unit, Some(canonical_zone(zone).into()))
+        }
+        other => other.clone(),
+    }
+}
+
+fn relabeled(timestamps: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    array_of(to, values_of(timestamps), timestamps.nulls().cloned())
+}
+
+pub fn by_user(array: &ArrayRef, to: &DataType, convert: &Converter) -> Result<ArrayRef> {
+    let values = convert(array)?;
+    if values.len() != array.len() || values.data_type() != to {
+        return Err(Error::invalid_data(format!(
+            "the cast gave {} values of {}, not {} of {to}",
+            values.len(),
+            values.data_type(),
+            array.len()
+        )));
+    }
+    Ok(values)
+}
