@@ -19,5 +19,6 @@ mod seeds;
 
 pub use arbitrary;
 pub use generate::{Case, Family, Misuse, Size, SqlText, Threshold, Unsorted};
+pub use generate::{ExpressionCase, ExpressionMisuse};
 pub use model::Fingerprint;
 pub use seeds::{for_arbitrary, for_fitting_seeds, for_seeds};

@@ -154,7 +154,7 @@ impl Draft<'_, '_> {
 }
 
 impl Dice<'_, '_> {
-    fn options(&mut self) -> Options {
+    pub fn options(&mut self) -> Options {
         use {DecimalAvg::*, Dialect::*, NullOrder::*};
         let mut options = Options::new(self.pick(&[Standard, Presto, Spark, Hive, DuckDb]));
         if self.percent(50) {

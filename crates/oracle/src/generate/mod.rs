@@ -7,6 +7,7 @@ mod columns;
 mod common_shapes;
 mod data_types;
 mod dice;
+mod expressions;
 mod frames;
 mod hostile_floats;
 mod key_shapes;
@@ -21,6 +22,8 @@ mod values;
 
 pub use case::{Case, Size};
 pub(crate) use dice::seeded_bytes;
+pub(crate) use expressions::ROW_NUMBERS;
+pub use expressions::{ExpressionCase, ExpressionMisuse};
 pub use long::Family;
 pub use long_unsorted::Threshold;
 pub use misuse::Misuse;

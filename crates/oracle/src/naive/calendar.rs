@@ -39,7 +39,7 @@ impl Span {
     }
 }
 
-fn utc_offset(instant: i128, zone: Option<Tz>) -> i128 {
+pub(super) fn utc_offset(instant: i128, zone: Option<Tz>) -> i128 {
     // No zone's rules change further away than this.
     let seconds = instant.div_euclid(NANOS_PER_SECOND).clamp(-1 << 40, 1 << 40) as i64;
     let utc = DateTime::from_timestamp(seconds, 0).expect("within range").naive_utc();
@@ -48,7 +48,7 @@ fn utc_offset(instant: i128, zone: Option<Tz>) -> i128 {
 }
 
 /// A repeated local time is the later instant. A skipped one takes the offset before the change.
-fn from_local(local: i128, zone: Option<Tz>) -> i128 {
+pub(super) fn from_local(local: i128, zone: Option<Tz>) -> i128 {
     let [before, after] =
         [-2, 2].map(|days| local - utc_offset(local + days * NANOS_PER_DAY, zone));
     let shows_it = |instant: &i128| instant + utc_offset(*instant, zone) == local;

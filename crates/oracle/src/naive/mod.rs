@@ -7,6 +7,7 @@ mod calendar;
 mod changes;
 mod expected;
 mod exponential;
+mod expressions;
 mod fill;
 mod frames;
 mod moments;
@@ -30,6 +31,7 @@ use windrow::{ErrorKind, Options};
 
 use crate::model::{Key, Query, Table, Value};
 pub(crate) use expected::Expected;
+pub(crate) use expressions::{Answers, Evaluation, evaluate_expressions};
 
 /// A result, or the kind of error that windrow must give.
 pub(crate) type Outcome<T> = Result<T, ErrorKind>;

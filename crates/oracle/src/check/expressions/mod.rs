@@ -1,0 +1,198 @@
+//! Expressions and nested windows, through a plan or a statement.
+
+mod judge;
+mod misuse;
+mod orders;
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, RecordBatch};
+use fastrand::Rng;
+use windrow::sql::Query;
+use windrow::{Budget, ErrorKind, InputOrder, Options, Plan, Result, Stream, testing};
+
+use super::any_order::batches;
+use super::budgets::FilesInMemory;
+use super::same_bits::THREADS;
+use crate::ExpressionCase;
+use crate::generate::ROW_NUMBERS;
+use crate::model::{Column, Table};
+use judge::{ExpressionJudge, Output, OutputOrder};
+pub use misuse::expression_misuse;
+
+/// No case needs a larger budget.
+const AMPLE_BYTES: usize = 64 << 20;
+/// The threads' scratch grows with a block, and must leave room in a tiny budget.
+const MAX_BLOCK_ROWS: usize = 8;
+
+/// Which runs of a case gave results, so that a test can require each.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reached {
+    /// A stream that is grouped or partly sorted.
+    pub grouped: bool,
+    /// A stream that is sorted for every window.
+    pub sorted: bool,
+    /// A stream that wrote rows to its spill store.
+    pub spilled: bool,
+}
+
+/// Batches and streams, in every order whose promise holds and under tiny budgets, give the oracle's
+/// values and errors.
+pub fn expressions(case: &ExpressionCase) -> Reached {
+    let rng = &mut Rng::with_seed(case.seed);
+    let all_rows = || Vec::from_iter(0..case.expressions.inputs.rows);
+    let Some(whole) = ExpressionJudge::new(case, &case.results, all_rows()) else {
+        return Reached::default();
+    };
+    // An error would hide the values of all other results, so each that fails runs alone.
+    let (failing, sound): (Vec<usize>, Vec<usize>) =
+        case.results.iter().partition(|&&node| whole.answers[node].has_failure());
+    for results in failing.chunks(1) {
+        let judge = ExpressionJudge::new(case, results, all_rows()).expect("a part of the whole");
+        THREADS.install(|| in_any_order(&judge, rng));
+    }
+    if sound.is_empty() {
+        return Reached::default();
+    }
+    let judge = ExpressionJudge::new(case, &sound, all_rows()).expect("a part of the whole");
+    THREADS.install(|| in_every_order(&judge, rng))
+}
+
+fn in_every_order(judge: &ExpressionJudge, rng: &mut Rng) -> Reached {
+    in_any_order(judge, rng);
+    let output_order = if rng.bool() { OutputOrder::Input } else { OutputOrder::Any };
+    let mut spilled = under_tiny_budget(judge, &InputOrder::any(), output_order, rng);
+    let promises = [orders::grouped(judge, rng), orders::sorted(judge)];
+    let [grouped, sorted] = promises.map(|promise| {
+        let Some((order, judge)) = promise else { return false };
+        if rng.bool() {
+            spilled |= under_tiny_budget(&judge, &order, OutputOrder::Input, rng);
+        } else {
+            in_stream(&judge, &order, rng);
+        }
+        !judge.fails_before_results
+    });
+    Reached { grouped, sorted, spilled }
+}
+
+fn in_any_order(judge: &ExpressionJudge, rng: &mut Rng) {
+    in_stream(judge, &InputOrder::any(), rng);
+    if judge.case.clauses.is_some() {
+        return;
+    }
+    let plan = plan(judge, &judge.case.options);
+    let whole = judge.case.expressions.inputs.batch(&judge.input_rows, rng);
+    let outcome = plan.evaluate(&whole).map(|columns| vec![output(&whole, columns)]);
+    judge.check("one batch", OutputOrder::Input, outcome);
+
+    let inputs = input_batches(judge, rng);
+    let outcome = plan.evaluate_batches(&inputs).map(|results| {
+        assert_eq!(results.len(), inputs.len(), "the number of results");
+        inputs.iter().zip(results).map(|pair| output(pair.0, pair.1)).collect()
+    });
+    judge.check(&format!("batches of {:?}", sizes(&inputs)), OutputOrder::Input, outcome);
+}
+
+fn in_stream(judge: &ExpressionJudge, order: &InputOrder, rng: &mut Rng) {
+    let inputs = input_batches(judge, rng);
+    let (mut stream, columns) = open_stream(judge, order, &judge.case.options);
+    let outcome = run(&mut stream, &columns, &inputs, rng);
+    judge.check(&format!("{order:?} in {:?}", sizes(&inputs)), OutputOrder::Input, outcome);
+}
+
+/// Doubles the budget until the stream takes it. Says whether it spilled and gave a result.
+fn under_tiny_budget(
+    judge: &ExpressionJudge,
+    order: &InputOrder,
+    output_order: OutputOrder,
+    rng: &mut Rng,
+) -> bool {
+    let inputs = input_batches(judge, rng);
+    let block_rows = testing::block_rows(&judge.case.options).min(MAX_BLOCK_ROWS);
+    let options = testing::with_block_rows(judge.case.options.clone(), block_rows);
+    let mut bytes = 4096 + rng.usize(..8192);
+    loop {
+        let mut budget = Budget::new(bytes).with_spill_store(Arc::new(FilesInMemory::default()));
+        if output_order == OutputOrder::Any {
+            budget = budget.with_any_output_order();
+        }
+        let (stream, columns) = open_stream(judge, order, &options);
+        let mut stream = stream.with_budget(budget);
+        match run(&mut stream, &columns, &inputs, rng) {
+            Err(error) if error.kind() == ErrorKind::Limit && bytes < AMPLE_BYTES => bytes *= 2,
+            outcome => {
+                let has_spilled = outcome.is_ok() && stream.metrics().spilled_rows > 0;
+                let how = format!("{order:?} in {:?} under {bytes} bytes", sizes(&inputs));
+                judge.check(&how, output_order, outcome);
+                return has_spilled;
+            }
+        }
+    }
+}
+
+fn plan(judge: &ExpressionJudge, options: &Options) -> Plan {
+    let expressions = &judge.case.expressions;
+    let exprs = expressions.to_exprs();
+    let results = Vec::from_iter(judge.results.iter().map(|&node| exprs[node].clone()));
+    let plan = Plan::from_exprs(expressions.inputs.schema(), &results, options);
+    plan.unwrap_or_else(|error| panic!("refused: {error}"))
+}
+
+/// A stream, and the position of each result in its batches.
+fn open_stream(
+    judge: &ExpressionJudge,
+    order: &InputOrder,
+    options: &Options,
+) -> (Stream, Vec<usize>) {
+    let schema = judge.case.expressions.inputs.schema();
+    let Some(clauses) = judge.case.clauses else {
+        let stream = plan(judge, options).stream(order.clone()).expect("an order that fits");
+        return (stream, (schema.fields().len()..).take(judge.results.len()).collect());
+    };
+    let text = judge.case.statement(judge.results, clauses);
+    let statement = Query::parse(&text).and_then(|query| query.prepare(&schema));
+    let statement = statement.unwrap_or_else(|error| panic!("not parsed: {error}"));
+    let stream = statement.stream(schema, order.clone(), options);
+    let stream = stream.unwrap_or_else(|error| panic!("refused: {error}"));
+    (stream, statement.items.iter().map(|item| item.column).collect())
+}
+
+fn run(
+    stream: &mut Stream,
+    columns: &[usize],
+    inputs: &[RecordBatch],
+    rng: &mut Rng,
+) -> Result<Vec<Output>> {
+    let mut outputs = Vec::new();
+    for input in inputs.iter().map(Some).chain([None]) {
+        match input {
+            Some(batch) => stream.push(batch.clone())?,
+            None => stream.finish()?,
+        }
+        let waits = input.is_some() && rng.u8(..5) == 0;
+        while !waits && let Some(batch) = stream.next_batch()? {
+            assert_eq!(batch.schema(), stream.schema());
+            let results = columns.iter().map(|&column| batch.column(column).clone());
+            outputs.push(output(&batch, results.collect()));
+        }
+    }
+    Ok(outputs)
+}
+
+fn input_batches(judge: &ExpressionJudge, rng: &mut Rng) -> Vec<RecordBatch> {
+    let inputs = &judge.case.expressions.inputs;
+    let reordered = |it: &Column| Column { values: it.pick(&judge.input_rows), ..it.clone() };
+    batches(&Table { rows: inputs.rows, columns: inputs.columns.iter().map(reordered).collect() }, rng)
+}
+
+fn sizes(batches: &[RecordBatch]) -> Vec<usize> {
+    batches.iter().map(RecordBatch::num_rows).collect()
+}
+
+/// `batch` begins with the input's columns.
+fn output(batch: &RecordBatch, columns: Vec<ArrayRef>) -> Output {
+    let numbers = batch.column(ROW_NUMBERS).as_primitive::<Int64Type>().values();
+    Output { rows: numbers.iter().map(|&row| row as usize).collect(), columns }
+}
