@@ -74,6 +74,7 @@ struct Readme;
 
 #[cfg(all(doctest, feature = "sql"))]
 #[doc = include_str!("../docs/embedding.md")]
+#[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/sql.md")]
 #[doc = include_str!("../docs/streaming.md")]
 struct Manual;

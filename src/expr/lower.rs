@@ -8,17 +8,20 @@ use super::graph::{Graph, NodeId, NodeKey, NodeKind, Origin};
 use super::kernels::{Kernel, UserCast};
 use crate::frames::FrameResolver;
 use crate::spec::catalog::Family;
-use crate::spec::signature::Returns;
+use crate::spec::signature::{Param, Returns};
 use crate::spec::{
-    Arg, Callee, CheckedWindow, Column, Error, Expr, ExprKind, OperandRole, RankedColumns, Result,
-    Source, Window, check_nesting, decoded_type,
+    Arg, Callee, CheckedWindow, Column, Error, Expr, ExprKind, Op, OperandRole, RankedColumns,
+    Result, Source, Window, check_nesting, decoded_type,
 };
 
 impl Graph {
     /// Checks an expression's types, and gives its node. Errors name the window `result`.
     pub fn add(&mut self, expr: &Expr, result: Option<&str>) -> Result<NodeId> {
         let origin = Origin { expr: expr.clone(), result: result.map(Arc::from) };
-        self.lower(expr, &origin.result).map_err(|error| origin.with_result(error))
+        for part in expr.post_order(&|part| self.lowered.contains_key(&part.address())) {
+            self.lower(part, &origin.result).map_err(|error| origin.with_result(error))?;
+        }
+        self.lower(expr, &origin.result)
     }
 
     /// The same for the condition of a clause, such as WHERE.
@@ -113,18 +116,20 @@ impl Graph {
     fn window(&mut self, window: &Window, origin: &Arc<Origin>) -> Result<NodeId> {
         let mut all_operands = Vec::new();
         let mut columns: Vec<NodeId> = Vec::new();
-        let local = window.map_operands(&mut |arg, role| {
-            let node = self.operand(&arg.clone().into(), &origin.result)?;
-            all_operands.push(node);
-            if let Some(value) = self.constant(node).filter(|_| role == OperandRole::Argument) {
-                return Ok(Arg::Literal(value.clone()));
-            }
-            let position = columns.iter().position(|&known| known == node).unwrap_or_else(|| {
-                columns.push(node);
-                columns.len() - 1
-            });
-            Ok(Column::at(position).into())
-        })?;
+        let local =
+            self.guarded_by_filter(window, &origin.result)?.map_operands(&mut |arg, role| {
+                let node = self.operand(&arg.clone().into(), &origin.result)?;
+                all_operands.push(node);
+                if let Some(value) = self.constant(node).filter(|_| role == OperandRole::Argument) {
+                    return Ok(Arg::Literal(value.clone()));
+                }
+                let position =
+                    columns.iter().position(|&known| known == node).unwrap_or_else(|| {
+                        columns.push(node);
+                        columns.len() - 1
+                    });
+                Ok(Column::at(position).into())
+            })?;
         self.origin = Some(origin.clone());
         self.checked_window(local, columns, all_operands, origin).map_err(|error| {
             match &origin.expr.location {
@@ -132,6 +137,40 @@ impl Graph {
                 None => error,
             }
         })
+    }
+
+    /// A row that FILTER leaves out must raise no error in an argument, as in `sum(a % b) FILTER (WHERE b <> 0)`.
+    fn guarded_by_filter(&mut self, window: &Window, result: &Option<Arc<str>>) -> Result<Window> {
+        let mut guarded = window.clone();
+        let signature = window.call.get_function().map(|function| function.signature());
+        // These also read the current row, whether it passes or not.
+        let reads_current_row = matches!(
+            signature.map(|it| it.kernel),
+            Some(Family::Ranking(_) | Family::Shift(_) | Family::Ratio(_))
+        );
+        let Some(filter) =
+            window.call.filter.clone().filter(|_| !reads_current_row).map(Expr::from)
+        else {
+            return Ok(guarded);
+        };
+        let condition = self.operand(&filter, result)?;
+        let is_count = |position| {
+            signature.is_some_and(|it| it.params.get(position) == Some(&Param::Positive))
+        };
+        let args =
+            guarded.call.args.iter_mut().enumerate().filter_map(|(position, arg)| match arg {
+                Arg::Column(column) if !is_count(position) => Some(column),
+                Arg::Column(_) | Arg::Literal(_) => None,
+            });
+        for column in args.chain(guarded.call.order_by.iter_mut().map(|key| &mut key.column)) {
+            let value = Expr::from(column.clone());
+            let node = self.operand(&value, result)?;
+            if self.nodes()[node].can_fail && self.type_of(condition) == DataType::Boolean {
+                let label = value.label();
+                *column = Op::Case.apply([filter.clone(), value]).alias(label).into();
+            }
+        }
+        Ok(guarded)
     }
 
     /// `window` reads the nodes `columns` by their positions.

@@ -190,6 +190,9 @@ impl Program {
                         .for_each(|(writer, values)| write(writer, offset, values));
                     Ok(())
                 });
+                for writer in writers.iter_mut().filter(|writer| writer.validity.len() > 0) {
+                    writer.validity.extend_with(true, task.len() - writer.validity.len());
+                }
                 vec![outcome; writers.len()]
             });
         let arrays = written.into_iter().zip(results).map(|(written, step)| match written? {

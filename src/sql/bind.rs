@@ -12,12 +12,16 @@ use super::error::{ParseError, Result, excerpt};
 use super::names::{Name, Names};
 use super::over::{BoundClause, KeyClause, NamedWindows, OverClause};
 use super::term::{Term, TermKind};
+use super::tokens::MAX_NESTING;
 use super::usage::{ColumnUse, Usage};
 use crate::spec::catalog::{Family, RunCount};
 use crate::spec::{
     Arg, Bound, Column, Expr, Frame, FrameUnit, MAX_EXPR_DEPTH, Op, Over, SortKey, SourceLocation,
     Window, is_text,
 };
+
+/// An item or a named window is bound again for each kind of use, so this bounds the work.
+const MAX_BOUND_TERMS: usize = 1_000_000;
 
 /// Gives what one use of a column reads, unless that is the column itself.
 pub(super) type Casts<'a> = &'a mut dyn FnMut(&ColumnUse) -> Option<Expr>;
@@ -35,7 +39,11 @@ pub(super) struct Binder<'a> {
     pub uses: BTreeSet<ColumnUse>,
     /// By a term's address and use. Without it, each reference to an item or a named window would copy it.
     bound: HashMap<(usize, ColumnUse), Expr>,
+    /// The numbers of [`ColumnUse::meeting`], by their terms' addresses.
+    meetings: HashMap<usize, usize>,
+    /// The terms that are being bound, and how many of those are windows.
     depth: usize,
+    window_depth: usize,
     /// Whether a name that is both a column's and an item's is refused. If not, it means the column.
     pub refuses_shadowed_items: bool,
 }
@@ -61,7 +69,9 @@ impl<'a> Binder<'a> {
             items: Vec::new(),
             uses: BTreeSet::new(),
             bound: HashMap::new(),
+            meetings: HashMap::new(),
             depth: 0,
+            window_depth: 0,
             refuses_shadowed_items: false,
         }
     }
@@ -118,24 +128,22 @@ impl<'a> Binder<'a> {
 
     /// `used` says what is done with the term's value.
     pub fn term(&mut self, term: &Term, used: ColumnUse) -> Result<Expr> {
+        let used = if passes_values_on(term) { used } else { ColumnUse::COMPUTED };
         if let Some(expr) = self.bound.get(&(term.address(), used)) {
             return Ok(expr.clone());
         }
-        // Items and named windows that refer to one another nest deeper than their own text does.
-        if self.depth == MAX_EXPR_DEPTH {
-            return Err(self.error(&term.span, Expr::too_deep().to_string()));
-        }
+        self.check_limits(term)?;
         self.depth += 1;
         let mut expr = match term.kind() {
-            TermKind::Column(name) => self.name(name, used)?,
-            TermKind::Literal(value) => Arg::Literal(value.clone()).into(),
-            TermKind::Window(call) => self.window(call, used)?.into(),
-            TermKind::Apply(op, operands) => self.operation(*op, operands, used)?,
+            TermKind::Column(name) => self.name(name, used),
+            TermKind::Literal(value) => Ok(Arg::Literal(value.clone()).into()),
+            TermKind::Window(call) => self.window(call, used),
+            TermKind::Apply(op, operands) => self.operation(term, *op, operands, used),
             TermKind::Cast(value, to) => {
                 let usage = if is_text(to) { Usage::Value } else { Usage::Computation };
-                self.term(value, ColumnUse::operand(usage))?.cast(to.clone())
+                self.term(value, ColumnUse::operand(usage)).map(|value| value.cast(to.clone()))
             }
-        };
+        }?;
         self.depth -= 1;
         if expr.is_too_deep() {
             return Err(self.error(&term.span, Expr::too_deep().to_string()));
@@ -145,6 +153,20 @@ impl<'a> Binder<'a> {
         });
         self.bound.insert((term.address(), used), expr.clone());
         Ok(expr)
+    }
+
+    /// Items and named windows that refer to one another go further than their own text does.
+    fn check_limits(&self, term: &Term) -> Result<()> {
+        let cause = if self.depth == MAX_EXPR_DEPTH {
+            Expr::too_deep().to_string()
+        } else if self.window_depth > MAX_NESTING {
+            format!("windows nest past the limit of {MAX_NESTING}")
+        } else if self.bound.len() >= MAX_BOUND_TERMS {
+            format!("the statement is past its limit of {MAX_BOUND_TERMS} subexpressions")
+        } else {
+            return Ok(());
+        };
+        Err(self.error(&term.span, cause))
     }
 
     fn name(&mut self, name: &Name, used: ColumnUse) -> Result<Expr> {
@@ -164,16 +186,20 @@ impl<'a> Binder<'a> {
         bound
     }
 
-    fn operation(&mut self, op: Op, operands: &[Term], used: ColumnUse) -> Result<Expr> {
+    fn operation(
+        &mut self,
+        term: &Term,
+        op: Op,
+        operands: &[Term],
+        used: ColumnUse,
+    ) -> Result<Expr> {
+        let count = self.meetings.len();
+        let meeting = used.meeting.or(Some(*self.meetings.entry(term.address()).or_insert(count)));
         // Values that meet must be read alike, so each counts as the most demanding of them.
-        let met = || {
-            operands
-                .iter()
-                .enumerate()
-                .filter(|&(position, _)| !is_case_test(op, position, operands.len()))
-        };
         let alike = |least: Usage| {
-            ColumnUse::operand(met().map(|(_, term)| self.demand(term)).fold(least, Usage::max))
+            let usage =
+                values_of(op, operands).map(|value| self.demand(value)).fold(least, Usage::max);
+            ColumnUse { meeting, ..ColumnUse::operand(usage) }
         };
         let operand_use = match op {
             Op::Equal | Op::NotEqual | Op::In => {
@@ -213,12 +239,8 @@ impl<'a> Binder<'a> {
             TermKind::Window(call) if call.picks() => {
                 most(&mut call.args.iter().take(1)).max(Usage::of_argument(call, 0))
             }
-            TermKind::Apply(op @ (Op::Case | Op::Coalesce | Op::NullIf), operands) => {
-                let values = operands
-                    .iter()
-                    .enumerate()
-                    .filter(|&(position, _)| !is_case_test(*op, position, operands.len()));
-                most(&mut values.map(|(_, value)| value))
+            TermKind::Apply(op, operands) if passes_values_on(term) => {
+                most(&mut values_of(*op, operands))
             }
             TermKind::Literal(_)
             | TermKind::Cast(..)
@@ -227,8 +249,9 @@ impl<'a> Binder<'a> {
         }
     }
 
-    pub fn window(&mut self, syntax: &WindowCall, used: ColumnUse) -> Result<Window> {
-        self.with_columns_first(|binder| {
+    fn window(&mut self, syntax: &WindowCall, used: ColumnUse) -> Result<Expr> {
+        self.window_depth += 1;
+        let window = self.with_columns_first(|binder| -> Result<Window> {
             let mut call = syntax.settings.clone();
             for (position, arg) in syntax.args.iter().enumerate() {
                 call.args.push(binder.term(arg, used.of_argument(syntax, position))?.into());
@@ -250,7 +273,9 @@ impl<'a> Binder<'a> {
                 || family == Family::Run(RunCount::Sessions);
             let over = binder.named.complete(&syntax.over, binder.text)?;
             Ok(call.over(binder.over(&over, measures_key)?))
-        })
+        });
+        self.window_depth -= 1;
+        window.map(Expr::from)
     }
 
     fn over(&mut self, syntax: &OverClause, call_measures_key: bool) -> Result<Over> {
@@ -311,9 +336,25 @@ impl<'a> Binder<'a> {
     }
 }
 
+/// Whether a term's values are those of a column in it, so that what is done with them concerns that column.
+fn passes_values_on(term: &Term) -> bool {
+    match term.kind() {
+        TermKind::Column(_) => true,
+        TermKind::Window(call) => call.picks(),
+        TermKind::Apply(op, _) => matches!(op, Op::Case | Op::Coalesce | Op::NullIf),
+        TermKind::Literal(_) | TermKind::Cast(..) => false,
+    }
+}
+
 /// Whether the operand at this position, of `count`, follows a WHEN.
 fn is_case_test(op: Op, position: usize, count: usize) -> bool {
     op == Op::Case && position.is_multiple_of(2) && position + 1 < count
+}
+
+/// An operator's operands, without the tests of a CASE.
+fn values_of(op: Op, operands: &[Term]) -> impl Iterator<Item = &Term> {
+    let is_value = move |&position: &usize| !is_case_test(op, position, operands.len());
+    (0..operands.len()).filter(is_value).map(|position| &operands[position])
 }
 
 fn sort_key(column: Column, key: &KeyClause) -> SortKey {

@@ -14,7 +14,7 @@ use crate::spec::{OPERATORS, RESERVED};
 const MAX_TEXT_BYTES: usize = 1 << 20;
 pub(super) const MAX_ITEMS: usize = 4096;
 /// Of parentheses, calls, CASE, NOT and signs in one another. The parser recurses for each.
-const MAX_NESTING: usize = 64;
+pub(super) const MAX_NESTING: usize = 64;
 
 pub(super) const USE_ADAPTER: &str = "for full SQL, use `windrow-sql`, the program of the DataFusion adapter (the crate windrow-datafusion)";
 

@@ -35,6 +35,9 @@ pub struct ColumnUse {
     /// Whether its values meet others, or become a part of something else. If not, any codes with the
     /// same order serve as well, and a result that is picked from it is a whole item of the statement.
     pub needs_values: bool,
+    /// The number of the comparison, CASE, `coalesce` or `nullif` in which its values meet others. Uses
+    /// that have the same one need types of one kind.
+    pub meeting: Option<usize>,
 }
 
 impl ColumnUse {
@@ -46,6 +49,7 @@ impl ColumnUse {
         is_equated: false,
         is_picked: false,
         needs_values: false,
+        meeting: None,
     };
     pub(super) const PARTITION_KEY: Self =
         Self { is_partition_key: true, is_equated: true, ..Self::ITEM };
@@ -68,6 +72,7 @@ impl ColumnUse {
                 usage: usage.max(self.usage),
                 is_equated: self.is_equated,
                 is_picked: true,
+                meeting: self.meeting,
                 needs_values: self != Self::ITEM || has_default || usage == Usage::Computation,
                 ..Self::ITEM
             };

@@ -18,7 +18,11 @@ const CATEGORIES: [&str; 5] = ["z", "y", "x", "w", "v"];
 /// What stands for each of them in the plain column.
 const PLAIN: [&str; 5] = ["A", "B", "C", "D", "E"];
 
-const CALLS: [&str; 16] = [
+const CALLS: [&str; 20] = [
+    "rank() OVER (ORDER BY lead(c) OVER (ORDER BY n))",
+    "min(max(c) OVER (PARTITION BY g ORDER BY n ROWS 1 PRECEDING)) OVER (ORDER BY n ROWS 1 PRECEDING)",
+    "count(*) FILTER (WHERE c < lag(c) OVER (ORDER BY n)) OVER (ORDER BY n)",
+    "mode(CASE WHEN keep THEN c ELSE lag(c) OVER (ORDER BY n) END) OVER (ORDER BY n ROWS 3 PRECEDING)",
     "rank() OVER (PARTITION BY g ORDER BY c)",
     "sum(n) OVER (ORDER BY g, c DESC NULLS LAST)",
     "min(c) OVER (ORDER BY n ROWS 2 PRECEDING)",
@@ -194,4 +198,17 @@ fn distances_along_numbers_are_between_their_values() {
     example(vec![], dictionary(vec![0, 1, 2], ints("2015, 2005, 2000")))
         .fails(sql, ErrorKind::InvalidData, Some("c"), "in the order of their values")
         .gives("sum(c) OVER (ORDER BY c)", "2015, 4020, 6020");
+}
+
+#[test]
+fn a_literal_compares_by_the_order_of_the_categories() {
+    example(Vec::new(), dictionary(vec![Some(0), Some(2), None, Some(4)], words(&CATEGORIES)))
+        .gives("c >= 'x'", "false, true, null, true")
+        .gives("c = 'other'", "false, false, null, false")
+        .fails(
+            "c < 'other'",
+            ErrorKind::InvalidData,
+            None,
+            "'other' is none of the ordered categories",
+        );
 }

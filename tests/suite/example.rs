@@ -6,7 +6,7 @@ use arrow_array::*;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
-use windrow::{Dialect, Error, ErrorKind, Options, Plan, Window};
+use windrow::{Dialect, Error, ErrorKind, Expr, Options, Plan, Window};
 
 pub struct Example {
     pub batch: RecordBatch,
@@ -64,13 +64,20 @@ impl Example {
         windrow::sql::parse_window(sql, &self.batch.schema()).unwrap().alias("w")
     }
 
+    /// The expression, under the name `w`.
+    #[track_caller]
+    pub fn expr(&self, sql: &str) -> Expr {
+        windrow::sql::parse_expr(sql, &self.batch.schema()).unwrap().alias("w")
+    }
+
     pub fn plan(&self, window: Window) -> Result<Plan, Error> {
         Plan::new(self.batch.schema(), &[window], &self.options)
     }
 
     #[track_caller]
     pub fn evaluate(&self, sql: &str) -> Result<ArrayRef, Error> {
-        Ok(self.plan(self.window(sql))?.evaluate(&self.batch)?.remove(0))
+        let plan = Plan::from_exprs(self.batch.schema(), &[self.expr(sql)], &self.options)?;
+        Ok(plan.evaluate(&self.batch)?.remove(0))
     }
 
     #[track_caller]

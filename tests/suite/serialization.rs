@@ -247,3 +247,54 @@ fn the_manual_shows_the_stored_form() {
     let shown: Value = serde_json::from_str(shown).unwrap();
     assert_eq!(serde_json::to_value(window).unwrap(), shown);
 }
+
+/// It has every kind of entry, and an operand that is shared.
+fn nested_window() -> Window {
+    let by_time = Over::new().order_by("t");
+    let change =
+        (Expr::from("x") - Call::new(Function::Lag).arg("x").over(by_time.clone())).alias("change");
+    let rises = Op::Greater.apply([change.clone().cast(DataType::Float64), 0.5.into()]);
+    let frame = Frame::rows(Bound::preceding(Expr::from(Column::at(1)) % 3), Bound::CurrentRow);
+    Call::new(Function::Sum).arg(change).filter(rises).over(by_time.frame(frame))
+}
+
+#[test]
+fn expressions_round_trip_and_stay_readable() {
+    let spec = (nested_window(), (-Expr::from(nested_window())).alias("falls"));
+    let stored = serde_json::from_str(include_str!("../fixtures/exprs-v1.json"));
+    for (window, expr) in round_trips(&spec).into_iter().chain([stored.unwrap()]) {
+        assert_eq!(window.to_string(), spec.0.to_string());
+        assert_eq!((expr.name(), expr.to_string()), (spec.1.name(), spec.1.to_string()));
+    }
+}
+
+#[test]
+fn a_shared_operand_is_stored_once() {
+    let doubled = (0..100).fold(Expr::from("x"), |expr, _| expr.clone() + expr);
+    assert_eq!(serde_json::to_value(&doubled).unwrap()["exprs"].as_array().unwrap().len(), 101);
+}
+
+#[test]
+fn a_damaged_table_of_expressions_is_refused() {
+    let leaf = json!({"leaf": {"column": {"name": "x"}}});
+    let expr = json!({"version": 1, "exprs": [leaf]});
+    for (exprs, cause) in [
+        (json!([]), "is empty"),
+        (json!([leaf, {"apply": ["+", [0, 1]]}]), "used before it is defined"),
+        (json!([leaf, {"apply": ["<<", [0, 0]]}]), "unknown operator"),
+    ] {
+        assert_refused::<Expr>(&expr, "exprs", exprs, cause);
+    }
+    let by_user = Expr::from("x").cast_with(DataType::Int64, |values| Ok(values.clone()));
+    assert!(serde_json::to_string(&by_user).unwrap_err().to_string().contains("user-defined cast"));
+}
+
+#[test]
+fn integer_division_round_trips_apart_from_its_dialect() {
+    for dialect in [Dialect::Standard, Dialect::Presto] {
+        let mut options = Options::new(dialect);
+        options.integer_division = !options.integer_division;
+        options.computed_nan_as_null = true;
+        assert_eq!(round_trips(&options), [options.clone(), options]);
+    }
+}

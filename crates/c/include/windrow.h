@@ -114,11 +114,12 @@ void windrow_cancellation_free(windrow_cancellation *cancellation);
  * a batch is a struct array of them. `options` and `cancellation` may always be NULL. */
 typedef struct windrow_plan windrow_plan;
 
-/* Each window is one call with OVER, such as "rank() OVER (ORDER BY price) AS place". */
+/* Each window is one call with OVER, such as "rank() OVER (ORDER BY price) AS place", or an
+ * expression around such calls. */
 windrow_status windrow_plan_from_sql(const struct ArrowSchema *schema, const char *const *windows,
                                      size_t count, const windrow_options *options,
                                      windrow_plan **out);
-/* Each window is serialized. */
+/* Each window is a serialized window or expression. */
 windrow_status windrow_plan_from_json(const struct ArrowSchema *schema, const char *const *windows,
                                       size_t count, const windrow_options *options,
                                       windrow_plan **out);

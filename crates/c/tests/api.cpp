@@ -114,6 +114,14 @@ void plans() {
     OK(windrow_plan_from_json(&SCHEMA, &json, 1, nullptr, &sums));
     CHECK(evaluate(sums, batch_of(SHUFFLED)) == Numbers({30, 12, 30, 12}));
     windrow_plan_free(sums);
+
+    Plan nested = plan_of("max(sum(sales) OVER (PARTITION BY shop) * 2) OVER () + 1");
+    CHECK(evaluate(nested.get(), batch_of(SHUFFLED)) == Numbers({61, 61, 61, 61}));
+    json = R"({"version": 1, "exprs": [
+        {"window": {"function": "count", "args": [], "clauses": []}}, {"apply": ["*", [0, 0]]}]})";
+    OK(windrow_plan_from_json(&SCHEMA, &json, 1, nullptr, &sums));
+    CHECK(evaluate(sums, batch_of(SHUFFLED)) == Numbers({16, 16, 16, 16}));
+    windrow_plan_free(sums);
 }
 
 void refused_plans() {

@@ -15,7 +15,7 @@ pub use op::Op;
 use super::arg::Reference;
 use super::{Arg, Column, Error, ErrorKind, Window};
 
-/// Planning, printing and dropping an expression recurse once for each level.
+/// Printing and dropping an expression recurse once for each level.
 pub(crate) const MAX_EXPR_DEPTH: usize = 256;
 
 /// A value for each row, computed from columns, literals and windows. Needs the feature `expr`.
@@ -151,18 +151,37 @@ impl Expr {
         })
     }
 
-    /// The distinct windows in some expressions, with the inner ones first.
-    pub(crate) fn windows_in(exprs: &[Self]) -> Vec<Window> {
-        fn visit(expr: &Expr, seen: &mut HashSet<usize>, found: &mut Vec<Window>) {
-            if expr.has_window() && seen.insert(expr.address()) {
-                expr.kind().children().into_iter().for_each(|child| visit(child, seen, found));
-                found.extend(expr.get_window().cloned());
+    /// Its distinct subexpressions and itself, each after its operands, but none inside one that
+    /// `is_done`. A walk in this order needs no deep recursion.
+    pub(crate) fn post_order(&self, is_done: &dyn Fn(&Self) -> bool) -> Vec<&Self> {
+        let mut seen = HashSet::new();
+        let mut order = Vec::new();
+        let mut pending = vec![(self, false)];
+        while let Some((expr, are_operands_done)) = pending.pop() {
+            if are_operands_done {
+                order.push(expr);
+            } else if !is_done(expr) && seen.insert(expr.address()) {
+                pending.push((expr, true));
+                pending
+                    .extend(expr.kind().children().into_iter().rev().map(|child| (child, false)));
             }
         }
+        order
+    }
+
+    /// The windows in some expressions, with the inner ones first. Clones count once.
+    pub(crate) fn windows_in(exprs: &[Self]) -> Vec<Window> {
         let mut seen = HashSet::new();
-        let mut found = Vec::new();
-        exprs.iter().for_each(|expr| visit(expr, &mut seen, &mut found));
-        found
+        let mut windows = Vec::new();
+        for root in exprs {
+            for expr in
+                root.post_order(&|expr| !expr.has_window() || seen.contains(&expr.address()))
+            {
+                seen.insert(expr.address());
+                windows.extend(expr.get_window().cloned());
+            }
+        }
+        windows
     }
 
     #[cfg(feature = "sql")]

@@ -65,14 +65,13 @@ pub(super) struct WriteExprs {
 impl WriteExprs {
     /// Adds an expression after its operands, and gives its position.
     pub fn add(&mut self, expr: &Expr) -> Result<usize, String> {
-        let position = match self.position_by_address.get(&expr.address()) {
-            Some(&position) => position,
-            None => {
-                let entry = self.encode(expr.kind())?;
-                self.position_by_address.insert(expr.address(), self.table.len());
-                self.push(entry)
-            }
-        };
+        for part in expr.post_order(&|part| self.position_by_address.contains_key(&part.address()))
+        {
+            let entry = self.encode(part.kind())?;
+            let position = self.push(entry);
+            self.position_by_address.insert(part.address(), position);
+        }
+        let position = self.position_by_address[&expr.address()];
         Ok(match &expr.alias {
             Some(alias) => self.push(Entry::Alias(position, alias.to_string())),
             None => position,

@@ -90,6 +90,7 @@ fn windows_build_on_each_other() {
         assert_refused(&format!("sum(x) OVER {over} {named}"), place, cause);
     }
     assert_refused("rank() OVER w WINDOW w AS (), W AS ()", "W", "defined twice");
+    assert_refused("rank() OVER w WINDOW w AS (ORDER BY rank() OVER w)", "w", "not defined");
     assert_refused("rank() OVER w WINDOW w AS (w)", "w", "not defined");
     assert_refused("rank() OVER w WINDOW w AS (v), v AS (w)", "v", "not defined");
     assert_refused("rank() OVER () WINDOW unused AS (ORDER BY y)", "y", "no column `y`");

@@ -9,7 +9,7 @@ fn each_limit_is_reached_but_not_passed() {
     fn list(count: usize, item: fn(usize) -> String) -> String {
         (0..count).map(item).collect::<Vec<_>>().join(",")
     }
-    let cases: [(usize, Text); 6] = [
+    let cases: [(usize, Text); 11] = [
         (1 << 20, |n| format!("SELECT x FROM 'f'{}", " ".repeat(n - 17))),
         (4096, |n| format!("SELECT {} FROM 'f'", list(n, |_| "x".into()))),
         (4096, |n| {
@@ -17,13 +17,35 @@ fn each_limit_is_reached_but_not_passed() {
             format!("SELECT x FROM 'f' WINDOW w0 AS (ORDER BY t), {chain}")
         }),
         (64, |n| format!("SELECT rank() OVER (ORDER BY {}) FROM 'f'", list(n, |_| "t".into()))),
-        (32, |n| format!("SELECT sum({}x{}) OVER () FROM 'f'", "(".repeat(n), ")".repeat(n))),
+        (64, |n| format!("SELECT {}x{} FROM 'f'", "(".repeat(n), ")".repeat(n))),
+        (64, |n| {
+            format!("SELECT {}x{} FROM 'f'", "rank() OVER (ORDER BY ".repeat(n), ")".repeat(n))
+        }),
+        (64, |n| format!("SELECT {}b FROM 'f'", "NOT ".repeat(n))),
+        (256, |n| format!("SELECT x{} FROM 'f'", " + x".repeat(n - 1))),
+        (4096, |n| format!("SELECT CASE {}END FROM 'f'", "WHEN b THEN 1 ".repeat(n))),
+        (8192, |n| format!("SELECT TRUE{} FROM 'f'", " OR any(b) OVER ()".repeat(n))),
         (76, |n| format!("SELECT sum({}) OVER () FROM 'f'", "9".repeat(n))),
     ];
     for (limit, text) in cases {
-        Query::parse(&text(limit)).unwrap().bind(&schema()).unwrap();
+        Query::parse(&text(limit)).unwrap().prepare(&schema()).unwrap();
         let error = Query::parse(&text(limit + 1)).unwrap_err().to_string();
         assert!(error.contains("limit") && error.contains(&limit.to_string()), "{error}");
+    }
+}
+
+#[test]
+fn items_and_named_windows_that_build_on_one_another_have_the_same_limit() {
+    let items =
+        |count| String::from_iter((0..count).map(|at| format!(", i{at} AND i{at} AS i{}", at + 1)));
+    let text = |count| format!("SELECT b AS i0{} FROM 'f' QUALIFY i{count}", items(count));
+    Query::parse(&text(100)).unwrap().prepare(&schema()).unwrap();
+    let windows = (0..1000).map(|at| format!(", w{} AS (ORDER BY rank() OVER w{at})", at + 1));
+    let by_windows =
+        format!("SELECT rank() OVER w1000 FROM 'f' WINDOW w0 AS (){}", String::from_iter(windows));
+    for (text, limit) in [(text(1000), "limit of 256"), (by_windows, "limit of 64")] {
+        let error = Query::parse(&text).unwrap().prepare(&schema()).unwrap_err();
+        assert!(error.message().contains(limit), "{error}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tests of the parser, through its public items.
 
 mod calls;
+mod expressions;
 mod limits;
 mod literals;
 mod queries;

@@ -18,6 +18,9 @@ fn each_comparison_gives_its_ranks() {
         ("< 0", &[]),
         ("<= 2", &[1, 2]),
         ("<= 0", &[]),
+        ("> 2", &[3, 4, 5, 6]),
+        ("BETWEEN 2 AND 3", &[2, 3]),
+        (">= 2 AND 4 > place", &[2, 3]),
         ("<= 99999999999999999999", &[1, 2, 3, 4]),
     ] {
         let qualify = bind(&format!("{START} qualify PLACE {condition}")).unwrap().qualify.unwrap();
@@ -67,18 +70,16 @@ fn both_clauses_are_optional() {
 }
 
 #[test]
-fn other_conditions_are_refused() {
+fn bind_refuses_what_windows_and_a_rank_filter_cannot_say() {
     for (clauses, place, cause) in [
-        ("QUALIFY place > 1", ">", "`=`, `<` or `<=`"),
-        ("QUALIFY place = 1.5", "1.5", "a whole number"),
-        ("QUALIFY place = -1", "-", "a whole number"),
-        ("QUALIFY place = x", "x", "a whole number"),
-        ("QUALIFY total = 1", "total", "not sum"),
-        ("QUALIFY ntile(2) OVER () = 1", "ntile(2) OVER ()", "not ntile"),
-        ("QUALIFY x = 1", "x", "no window's result"),
+        ("QUALIFY place = 1.5", "place = 1.5", "`prepare`"),
+        ("QUALIFY place = 1 OR x = 1", "place = 1 OR x = 1", "`prepare`"),
+        ("QUALIFY place = 1 AND total = 1", "place = 1 AND total = 1", "`prepare`"),
+        ("QUALIFY ntile(2) OVER () = 1", "ntile(2) OVER () = 1", "`prepare`"),
+        ("WHERE x = 1", "x = 1", "`prepare`"),
         ("QUALIFY rank() OVER w = 1", "w", "not defined"),
         ("QUALIFY rank() OVER (ORDER BY y) = 1", "y", "no column"),
-        ("QUALIFY place = 1 AND place = 2", "AND", ""),
+        ("QUALIFY place = 1 WHERE x = 1", "WHERE", "in that order"),
         ("QUALIFY place = 1 QUALIFY place = 2", "QUALIFY", "once each"),
         ("LIMIT 1 QUALIFY place = 1", "QUALIFY", "in that order"),
         ("LIMIT 1 OFFSET 1", "OFFSET", ""),
@@ -88,6 +89,8 @@ fn other_conditions_are_refused() {
         let text = format!("{START} {clauses}");
         assert_points_at(&text, &bind(&text).expect_err(&text), place, cause);
     }
+    let text = "SELECT rank() OVER () + 1 FROM 'f'";
+    assert_points_at(text, &bind(text).unwrap_err(), "rank() OVER () + 1", "`prepare`");
     for items in ["rank() OVER () AS x", "rank() OVER () AS r, row_number() OVER () AS r"] {
         let name = &items[items.len() - 1..];
         let text = format!("SELECT {items} FROM 'f' QUALIFY {name} = 1");

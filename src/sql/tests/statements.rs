@@ -37,6 +37,13 @@ fn usage_is_the_most_demanding_one() {
         ("max_by(x, t) OVER ()", vec![(t, Order), (x, Value)]),
         ("sum(x) OVER (), min(x) OVER ()", vec![(x, Computation)]),
         ("count(*) OVER (w RANGE 1 PRECEDING)", vec![(g, Value), (t, Computation)]),
+        ("sum(lag(x) OVER ()) OVER ()", vec![(x, Computation)]),
+        (
+            "count(g = '007' OR x = 7 OR t < '2025') OVER ()",
+            vec![(g, Value), (t, Order), (x, Computation)],
+        ),
+        ("count(x = max(t) OVER ()) OVER ()", vec![(t, Order), (x, Order)]),
+        ("lag(CASE WHEN b THEN g END) OVER ()", vec![(g, Value), (b, Computation)]),
         ("count(*) OVER (w ROWS x PRECEDING)", vec![(g, Value), (t, Order), (x, Computation)]),
     ] {
         let text = format!("SELECT {items} FROM 'f' WINDOW w AS (PARTITION BY g ORDER BY t)");
@@ -48,24 +55,18 @@ fn usage_is_the_most_demanding_one() {
 #[test]
 fn the_rest_of_sql_is_sent_to_the_adapter() {
     for (text, place) in [
-        ("SELECT x FROM 'f' WHERE x > 1", "WHERE"),
+        ("SELECT x FROM 'f' WHERE x > 1 GROUP BY x", "GROUP"),
         ("SELECT x FROM 'f' JOIN 'g' USING (x)", "JOIN"),
         ("SELECT x FROM 'f' a LEFT JOIN 'g' b", "a"),
         ("SELECT x FROM 'f', 'g'", ","),
         ("SELECT x FROM 'f' WINDOW w AS () ORDER BY x", "ORDER"),
         ("SELECT x FROM (SELECT 1)", "("),
         ("WITH a AS (SELECT 1) SELECT x FROM a", "WITH"),
-        ("SELECT x + 1 FROM 'f'", "+"),
         ("SELECT a.x FROM 'f' a", "."),
-        ("SELECT 1 FROM 'f'", "1"),
-        ("SELECT x IS NULL FROM 'f'", "IS"),
-        ("SELECT abs(x) FROM 'f'", "abs"),
+        ("SELECT g || g FROM 'f'", "||"),
+        ("SELECT x FROM 'f' WHERE g NOT LIKE 'a%'", "LIKE"),
+        ("SELECT x FROM 'f' WHERE x IN (SELECT 1)", "SELECT"),
         ("SELECT sum(x) FROM 'f'", "FROM"),
-        ("SELECT sum(x * 2) OVER () FROM 'f'", "*"),
-        ("SELECT sum(-x) OVER () FROM 'f'", "-"),
-        ("SELECT sum(CASE WHEN b THEN 1 END) OVER () FROM 'f'", "CASE"),
-        ("SELECT sum(x) OVER () / 2 FROM 'f'", "/"),
-        ("SELECT sum(x) FILTER (WHERE x > 1) OVER () FROM 'f'", ">"),
         ("SELECT rank() OVER (ORDER BY lower(g)) FROM 'f'", "lower"),
     ] {
         assert_points_at(text, &Query::parse(text).unwrap_err(), place, "DataFusion adapter");
@@ -110,5 +111,27 @@ fn a_star_excludes_and_replaces_columns() {
         ("* REPLACE (t)", ")", "expected AS"),
     ] {
         assert_points_at(&text(items), &bind(items).unwrap_err(), place, cause);
+    }
+}
+
+#[test]
+fn a_name_means_a_column_before_an_earlier_item() {
+    let text = "SELECT x + 1 AS x, x * 2 AS y, t AS time, y - time FROM 'f'";
+    let statement = Query::parse(text).unwrap().prepare(&schema()).unwrap();
+    assert_eq!(
+        Vec::from_iter(statement.exprs.iter().map(ToString::to_string)),
+        ["x + 1", "x * 2", "(x * 2) - t"]
+    );
+    for (text, place, cause) in [
+        ("SELECT y + 1, x AS y FROM 'f'", "y", "no column `y`"),
+        ("SELECT rank() OVER () AS r FROM 'f' WHERE r = 1", "r = 1", "QUALIFY"),
+        ("SELECT x + 1 AS x FROM 'f' QUALIFY x > 1", "x", "several"),
+    ] {
+        assert_points_at(
+            text,
+            &Query::parse(text).unwrap().prepare(&schema()).unwrap_err(),
+            place,
+            cause,
+        );
     }
 }
