@@ -10,7 +10,7 @@ use super::counter::{CountScratch, FrameCounter};
 use super::kernel::{FillBlock, Kernel, Layout, Output};
 use super::reduce::fold_partitions;
 use crate::columns::output::Writer;
-use crate::frames::{Block, Motion};
+use crate::frames::{Block, BlockFrames, Motion};
 use crate::kernels::fold::{DisjointSparseTable, Fold, FoldInput, ForwardFolder, LazySegmentTree};
 use crate::kernels::run::Run;
 use crate::kernels::strategy::{
@@ -47,6 +47,20 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
         writer: &mut Writer,
     ) -> Result<()>;
 
+    /// Writes the results of a block, which has a state for each row. An aggregate whose results
+    /// depend on where its frames lie has this in place of [`Self::write`].
+    #[inline(always)]
+    fn write_block(
+        &self,
+        context: EvalContext,
+        _frames: &mut BlockFrames,
+        states: &[Self::State],
+        counts: Option<&[u64]>,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        self.write(context, states, counts, writer)
+    }
+
     fn count_policy(&self) -> CountPolicy {
         CountPolicy::Never
     }
@@ -61,8 +75,14 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
     }
 
     /// For a state that refers to rows by number, and so can't outlive them: the rows that a stream
-    /// retains instead of carrying the state.
-    fn retained_rows(&self, _state: &Self::State) -> Option<Vec<Range<usize>>> {
+    /// retains of the evicted `history`, instead of carrying its `total`. There is a total only if
+    /// frames start unbounded.
+    fn retain_rows(
+        &mut self,
+        _context: EvalContext,
+        _history: Range<usize>,
+        _total: Option<&Self::State>,
+    ) -> Option<Vec<Range<usize>>> {
         None
     }
 
@@ -282,10 +302,11 @@ impl<A: FoldAggregate> FoldKernel<A> {
         &self,
         context: EvalContext,
         task: &mut FoldTask<F>,
-        rows: Range<usize>,
-        block: &Block,
+        frames: &mut BlockFrames,
         writer: &mut Writer,
     ) -> Result<()> {
+        let rows = frames.rows();
+        let block = frames.compact();
         let FoldTask { column, folder, states, more_states, count_scratch, .. } = task;
         let fold = &column.fold;
         let states = scratch_slice(states, block.frame_count(), fold.identity());
@@ -307,7 +328,8 @@ impl<A: FoldAggregate> FoldKernel<A> {
         let needs_counts = self.aggregate.count_policy().needs_counts(context);
         let counts =
             needs_counts.then(|| self.carry.counter.count(context, &rows, block, count_scratch));
-        self.aggregate.write(context, block.spread(states, more_states), counts, writer)
+        let states = block.spread(states, more_states);
+        self.aggregate.write_block(context, frames, states, counts, writer)
     }
 }
 
@@ -385,13 +407,12 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
             stripes: self.aggregate.anchored_stripes(context),
         };
         let may_stripe = !context.frames.starts_unbounded();
-        Box::new(move |block, writer| {
-            let rows = block.rows();
-            let block = block.compact();
+        Box::new(move |frames, writer| {
+            let block = frames.compact();
             if const { A::HAS_ANCHORED_STRIPES } && may_stripe && !block.runs().is_empty() {
                 self.write_runs(context, &mut task, block.runs(), writer)
             } else {
-                self.write_block(context, &mut task, rows, block, writer)
+                self.write_block(context, &mut task, frames, writer)
             }
         })
     }
@@ -426,9 +447,9 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
 
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
         self.tree.clear();
-        self.carry.counter.evict(context, history);
+        self.carry.counter.evict(context, history.clone());
         let summary = self.summary.take();
-        let retained_rows = summary.as_ref().and_then(|state| self.aggregate.retained_rows(state));
+        let retained_rows = self.aggregate.retain_rows(context, history, summary.as_ref());
         self.carry.state = summary.filter(|_| retained_rows.is_none());
         retained_rows.unwrap_or_default()
     }

@@ -13,7 +13,7 @@ use crate::columns::decode::{Read, as_numbers};
 use crate::columns::number::{Number, values_of, with_number};
 use crate::kernels::bitmap::Mask;
 use crate::keys::comparable::as_keys;
-use crate::spec::{self, Function, Operand, Options, Result, Source};
+use crate::spec::{self, CheckedCall, Function, Operand, Options, Result, Source};
 
 #[derive(Clone, PartialEq)]
 pub enum Form {
@@ -46,9 +46,17 @@ struct Input {
     stored: ColumnBuffer,
 }
 
+/// The rows that pass one condition, whatever the others say.
+struct Subset {
+    operand: Operand,
+    condition: Condition,
+    rows: Mask,
+}
+
 pub struct Inputs {
     inputs: Vec<Input>,
     conditions: Vec<(Operand, Condition)>,
+    subsets: Vec<Subset>,
     /// The columns and literals whose NaNs are read as null. Set it before any input is added.
     pub nan_as_null: Vec<Source>,
     /// The rows that pass the filter and all other conditions, and have every required input.
@@ -68,6 +76,7 @@ impl Inputs {
         let mut inputs = Self {
             inputs: Vec::new(),
             conditions: Vec::new(),
+            subsets: Vec::new(),
             nan_as_null: Vec::new(),
             mask: Mask::default(),
         };
@@ -80,6 +89,23 @@ impl Inputs {
     /// Masks out the rows whose `operand` fails `condition`.
     pub fn require_where(&mut self, operand: &Operand, condition: Condition) {
         self.conditions.push((operand.clone(), condition));
+    }
+
+    /// Records the rows whose `operand` passes `condition`, and masks out none. Returns the index
+    /// for [`Self::subset`].
+    pub fn add_subset(&mut self, operand: &Operand, condition: Condition) -> usize {
+        self.subsets.push(Subset { operand: operand.clone(), condition, rows: Mask::default() });
+        self.subsets.len() - 1
+    }
+
+    /// Records the rows that pass a call's FILTER, for a function to which a null row is still a
+    /// row.
+    pub fn add_filter_subset(&mut self, call: &CheckedCall) -> Option<usize> {
+        call.filter.as_ref().map(|filter| self.add_subset(filter, conditions::is_true))
+    }
+
+    pub fn subset(&self, index: usize) -> &Mask {
+        &self.subsets[index].rows
     }
 
     /// Converts all inputs so far, which must be numbers, to Float64 as they arrive. A decimal's
@@ -188,10 +214,10 @@ impl Inputs {
                 );
             }
         }
-        self.mask.append(
-            skipped.filter(|nulls| nulls.null_count() > 0).map(|nulls| nulls.inner().into()),
-            rows,
-        );
+        append_rows(&mut self.mask, skipped, rows);
+        for subset in &mut self.subsets {
+            append_rows(&mut subset.rows, (subset.condition)(&read(&subset.operand)?), rows);
+        }
         Ok(())
     }
 
@@ -201,6 +227,7 @@ impl Inputs {
 
     pub fn keep(&mut self, ranges: &[Range<usize>]) -> Result<()> {
         self.mask.keep(ranges);
+        self.subsets.iter_mut().for_each(|subset| subset.rows.keep(ranges));
         let mut per_row = self
             .inputs
             .iter_mut()
@@ -218,8 +245,15 @@ impl Inputs {
     }
 
     pub fn bytes(&self) -> usize {
-        self.mask.bytes() + self.inputs.iter().map(|input| input.stored.bytes()).sum::<usize>()
+        self.mask.bytes()
+            + self.subsets.iter().map(|subset| subset.rows.bytes()).sum::<usize>()
+            + self.inputs.iter().map(|input| input.stored.bytes()).sum::<usize>()
     }
+}
+
+fn append_rows(mask: &mut Mask, passing: Option<NullBuffer>, rows: usize) {
+    let passing = passing.filter(|nulls| nulls.null_count() > 0);
+    mask.append(passing.map(|nulls| nulls.inner().into()), rows);
 }
 
 fn convert(array: ArrayRef, form: &Form, options: &Options) -> Result<ArrayRef> {

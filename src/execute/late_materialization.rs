@@ -68,7 +68,7 @@ pub fn argument_form(call: &CheckedCall, position: usize) -> ArgumentForm {
 /// Whether the call's result is one of the values of its first argument.
 fn gives_value(call: &CheckedCall) -> bool {
     let returns = call.function().map(|function| function.signature().returns);
-    returns == Some(Returns::Value) && !call.has_fraction_list()
+    returns == Some(Returns::Value) && !call.lists_results()
 }
 
 /// Rewrites the call, and adds the columns that it then reads to the table.

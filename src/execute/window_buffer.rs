@@ -6,6 +6,7 @@ use crate::columns::fit::Fit;
 use crate::eval::{self, Evaluation};
 use crate::frames::{Boundaries, FrameResolver, Frames};
 use crate::functions;
+use crate::spec::catalog::Family;
 use crate::spec::{CheckedBound, CheckedWindow, Operand, Options, Result};
 
 /// Its windows have the same keys and frame, and share each block's frames.
@@ -26,9 +27,12 @@ pub struct WindowBuffer {
 }
 
 /// Whether a window may share a buffer. One that reaches back without a bound may keep rows of its
-/// own choice in place of the evicted ones, which another would take for real.
+/// own choice in place of the evicted ones, which another would take for real. So may a
+/// time-weighted average, which needs the last value before its frame.
 pub fn can_share(window: &CheckedWindow) -> bool {
-    window.call.uses_frame() && window.frame.start != CheckedBound::Unbounded
+    window.call.uses_frame()
+        && window.frame.start != CheckedBound::Unbounded
+        && window.call.family() != Some(Family::TimeWeightedAvg)
 }
 
 impl WindowBuffer {

@@ -39,3 +39,4 @@ pub use motion::Motion;
 pub use resolver::FrameResolver;
 pub use shared_block::{BlockFrames, RankScratch};
 pub use source::{Frames, Listed};
+pub use targets::Axis;

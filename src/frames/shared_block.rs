@@ -47,17 +47,23 @@ impl<'a> BlockFrames<'a> {
         &self.compact
     }
 
-    /// The frames as index vectors whose bounds index only the rows that `mask` selects: the
-    /// non-null, unfiltered rows.
-    pub fn ranked<'b>(&'b mut self, mask: &Mask, scratch: &'b mut RankScratch) -> &'b [Piece] {
+    /// The frames as index vectors of row numbers.
+    pub fn listed(&mut self) -> &[Piece] {
         if !std::mem::replace(&mut self.has_listed, true) {
             self.frames.fill(self.rows.clone(), &mut self.listed);
         }
+        &self.listed.pieces
+    }
+
+    /// The frames as index vectors whose bounds index only the rows that `mask` selects: the
+    /// non-null, unfiltered rows.
+    pub fn ranked<'b>(&'b mut self, mask: &Mask, scratch: &'b mut RankScratch) -> &'b [Piece] {
+        let listed = self.listed();
         if mask.bitmap().is_none() {
-            return &self.listed.pieces;
+            return listed;
         }
-        scratch.pieces.resize_with(self.listed.pieces.len(), Piece::default);
-        for (ranks, rows) in scratch.pieces.iter_mut().zip(&self.listed.pieces) {
+        scratch.pieces.resize_with(listed.len(), Piece::default);
+        for (ranks, rows) in scratch.pieces.iter_mut().zip(listed) {
             for (ranks, rows) in [(&mut ranks.0, &rows.0), (&mut ranks.1, &rows.1)] {
                 ranks.clone_from(rows);
                 mask.rank_each(ranks, &mut scratch.table);

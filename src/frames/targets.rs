@@ -130,6 +130,15 @@ impl Axis {
         self.split(distance).0.is_some()
     }
 
+    /// The ticks by which an offset's calendar part moves a date or timestamp, and the remainder of
+    /// the offset, which has a fixed length. Ticks are positive toward later rows.
+    pub fn calendar_ticks(&self, value: i64, distance: Distance, side: Side) -> (i128, Distance) {
+        let (part, elapsed) = self.split(distance);
+        let key = value ^ self.flip;
+        let ticks = |part| self.calendar_move(key, part, side, false).0 - i128::from(key);
+        (part.filter(|_| self.has_months).map_or(0, ticks), elapsed)
+    }
+
     /// Splits an offset into the part that needs a calendar, if any, and a fixed-length remainder.
     fn split(&self, distance: Distance) -> (Option<CalendarPart>, Distance) {
         let Distance::Interval { months, days, nanos } = distance else { return (None, distance) };

@@ -122,6 +122,18 @@ impl StateEstimate {
                 Self { per_row: 96, ..Self::default() }
             }
             Some(Family::List | Family::Concat) => Self { per_row: 48, ..Self::default() },
+            // As for a distinct list, and each value's list of occurrences.
+            Some(Family::Histogram) => Self { per_row: 160, ..Self::default() },
+            // As for a plain list, and a tournament tree that grows by doubling.
+            Some(Family::TopValues(_)) => Self { per_row: 128, ..Self::default() },
+            // Each row's anchors, and the items of a radix sort with their copy.
+            Some(Family::Fill) if call.measures_own_key() => {
+                return Self { per_row: 64, ..Self::default() };
+            }
+            // As for a distinct count, and a table of logarithms that grows by doubling.
+            Some(Family::Entropy) => Self::counting(32, 64),
+            // As for the plain mode, and the ranks of the call's own order.
+            Some(Family::Mode) if !call.order_by.is_empty() => Self::counting(56, 128),
             // A row and a code for each item. A hash table entry, a count and a sum for each value.
             Some(Family::Count) if call.distinct => Self::counting(8, 64),
             _ if call.distinct => Self::counting(8, 256),
@@ -153,7 +165,14 @@ impl StateEstimate {
                 | Family::Bivariate(_)
                 | Family::Regression(_)
                 | Family::HigherMoment(_)
-                | Family::Ewm(_),
+                | Family::Ewm(_)
+                | Family::RowsSince(_)
+                | Family::LinearAvg
+                | Family::MaxDrawdown
+                | Family::EwmSum
+                | Family::TimeWeightedAvg
+                | Family::GeometricMean
+                | Family::CompensatedSum(_),
             )
             | None => return Self::of_fold(motion, fold_state_bytes),
         };
@@ -163,7 +182,15 @@ impl StateEstimate {
             Motion::Drifting => Self { per_row: state.per_row + 8, ..state },
             // All of a task's frames are answered at once, from a sort of those frames.
             Motion::Scattered => {
-                Self { per_row: state.per_row + 16, per_task_row: 48 + 24 * fractions, ..state }
+                // DISTINCT quantiles are answered out of order, and then copied into order.
+                let is_reordered =
+                    call.distinct && matches!(call.family(), Some(Family::Quantile(_)));
+                let per_answer = if is_reordered { 72 } else { 24 };
+                Self {
+                    per_row: state.per_row + 16,
+                    per_task_row: 48 + per_answer * fractions,
+                    ..state
+                }
             }
         }
     }
@@ -187,12 +214,19 @@ impl StateEstimate {
 fn fold_state_bytes(call: &CheckedCall) -> usize {
     let is_narrow = call.args.iter().all(|arg| is_narrow(&arg.data_type));
     match call.family() {
-        Some(Family::Extreme(_) | Family::ExtremeBy(_) | Family::Bitwise(_) | Family::Product) => {
-            16
-        }
+        Some(
+            Family::Extreme(_)
+            | Family::ExtremeBy(_)
+            | Family::Bitwise(_)
+            | Family::Product
+            | Family::GeometricMean
+            | Family::RowsSince(_),
+        ) => 16,
         Some(Family::Sum(_) | Family::Ratio(_)) if is_narrow => 16,
-        Some(Family::Sum(_) | Family::Ratio(_)) => 64,
-        Some(Family::Spread(_) | Family::WeightedAvg) | None => 64,
+        Some(Family::MaxDrawdown | Family::EwmSum | Family::TimeWeightedAvg) => 24,
+        Some(Family::CompensatedSum(_)) if is_narrow => 32,
+        Some(Family::Sum(_) | Family::Ratio(_) | Family::CompensatedSum(_)) => 64,
+        Some(Family::Spread(_) | Family::WeightedAvg | Family::LinearAvg) | None => 64,
         Some(
             Family::Bivariate(_) | Family::Regression(_) | Family::HigherMoment(_) | Family::Ewm(_),
         ) => 144,
@@ -209,7 +243,10 @@ fn fold_state_bytes(call: &CheckedCall) -> usize {
             | Family::Concat
             | Family::Quantile(_)
             | Family::Mode
-            | Family::Mad,
+            | Family::Mad
+            | Family::TopValues(_)
+            | Family::Entropy
+            | Family::Histogram,
         ) => 0,
     }
 }

@@ -26,15 +26,15 @@ mod series;
 mod whole_partition;
 
 pub use aggregate::custom::Aggregate;
-use aggregate::min_max::{self, best_row, lanewise};
+use aggregate::min_max::{self, best_row, lanewise, rows_since};
 use aggregate::moments::{bivariate, skew_kurtosis, variance, weighted_avg};
 use aggregate::sum::{intervals, sum_avg};
-use aggregate::{count, custom, ewm, product};
+use aggregate::{count, custom, ewm, linear_avg, max_drawdown, product, time_weighted};
 use arrow_schema::DataType;
 pub use estimate::{Cardinality, KernelEstimate, VARYING_VALUE_BYTES};
-use holistic::{distinct, fractions, lists, mode, quantile};
+use holistic::{distinct, entropy, fractions, histogram, lists, mode, quantile, top_values};
 use navigation::{offset, value};
-use order_stats::{mad, picks, places};
+use order_stats::{mad, ordered_mode, picks, places};
 use series::{change, fill, ratio, runs};
 pub use whole_partition::{
     NeedsPartitionSize, Shortcut, holds_whole_partition, shortcut, waits_for_partition_end,
@@ -42,12 +42,12 @@ pub use whole_partition::{
 
 use crate::eval::{Amended, Evaluation, Inputs, MinCount, conditions};
 use crate::spec::catalog::Family;
-use crate::spec::{Callee, CheckedCall, CheckedWindow, Options, Result};
+use crate::spec::{Callee, CheckedCall, CheckedFrame, CheckedWindow, Options, Result};
 
 /// Builds the evaluation of a window's call, for rows sorted in the window's order.
 pub fn for_window(window: &CheckedWindow, options: &Options) -> Result<Evaluation> {
     whole_partition::selection(window, options)?
-        .map_or_else(|| evaluation(&window.call, options), Ok)
+        .map_or_else(|| general(&window.call, Some(&window.frame), options), Ok)
 }
 
 /// Builds the evaluation of a call whose [`Shortcut`] is a fold, for [`Evaluation::reduce`].
@@ -55,8 +55,17 @@ pub fn for_reduction(call: &CheckedCall, options: &Options) -> Result<Evaluation
     whole_partition::count_as_fold(call, options).map_or_else(|| evaluation(call, options), Ok)
 }
 
-/// Builds the general evaluation of a call, which works for any frames.
+/// Builds the evaluation of a call over any row ranges.
 pub fn evaluation(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
+    general(call, None, options)
+}
+
+/// Builds the evaluation that takes no shortcut. `frame` is the clause that its frames come from.
+fn general(
+    call: &CheckedCall,
+    frame: Option<&CheckedFrame>,
+    options: &Options,
+) -> Result<Evaluation> {
     let mut declared = Inputs::new(call.filter.clone());
     if call.nan_as_null {
         let keys = call.order_by.iter().map(|key| &key.operand);
@@ -65,7 +74,7 @@ pub fn evaluation(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
     let inputs = &mut declared;
     let kernel = match &call.callee {
         Callee::Custom(aggregate) => custom::kernel(aggregate, call, options, inputs)?,
-        Callee::BuiltIn(function) => match function.signature().kernel {
+        Callee::BuiltIn(function) => match call.family().expect("a built-in has a family") {
             Family::Ranking(member) if !call.order_by.is_empty() => {
                 places::kernel(member, *function, call, inputs)?
             }
@@ -104,17 +113,29 @@ pub fn evaluation(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
                 bivariate::regression_kernel(member, call, options, inputs)
             }
             Family::HigherMoment(member) => skew_kurtosis::kernel(member, call, options, inputs),
-            Family::Product => product::kernel(call, options, inputs),
+            Family::Product | Family::GeometricMean => product::kernel(call, options, inputs),
             Family::WeightedAvg => weighted_avg::kernel(call, options, inputs),
             Family::Ewm(member) => ewm::kernel(member, call, options, inputs),
             Family::Quantile(member) if fractions::is_needed(member, call) => {
                 fractions::kernel(member, call, inputs)?
             }
             Family::Quantile(member) => quantile::kernel(member, call, inputs)?,
+            Family::Mode if !call.order_by.is_empty() => ordered_mode::kernel(call, inputs),
             Family::Mode => mode::kernel(call, inputs),
             Family::List => lists::kernel(call, options, inputs),
             Family::Concat => lists::text_kernel(call, options, inputs),
             Family::Mad => mad::kernel(call, inputs),
+            Family::RowsSince(extreme) => rows_since::kernel(extreme, call, options, inputs),
+            Family::TopValues(extreme) => top_values::kernel(extreme, call, inputs)?,
+            Family::LinearAvg => linear_avg::kernel(call, options, inputs),
+            Family::MaxDrawdown => max_drawdown::kernel(call, options, inputs),
+            Family::EwmSum => ewm::sum::kernel(call, options, inputs),
+            Family::TimeWeightedAvg => time_weighted::kernel(call, frame, options, inputs)?,
+            Family::Entropy => entropy::kernel(call, inputs),
+            Family::Histogram => histogram::kernel(call, options, inputs),
+            Family::CompensatedSum(member) => {
+                sum_avg::compensated_kernel(member, call, options, inputs)
+            }
         },
     };
     let kernel = match call.min_count {

@@ -9,7 +9,7 @@ use crate::eval::{EvalContext, FillBlock, Inputs, IntegerArg, Kernel};
 use crate::kernels::run::count_up;
 use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Ranking;
-use crate::spec::{CheckedCall, Error, Function, Result};
+use crate::spec::{CheckedCall, Error, Function, RankTies, Result};
 
 pub fn kernel(
     member: Ranking,
@@ -19,11 +19,12 @@ pub fn kernel(
 ) -> Result<Box<dyn Kernel>> {
     let buckets =
         call.args.first().map(|buckets| inputs.add_counts(buckets, function)).transpose()?;
-    Ok(Box::new(RankKernel { member, buckets, evicted: Evicted::default() }))
+    Ok(Box::new(RankKernel { member, ties: call.ties, buckets, evicted: Evicted::default() }))
 }
 
 struct RankKernel {
     member: Ranking,
+    ties: RankTies,
     buckets: Option<IntegerArg>,
     evicted: Evicted,
 }
@@ -60,6 +61,10 @@ impl RankKernel {
             partitions.segment_ends(rows.clone(), ends);
         }
         match self.member {
+            Ranking::Rank if self.ties == RankTies::Max => {
+                peers.segment_ends(rows.clone(), places);
+                places.iter_mut().for_each(|end| *end -= 1);
+            }
             Ranking::Rank | Ranking::PercentRank => peers.segment_starts(rows.clone(), places),
             Ranking::CumeDist => peers.segment_ends(rows.clone(), places),
             Ranking::DenseRank => peers.ranks(rows.start + 1..rows.end + 1, places),
@@ -98,6 +103,31 @@ impl RankKernel {
         );
     }
 
+    /// Writes the mean of the row numbers in each row's peer group.
+    fn write_average_ranks(
+        &self,
+        context: EvalContext,
+        rows: Range<usize>,
+        edges: &mut Edges,
+        writer: &mut Writer,
+    ) {
+        let Edges { starts, ends: peer_ends, places: peer_starts } = edges;
+        let boundaries = context.frames.boundaries;
+        boundaries.partitions.segment_starts(rows.clone(), starts);
+        boundaries.peers.segment_starts(rows.clone(), peer_starts);
+        boundaries.peers.segment_ends(rows.clone(), peer_ends);
+        let continuing = context.continuing(&rows);
+        for (places, evicted) in [(0..continuing, self.evicted.rows), (continuing..rows.len(), 0)] {
+            let base = evicted as f64 + 0.5;
+            let peers = peer_starts[places.clone()].iter().zip(&peer_ends[places.clone()]);
+            let ranks = peers.zip(&starts[places]).map(move |((first, end), start)| {
+                f64::from((first - start) as i32) + f64::from((end - first) as i32) * 0.5 + base
+            });
+            let values = &mut *writer.values;
+            vectorized!(values.extend(ranks));
+        }
+    }
+
     fn write_ranks(
         &self,
         context: EvalContext,
@@ -107,6 +137,8 @@ impl RankKernel {
     ) -> Result<()> {
         let evicted = match self.member {
             Ranking::RowNumber => [self.evicted.rows; 2],
+            // These wait for their whole peer group, so none of its rows is ever evicted.
+            Ranking::Rank if self.ties != RankTies::Min => [self.evicted.rows; 2],
             Ranking::Rank => [self.evicted.rows_before_its_group, self.evicted.rows],
             Ranking::DenseRank => [self.evicted.groups; 2],
             // These wait for their whole partition, so none of its rows is ever evicted.
@@ -149,6 +181,10 @@ impl Kernel for RankKernel {
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
         let mut edges = Edges::default();
         Box::new(move |block, writer| {
+            if self.ties == RankTies::Average {
+                self.write_average_ranks(context, block.rows(), &mut edges, writer);
+                return Ok(());
+            }
             self.place(context, block.rows(), &mut edges);
             if context.call.result_type == DataType::Float64 {
                 self.write_fractions(&edges, writer);
@@ -158,8 +194,15 @@ impl Kernel for RankKernel {
         })
     }
 
-    fn first_incomplete(&self, _: EvalContext, rows: Range<usize>) -> usize {
-        if self.needs_whole_partition() { rows.start } else { rows.end }
+    fn first_incomplete(&self, context: EvalContext, rows: Range<usize>) -> usize {
+        let boundaries = context.frames.boundaries;
+        match self.ties {
+            _ if self.needs_whole_partition() => rows.start,
+            RankTies::Min => rows.end,
+            RankTies::Average | RankTies::Max => {
+                boundaries.peers.last_one(boundaries.len() - 1).max(rows.start).min(rows.end)
+            }
+        }
     }
 
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {

@@ -105,8 +105,8 @@ impl Call {
         self
     }
 
-    /// `DISTINCT`: counts equal values once. For `count`, `sum`, `avg`, the lists and `string_agg`,
-    /// and allowed where it changes nothing, as on `max`.
+    /// `DISTINCT`: counts equal values once. For `count`, `sum`, `avg`, the quantiles, `mode`, the
+    /// lists and `string_agg`, and allowed where it changes nothing, as on `max`.
     pub fn distinct(mut self) -> Self {
         self.distinct = true;
         self
@@ -148,7 +148,7 @@ impl Call {
     ///
     /// Lists, `string_agg` and the value functions take their frame's rows in this order. The
     /// ranks, `lag` and `lead` then use the frame too, and find the current row's position in this
-    /// order.
+    /// order. `mode` gives the first of its tied values, and `fill` interpolates along the key.
     ///
     /// ```
     /// # use windrow::{Call, Function, SortKey};
@@ -210,8 +210,8 @@ impl Call {
         self
     }
 
-    /// `ties => 'min'`, `'average'` or `'max'`: the rank that tied rows share, for a `rank` with
-    /// its own [`order_by`](Self::order_by). An average is Float64.
+    /// `ties => 'min'`, `'average'` or `'max'`: the rank that tied rows share, for `rank`. An
+    /// average is Float64.
     pub fn ties(mut self, ties: RankTies) -> Self {
         self.ties = ties;
         self

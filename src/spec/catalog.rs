@@ -102,14 +102,16 @@ catalog! {
         .takes(&[Averageable])
         .returns(Returns::Average)
         .modifiers(Modifiers::WITH_DISTINCT);
-    /// `min(x)`, of any ordered type.
+    /// `min(x [, n])`, of any ordered type. With `n`, a list of the `n` least values.
     Min = Signature::new(&["min"], Family::Extreme(Extreme::Least))
-        .takes(&[Ordered])
+        .takes(&[Ordered, Positive])
+        .optional(1)
         .returns(Returns::Value)
         .modifiers(Modifiers::IDEMPOTENT);
-    /// `max(x)`, of any ordered type.
+    /// `max(x [, n])`, of any ordered type. With `n`, a list of the `n` greatest values.
     Max = Signature::new(&["max"], Family::Extreme(Extreme::Greatest))
-        .takes(&[Ordered])
+        .takes(&[Ordered, Positive])
+        .optional(1)
         .returns(Returns::Value)
         .modifiers(Modifiers::IDEMPOTENT);
     /// `min_by(x, key)`: `x` in the first row that has the least key.
@@ -194,26 +196,30 @@ catalog! {
     /// `median(x)`: `quantile_cont(x, 0.5)`.
     Median = Signature::new(&["median", "approx_median"], Family::Quantile(Quantile::Continuous))
         .takes(&[Averageable])
-        .returns(Returns::Interpolated);
+        .returns(Returns::Interpolated)
+        .modifiers(Modifiers::WITH_DISTINCT);
     /// `quantile_cont(x, q)`: the `q` quantile, interpolated between two values.
     QuantileCont = Signature::new(
         &["quantile_cont", "percentile", "percentile_cont"],
         Family::Quantile(Quantile::Continuous),
     )
         .takes(&[Averageable, Fraction])
-        .returns(Returns::Interpolated);
+        .returns(Returns::Interpolated)
+        .modifiers(Modifiers::WITH_DISTINCT);
     /// `quantile_disc(x, q)`: the value of rank ceil(q n), at least 1.
     QuantileDisc = Signature::new(
         &["quantile_disc", "percentile_disc", "quantile", "approx_percentile"],
         Family::Quantile(Quantile::Discrete),
     )
         .takes(&[Ordered, Fraction])
-        .returns(Returns::Value);
-    /// `mode(x)`: the most frequent value, and the smallest of those that tie.
+        .returns(Returns::Value)
+        .modifiers(Modifiers::WITH_DISTINCT);
+    /// `mode(x)`: the most frequent value. Of those that tie it is the smallest, or with DISTINCT
+    /// or an ORDER BY of the call's own, the first.
     Mode = Signature::new(&["mode"], Family::Mode)
         .takes(&[Ordered])
         .returns(Returns::Value)
-        .modifiers(Modifiers::IN_WINDOW_ORDER);
+        .modifiers(Modifiers::MODE);
     /// `array_agg(x)`: the frame's values as a list, nulls included.
     ArrayAgg = Signature::new(&["array_agg", "list"], Family::List)
         .takes(&[Any])
@@ -320,11 +326,12 @@ catalog! {
         .takes(&[Any])
         .returns(Returns::ListOrEmpty)
         .modifiers(Modifiers::SET);
-    /// `fill(x)`: `x`, with its nulls interpolated linearly along the order key.
+    /// `fill(x)`: `x`, with its nulls interpolated linearly along the call's own order key, or
+    /// else the window's.
     Fill = Signature::new(&["fill"], Family::Fill)
         .takes(&[Linear])
         .returns(Returns::Value)
-        .modifiers(Modifiers::ALONG_PARTITION);
+        .modifiers(Modifiers::ALONG_KEY);
     /// `ewm_avg(x)`: the exponentially weighted mean. See [`Call::alpha`](super::Call::alpha).
     EwmAvg = Signature::new(&["ewm_avg", "ewm_mean"], Family::Ewm(Ewm::Mean))
         .takes(&[Number])
@@ -386,4 +393,52 @@ catalog! {
         .takes(&[Equatable])
         .returns(Returns::Count)
         .modifiers(Modifiers::BY_POSITION);
+    /// `rows_since_max(x)`: how many of the frame's rows follow the last one with the greatest `x`.
+    RowsSinceMax = Signature::new(&["rows_since_max"], Family::RowsSince(Extreme::Greatest))
+        .takes(&[Ordered])
+        .returns(Returns::Int64)
+        .modifiers(Modifiers::IN_WINDOW_ORDER);
+    /// `rows_since_min(x)`: how many of the frame's rows follow the last one with the least `x`.
+    RowsSinceMin = Signature::new(&["rows_since_min"], Family::RowsSince(Extreme::Least))
+        .takes(&[Ordered])
+        .returns(Returns::Int64)
+        .modifiers(Modifiers::IN_WINDOW_ORDER);
+    /// `linear_avg(x)`: the mean with weights 1, 2, ... from the frame's first row to its last.
+    LinearAvg = Signature::new(&["linear_avg"], Family::LinearAvg)
+        .takes(&[Number])
+        .modifiers(Modifiers::IN_WINDOW_ORDER);
+    /// `max_drawdown(x)`: the least of `x` over the greatest `x` up to it in the frame, minus 1.
+    MaxDrawdown = Signature::new(&["max_drawdown"], Family::MaxDrawdown)
+        .takes(&[Number])
+        .modifiers(Modifiers::IN_WINDOW_ORDER);
+    /// `ewm_sum(x)`: the exponentially weighted sum. See [`Call::alpha`](super::Call::alpha).
+    EwmSum = Signature::new(&["ewm_sum"], Family::EwmSum)
+        .takes(&[Number])
+        .modifiers(Modifiers::DECAYING);
+    /// `time_weighted_avg(x)`: the mean along the order key, where each value holds until the next.
+    TimeWeightedAvg = Signature::new(&["time_weighted_avg"], Family::TimeWeightedAvg)
+        .takes(&[Number])
+        .modifiers(Modifiers::IN_WINDOW_ORDER);
+    /// `entropy(x)`: the Shannon entropy of the values' frequencies, in bits.
+    Entropy = Signature::new(&["entropy"], Family::Entropy)
+        .takes(&[Equatable]);
+    /// `histogram(x)`: a map from each distinct value, ascending, to its count.
+    Histogram = Signature::new(&["histogram"], Family::Histogram)
+        .takes(&[Equatable])
+        .returns(Returns::Histogram);
+    /// `geomean(x)`: the geometric mean.
+    Geomean = Signature::new(&["geomean", "geometric_mean"], Family::GeometricMean)
+        .takes(&[Number]);
+    /// `sem(x)`: the standard error of the mean, from the population standard deviation.
+    Sem = Signature::new(&["sem"], Family::Spread(Spread::StandardError))
+        .takes(&[Number]);
+    /// `fsum(x)`: the sum as Float64, with compensation for rounding errors.
+    Fsum = Signature::new(
+        &["fsum", "kahan_sum", "sumkahan"],
+        Family::CompensatedSum(Summation::Total),
+    )
+        .takes(&[Number]);
+    /// `favg(x)`: `fsum(x)` over the count.
+    Favg = Signature::new(&["favg"], Family::CompensatedSum(Summation::Mean))
+        .takes(&[Number]);
 }

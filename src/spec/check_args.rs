@@ -10,8 +10,8 @@ use super::check_key::comparable;
 use super::signature::Param;
 use super::types::{common_number_type, is_linear, is_text};
 use super::{
-    Error, Fraction, Function, Operand, Options, Result, Source, canonical_zone, list_items,
-    type_name,
+    Callee, Error, Fraction, Function, Operand, Options, Result, Source, canonical_zone,
+    list_items, type_name,
 };
 
 pub(super) fn check_argument(
@@ -94,6 +94,16 @@ fn check_count(count: &Operand, function: Function, options: &Options) -> Result
         check_least_count(function, value, options).map_err(Error::before_data)?;
     }
     Ok(())
+}
+
+/// The `n` of `min(x, n)` or `max(x, n)`, which has passed [`check_argument`].
+pub(super) fn list_length(callee: &Callee, n: &Operand) -> Result<usize> {
+    let literal = n.literal().map(counts).transpose()?;
+    let length = literal.and_then(|literal| literal.iter().next().flatten());
+    length.map(|length| usize::try_from(length).unwrap_or(usize::MAX)).ok_or_else(|| {
+        let cause = format!("the n of {callee} must be a literal that isn't null");
+        n.with_column(Error::invalid_window(cause))
+    })
 }
 
 /// Refuses a function's `n` or offset if it is too small.

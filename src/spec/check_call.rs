@@ -7,12 +7,16 @@ use arrow_array::Int64Array;
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, Schema};
 
-use super::catalog::{Ewm, Family, RunCount};
-use super::check_args::{check_argument, check_arity, fractions, separator, unify_default};
+use super::catalog::{Direction, Ewm, Family, RunCount};
+use super::check_args::{
+    check_argument, check_arity, fractions, list_length, separator, unify_default,
+};
 use super::check_key::{check_distance, comparable};
 use super::ranked_columns::RankedResult;
 use super::signature::{Modifiers, Param, Reads, Returns, Support};
-use super::types::{avg_type, difference_type, interpolated_type, is_linear, is_text, sum_type};
+use super::types::{
+    avg_type, difference_type, histogram_type, interpolated_type, is_linear, is_text, sum_type,
+};
 use super::{
     Call, Callee, Distance, Error, Fraction, Function, Operand, Options, OrderKey, RankTies,
     RankType, Result, Source, Tick, decimal_parts, list_items,
@@ -48,6 +52,7 @@ pub(crate) struct CheckedCall {
     pub ranked_result: Option<RankedResult>,
     half_life: Option<Operand>,
     reads: Reads,
+    family: Option<Family>,
 }
 
 /// How fast the weights of an exponentially weighted function fall.
@@ -85,12 +90,14 @@ impl CheckedCall {
             ranked_result: None,
             half_life: call.half_life.as_ref().map(|arg| arg.resolve(schema)).transpose()?,
             reads: Reads::Frame,
+            family: family_of(call),
         };
         checked.check_modifiers()?;
         checked.check_decay(call.alpha)?;
         match &call.callee {
             Callee::BuiltIn(function) => {
                 checked.check_arguments(*function, options)?;
+                checked.check_fill_key(schema)?;
                 checked.find_result(*function, options)?;
                 checked.keep_extension(schema);
             }
@@ -106,9 +113,41 @@ impl CheckedCall {
         Ok(checked)
     }
 
+    /// Whether it measures distances along the window's first order key.
     pub fn measures_distances(&self) -> bool {
         self.half_life.is_some()
-            || matches!(self.family(), Some(Family::Fill | Family::Run(RunCount::Sessions)))
+            || (self.family == Some(Family::Fill) && !self.measures_own_key())
+            || matches!(
+                self.family,
+                Some(Family::Run(RunCount::Sessions) | Family::TimeWeightedAvg)
+            )
+    }
+
+    /// Whether it measures distances along the key of its own ORDER BY.
+    pub fn measures_own_key(&self) -> bool {
+        self.family == Some(Family::Fill) && !self.order_by.is_empty()
+    }
+
+    fn check_fill_key(&self, schema: &Schema) -> Result<()> {
+        if !self.measures_own_key() {
+            return Ok(());
+        }
+        let [key] = &self.order_by[..] else {
+            let cause = format!("{} needs exactly one ORDER BY key", self.callee);
+            return Err(Error::invalid_window(cause));
+        };
+        // Ordered categories without distances of their own are a distance of 1 apart.
+        let is_ordered = |index| schema.field(index).dict_is_ordered() == Some(true);
+        if key.operand.index().is_some_and(is_ordered) && !key.operand.data_type.is_temporal() {
+            return Ok(());
+        }
+        self.check_measurable(key)
+    }
+
+    fn check_measurable(&self, key: &OrderKey) -> Result<()> {
+        let key_type = &key.operand.data_type;
+        let need = format_args!("{} needs a key of numbers, dates or times", self.callee);
+        key.operand.require(is_linear(key_type) || key_type.is_null(), need)
     }
 
     /// Takes the window's first order key, if the function measures distances along it.
@@ -116,9 +155,14 @@ impl CheckedCall {
         if !self.measures_distances() {
             return Ok(self);
         }
+        let is_time_weighted = self.family == Some(Family::TimeWeightedAvg);
         let key = match order {
             [key] => key,
-            [key, ..] if self.half_life.is_some() => key,
+            [key, ..] if self.half_life.is_some() || is_time_weighted => key,
+            [] if is_time_weighted => {
+                let cause = format!("{} needs an ORDER BY key", self.callee);
+                return Err(Error::invalid_window(cause));
+            }
             [] if self.half_life.is_some() => {
                 return Err(Error::invalid_window("half_life needs an ORDER BY key"));
             }
@@ -130,9 +174,7 @@ impl CheckedCall {
         if let Some(gap) = self.arg_for(Param::Gap) {
             check_distance("a gap", gap, &key.operand)?;
         } else {
-            let key_type = &key.operand.data_type;
-            let need = format_args!("{} needs a key of numbers, dates or times", self.callee);
-            key.operand.require(is_linear(key_type) || key_type.is_null(), need)?;
+            self.check_measurable(key)?;
         }
         if let Some(half_life) = &self.half_life {
             check_distance("a half_life", half_life, &key.operand)?;
@@ -149,7 +191,7 @@ impl CheckedCall {
     }
 
     pub fn family(&self) -> Option<Family> {
-        self.function().map(|function| function.signature().kernel)
+        self.family
     }
 
     fn returns(&self) -> Option<Returns> {
@@ -200,12 +242,15 @@ impl CheckedCall {
         };
         self.reads = modifiers.reads;
         let distinct = match modifiers.distinct {
+            _ if matches!(self.family, Some(Family::TopValues(_))) => Support::Refused,
             Support::Honored if self.args.is_empty() => Support::Refused,
             support => support,
         };
         let honored_if = |is_so| if is_so { Support::Honored } else { Support::Refused };
         let with_frame = honored_if(self.uses_frame());
-        let with_frame_rank = honored_if(is_ordered && self.function() == Some(Function::Rank));
+        let is_rank = self.function() == Some(Function::Rank);
+        let with_rank = honored_if(is_rank);
+        let with_frame_rank = honored_if(is_ordered && is_rank);
         let takes_effect = |is_given: bool, support: Support, modifier: &str| match support {
             Support::Refused if is_given => {
                 Err(Error::invalid_window(format!("{} doesn't take {modifier}", self.callee)))
@@ -217,7 +262,7 @@ impl CheckedCall {
         self.distinct = takes_effect(self.distinct, distinct, "DISTINCT")?;
         takes_effect(self.filter.is_some(), with_frame, "FILTER")?;
         takes_effect(self.min_count > 0, with_frame, "min_count")?;
-        takes_effect(self.ties != RankTies::Min, with_frame_rank, "ties; rank(ORDER BY x) does")?;
+        takes_effect(self.ties != RankTies::Min, with_rank, "ties; rank(ORDER BY x) does")?;
         takes_effect(self.as_fraction, with_frame_rank, "as_fraction; rank(ORDER BY x) does")?;
         if !takes_effect(is_ordered, modifiers.order_by, "ORDER BY")? {
             self.order_by.clear();
@@ -228,6 +273,11 @@ impl CheckedCall {
         if let Some(filter) = &self.filter {
             let fits = matches!(filter.data_type, DataType::Boolean | DataType::Null);
             filter.require(fits, "FILTER takes a boolean column")?;
+        }
+        if self.distinct && self.function() == Some(Function::Mode) {
+            // As `family_of` says, the result is the first value.
+            self.distinct = false;
+            self.ignore_nulls = true;
         }
         if self.distinct && self.order_by.iter().any(|key| Some(&key.operand) != self.args.first())
         {
@@ -247,7 +297,14 @@ impl CheckedCall {
         if self.bias && !matches!(self.family(), Some(Family::Ewm(member)) if has_bias(member)) {
             return refuse("doesn't take bias");
         }
-        if !matches!(self.family(), Some(Family::Ewm(_))) {
+        if self.family == Some(Family::EwmSum) {
+            if self.half_life.is_some() || !self.adjust {
+                return refuse("doesn't take half_life or adjust");
+            }
+            if alpha.is_none() {
+                return refuse("needs alpha");
+            }
+        } else if !matches!(self.family(), Some(Family::Ewm(_))) {
             if alpha.is_some() || self.half_life.is_some() || !self.adjust {
                 return refuse("doesn't take alpha, half_life or adjust");
             }
@@ -288,7 +345,11 @@ impl CheckedCall {
             comparable(self.args[0].clone())?;
         }
         let mut args = self.args.iter().zip(params);
-        args.try_for_each(|(arg, &param)| check_argument(function, param, arg, options))
+        args.try_for_each(|(arg, &param)| check_argument(function, param, arg, options))?;
+        if let Some(Family::TopValues(_)) = self.family {
+            self.list_length()?;
+        }
+        Ok(())
     }
 
     fn find_result(&mut self, function: Function, options: &Options) -> Result<()> {
@@ -305,7 +366,7 @@ impl CheckedCall {
                 RankType::UInt64 => DataType::UInt64,
             },
             Returns::Share | Returns::Float64 => DataType::Float64,
-            Returns::Count => DataType::Int64,
+            Returns::Count | Returns::Int64 => DataType::Int64,
             Returns::Boolean => DataType::Boolean,
             Returns::Value => match default.and_then(|position| self.args.get_mut(position)) {
                 Some(default) => unify_default(&first, default)?,
@@ -322,8 +383,9 @@ impl CheckedCall {
             Returns::List | Returns::ListOrEmpty => {
                 DataType::List(Arc::new(Field::new_list_field(first, true)))
             }
+            Returns::Histogram => histogram_type(first),
         };
-        if self.has_fraction_list() {
+        if self.lists_results() {
             self.result_type = DataType::new_list(self.result_type.clone(), true);
         }
         self.nullable = match signature.returns {
@@ -333,6 +395,8 @@ impl CheckedCall {
             Returns::Rank => self.args.iter().any(|arg| !arg.is_never_null()),
             Returns::Share | Returns::Count | Returns::ListOrEmpty => false,
             Returns::Float64
+            | Returns::Int64
+            | Returns::Histogram
             | Returns::Boolean
             | Returns::Value
             | Returns::Sum
@@ -379,6 +443,16 @@ impl CheckedCall {
         self.arg_for(Param::Fraction).and_then(Operand::literal).and_then(list_items).is_some()
     }
 
+    /// Whether an argument turns the result into a list of what the signature returns.
+    pub fn lists_results(&self) -> bool {
+        self.has_fraction_list() || matches!(self.family, Some(Family::TopValues(_)))
+    }
+
+    /// The `n` of `min(x, n)` or `max(x, n)`.
+    pub fn list_length(&self) -> Result<usize> {
+        list_length(&self.callee, &self.args[1])
+    }
+
     /// The type of one quantile: the result's or, with a list of fractions, that of its items.
     pub fn item_type(&self) -> &DataType {
         match &self.result_type {
@@ -421,4 +495,14 @@ impl CheckedCall {
         self.result_type = wanted.clone();
         Ok(())
     }
+}
+
+/// The kernel in the function's signature, unless the form of the call needs another.
+fn family_of(call: &Call) -> Option<Family> {
+    Some(match call.get_function()?.signature().kernel {
+        Family::Extreme(extreme) if call.args.len() == 2 => Family::TopValues(extreme),
+        // Distinct values all tie, and as in DuckDB the first one wins.
+        Family::Mode if call.distinct => Family::Nth(Direction::Forward),
+        family => family,
+    })
 }

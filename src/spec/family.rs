@@ -35,6 +35,18 @@ pub(crate) enum Family {
     Change(Change),
     Ratio(Ratio),
     Run(RunCount),
+    /// The number of rows from the frame's extreme to its last row.
+    RowsSince(Extreme),
+    /// A list of the frame's `n` most extreme values.
+    TopValues(Extreme),
+    LinearAvg,
+    MaxDrawdown,
+    EwmSum,
+    TimeWeightedAvg,
+    Entropy,
+    Histogram,
+    GeometricMean,
+    CompensatedSum(Summation),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +89,8 @@ pub(crate) enum Bitwise {
 pub(crate) enum Spread {
     Variance(Estimate),
     Deviation(Estimate),
+    /// The population's standard deviation over the square root of the count.
+    StandardError,
 }
 
 /// A statistic of two columns.

@@ -60,6 +60,7 @@ pub(crate) enum Returns {
     Share,
     /// Int64, and never null.
     Count,
+    Int64,
     Float64,
     Boolean,
     /// The first argument's type, widened to hold a default.
@@ -77,6 +78,8 @@ pub(crate) enum Returns {
     List,
     /// The same, but empty over no rows.
     ListOrEmpty,
+    /// A map from the first argument's values to UInt64 counts, and null over no rows.
+    Histogram,
 }
 
 /// Which clauses a call may have. A function that uses its frame also takes FILTER and EXCLUDE.
@@ -86,7 +89,7 @@ pub(crate) struct Modifiers {
     pub distinct: Support,
     pub ignore_nulls: Support,
     pub from_last: Support,
-    /// ORDER BY inside the call. Where it is honored, it makes the function use its frame.
+    /// ORDER BY inside the call. Where it is honored, it makes a rank or a shift use its frame.
     pub order_by: Support,
 }
 
@@ -97,6 +100,8 @@ pub(crate) enum Reads {
     Partition,
     /// Those of the partition, by their peer group.
     Peers,
+    /// Those of the partition, by their distance along an order key.
+    Neighbors,
     Frame,
 }
 
@@ -132,13 +137,17 @@ impl Modifiers {
         Self { ignore_nulls: Support::Honored, order_by: Support::Honored, ..Self::AGGREGATE };
     pub const ANY_VALUE: Self = Self { ignore_nulls: Support::Implied, ..Self::KEEPS_NULLS };
     pub const LIST: Self = Self { order_by: Support::Honored, ..Self::WITH_DISTINCT };
+    /// An ORDER BY decides among values that are equally frequent.
+    pub const MODE: Self = Self::LIST;
     pub const LIST_WITH_NULLS: Self = Self { ignore_nulls: Support::Honored, ..Self::LIST };
     pub const SET: Self = Self { distinct: Support::Implied, ..Self::LIST };
     pub const NTH: Self = Self { from_last: Support::Honored, ..Self::KEEPS_NULLS };
     pub const SHIFT: Self = Self { reads: Reads::Partition, ..Self::KEEPS_NULLS };
     pub const CHANGE: Self = Self { order_by: Support::Refused, ..Self::SHIFT };
-    pub const ALONG_PARTITION: Self = Self { reads: Reads::Partition, ..Self::IN_WINDOW_ORDER };
-    pub const BY_POSITION: Self = Self { ignore_nulls: Support::Refused, ..Self::ALONG_PARTITION };
+    pub const ALONG_KEY: Self =
+        Self { reads: Reads::Neighbors, order_by: Support::Honored, ..Self::AGGREGATE };
+    pub const BY_POSITION: Self =
+        Self { reads: Reads::Partition, ignore_nulls: Support::Refused, ..Self::IN_WINDOW_ORDER };
     pub const BY_PEERS: Self = Self { reads: Reads::Peers, ..Self::BY_POSITION };
 
     /// For a ranking function that ranks within its frame when the call has its own ORDER BY.

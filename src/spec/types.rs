@@ -1,8 +1,9 @@
 //! Result types.
 
-use arrow_buffer::i256;
+use std::sync::Arc;
 
-use arrow_schema::{DataType, TimeUnit};
+use arrow_buffer::i256;
+use arrow_schema::{DataType, Field, TimeUnit};
 
 use super::{DecimalAvg, DecimalSum, Options};
 
@@ -96,6 +97,12 @@ pub(super) fn difference_type(input: &DataType) -> DataType {
         _ if input.is_floating() => Float64,
         _ => Int64,
     }
+}
+
+/// A map from values to their counts.
+pub(super) fn histogram_type(input: DataType) -> DataType {
+    let fields = vec![Field::new("key", input, false), Field::new("value", DataType::UInt64, true)];
+    DataType::Map(Arc::new(Field::new_struct("entries", fields, false)), false)
 }
 
 pub(super) fn is_text(data_type: &DataType) -> bool {

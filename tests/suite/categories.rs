@@ -18,7 +18,7 @@ const CATEGORIES: [&str; 5] = ["z", "y", "x", "w", "v"];
 /// What stands for each of them in the plain column.
 const PLAIN: [&str; 5] = ["A", "B", "C", "D", "E"];
 
-const CALLS: [&str; 16] = [
+const CALLS: [&str; 22] = [
     "rank() OVER (PARTITION BY g ORDER BY c)",
     "sum(n) OVER (ORDER BY g, c DESC NULLS LAST)",
     "min(c) OVER (ORDER BY n ROWS 2 PRECEDING)",
@@ -33,6 +33,12 @@ const CALLS: [&str; 16] = [
     "array_agg(DISTINCT c ORDER BY c DESC) OVER (ORDER BY n ROWS 4 PRECEDING)",
     "string_agg(DISTINCT c) OVER (ORDER BY n ROWS 4 PRECEDING)",
     "first_value(n ORDER BY c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "max(c, 3) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "histogram(c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "rows_since_max(c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "mode(g ORDER BY c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "mode(DISTINCT c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "quantile_disc(DISTINCT c, 0.3) OVER (ORDER BY n ROWS 6 PRECEDING)",
     "count(DISTINCT c) OVER (PARTITION BY g ORDER BY c)",
     "lag(c) OVER (PARTITION BY c ORDER BY n)",
 ];

@@ -139,7 +139,7 @@ fn settings_that_make_no_sense_are_refused() {
         ("ewm_avg(n, alpha => 1.5) OVER ()", None, "at most 1"),
         ("ewm_avg(n, half_life => 0) OVER (ORDER BY n)", None, "above 0"),
         ("ewm_avg(n, half_life => 2) OVER (ORDER BY s)", Some("s"), "a key of numbers"),
-        ("rank(ties => 'max') OVER ()", None, "rank(ORDER BY x) does"),
+        ("rank(as_fraction => true) OVER ()", None, "rank(ORDER BY x) does"),
         ("dense_rank(ORDER BY n) OVER ()", None, "doesn't take ORDER BY"),
         ("array_agg(DISTINCT s ORDER BY n) OVER ()", Some("s"), "only by those values"),
         ("string_agg(s, s) OVER ()", Some("s"), "a literal of text"),

@@ -18,6 +18,7 @@ mod limits;
 mod long_inputs;
 mod memory;
 mod moments;
+mod more_functions;
 mod nearly_sorted;
 mod operators;
 mod order;

@@ -54,7 +54,7 @@ fn calls_that_make_no_sense() {
         ("quantile_cont(n, 1.5)", None, "from 0 to 1"),
         ("quantile_disc(n, half)", Some("half"), "literal"),
         ("sum(n) FILTER (WHERE gap)", Some("gap"), "boolean"),
-        ("median(DISTINCT n)", None, "DISTINCT"),
+        ("mad(DISTINCT n)", None, "DISTINCT"),
         ("rank(n)", None, "0 arguments"),
     ] {
         example.fails(&format!("{call} OVER (ORDER BY n)"), InvalidWindow, column, cause);

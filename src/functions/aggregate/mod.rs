@@ -10,7 +10,11 @@
 pub mod count;
 pub mod custom;
 pub mod ewm;
+pub mod linear_avg;
+pub mod max_drawdown;
 pub mod min_max;
 pub mod moments;
 pub mod product;
+mod series_rows;
 pub mod sum;
+pub mod time_weighted;

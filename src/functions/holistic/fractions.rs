@@ -1,4 +1,5 @@
-//! Lists of quantiles, which share one sort, and interpolated quantiles of temporal types.
+//! Lists of quantiles, which share one sort, DISTINCT quantiles, and interpolated quantiles of
+//! temporal types.
 
 use std::ops::Range;
 
@@ -14,9 +15,10 @@ use crate::columns::buffer::NO_ROW;
 use crate::columns::fit::{Fit, fit_offsets, fits};
 use crate::columns::number::{unit_of, with_number};
 use crate::columns::output::{Writer, Written, array_of};
-use crate::eval::{EvalContext, Form, Inputs, Kernel, Output};
+use crate::eval::{EvalContext, Form, Inputs, Kernel, Output, Picker};
 use crate::functions::order_stats::SortedFrame;
 use crate::functions::order_stats::call_order::CallOrder;
+use crate::functions::order_stats::distinct_values;
 use crate::functions::order_stats::statistic::OrderStatistic;
 use crate::spec::catalog::Quantile;
 use crate::spec::{CheckedCall, Fraction, Result};
@@ -37,12 +39,17 @@ pub fn kernel(
         recent: Vec::new(),
         recent_len: 0,
     };
+    if call.distinct {
+        return Ok(distinct_values::kernel(quantiles, 1));
+    }
     Ok(quantiles.in_order(CallOrder::ascending(1)))
 }
 
 /// Whether a call needs this kernel. A single quantile of numbers has a faster one.
 pub fn is_needed(member: Quantile, call: &CheckedCall) -> bool {
-    call.has_fraction_list() || (member == Quantile::Continuous && call.result_type.is_temporal())
+    call.distinct
+        || call.has_fraction_list()
+        || (member == Quantile::Continuous && call.result_type.is_temporal())
 }
 
 #[derive(Clone)]
@@ -100,9 +107,13 @@ impl OrderStatistic for Quantiles {
         answers: &[FractionBetween],
         writer: &mut Writer,
     ) -> Result<()> {
+        let values = context.inputs.column(0);
+        if !self.interpolates && !context.call.has_fraction_list() {
+            Picker::new(values).write_each(answers, |it| it.rows[0], writer);
+            return Ok(());
+        }
         let has_values = answers.iter().step_by(self.fractions.len()).map(|it| it.len > 0);
         writer.validity.extend_where(&Vec::from_iter(has_values), |&has_values| has_values);
-        let values = context.inputs.column(0);
         if !self.interpolates {
             writer.values.extend(answers.iter().map(|it| it.rows[0]));
         } else if *context.call.item_type() == DataType::Float64 {
@@ -127,7 +138,10 @@ impl OrderStatistic for Quantiles {
 
     fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
         if !context.call.has_fraction_list() {
-            return Output::values(context);
+            return match self.interpolates {
+                true => Output::values(context),
+                false => Picker::new(context.inputs.column(0)).output(),
+            };
         }
         let item_type = self.interpolates.then(|| context.call.item_type());
         let width = item_type.and_then(DataType::primitive_width).unwrap_or(size_of::<u32>());

@@ -38,6 +38,11 @@ impl Listing {
             let order = is_ordered.then(|| CallOrder::declare(&call.order_by, inputs));
             return Self { rows: Vec::new(), distinct: None, order };
         }
+        Self::declare_distinct(call, options, inputs)
+    }
+
+    /// Lists each value once, whether the call has DISTINCT or not.
+    pub fn declare_distinct(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Self {
         let input = inputs.len();
         // Distinct values can be ordered only by themselves, or by their categories' ranks.
         let compared = call.order_by.first().map_or(&call.args[0], |key| &key.operand);
@@ -66,6 +71,11 @@ impl Listing {
         if let Some(distinct) = &mut self.distinct {
             *distinct = DistinctValues { input: distinct.input, ..DistinctValues::default() };
         }
+    }
+
+    /// The dictionary code of each item, if distinct values are listed.
+    pub fn codes(&self) -> &[u32] {
+        self.distinct.as_ref().map_or(&[], |distinct| &distinct.coder.codes)
     }
 
     /// Whether there is no DISTINCT or ORDER BY, so that a list is just its frame's item ranges.

@@ -50,25 +50,13 @@ impl Kernel for Lists {
     }
 
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
-        let mut ranks = RankScratch::default();
-        let mut frames: Vec<Sides> = Vec::new();
-        Box::new(move |block, writer| {
-            let rows = block.rows().len();
-            let pieces = block.ranked(&context.inputs.mask, &mut ranks);
-            frames.clear();
-            frames.extend((0..rows).map(|row| sides_of(pieces, row)));
-            writer.values.copy(frames.as_flattened().as_flattened());
-            Ok(())
-        })
+        record_frames(context)
     }
 
     fn output<'a>(&'a self, context: EvalContext<'a>) -> Output<'a> {
-        Output::varying(size_of::<Sides>(), move |written| {
-            let frames = written.values.typed_data::<u32>().as_chunks().0.as_chunks().0;
-            match &self.text {
-                Some(text) => self.strings(context, text, frames, written.max_bytes),
-                None => self.lists(context, frames, written.max_bytes),
-            }
+        output_of_frames(move |frames, max_bytes| match &self.text {
+            Some(text) => self.strings(context, text, frames, max_bytes),
+            None => self.lists(context, frames, max_bytes),
         })
     }
 
@@ -144,11 +132,38 @@ impl Lists {
     }
 }
 
-fn null_where_empty(frames: &[Sides]) -> NullBuffer {
+/// The first pass, which writes each frame's bounds among the items.
+pub fn record_frames(context: EvalContext<'_>) -> FillBlock<'_> {
+    let mut ranks = RankScratch::default();
+    let mut frames: Vec<Sides> = Vec::new();
+    Box::new(move |block, writer| {
+        let rows = block.rows().len();
+        let pieces = block.ranked(&context.inputs.mask, &mut ranks);
+        frames.clear();
+        frames.extend((0..rows).map(|row| sides_of(pieces, row)));
+        writer.values.copy(frames.as_flattened().as_flattened());
+        Ok(())
+    })
+}
+
+/// The second pass, which builds the result from the recorded frames, in at most so many bytes.
+pub fn output_of_frames<'a>(
+    build: impl FnOnce(&[Sides], usize) -> Result<Fit<ArrayRef>> + 'a,
+) -> Output<'a> {
+    Output::varying(size_of::<Sides>(), move |written| {
+        build(written.values.typed_data::<u32>().as_chunks().0.as_chunks().0, written.max_bytes)
+    })
+}
+
+pub fn null_where_empty(frames: &[Sides]) -> NullBuffer {
     frames.iter().map(|frame| frame.iter().any(|[start, end]| start < end)).collect()
 }
 
-fn offsets_of(sizes: Vec<usize>, item_bytes: usize, max_bytes: usize) -> Fit<OffsetBuffer<i32>> {
+pub fn offsets_of(
+    sizes: Vec<usize>,
+    item_bytes: usize,
+    max_bytes: usize,
+) -> Fit<OffsetBuffer<i32>> {
     let total = sizes.iter().copied().fold(0, usize::saturating_add);
     fit_offsets(total)
         .and_then(|()| fit_bytes(total * item_bytes, max_bytes))
@@ -156,7 +171,7 @@ fn offsets_of(sizes: Vec<usize>, item_bytes: usize, max_bytes: usize) -> Fit<Off
 }
 
 /// Splits the output elements into tasks of about the usual size, at list boundaries.
-fn tasks(context: EvalContext, offsets: &[i32]) -> Vec<Range<usize>> {
+pub fn tasks(context: EvalContext, offsets: &[i32]) -> Vec<Range<usize>> {
     let total = offsets[offsets.len() - 1] as usize;
     let list_start =
         |least: usize| offsets[offsets.partition_point(|&it| (it as usize) < least)] as usize;
@@ -168,7 +183,7 @@ fn tasks(context: EvalContext, offsets: &[i32]) -> Vec<Range<usize>> {
 }
 
 /// The lists that start in a task.
-fn lists_in(offsets: &[i32], task: Range<usize>) -> Range<usize> {
+pub fn lists_in(offsets: &[i32], task: Range<usize>) -> Range<usize> {
     let first_from = |least: usize| offsets.partition_point(|&it| (it as usize) < least);
     first_from(task.start)..first_from(task.end)
 }

@@ -1,5 +1,5 @@
-//! Holistic aggregates, which have no fixed-size state: quantiles, mode, DISTINCT aggregates, and
-//! list and string aggregation.
+//! Holistic aggregates, which have no fixed-size state: quantiles, mode, entropy, DISTINCT
+//! aggregates, histograms, and list and string aggregation.
 //!
 //! Recomputing each frame would cost at least O(frame width) per row. So quantiles, mode and
 //! DISTINCT keep a data structure that is updated as rows enter and leave a sliding frame, and use
@@ -9,7 +9,9 @@
 //! consecutively, and frame bounds index items rather than rows.
 
 pub mod distinct;
+pub mod entropy;
 pub mod fractions;
+pub mod histogram;
 mod joined;
 mod listing;
 pub mod lists;
@@ -17,3 +19,4 @@ pub mod mode;
 pub mod ordinals;
 pub mod quantile;
 mod times;
+pub mod top_values;

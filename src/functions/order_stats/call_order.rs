@@ -36,6 +36,11 @@ impl CallOrder {
         Self::by_input(input, SortOptions::default())
     }
 
+    /// This order, within each run of rows that tie in `first`.
+    pub fn within(&self, first: Self) -> Self {
+        Self { keys: [first.keys, self.keys.clone()].concat() }
+    }
+
     pub fn read<'a>(&self, context: EvalContext<'a>) -> RowComparator<'a> {
         let read = |&(input, options): &(usize, SortOptions)| {
             let column = context.inputs.column(input);

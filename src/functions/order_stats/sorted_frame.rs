@@ -31,6 +31,8 @@ pub trait SortedFrame {
 pub trait SlidingFrame: SortedFrame {
     fn insert(&mut self, item: usize);
     fn remove(&mut self, item: usize);
+    /// The row that comes after an item which has been removed. There must be one.
+    fn successor(&self, item: usize) -> u32;
 }
 
 /// Ranks from one sort of the rows in a task's frames. If the function calls `count`, the task's
@@ -100,6 +102,12 @@ pub struct ByRankSet {
 }
 
 impl ByRankSet {
+    /// An empty frame over these items, for a function that doesn't call `count`.
+    pub fn of_items(order: &RowComparator, items: Vec<u32>) -> Self {
+        let (ranking, item_ranks) = RankedItems::new(order, items, 0..0);
+        Self::new(ranking, item_ranks)
+    }
+
     pub fn new(ranking: RankedItems, item_ranks: Vec<u32>) -> Self {
         Self { set: CountedSet::new(ranking.rows.len()), ranking, item_ranks }
     }
@@ -126,6 +134,11 @@ impl SlidingFrame for ByRankSet {
     #[inline(always)]
     fn remove(&mut self, item: usize) {
         self.set.remove(self.item_ranks[item] as usize);
+    }
+
+    #[inline(always)]
+    fn successor(&self, item: usize) -> u32 {
+        self.nth(self.set.count_below(self.item_ranks[item] as usize))
     }
 }
 
@@ -192,5 +205,9 @@ impl SlidingFrame for ByComparison<'_> {
     fn remove(&mut self, item: usize) {
         let row = self.rows[item];
         self.sorted.remove(|other| is_before(&self.order, other, Cut::BeforeRow, row));
+    }
+
+    fn successor(&self, item: usize) -> u32 {
+        self.nth(self.count(Cut::BeforeRow, self.rows[item] as usize))
     }
 }

@@ -1,7 +1,7 @@
 //! fill: replaces each null by linear interpolation or extrapolation from the two nearest anchors.
 //!
-//! An anchor is a row whose value and order key are both finite. The input mask marks the anchors,
-//! so finding a row's nearest two costs one rank and two selects.
+//! The line runs along the key of the call's own ORDER BY, or else along the window's. An anchor is
+//! a row whose value and key are both finite.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -9,12 +9,14 @@ use arrow_array::new_null_array;
 use arrow_buffer::i256;
 use arrow_schema::DataType;
 
+use super::anchors::{self, AnchorTable};
 use super::line::Position;
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::number::{Number, with_number};
 use crate::columns::output::Writer;
-use crate::eval::{EvalContext, FillBlock, Form, Inputs, Kernel, Output, conditions};
+use crate::eval::{EvalContext, FillBlock, Form, Inputs, Kernel, Layout, Output, conditions};
 use crate::functions::navigation::value::rows_with_ranks;
+use crate::functions::order_stats::call_order::CallOrder;
 use crate::kernels::bitmap::bits::low_bits;
 use crate::spec::{CheckedCall, Tick, decimal_parts, interval_length, largest_digits};
 
@@ -22,18 +24,22 @@ const VALUES: usize = 0;
 const KEYS: usize = 1;
 
 pub fn kernel(call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {
-    let key = call.along.as_ref().map(|key| &key.operand);
+    let key = call.order_by.first().or(call.along.as_ref()).map(|key| &key.operand);
     for operand in [&call.args[0]].into_iter().chain(key) {
         inputs.add(operand, Form::Numbers);
         inputs.require_where(operand, conditions::is_finite);
     }
-    Box::new(Fill { limits: limits(&call.result_type) })
+    let own_order = call.measures_own_key().then(|| CallOrder::declare(&call.order_by, inputs));
+    Box::new(Fill { limits: limits(&call.result_type), own_order, table: AnchorTable::default() })
 }
 
 struct Fill {
     /// The valid range of the stored integer, for types that don't use their full width: times of
     /// day and decimals.
     limits: Option<RangeInclusive<i256>>,
+    /// The call's own ORDER BY, and the anchors along it of the rows that are being evaluated.
+    own_order: Option<CallOrder>,
+    table: AnchorTable,
 }
 
 fn limits(data_type: &DataType) -> Option<RangeInclusive<i256>> {
@@ -62,29 +68,6 @@ fn position(keys: &ColumnBuffer, anchors: [usize; 2], row: usize) -> Position {
     })
 }
 
-/// The two anchors to interpolate a row from. They are equal if its partition has only one.
-fn anchors(context: EvalContext, row: usize) -> Option<[usize; 2]> {
-    let mask = &context.inputs.mask;
-    let partition = context.frames.boundaries.partitions.segment(row);
-    if let Some(anchors) = mask.bitmap() {
-        let before = anchors.last_one(row);
-        let after = anchors.next_one(row);
-        if mask.get(before) && partition.start <= before && after < partition.end {
-            return Some([before, after]);
-        }
-    }
-    let ranks = mask.rank(partition.start)..mask.rank(partition.end);
-    if ranks.is_empty() || !context.options.fill_extrapolates {
-        return None;
-    }
-    let nearest = if mask.rank(row) == ranks.start {
-        [ranks.start, (ranks.start + 1).min(ranks.end - 1)]
-    } else {
-        [ranks.end.saturating_sub(2).max(ranks.start), ranks.end - 1]
-    };
-    Some(nearest.map(|rank| mask.select(rank)))
-}
-
 /// Casts to the float type `T`. Returns `None` on overflow.
 fn narrowed<T: Number>(value: f64) -> Option<T> {
     let ordinal = match size_of::<T>() {
@@ -102,7 +85,10 @@ impl Fill {
         if !has_place(keys, row) {
             return None;
         }
-        let anchors = anchors(context, row)?;
+        let anchors = match self.own_order {
+            Some(_) => self.table.get(row)?,
+            None => anchors::in_window_order(context, row)?,
+        };
         let position = position(keys, anchors, row);
         let [first, second] = anchors.map(|row| values[row]);
         if T::IS_FLOAT {
@@ -140,6 +126,13 @@ impl Fill {
 }
 
 impl Kernel for Fill {
+    fn prepare(&mut self, context: EvalContext, rows: &Range<usize>) -> Layout {
+        if let Some(order) = &self.own_order {
+            self.table = AnchorTable::new(context, order, rows);
+        }
+        Layout::Blocks(context.schedule().block)
+    }
+
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
         let data_type = context.inputs.column(VALUES).data_type();
         Box::new(move |block, writer| {
@@ -158,8 +151,11 @@ impl Kernel for Fill {
     }
 
     /// A null's result is final once the next anchor has arrived. To extrapolate before the first
-    /// anchor, two must have arrived.
+    /// anchor, two must have arrived. In the call's own order, any later row may be nearer.
     fn first_incomplete(&self, context: EvalContext, rows: Range<usize>) -> usize {
+        if self.own_order.is_some() {
+            return rows.start;
+        }
         let mask = &context.inputs.mask;
         let all = mask.rank(mask.len());
         let in_partition = all - mask.rank(context.partition_start(mask.len() - 1));
@@ -176,8 +172,13 @@ impl Kernel for Fill {
 
     /// Retains the last two anchors, which are all that later rows need of the evicted ones.
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
+        self.table = AnchorTable::default();
         let mask = &context.inputs.mask;
         let end = mask.rank(history.end);
         rows_with_ranks(mask, end.saturating_sub(2).max(mask.rank(history.start))..end)
+    }
+
+    fn bytes(&self) -> usize {
+        self.table.bytes()
     }
 }

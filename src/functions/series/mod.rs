@@ -5,6 +5,7 @@
 //! is one call. `change` builds on the `lag` kernel and `ratio` on the sum and max kernels, while
 //! `fill` and `runs` use rank and select on a bitmap.
 
+mod anchors;
 pub mod change;
 pub mod fill;
 mod line;

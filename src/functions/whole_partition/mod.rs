@@ -15,7 +15,7 @@ pub use partition_size::NeedsPartitionSize;
 
 use crate::eval::{Evaluation, FoldKernel, Form, Inputs, Kernel, conditions};
 use crate::spec::catalog::Family;
-use crate::spec::{CheckedBound, CheckedCall, CheckedWindow, Options, Result};
+use crate::spec::{CheckedBound, CheckedCall, CheckedWindow, Options, RankTies, Result};
 
 /// The cheapest way to evaluate a whole-partition window.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,8 +68,12 @@ pub fn shortcut(window: &CheckedWindow) -> Option<Shortcut> {
         | Family::Regression(_)
         | Family::HigherMoment(_)
         | Family::Product
+        | Family::GeometricMean
+        | Family::CompensatedSum(_)
         | Family::WeightedAvg => Some(Shortcut::Fold),
-        Family::ExtremeBy(_) => Some(Shortcut::OrderedFold),
+        Family::ExtremeBy(_) | Family::LinearAvg | Family::MaxDrawdown | Family::EwmSum => {
+            Some(Shortcut::OrderedFold)
+        }
         Family::Quantile(member) => selection::takes(member, call).then_some(Shortcut::Selection),
         Family::Ranking(_)
         | Family::Shift(_)
@@ -82,25 +86,48 @@ pub fn shortcut(window: &CheckedWindow) -> Option<Shortcut> {
         | Family::Fill
         | Family::Change(_)
         | Family::Ratio(_)
-        | Family::Run(_) => None,
+        | Family::Run(_)
+        | Family::RowsSince(_)
+        | Family::TopValues(_)
+        | Family::TimeWeightedAvg
+        | Family::Entropy
+        | Family::Histogram => None,
     }
 }
 
 /// Whether no row of a partition has its result before the last one has arrived.
 pub fn waits_for_partition_end(window: &CheckedWindow) -> bool {
-    NeedsPartitionSize::of(&window.call).is_some()
-        || (window.call.uses_frame() && window.frame.end == CheckedBound::Unbounded)
+    let call = &window.call;
+    // Without an order, all of a partition's rows are peers.
+    let waits_for_all_peers =
+        call.uses_peers() && call.ties != RankTies::Min && window.keys.order.is_empty();
+    NeedsPartitionSize::of(call).is_some()
+        || waits_for_all_peers
+        || call.measures_own_key()
+        || (call.uses_frame() && window.frame.end == CheckedBound::Unbounded)
 }
 
 /// Whether the window may need a whole partition in memory, even if that is sorted on disk.
 pub fn holds_whole_partition(window: &CheckedWindow) -> bool {
     let call = &window.call;
+    if call.measures_own_key() {
+        return true;
+    }
     let has_column_offset = window.frame.start.offset().is_some_and(|it| it.index().is_some());
     let is_holistic = call.distinct
         || !call.order_by.is_empty()
         || matches!(
             call.family(),
-            Some(Family::Quantile(_) | Family::Mode | Family::Mad | Family::List | Family::Concat)
+            Some(
+                Family::Quantile(_)
+                    | Family::Mode
+                    | Family::Mad
+                    | Family::List
+                    | Family::Concat
+                    | Family::TopValues(_)
+                    | Family::Entropy
+                    | Family::Histogram
+            )
         );
     call.uses_frame()
         && !shortcut(window).is_some_and(Shortcut::is_fold)

@@ -1,6 +1,5 @@
 //! Time-based decay: weights halve each time the order key advances by one half-life.
 
-use std::f64::consts::LN_2;
 use std::marker::PhantomData;
 
 use arrow_schema::DataType;
@@ -11,6 +10,7 @@ use crate::columns::number::{Number, with_number};
 use crate::functions::aggregate::moments::loader::{CHUNK_ROWS, load_limbs};
 use crate::functions::aggregate::moments::real::{Limbs, upper_difference};
 use crate::functions::aggregate::moments::scaled::power_of_two;
+use crate::kernels::logarithm::exp2_minus_one;
 use crate::runtime::simd::vectorized;
 
 /// An order key value in an exact form, so that differences are taken before rounding to Float64.
@@ -143,31 +143,6 @@ impl<T: TimePosition> Clock for ByKey<T> {
     }
 }
 
-/// The Taylor coefficients of 2^x - 1, starting with the linear term. Thirteen reach Float64
-/// precision for |x| <= 0.5.
-const SERIES: [f64; 13] = {
-    let mut coefficients = [0.0; 13];
-    let mut coefficient = 1.0;
-    let mut power = 1;
-    while power <= coefficients.len() {
-        coefficient *= LN_2 / power as f64;
-        coefficients[power - 1] = coefficient;
-        power += 1;
-    }
-    coefficients
-};
-
-/// 2^x - 1 by Estrin's scheme, whose chains of operations are a third as long as Horner's.
-#[inline(always)]
-fn exp2_minus_one(x: f64) -> f64 {
-    let square = x * x;
-    let fourth = square * square;
-    let two_terms = |at: usize| SERIES[at] + SERIES[at + 1] * x;
-    let four_terms = |at: usize| two_terms(at) + two_terms(at + 2) * square;
-    let rest = four_terms(1) + (four_terms(5) + four_terms(9) * fourth) * fourth;
-    (SERIES[0] + rest * x) * x
-}
-
 /// The step that multiplies earlier weights by 2^-`times`, and gives the new value a weight of one
 /// minus that.
 ///
@@ -190,6 +165,8 @@ fn halved(times: f64) -> WeightStep {
 
 #[cfg(test)]
 mod tests {
+    use std::f64::consts::LN_2;
+
     use super::*;
 
     #[test]

@@ -1,5 +1,6 @@
 //! min_by and max_by, and min and max of anything but numbers: a fold that finds a row.
 
+use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
@@ -21,25 +22,38 @@ pub fn kernel(
 ) -> Box<dyn Kernel> {
     inputs.require(key, Form::Comparable);
     inputs.add(&call.args[0], Form::Values);
-    FoldKernel::boxed(BestRow { wants_least: extreme == Extreme::Least }, options)
+    let best = BestRow { wants_least: extreme == Extreme::Least, wants_latest: false };
+    FoldKernel::boxed(best, options)
 }
 
-struct BestRow {
-    wants_least: bool,
+/// Finds the row with the best key in the first input.
+#[derive(Clone, Copy)]
+pub(super) struct BestRow {
+    pub wants_least: bool,
+    /// Whether the last of tied rows wins, and not the first.
+    pub wants_latest: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Candidate {
+pub(super) struct Candidate {
     /// The key's order-preserving 64-bit prefix, with its bits inverted for min.
     prefix: i64,
-    row: u32,
+    pub row: u32,
 }
 
-/// Keeps the row with the best key, and the earlier of two that tie.
+impl Candidate {
+    /// Its row, unless it has none.
+    pub fn rows(&self) -> Vec<Range<usize>> {
+        let row = self.row as usize;
+        Vec::from_iter((self.row != NO_ROW).then(|| row..row + 1))
+    }
+}
+
+/// Keeps the row with the best key.
 #[derive(Clone, Copy)]
 struct Best<'a> {
     keys: ComparableColumn<'a>,
-    wants_least: bool,
+    rule: BestRow,
 }
 
 impl Fold for Best<'_> {
@@ -73,7 +87,11 @@ impl Best<'_> {
             return earlier == NO_ROW;
         }
         let order = self.keys.break_tie(later as usize, earlier as usize);
-        if self.wants_least { order.is_lt() } else { order.is_gt() }
+        match order {
+            Ordering::Less => self.rule.wants_least,
+            Ordering::Equal => self.rule.wants_latest,
+            Ordering::Greater => !self.rule.wants_least,
+        }
     }
 }
 
@@ -82,7 +100,7 @@ impl FoldAggregate for BestRow {
     type State = Candidate;
 
     fn fold(&self, context: EvalContext) -> impl Fold<Value = Candidate, State = Candidate> {
-        Best { keys: ComparableColumn::of(context.inputs.column(0)), wants_least: self.wants_least }
+        Best { keys: ComparableColumn::of(context.inputs.column(0)), rule: *self }
     }
 
     fn load(&self, context: EvalContext, first: usize, out: &mut [Candidate]) {
@@ -109,8 +127,12 @@ impl FoldAggregate for BestRow {
         Picker::new(context.inputs.column(1)).output()
     }
 
-    fn retained_rows(&self, best: &Candidate) -> Option<Vec<Range<usize>>> {
-        let row = best.row as usize;
-        Some(Vec::from_iter((best.row != NO_ROW).then(|| row..row + 1)))
+    fn retain_rows(
+        &mut self,
+        _: EvalContext,
+        _: Range<usize>,
+        best: Option<&Candidate>,
+    ) -> Option<Vec<Range<usize>>> {
+        best.map(Candidate::rows)
     }
 }

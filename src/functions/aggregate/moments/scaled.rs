@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use crate::kernels::logarithm::{exp2_minus_one, log2_parts};
+
 /// 2 to the power of `exponent`, which is from -1022 to 1023.
 pub const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
@@ -69,6 +71,23 @@ impl Scaled {
     pub fn sqrt(self) -> Self {
         let mantissa = if self.steps % 2 == 0 { self.mantissa } else { self.mantissa * STEP };
         Self::new(mantissa.sqrt(), self.steps.div_euclid(2))
+    }
+
+    /// The root of this degree, as Float64. The number must not be negative.
+    pub fn root(self, degree: u64) -> f64 {
+        if degree <= 1 || self.mantissa == 0.0 || !self.mantissa.is_finite() {
+            return self.to_f64();
+        }
+        // The logarithm's whole part is divided as an integer, so that its size costs no precision.
+        let (whole, rest) = log2_parts(self.mantissa);
+        let whole = whole + 256 * self.steps;
+        let degree = degree as i64;
+        let exponent = (2 * whole + degree).div_euclid(2 * degree);
+        let fraction = ((whole - exponent * degree) as f64 + rest) / degree as f64;
+        let carry = fraction.round_ties_even();
+        let exponent = exponent + carry as i64;
+        let mantissa = 1.0 + exp2_minus_one(fraction - carry);
+        Self::new(mantissa * power_of_two((exponent % 256) as i32), exponent / 256).to_f64()
     }
 
     #[inline(never)]

@@ -1,10 +1,10 @@
-//! Variance and standard deviation.
+//! Variance, standard deviation and the standard error of the mean.
 
 use std::marker::PhantomData;
 
 use arrow_schema::DataType;
 
-use super::fold::{Accumulate, EachState, Finisher, Moments, lost_freedom};
+use super::fold::{Accumulate, EachState, Finisher, Moments, lost_freedom, write_each};
 use super::loader::{Limits, Loader};
 use super::real::Real;
 use super::scaled::Scaled;
@@ -15,7 +15,7 @@ use crate::eval::{
     Carry, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, WriteStripes,
 };
 use crate::kernels::fold::Fold;
-use crate::spec::catalog::Spread;
+use crate::spec::catalog::{Estimate, Spread};
 use crate::spec::{CheckedCall, Error, Options, Result};
 
 pub fn kernel(
@@ -31,6 +31,7 @@ pub fn kernel(
             (ResultForm::Duration, estimate)
         }
         Spread::Deviation(estimate) => (ResultForm::Deviation, estimate),
+        Spread::StandardError => (ResultForm::StandardError, Estimate::Population),
     };
     let lost = lost_freedom(estimate, options);
     let divisor = Divisor { lost, unit: unit_of(&call.args[0].data_type).powi(2) };
@@ -43,6 +44,7 @@ enum ResultForm {
     Deviation,
     /// The standard deviation, rounded to the nearest tick.
     Duration,
+    StandardError,
 }
 
 #[derive(Clone, Copy)]
@@ -97,7 +99,15 @@ impl<R: Real> Variance<R> {
         Ok(())
     }
 
-    /// For the forms whose results are floats.
+    fn write_standard_errors(&self, states: &[Moments<R, 1, 1>], writer: &mut Writer) {
+        let divisor = self.divisor;
+        let error = move |state: &Moments<R, 1, 1>| {
+            Divisor { unit: divisor.unit * state.count, ..divisor }.deviation(state)
+        };
+        write_each::<R, _>(states, writer, error, |state| state.count > 0.0);
+    }
+
+    /// For the forms that have anchored stripes.
     fn finish<F: Finisher<Moments<R, 1, 1>>>(&self, finisher: F) -> F::Output {
         let divisor = self.divisor;
         let is_defined = move |state: &Moments<R, 1, 1>| state.count > divisor.lost;
@@ -107,11 +117,12 @@ impl<R: Real> Variance<R> {
                 move |state| divisor.variance(state),
                 is_defined,
             ),
-            ResultForm::Deviation | ResultForm::Duration => finisher.finish(
-                #[inline(always)]
-                move |state| divisor.deviation(state),
-                is_defined,
-            ),
+            ResultForm::Deviation | ResultForm::Duration | ResultForm::StandardError => finisher
+                .finish(
+                    #[inline(always)]
+                    move |state| divisor.deviation(state),
+                    is_defined,
+                ),
         }
     }
 }
@@ -142,6 +153,7 @@ impl<R: Real> FoldAggregate for Variance<R> {
                 self.finish(EachState { states, writer })
             }
             ResultForm::Duration => return self.write_durations(context, states, writer),
+            ResultForm::StandardError => self.write_standard_errors(states, writer),
         }
         Ok(())
     }
@@ -159,7 +171,7 @@ impl<R: Real> FoldAggregate for Variance<R> {
             ResultForm::Variance | ResultForm::Deviation => {
                 self.finish(StripedRun { stripes: &mut stripes, run, writer })
             }
-            ResultForm::Duration => false,
+            ResultForm::Duration | ResultForm::StandardError => false,
         })
     }
 }

@@ -7,14 +7,14 @@ use super::totals::Total;
 use crate::columns::number::{Number, unit_of};
 use crate::columns::output::Writer;
 use crate::runtime::simd::{inlined_only_if, vectorized};
-use crate::spec::catalog::Summation;
+use crate::spec::catalog::{Family, Summation};
 use crate::spec::{CheckedCall, Error, Options, Overflow, Result, Rounding, Tick, decimal_parts};
 
 #[derive(Clone)]
 pub struct SumResult {
     pub is_mean: bool,
     data_type: DataType,
-    /// 10^scale for a decimal input, and otherwise 1. A float mean is divided by it.
+    /// 10^scale for a decimal input, and otherwise 1. A float result is divided by it.
     unit: f64,
     /// The factor that rescales a mean from the input's decimal scale or time unit to the result's.
     more_digits: i128,
@@ -62,10 +62,12 @@ impl SumResult {
         // The mean of dates is a timestamp.
         let finer_ticks =
             if is_instant { Tick::of(input).nanos / Tick::of(data_type).nanos } else { 1 };
+        // A decimal's scale cancels in a ratio.
+        let is_ratio = matches!(call.family(), Some(Family::Ratio(_)));
         Self {
             is_mean: member == Summation::Mean,
             data_type: data_type.clone(),
-            unit: unit_of(input),
+            unit: if is_ratio { 1.0 } else { unit_of(input) },
             more_digits: 10_i128.pow(more_scale as u32) * finer_ticks,
             limits,
             overflow,
@@ -108,6 +110,8 @@ impl SumResult {
             }
             _ if self.data_type == DataType::Float32 =>
                 values.extend(totals.iter().map(|total| (total.over(1.0) as f32).with_one_nan())),
+            _ if const { !T::IS_FLOAT } && unit != 1.0 =>
+                values.extend(totals.iter().map(|total| total.over(unit))),
             _ => values.extend(totals.iter().map(|total| total.over(1.0).with_one_nan())),
         });
         writer.null_where_empty(counts);

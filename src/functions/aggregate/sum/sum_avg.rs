@@ -1,4 +1,4 @@
-//! sum and avg.
+//! sum and avg, and their compensated forms fsum and favg.
 //!
 //! Sums start in the fastest accumulator type. Loading tracks the largest magnitude, and if a frame
 //! of such values could overflow, evaluation restarts in a wider type. So overflow is judged on
@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use arrow_schema::DataType;
 
+use super::compensated::Compensated;
 use super::result::SumResult;
-use super::totals::{Add, Total};
+use super::totals::Total;
 use crate::columns::output::Writer;
 use crate::eval::{
     Carry, CountPolicy, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel,
@@ -28,6 +29,21 @@ pub fn kernel(
 ) -> Box<dyn Kernel> {
     inputs.require(&call.args[0], Form::ChunkedNumbers);
     adding(member, &call.args[0].data_type, call, options)
+}
+
+/// Integers and decimals need no compensation, since they add exactly.
+pub fn compensated_kernel(
+    member: Summation,
+    call: &CheckedCall,
+    options: &Options,
+    inputs: &mut Inputs,
+) -> Box<dyn Kernel> {
+    if !call.args[0].data_type.is_floating() {
+        return kernel(member, call, options, inputs);
+    }
+    inputs.require(&call.args[0], Form::ChunkedNumbers);
+    let result = SumResult::new(member, call, options);
+    FoldKernel::boxed(Sum::<Compensated>::new(result, Magnitude::default()), options)
 }
 
 /// The mean of one of two arguments, over the rows that have both.
@@ -101,7 +117,7 @@ impl<T: Total> FoldAggregate for Sum<T> {
     type State = T;
 
     fn fold(&self, _: EvalContext) -> impl Fold<Value = T, State = T> {
-        Add::<T>::default()
+        T::addition()
     }
 
     fn load(&self, context: EvalContext, first: usize, out: &mut [T]) {

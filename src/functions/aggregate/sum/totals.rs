@@ -22,6 +22,12 @@ pub trait Total: Copy + Default + Send + Sync + 'static {
     /// The total divided by `divisor`.
     fn over(self, divisor: f64) -> f64;
 
+    /// Addition as a monoid, in the form that is worth compiling: inlined or not.
+    #[inline(always)]
+    fn addition() -> impl Fold<Value = Self, State = Self> {
+        Add::<Self>::default()
+    }
+
     /// Integers only.
     fn subtract(self, _other: Self) -> Self {
         self
@@ -249,12 +255,19 @@ impl Total for f64 {
 /// overflows unless the whole does.
 #[derive(Clone, Copy, Default)]
 pub struct TwoScales {
-    small: f64,
-    huge: f64,
+    pub(super) small: f64,
+    pub(super) huge: f64,
 }
 
 /// 2^128.
-const SCALE: f64 = f64::from_bits((1023 + 128) << 52);
+pub(super) const SCALE: f64 = f64::from_bits((1023 + 128) << 52);
+
+impl TwoScales {
+    #[inline(always)]
+    pub fn times(self, factor: f64) -> Self {
+        Self { small: self.small * factor, huge: self.huge * factor }
+    }
+}
 
 impl Total for TwoScales {
     type Wider = Self;

@@ -1,0 +1,240 @@
+//! The area under a frame's values, over the time that the frame covers.
+
+use std::ops::Range;
+
+use super::timeline::{Point, RangeBound, Timeline};
+use crate::columns::buffer::NO_ROW;
+use crate::columns::number::{Number, unit_of};
+use crate::columns::output::Writer;
+use crate::eval::{EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, conditions};
+use crate::frames::BlockFrames;
+use crate::functions::aggregate::moments::scaled::Scaled;
+use crate::kernels::bitmap::Mask;
+use crate::kernels::fold::{Fold, OutOfLine};
+use crate::spec::{CheckedBound, CheckedCall, CheckedFrame, FrameUnit, Options, Result};
+
+const VALUES: usize = 0;
+
+pub fn kernel(
+    call: &CheckedCall,
+    frame: Option<&CheckedFrame>,
+    options: &Options,
+    inputs: &mut Inputs,
+) -> Result<Box<dyn Kernel>> {
+    let key = call.along.as_ref().expect("a checked call has a key");
+    inputs.require(&call.args[0], Form::Floats);
+    inputs.require_where(&key.operand, conditions::is_finite);
+    let timeline = Timeline::declare(key, options, inputs)?;
+    let (start, end) = match frame.filter(|frame| frame.unit == FrameUnit::Range) {
+        Some(frame) => (&frame.start, &frame.end),
+        None => (&CheckedBound::Unbounded, &CheckedBound::Unbounded),
+    };
+    let average = TimeWeightedAvg {
+        start: timeline.declare_bound(start, inputs)?,
+        end: timeline.declare_bound(end, inputs)?,
+        ends_at_own_key: *end == CheckedBound::Current,
+        timeline,
+        finite_keys: inputs.add_subset(&key.operand, conditions::is_finite),
+        unit: unit_of(&call.args[0].data_type),
+        evicted_area: None,
+    };
+    Ok(FoldKernel::boxed(average, options))
+}
+
+struct TimeWeightedAvg {
+    timeline: Timeline,
+    /// The bounds of a RANGE frame. Without one, time runs from the frame's first value, or until
+    /// its last row.
+    start: Option<RangeBound>,
+    end: Option<RangeBound>,
+    ends_at_own_key: bool,
+    /// The subset of rows that have a place in time, with or without a value.
+    finite_keys: usize,
+    /// 10^scale for a decimal argument, and otherwise 1.
+    unit: f64,
+    /// If a stream has retained the first and last of its evicted values as rows 0 and 1: the area
+    /// between them.
+    evicted_area: Option<Scaled>,
+}
+
+/// The rows of a range's first and last value, which are `NO_ROW` if it has none, and the area
+/// between them.
+#[derive(Clone, Copy)]
+struct Steps {
+    first: u32,
+    last: u32,
+    area: Scaled,
+}
+
+struct JoinSteps<'a, 'b> {
+    average: &'a TimeWeightedAvg,
+    context: EvalContext<'b>,
+}
+
+impl Fold for JoinSteps<'_, '_> {
+    /// A row number.
+    type Value = u32;
+    type State = Steps;
+
+    #[inline(always)]
+    fn blank(&self) -> u32 {
+        NO_ROW
+    }
+
+    #[inline(always)]
+    fn lift(&self, &row: &u32) -> Steps {
+        Steps { first: row, last: row, area: 0.0.into() }
+    }
+
+    #[inline(always)]
+    fn combine(&self, earlier: &Steps, later: &Steps) -> Steps {
+        let between = match (earlier.last, later.first, self.average.evicted_area) {
+            (NO_ROW, _, _) => return *later,
+            (_, NO_ROW, _) => return *earlier,
+            (0, 1, Some(area)) => area,
+            (row, next, _) => {
+                let key = |row: u32| self.average.timeline.key(self.context, row as usize);
+                held_area(self.context, row as usize, key(row), key(next))
+            }
+        };
+        Steps { first: earlier.first, last: later.last, area: earlier.area + between + later.area }
+    }
+}
+
+/// The area under a row's value between two points. Over no time it is 0, even for an infinity.
+#[inline(always)]
+fn held_area(context: EvalContext, row: usize, from: Point, to: Point) -> Scaled {
+    let value = context.inputs.column(VALUES).typed::<f64>()[row];
+    from.until(to).map_or(0.0.into(), |time| time * value.into())
+}
+
+/// The last of `rows` that is in a mask.
+#[inline(always)]
+fn last_in(mask: &Mask, rows: Range<usize>) -> Option<usize> {
+    let last = rows.clone().next_back()?;
+    if mask.get(last) {
+        return Some(last);
+    }
+    let rank = mask.rank(rows.end);
+    (rank > mask.rank(rows.start)).then(|| mask.select(rank - 1))
+}
+
+impl TimeWeightedAvg {
+    /// Where a frame's time ends. The last value of a partition holds for no time, so a bound counts
+    /// only if a row lies at or beyond it.
+    fn end_of(
+        &self,
+        context: EvalContext,
+        row: usize,
+        frame: Range<usize>,
+        partition: &Range<usize>,
+    ) -> Result<Option<Point>> {
+        let finite_keys = context.inputs.subset(self.finite_keys);
+        let has_next_row = || frame.end < partition.end && finite_keys.get(frame.end);
+        Ok(match &self.end {
+            Some(end) if finite_keys.get(row) && (self.ends_at_own_key || has_next_row()) => {
+                Some(self.timeline.bound(context, end, row)?)
+            }
+            Some(_) | None => last_in(finite_keys, frame).map(|it| self.timeline.key(context, it)),
+        })
+    }
+
+    /// The result of `row`, whose frame before EXCLUDE is `frame`.
+    fn mean(
+        &self,
+        context: EvalContext,
+        row: usize,
+        frame: Range<usize>,
+        partition: &Range<usize>,
+        steps: &Steps,
+    ) -> Result<Option<f64>> {
+        let Some(end) = self.end_of(context, row, frame.clone(), partition)? else {
+            return Ok(None);
+        };
+        let key = |row: u32| self.timeline.key(context, row as usize);
+        let mut start = end;
+        let mut area = steps.area;
+        if steps.first != NO_ROW {
+            start = key(steps.first);
+            area = area + held_area(context, steps.last as usize, key(steps.last), end);
+        }
+        if let Some(bound) = &self.start
+            && context.inputs.subset(self.finite_keys).get(row)
+            && let Some(prevailing) = last_in(&context.inputs.mask, partition.start..frame.start)
+        {
+            let bound = self.timeline.bound(context, bound, row)?;
+            area = held_area(context, prevailing, bound, start) + area;
+            start = bound;
+        }
+        Ok(start.until(end).map(|time| (area / (time * self.unit.into())).to_f64().with_one_nan()))
+    }
+}
+
+impl FoldAggregate for TimeWeightedAvg {
+    type Value = u32;
+    type State = Steps;
+
+    const CAN_REDUCE: bool = false;
+
+    fn fold(&self, context: EvalContext) -> impl Fold<Value = u32, State = Steps> {
+        OutOfLine(JoinSteps { average: self, context })
+    }
+
+    fn load(&self, context: EvalContext, first: usize, out: &mut [u32]) {
+        out.iter_mut().zip(first as u32..).for_each(|(slot, row)| *slot = row);
+        context.inputs.mask.blank(first, out, NO_ROW);
+    }
+
+    fn write(&self, _: EvalContext, _: &[Steps], _: Option<&[u64]>, _: &mut Writer) -> Result<()> {
+        unreachable!("its results are written with their frames")
+    }
+
+    fn write_block(
+        &self,
+        context: EvalContext,
+        frames: &mut BlockFrames,
+        states: &[Steps],
+        _: Option<&[u64]>,
+        writer: &mut Writer,
+    ) -> Result<()> {
+        let rows = frames.rows();
+        let pieces = frames.listed();
+        let starts = &pieces[0].0;
+        let ends = &pieces[pieces.len() - 1].1;
+        let mut partition = 0..0;
+        let mut means = Vec::with_capacity(rows.len());
+        for (place, row) in rows.enumerate() {
+            if row >= partition.end {
+                partition = context.frames.boundaries.partitions.segment(row);
+            }
+            let frame = starts[place] as usize..ends[place] as usize;
+            means.push(self.mean(context, row, frame, &partition, &states[place])?);
+        }
+        writer.values.extend(means.iter().map(|mean| mean.unwrap_or_default()));
+        writer.validity.extend_where(&means, Option::is_some);
+        Ok(())
+    }
+
+    /// A frame that starts unbounded needs both ends of the history. A RANGE frame that starts later
+    /// needs the value that still holds.
+    fn retain_rows(
+        &mut self,
+        context: EvalContext,
+        history: Range<usize>,
+        total: Option<&Steps>,
+    ) -> Option<Vec<Range<usize>>> {
+        let mut rows = Vec::new();
+        self.evicted_area = None;
+        match total {
+            Some(steps) if steps.first != NO_ROW => {
+                self.evicted_area = (steps.first != steps.last).then_some(steps.area);
+                rows.extend([steps.first as usize, steps.last as usize]);
+                rows.extend(last_in(context.inputs.subset(self.finite_keys), history));
+                rows.dedup();
+            }
+            None if self.start.is_some() => rows.extend(last_in(&context.inputs.mask, history)),
+            Some(_) | None => {}
+        }
+        Some(rows.into_iter().map(|row| row..row + 1).collect())
+    }
+}
