@@ -90,18 +90,20 @@ impl RankedColumns {
         let is_list =
             matches!(signature.returns, Returns::List | Returns::ListOrEmpty | Returns::Text);
         // Distinct values are listed in ascending order.
-        if is_list && call.distinct && call.order_by.is_empty() && self.is_ordered(&call.args[0]) {
+        let lists_distinct = (is_list && call.distinct) || signature.returns == Returns::Histogram;
+        if lists_distinct && call.order_by.is_empty() && self.is_ordered(&call.args[0]) {
             let nulls_first = options.null_order.nulls_first(false);
             let operand = call.args[0].clone();
             call.order_by.push(OrderKey { operand, descending: false, nulls_first });
         }
-        self.rank_keys(&mut call.order_by, false, window);
+        let measured = call.measures_own_key();
+        self.rank_keys(&mut call.order_by, measured, window);
 
         for position in (0..call.args.len()).filter(|&at| signature.params[at] == Param::Ordered) {
             let Some(column) = self.add(&call.args[position], window) else { continue };
             call.args[position] = self.ranks(column);
             if position == 0 && signature.returns == Returns::Value {
-                let rank_type = match call.has_fraction_list() {
+                let rank_type = match call.lists_results() {
                     true => DataType::new_list(DataType::UInt32, true),
                     false => DataType::UInt32,
                 };

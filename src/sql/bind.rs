@@ -110,12 +110,14 @@ impl<'a> Binder<'a> {
         for (position, arg) in syntax.args.iter().enumerate() {
             call = call.arg(self.arg(arg, Usage::of_argument(syntax.function, position))?);
         }
-        for key in &syntax.order_by {
-            call = call.order_by(sort_key(self.column(&key.column, Usage::Order)?, key));
-        }
         let family = syntax.function.signature().kernel;
+        let key_usage = if family == Family::Fill { Usage::Computation } else { Usage::Order };
+        for key in &syntax.order_by {
+            call = call.order_by(sort_key(self.column(&key.column, key_usage)?, key));
+        }
         let measures_key = call.half_life.is_some()
-            || matches!(family, Family::Fill | Family::Run(RunCount::Sessions));
+            || (family == Family::Fill && syntax.order_by.is_empty())
+            || matches!(family, Family::TimeWeightedAvg | Family::Run(RunCount::Sessions));
         if let Some(name) = &syntax.filter {
             call = call.filter(self.column(name, Usage::Computation)?);
         }
