@@ -86,7 +86,7 @@ impl FrameRanges {
             let frames = Frames::of_ranges(&no_boundaries, &self.0);
             let mut ranker = Ranker::new(&ranked)?;
             let batch = ranker.with_ranks(batch.clone())?;
-            ranker.decode(&checked, evaluate_call(&checked, &batch, frames, count, options)?)
+            ranker.decode(&checked, evaluate_call(&checked, None, &batch, frames, count, options)?)
         };
         interruptible(evaluate).map_err(|error| error.in_window(&call.to_string()))
     }

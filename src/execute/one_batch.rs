@@ -7,18 +7,19 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 use crate::columns::decode::read;
 use crate::frames::Frames;
-use crate::spec::{CheckedCall, Operand, Options, Result};
+use crate::spec::{CheckedCall, CheckedFrame, Operand, Options, Result};
 use crate::{eval, functions};
 
-/// One call over the rows of a batch, for so many frames.
+/// One call over the rows of a batch, for so many frames, which come from `clause` if there is one.
 pub fn evaluate_call(
     call: &CheckedCall,
+    clause: Option<&CheckedFrame>,
     batch: &RecordBatch,
     frames: Frames,
     count: usize,
     options: &Options,
 ) -> Result<ArrayRef> {
-    let mut call = functions::evaluation(call, options)?;
+    let mut call = functions::evaluation(call, clause, options)?;
     call.append(&reader(batch), batch.num_rows())?;
     eval::evaluate(&mut [call], frames, 0..count, usize::MAX).remove(0)?.or_refuse()
 }

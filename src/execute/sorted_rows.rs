@@ -102,7 +102,7 @@ impl SortedRows {
             let batch = ranker.with_ranks(self.batch.clone())?;
             let bounds = FrameResolver::over(&frame, &reader(&batch), options)?;
             let frames = Frames::new(&self.boundaries, &bounds);
-            ranker.decode(&call, evaluate_call(&call, &batch, frames, rows, options)?)
+            ranker.decode(&call, evaluate_call(&call, Some(&frame), &batch, frames, rows, options)?)
         };
         interruptible(evaluate).map_err(|error| error.in_window(&name))
     }

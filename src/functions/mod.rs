@@ -47,21 +47,18 @@ use crate::spec::{Callee, CheckedCall, CheckedFrame, CheckedWindow, Options, Res
 /// Builds the evaluation of a window's call, for rows sorted in the window's order.
 pub fn for_window(window: &CheckedWindow, options: &Options) -> Result<Evaluation> {
     whole_partition::selection(window, options)?
-        .map_or_else(|| general(&window.call, Some(&window.frame), options), Ok)
+        .map_or_else(|| evaluation(&window.call, Some(&window.frame), options), Ok)
 }
 
 /// Builds the evaluation of a call whose [`Shortcut`] is a fold, for [`Evaluation::reduce`].
 pub fn for_reduction(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
-    whole_partition::count_as_fold(call, options).map_or_else(|| evaluation(call, options), Ok)
+    whole_partition::count_as_fold(call, options)
+        .map_or_else(|| evaluation(call, None, options), Ok)
 }
 
-/// Builds the evaluation of a call over any row ranges.
-pub fn evaluation(call: &CheckedCall, options: &Options) -> Result<Evaluation> {
-    general(call, None, options)
-}
-
-/// Builds the evaluation that takes no shortcut. `frame` is the clause that its frames come from.
-fn general(
+/// Builds the general evaluation of a call, which works for any frames. `frame` is the clause that
+/// they come from, if there is one.
+pub fn evaluation(
     call: &CheckedCall,
     frame: Option<&CheckedFrame>,
     options: &Options,
