@@ -119,12 +119,17 @@ impl TopValues {
     fn find_rows(&self, context: EvalContext, frames: &[Sides], emit: &mut dyn FnMut(&[u32])) {
         let break_tie = tie_breaker(context, self.extreme, &self.rows);
         let mut find = self.tree.finder(self.length, &break_tie);
+        let mut list = Vec::new();
         let mut found = Vec::new();
         for (index, frame) in frames.iter().enumerate() {
             checkpoint_at_query(index);
-            find(&ranges(frame), &mut found);
+            // Peers and whole partitions share their frames.
+            if index == 0 || *frame != frames[index - 1] {
+                list.clear();
+                find(&ranges(frame), &mut list);
+            }
+            found.extend(list.iter().map(|&item| self.rows[item as usize]));
             if found.len() >= context.schedule().block || index + 1 == frames.len() {
-                found.iter_mut().for_each(|item| *item = self.rows[*item as usize]);
                 emit(&found);
                 found.clear();
             }
