@@ -127,6 +127,11 @@ fn moving_frames() {
         "count(DISTINCT v) OVER (ORDER BY t ROWS 500 PRECEDING)",
         "count(DISTINCT v) OVER (ORDER BY t)",
         "mode(few) OVER (PARTITION BY g ORDER BY t)",
+        "mode(few ORDER BY x) OVER (ORDER BY t)",
+        "median(DISTINCT v) OVER (ORDER BY t)",
+        "entropy(few) OVER (ORDER BY t)",
+        "fill(x ORDER BY v) OVER ()",
+        "time_weighted_avg(x) OVER (ORDER BY t RANGE 1000000000 PRECEDING)",
     ]);
 }
 

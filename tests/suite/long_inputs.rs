@@ -38,6 +38,12 @@ past_a_task! {
     modes: Modes,
     lists: Lists,
     user_defined: UserDefined,
+    regressions: Regressions,
+    higher_moments: HigherMoments,
+    products: Products,
+    exponentials: Exponentials,
+    sequences: Sequences,
+    time_weighted: TimeWeighted,
 }
 
 #[test]

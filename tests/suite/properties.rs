@@ -40,7 +40,7 @@ property!(same_bits: 200, 30, 4);
 #[test]
 fn float_error_stays_within_its_bounds() {
     // This check covers the batch level too.
-    for_seeds(60, Case::hostile_floats, check::sorted_stream);
+    for_seeds(90, Case::hostile_floats, check::sorted_stream);
 }
 
 #[test]

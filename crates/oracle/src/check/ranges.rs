@@ -17,7 +17,7 @@ pub fn caller_made_ranges(case: &Case) {
     for query in &case.queries {
         let oracle = Oracle::new(&case.table, query, &case.options);
         // A range belongs to no row, and has no order key.
-        if !oracle.is_refused() && !query.reads_current_row() && query.half_life.is_none() {
+        if !oracle.is_refused() && !query.reads_current_row() && !query.measures_key() {
             let ranges = any_ranges(case, &oracle, &mut rng);
             check(oracle, &batch, &ranges, &mut rng);
         }

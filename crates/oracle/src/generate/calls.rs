@@ -3,6 +3,7 @@
 use arrow_schema::DataType;
 use num_bigint::BigInt;
 use windrow::Function::{self, *};
+use windrow::RankTies;
 
 use super::changes::CHANGES;
 use super::data_types::is_ordered;
@@ -13,9 +14,9 @@ use crate::model::{Callee, Key, Operand, Query, Value, types};
 
 /// The functions with the most code behind them appear more than once.
 #[rustfmt::skip]
-pub(super) const FUNCTIONS: &[Function] = &[
+const FUNCTIONS: &[Function] = &[
     Sum, Sum, Sum, Sum, Sum, Avg, Avg, Avg, Count, Count, Count, Min, Min, Max, Max, MinBy, MaxBy,
-    RowNumber, Rank, DenseRank, PercentRank, CumeDist, Ntile, Lag, Lag, Lead, Lead,
+    RowNumber, Rank, Rank, DenseRank, PercentRank, CumeDist, Ntile, Lag, Lag, Lead, Lead,
     FirstValue, FirstValue, LastValue, LastValue, NthValue, NthValue,
     VarSamp, VarPop, Variance, StddevSamp, StddevPop, Stddev, CovarSamp, CovarPop, Corr,
     BoolAnd, BoolOr, BitAnd, BitOr, BitXor, Median, QuantileCont, QuantileDisc, Mode, Mode,
@@ -63,8 +64,12 @@ impl Draft<'_, '_> {
         } else {
             Query { args: self.args(function), ..Query::new(Callee::BuiltIn(function)) }
         };
-        let takes_distinct =
-            query.is_any_of(&[Count, Sum, Avg, Max, BitOr]) && !query.args.is_empty();
+        if query.is_any_of(&[Rank]) {
+            query.ties = self.dice.pick(&[RankTies::Min, RankTies::Average, RankTies::Max]);
+        }
+        let takes_distinct = query.is_any_of(&[Count, Sum, Avg, Max, BitOr])
+            || query.is_any_of(&[Median, QuantileCont, QuantileDisc, Mode]);
+        let takes_distinct = takes_distinct && !query.args.is_empty();
         query.distinct = takes_distinct && self.dice.percent(25);
         let may_keep_nulls =
             query.is_any_of(&[Lag, Lead, FirstValue, LastValue, NthValue, ArrayAgg]);

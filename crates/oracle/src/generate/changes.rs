@@ -4,18 +4,22 @@ use arrow_schema::DataType;
 use windrow::Function::{self, *};
 
 use super::Draft;
+use super::frames::is_range_key;
 use crate::model::{Callee, Key, Operand, Query};
 
 #[rustfmt::skip]
 pub(super) const CHANGES: &[Function] = &[
     Diff, Diff, PctChange, RatioToReport, Drawdown, SessionNumber, SessionNumber,
-    ConditionalTrueEvent, ConditionalChangeEvent, Streak, Fill, Fill, Fill,
+    ConditionalTrueEvent, ConditionalChangeEvent, Streak, Fill, Fill, Fill, Fill, Fill,
     CountIf, AnyValue, ApproxCountDistinct, RegrCount,
 ];
 
 impl Draft<'_, '_> {
     /// A call to one of [`CHANGES`], for a window that has these order keys.
     pub fn change_call(&mut self, function: Function, order_by: &[Key]) -> Query {
+        if function == Fill && self.dice.percent(40) {
+            return self.fill_in_own_order();
+        }
         let key = self.range_key(order_by).filter(|_| order_by.len() == 1);
         let is_interval =
             |key: usize| matches!(self.table.columns[key].data_type, DataType::Interval(_));
@@ -42,6 +46,17 @@ impl Draft<'_, '_> {
         }
         let ignore_nulls = takes_offset && self.dice.percent(30);
         Query { args, ignore_nulls, ..Query::new(Callee::BuiltIn(function)) }
+    }
+
+    fn fill_in_own_order(&mut self) -> Query {
+        let is_number = self.dice.percent(70);
+        let key_type = if is_number { self.dice.number_type() } else { self.dice.temporal_type() };
+        let call_order_by = vec![self.order_key(key_type, is_range_key)];
+        Query {
+            args: vec![self.number_or_time()],
+            call_order_by,
+            ..Query::new(Callee::BuiltIn(Fill))
+        }
     }
 
     fn number_or_time(&mut self) -> Operand {

@@ -33,8 +33,11 @@ const SERIES: &[fn(usize, f64) -> f64] = &[
     |row, noise| if row == 3 { f64::NAN } else { noise },
 ];
 
-const ONE_COLUMN: &[Function] =
-    &[Sum, Avg, VarSamp, VarPop, StddevPop, SkewnessSamp, KurtosisPop, Product, EwmAvg, EwmStddev];
+#[rustfmt::skip]
+const ONE_COLUMN: &[Function] = &[
+    Sum, Avg, VarSamp, VarPop, StddevPop, SkewnessSamp, KurtosisPop, Product, EwmAvg, EwmStddev,
+    Fsum, Favg, Geomean, Sem, LinearAvg, MaxDrawdown, EwmSum, TimeWeightedAvg,
+];
 const TWO_COLUMNS: &[Function] = &[Corr, RegrIntercept, WeightedAvg, EwmCorr];
 
 impl Case {
@@ -68,7 +71,7 @@ impl Case {
         }
         let query = Query {
             args,
-            alpha: matches!(function, EwmAvg | EwmStddev | EwmCorr)
+            alpha: matches!(function, EwmAvg | EwmStddev | EwmCorr | EwmSum)
                 .then(|| dice.pick(&[0.01, 0.95])),
             order_by: vec![Key { column: 0, descending: false, nulls_first: None }],
             frame: Some(frame),

@@ -12,15 +12,23 @@ use crate::model::{Callee, Key, Operand, Query, Value};
 pub(super) const ORDERED: &[Function] = &[
     RowNumber, Rank, Rank, PercentRank, CumeDist, Ntile, Lag, Lead, FirstValue, LastValue, NthValue,
     Median, QuantileCont, QuantileDisc, Mad, Mad, ArrayAgg, ArrayAgg, CollectSet, StringAgg, StringAgg,
+    Min, Max, Mode, Mode, Entropy, Histogram, Histogram,
 ];
 
 impl Draft<'_, '_> {
     /// A call to one of [`ORDERED`], for a window that has these order keys.
     pub fn ordered_call(&mut self, function: Function, _order_by: &[Key]) -> Query {
         let query = Query::new(Callee::BuiltIn(function));
-        match function {
+        let mut query = match function {
             // Lists of wide frames would be most of the test's time.
             _ if query.gives_lists() && self.size == Size::Large => self.placed_call(Rank),
+            Entropy | Histogram => Query { args: vec![self.ordered()], ..query },
+            Min | Max => {
+                let longest = if self.size == Size::Large { 9 } else { i64::MAX };
+                let length = Value::int(self.dice.pick(&[2, 1, 3, 7, longest]));
+                let length = Operand::Literal(length, DataType::Int64);
+                Query { args: vec![self.ordered(), length], ..query }
+            }
             _ if query.gives_lists() => self.list_call(query),
             Median => Query { args: vec![self.time()], ..query },
             QuantileCont if self.dice.percent(50) => {
@@ -36,10 +44,16 @@ impl Draft<'_, '_> {
             }
             Mad => Query { args: vec![self.number()], ..query },
             _ => self.placed_call(function),
+        };
+        if query.is_any_of(&[Median, QuantileCont, QuantileDisc, Mode]) {
+            // Any of the intervals that have one length may stand for them all.
+            let is_interval = matches!(query.args[0].data_type(&self.table), DataType::Interval(_));
+            query.distinct = !is_interval && self.dice.percent(25);
         }
+        query
     }
 
-    /// A rank or a value function.
+    /// A rank, a value function or a mode.
     fn placed_call(&mut self, function: Function) -> Query {
         let mut query = Query::new(Callee::BuiltIn(function));
         query.args = self.args(function);

@@ -138,7 +138,17 @@ impl Query {
 
     pub fn gives_lists(&self) -> bool {
         use Function::*;
-        self.is_any_of(&[ArrayAgg, CollectList, CollectSet, StringAgg])
+        self.is_any_of(&[ArrayAgg, CollectList, CollectSet, StringAgg, Histogram])
+    }
+
+    /// Whether it is `min(x, n)` or `max(x, n)`.
+    pub fn lists_extremes(&self) -> bool {
+        self.is_any_of(&[Function::Min, Function::Max]) && self.args.len() == 2
+    }
+
+    /// Whether it measures distances along the window's first order key.
+    pub fn measures_key(&self) -> bool {
+        self.half_life.is_some() || self.is_any_of(&[Function::TimeWeightedAvg])
     }
 
     pub fn keys(&self) -> Vec<Key> {

@@ -36,8 +36,15 @@ impl Oracle<'_> {
             rows.retain(|&row| matches!(self.arg(0, row), Value::Bool(true)));
         }
         rows.retain(|&row| self.has_key_for_half_life(row));
+        if query.is_any_of(&[TimeWeightedAvg]) {
+            rows.retain(|&row| self.has_finite_key(row));
+        }
         let has_enough = rows.len() >= query.min_count;
-        let result = self.over_counted_rows(rows, frame, current)?;
+        let result = match query.callee {
+            Callee::BuiltIn(TimeWeightedAvg) => self.time_weighted_avg(&rows, current)?,
+            Callee::BuiltIn(Mode) => self.mode(rows),
+            _ => self.over_counted_rows(rows, frame, current)?,
+        };
         Ok(if has_enough { result } else { Expected::NULL })
     }
 
@@ -96,7 +103,10 @@ impl Oracle<'_> {
             ArrayAgg | CollectList | CollectSet => {
                 Value::List(values.into_iter().cloned().collect())
             }
+            Entropy => return Ok(self.entropy(rows)),
             _ if rows.is_empty() => Value::Null,
+            Histogram => return Ok(self.histogram(rows)),
+            Min | Max if self.query.lists_extremes() => return Ok(self.extremes(function, values)),
             FirstValue | AnyValue => value_in(rows.first()),
             LastValue => value_in(rows.last()),
             Min => return Ok(Expected::TiedWith(value_in(least(0)))),
@@ -115,7 +125,6 @@ impl Oracle<'_> {
             BitXor => bits(|a, b| a ^ b),
             RatioToReport => return Ok(self.share_of_sum(self.arg(0, current), &values)),
             Drawdown => return Ok(self.growth(self.arg(0, current), &value_in(greatest(0)), true)),
-            Mode => return Ok(self.mode(values)),
             other => panic!("{other} has no definition"),
         }))
     }
@@ -124,11 +133,13 @@ impl Oracle<'_> {
         self.arg(arg, a).compare(self.arg(arg, b), self.options)
     }
 
-    fn mode(&self, mut values: Vec<&Value>) -> Expected {
+    fn extremes(&self, function: Function, mut values: Vec<&Value>) -> Expected {
         values.sort_by(|a, b| a.compare(b, self.options));
-        let runs = values.chunk_by(|a, b| a.compare(b, self.options).is_eq());
-        let longest = runs.min_by_key(|run| std::cmp::Reverse(run.len())).expect("a value");
-        Expected::TiedWith(longest[0].clone())
+        if function == Max {
+            values.reverse();
+        }
+        values.truncate(self.arg(1, 0).as_int().to_usize().unwrap_or(usize::MAX));
+        Expected::TiedWith(Value::List(values.into_iter().cloned().collect()))
     }
 
     fn fingerprint(&self, rows: &[usize]) -> Value {

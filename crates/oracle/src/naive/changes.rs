@@ -25,7 +25,7 @@ pub(super) fn difference_type(input: DataType) -> DataType {
 }
 
 /// A float, or the nearest float to a stored integer.
-fn as_float(value: &Value) -> f64 {
+pub(super) fn as_float(value: &Value) -> f64 {
     match value {
         Value::Float(value) => *value,
         _ => numbers::nearest(&value.as_int().clone().into()),

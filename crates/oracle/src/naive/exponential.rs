@@ -74,7 +74,7 @@ impl Oracle<'_> {
         self.query.half_life.is_none() || !self.first_key(row).is_null()
     }
 
-    fn first_key(&self, row: usize) -> &Value {
+    pub(super) fn first_key(&self, row: usize) -> &Value {
         &self.table.columns[self.query.order_by[0].column].values[row]
     }
 

@@ -9,7 +9,7 @@ use super::{Expected, Oracle, numbers};
 use crate::model::{Value, types};
 
 /// A float's value or a stored integer, unless it is null, NaN or infinite.
-fn finite(value: &Value) -> Option<BigRational> {
+pub(super) fn finite(value: &Value) -> Option<BigRational> {
     match value {
         Value::Null => None,
         Value::Float(value) => BigRational::from_float(*value),
@@ -19,7 +19,8 @@ fn finite(value: &Value) -> Option<BigRational> {
 
 impl Oracle<'_> {
     fn key_at(&self, place: usize) -> &Value {
-        &self.table.columns[self.query.order_by[0].column].values[self.rows[place]]
+        let key = self.query.call_order_by.iter().chain(&self.query.order_by).next();
+        &self.table.columns[key.expect("a key").column].values[self.rows[place]]
     }
 
     fn value_at(&self, place: usize) -> &Value {
@@ -32,6 +33,18 @@ impl Oracle<'_> {
         let partition = self.partition(place);
         let is_anchor =
             |&at: &usize| finite(self.value_at(at)).is_some() && finite(self.key_at(at)).is_some();
+        if !self.query.call_order_by.is_empty() {
+            let compare = |&a: &usize, &b: &usize| {
+                self.compare_in_call_order(self.rows[a], self.rows[b]).then(a.cmp(&b))
+            };
+            let has_value = |&at: &usize| !self.value_at(at).is_null();
+            let (mut before, mut after): (Vec<_>, Vec<_>) =
+                partition.filter(has_value).partition(|at| compare(at, &place).is_lt());
+            before.sort_by(|a, b| compare(b, a));
+            after.sort_by(compare);
+            return [before, after]
+                .map(|side| side.into_iter().filter(is_anchor).take(2).collect());
+        }
         let before = (partition.start..place).rev().filter(is_anchor).take(2).collect();
         [before, (place + 1..partition.end).filter(is_anchor).take(2).collect()]
     }
@@ -41,6 +54,9 @@ impl Oracle<'_> {
     }
 
     pub(super) fn last_needed_to_fill(&self, place: usize) -> usize {
+        if !self.query.call_order_by.is_empty() {
+            return self.partition(place).end;
+        }
         let [before, after] = self.anchors(place);
         if !self.needs_filling(place) || (before.is_empty() && !self.options.fill_extrapolates) {
             return place;

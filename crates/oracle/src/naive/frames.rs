@@ -134,8 +134,13 @@ impl Oracle<'_> {
 
     /// A key plus or minus an offset, rounded down to a stored value, and how that stored value
     /// compares with the true one.
-    fn moved(&self, key: &Value, key_type: &DataType, sign: i128, by: Offset) -> (Value, Ordering) {
-        let tick = types::tick_nanos(key_type);
+    pub(super) fn moved(
+        &self,
+        key: &Value,
+        key_type: &DataType,
+        sign: i128,
+        by: Offset,
+    ) -> (Value, Ordering) {
         let exact = match (key, by) {
             (Value::Float(key), Offset::Number(by)) => {
                 return (Value::Float(key + sign as f64 * numbers::nearest(&by)), Ordering::Equal);
@@ -143,15 +148,31 @@ impl Oracle<'_> {
             (Value::Float(key), _) => {
                 return (Value::Float(key + sign as f64 * f64::INFINITY), Ordering::Equal);
             }
-            (_, Offset::Infinite) => BigRational::from(BigInt::from(sign) << 300),
-            (_, Offset::Number(by)) => {
+            (_, by) => self.moved_exactly(key, key_type, sign, by),
+        };
+        let if_equal = if exact.is_integer() { Ordering::Equal } else { Ordering::Less };
+        (Value::Int(exact.floor().to_integer()), if_equal)
+    }
+
+    /// A key that is no float plus or minus an offset, in the units that the key is stored in.
+    pub(super) fn moved_exactly(
+        &self,
+        key: &Value,
+        key_type: &DataType,
+        sign: i128,
+        by: Offset,
+    ) -> BigRational {
+        let tick = types::tick_nanos(key_type);
+        match by {
+            Offset::Infinite => BigRational::from(BigInt::from(sign) << 300),
+            Offset::Number(by) => {
                 let ticks = match tick {
                     Some(tick) => by * BigInt::from(types::NANOS_PER_DAY / tick),
                     None => by / types::unit(key_type),
                 };
                 ticks * BigInt::from(sign) + key.as_int()
             }
-            (_, Offset::Span(span)) => {
+            Offset::Span(span) => {
                 let tick = tick.expect("a temporal key");
                 let zone = match key_type {
                     DataType::Timestamp(_, Some(zone)) => Some(zone.parse().expect("a zone")),
@@ -162,9 +183,7 @@ impl Oracle<'_> {
                 let nanos = span.apply(sign, instant, zone, self.options.calendar_days);
                 BigRational::new(nanos.into(), tick.into())
             }
-        };
-        let if_equal = if exact.is_integer() { Ordering::Equal } else { Ordering::Less };
-        (Value::Int(exact.floor().to_integer()), if_equal)
+        }
     }
 }
 

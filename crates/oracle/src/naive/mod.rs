@@ -9,6 +9,7 @@ mod expected;
 mod exponential;
 mod fill;
 mod frames;
+mod frequencies;
 mod moments;
 mod numbers;
 mod offsets;
@@ -18,8 +19,10 @@ mod quantiles;
 mod readiness;
 mod result_type;
 mod retention;
+mod sequences;
 mod statistics;
 mod sums;
+mod time_weighted;
 
 use std::cmp::Ordering;
 use std::ops::Range;

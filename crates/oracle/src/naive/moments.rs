@@ -23,15 +23,16 @@ impl Oracle<'_> {
         numbers::non_finite_sum(&values).is_none().then(|| Sample::new(&values, self.arg_type(arg)))
     }
 
-    /// A variance or a standard deviation.
+    /// A variance, a standard deviation or a standard error.
     pub(super) fn spread(&self, function: Function, rows: &[usize]) -> Outcome<Expected> {
-        let of_population = matches!(function, VarPop | StddevPop)
+        let of_population = matches!(function, VarPop | StddevPop | Sem)
             || (matches!(function, Variance | Stddev) && self.options.population_variance);
         let divisor = rows.len() - usize::from(!of_population);
         if divisor == 0 {
             return Ok(Expected::NULL);
         }
         let Some(x) = self.sample(0, rows) else { return Ok(Expected::NaN) };
+        let divisor = if function == Sem { divisor * divisor } else { divisor };
         let variance = x.products(&x) / divisor as f64;
         let error = relative_error(rows.len()) * variance;
         if matches!(function, VarSamp | VarPop | Variance) {

@@ -1,7 +1,7 @@
 //! The functions that ignore the frame: the ranks, `lag` and `lead`.
 
 use num_traits::ToPrimitive;
-use windrow::{ErrorKind, Function};
+use windrow::{ErrorKind, Function, RankTies};
 
 use super::{Expected, Oracle, Outcome};
 use crate::model::{Callee, Operand, Value};
@@ -45,7 +45,15 @@ impl Oracle<'_> {
         let share = |part: usize, of: usize| Value::Float(part as f64 / of.max(1) as f64);
         Ok(Expected::Exactly(match self.query.callee {
             Callee::BuiltIn(Function::RowNumber) => Value::int(place - first + 1),
-            Callee::BuiltIn(Function::Rank) => Value::int(peers.start - first + 1),
+            Callee::BuiltIn(Function::Rank) => {
+                let lowest = peers.start - first + 1;
+                let highest = peers.end - first;
+                match self.query.ties {
+                    RankTies::Min => Value::int(lowest),
+                    RankTies::Max => Value::int(highest),
+                    _ => Value::Float((lowest + highest) as f64 / 2.0),
+                }
+            }
             Callee::BuiltIn(Function::DenseRank) => {
                 Value::int(self.groups[place] - self.groups[first] + 1)
             }

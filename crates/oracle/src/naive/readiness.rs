@@ -1,6 +1,7 @@
 //! When a stream of sorted rows must give a row's result.
 
 use windrow::Function::*;
+use windrow::RankTies;
 
 use super::frames::Limit;
 use super::{Oracle, Outcome};
@@ -14,10 +15,10 @@ impl Oracle<'_> {
         let partition_end = self.partition(place).end;
         let is_holistic = query.distinct
             || query.is_any_of(&[Median, QuantileCont, QuantileDisc, Mode, Mad])
-            || query.is_any_of(&[ApproxCountDistinct, CollectSet])
+            || query.is_any_of(&[ApproxCountDistinct, CollectSet, Entropy])
             || !query.call_order_by.is_empty();
         let last_needed = if !query.uses_frame() && query.is_any_of(&[RowNumber, Rank, DenseRank]) {
-            place
+            if query.ties == RankTies::Min { place } else { self.peers(place).end }
         } else if query.is_any_of(&[Fill]) {
             self.last_needed_to_fill(place)
         } else if query.follows_partition() && !query.is_any_of(&[Diff, PctChange]) {

@@ -1,6 +1,8 @@
 //! The type of a window's result.
 
-use arrow_schema::DataType;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field};
 use windrow::{DecimalAvg, DecimalSum, Function, Options, RankType};
 
 use super::{changes, ordered, statistics};
@@ -25,6 +27,13 @@ pub(super) fn of(query: &Query, table: &Table, options: &Options) -> DataType {
             _ => DataType::Int64,
         },
         Count | CountIf | RegrCount | ApproxCountDistinct => DataType::Int64,
+        RowsSinceMax | RowsSinceMin => DataType::Int64,
+        Min | Max if query.lists_extremes() => DataType::new_list(input, true),
+        Histogram => {
+            let fields =
+                vec![Field::new("key", input, false), Field::new("value", DataType::UInt64, true)];
+            DataType::Map(Arc::new(Field::new_struct("entries", fields, false)), false)
+        }
         Sum | Avg if matches!(input, DataType::Duration(_)) => input,
         Sum | Avg if types::digits(&input).is_some() => of_decimals(function, input, options),
         Sum | Avg if input == DataType::Float32 && options.float32_sum => input,

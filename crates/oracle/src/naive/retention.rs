@@ -1,7 +1,7 @@
 //! How many rows a window may keep in memory, by docs/streaming.md, when its partition is sorted on disk.
 
-use windrow::Exclude;
 use windrow::Function::*;
+use windrow::{Exclude, RankTies};
 
 use super::{Oracle, Outcome};
 use crate::model::{Callee, Edge, Unit};
@@ -15,11 +15,15 @@ impl Oracle<'_> {
 
     fn rows_held(&self, place: usize) -> Outcome<usize> {
         let query = self.query;
-        if (query.is_ranking() && !query.uses_frame()) || self.is_fold_of_partition() {
+        if query.is_any_of(&[Fill]) && !query.call_order_by.is_empty() {
+            return Ok(self.partition(place).len());
+        }
+        let is_plain_rank = query.is_ranking() && !query.uses_frame();
+        if (is_plain_rank && query.ties == RankTies::Min) || self.is_fold_of_partition() {
             return Ok(0);
         }
         let waiting = self.rows_needed(place)?.min(self.table.rows) - place;
-        Ok(waiting + self.rows_behind(place)?)
+        Ok(waiting + if is_plain_rank { 0 } else { self.rows_behind(place)? })
     }
 
     fn rows_behind(&self, place: usize) -> Outcome<usize> {
@@ -60,7 +64,8 @@ impl Oracle<'_> {
         !(query.distinct
             || !query.call_order_by.is_empty()
             || query.gives_lists()
-            || query.is_any_of(&[Median, QuantileCont, QuantileDisc, Mode, Mad])
+            || query.lists_extremes()
+            || query.is_any_of(&[Median, QuantileCont, QuantileDisc, Mode, Mad, Entropy])
             || query.is_any_of(&[ApproxCountDistinct, NthValue]))
     }
 
@@ -69,12 +74,14 @@ impl Oracle<'_> {
         let frame = query.frame_or_default();
         let is_fold = query.callee == Callee::Fingerprint
             || query.is_any_of(&[Count, CountIf, Sum, Avg, Product, Min, Max, MinBy, MaxBy])
-            || query.is_any_of(&[BitAnd, BitOr, BitXor, VarSamp, VarPop, StddevSamp, StddevPop]);
+            || query.is_any_of(&[BitAnd, BitOr, BitXor, VarSamp, VarPop, StddevSamp, StddevPop])
+            || query.is_any_of(&[Geomean, Sem, Fsum, Favg, LinearAvg, MaxDrawdown, EwmSum]);
         let is_distinct_interval = query.distinct
             && matches!(query.args[0].data_type(self.table), arrow_schema::DataType::Interval(_));
         let is_plain_distinct =
             query.is_any_of(&[Count, Sum, Avg]) && query.args.iter().all(|arg| !arg.is_literal());
         is_fold
+            && !query.lists_extremes()
             && (!query.distinct || (is_plain_distinct && !is_distinct_interval))
             && query.call_order_by.is_empty()
             && query.min_count == 0

@@ -1,4 +1,4 @@
-//! Finds the definition of a statistic, and has those of products and weighted averages.
+//! Finds the definition of a statistic, and has those of products, their roots and weighted averages.
 
 use arrow_schema::{DataType, TimeUnit};
 use num_bigint::BigInt;
@@ -18,7 +18,7 @@ impl<'a> Oracle<'a> {
     pub(super) fn statistic(&self, rows: &[usize], frame: &[usize]) -> Option<Outcome<Expected>> {
         let Callee::BuiltIn(function) = self.query.callee else { return None };
         let definition: &dyn Fn() -> Outcome<Expected> = match function {
-            VarSamp | VarPop | Variance | StddevSamp | StddevPop | Stddev => {
+            VarSamp | VarPop | Variance | StddevSamp | StddevPop | Stddev | Sem => {
                 &|| self.spread(function, rows)
             }
             SkewnessSamp | SkewnessPop | Skewness | KurtosisSamp | KurtosisPop | Kurtosis => {
@@ -32,7 +32,13 @@ impl<'a> Oracle<'a> {
             Sum | Avg => &|| self.sum_or_avg(0, rows, function == Avg),
             RegrAvgy => &|| self.sum_or_avg(0, rows, true),
             RegrAvgx => &|| self.sum_or_avg(1, rows, true),
+            Fsum | Favg => &|| Ok(self.compensated_sum(rows, function == Favg)),
             Product => &|| Ok(self.product(rows)),
+            Geomean => &|| Ok(self.geometric_mean(rows)),
+            RowsSinceMax | RowsSinceMin => &|| Ok(self.rows_since(function, rows, frame)),
+            LinearAvg => &|| Ok(self.linear_avg(rows, frame)),
+            MaxDrawdown => &|| Ok(self.max_drawdown(rows)),
+            EwmSum => &|| Ok(self.ewm_sum(rows, frame)),
             WeightedAvg => &|| Ok(self.weighted_avg(rows)),
             _ => return None,
         };
@@ -48,6 +54,16 @@ impl<'a> Oracle<'a> {
         if numbers::non_finite_sum(&values).is_some() {
             return Expected::float(values.into_iter().map(sign_or_special).product());
         }
+        let (digits, exponent) = self.leading_product(&values);
+        // Far out of Float64's range, all exponents give the same result.
+        let power = BigRational::from(BigInt::from(2)).pow(exponent.clamp(-2000, 2000) as i32);
+        let error = digits.abs() * 2 * rows.len();
+        let end = |digits: BigInt| numbers::quotient(digits, &power, 1 << 52);
+        Expected::Between(end((&digits << 52) - &error), end((&digits << 52) + &error))
+    }
+
+    /// The leading bits of a product of finite values, and the power of two that scales them.
+    fn leading_product(&self, values: &[&Value]) -> (BigInt, i64) {
         let mut digits = BigInt::from(1);
         let mut exponent = 0_i64;
         for value in values {
@@ -58,11 +74,25 @@ impl<'a> Oracle<'a> {
             digits >>= excess;
             exponent += excess as i64 - room as i64;
         }
-        // Far out of Float64's range, all exponents give the same result.
-        let power = BigRational::from(BigInt::from(2)).pow(exponent.clamp(-2000, 2000) as i32);
-        let error = digits.abs() * 2 * rows.len();
-        let end = |digits: BigInt| numbers::quotient(digits, &power, 1 << 52);
-        Expected::Between(end((&digits << 52) - &error), end((&digits << 52) + &error))
+        (digits, exponent)
+    }
+
+    fn geometric_mean(&self, rows: &[usize]) -> Expected {
+        let values = self.args_in(0, rows);
+        let special: f64 = values.iter().map(|value| sign_or_special(value).ln()).sum();
+        if special != 0.0 {
+            return Expected::float(special.exp());
+        }
+        // The product is mantissa × 2^exponent, with a mantissa from a half to 1.
+        let (digits, exponent) = self.leading_product(&values);
+        let bits = digits.bits();
+        let mantissa = numbers::over(digits, BigInt::from(1) << bits);
+        let exponent = exponent + bits as i64;
+        let n = rows.len() as i64;
+        let root = ((exponent.rem_euclid(n) as f64 + mantissa.log2()) / n as f64).exp2();
+        let power = BigRational::from(BigInt::from(2)).pow(exponent.div_euclid(n) as i32);
+        let mean = numbers::ratio(root) * power;
+        numbers::within(&mean, &(&mean * numbers::epsilons(8)))
     }
 
     fn weighted_avg(&self, rows: &[usize]) -> Expected {

@@ -1,4 +1,4 @@
-//! `sum` and `avg`.
+//! `sum` and `avg`, and their compensated forms.
 
 use arrow_schema::{DataType, IntervalUnit};
 use num_bigint::BigInt;
@@ -47,6 +47,25 @@ impl Oracle<'_> {
             _ if is_avg => numbers::between(low.max(f64::MIN), high.min(f64::MAX)),
             _ => Expected::Between(low, high),
         })
+    }
+
+    pub(super) fn compensated_sum(&self, rows: &[usize], is_avg: bool) -> Expected {
+        let values = &self.args_in(0, rows);
+        if let Some(special) = numbers::non_finite_sum(values) {
+            return Expected::float(special);
+        }
+        let (digits, unit) = numbers::exact(values, self.arg_type(0));
+        let sum: BigInt = digits.iter().sum();
+        let cancelled = match self.arg_type(0).is_floating() {
+            true => digits.iter().map(BigInt::abs).sum::<BigInt>() * rows.len().pow(2),
+            false => BigInt::ZERO,
+        };
+        // In units of epsilon squared.
+        let error = (sum.abs() << 54_u32) + cancelled;
+        let sum = sum << 104_u32;
+        let unit = unit * numbers::epsilons(1).pow(2);
+        let end = |digits| numbers::quotient(digits, &unit, if is_avg { rows.len() } else { 1 });
+        numbers::between(end(&sum - &error), end(&sum + &error))
     }
 
     fn mean_instant(&self, sum: BigInt, count: usize) -> Outcome<Expected> {

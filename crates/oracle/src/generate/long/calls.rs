@@ -2,6 +2,7 @@
 
 use arrow_schema::DataType;
 use windrow::Function::{self, *};
+use windrow::RankTies;
 
 use super::table::LongTable;
 use super::table::Role::{self, *};
@@ -23,6 +24,12 @@ pub enum Family {
     Modes,
     Lists,
     UserDefined,
+    Regressions,
+    HigherMoments,
+    Products,
+    Exponentials,
+    Sequences,
+    TimeWeighted,
 }
 
 /// A call whose columns are yet to be made.
@@ -35,7 +42,7 @@ pub(super) struct LongCall {
 
 impl Family {
     /// Every family. On a million rows, the first two are also streamed and shuffled.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 19] = [
         Self::Sums,
         Self::Shifts,
         Self::Ranks,
@@ -49,6 +56,12 @@ impl Family {
         Self::Modes,
         Self::Lists,
         Self::UserDefined,
+        Self::Regressions,
+        Self::HigherMoments,
+        Self::Products,
+        Self::Exponentials,
+        Self::Sequences,
+        Self::TimeWeighted,
     ];
 
     /// The first call is the one that runs on a million rows.
@@ -63,6 +76,10 @@ impl Family {
                 call(Ntile, &[]).int(1000),
                 call(Streak, &[Flag]),
                 call(ConditionalChangeEvent, &[Label]),
+                call(ConditionalTrueEvent, &[Flag]),
+                call(SessionNumber, &[]).int(2),
+                call(Rank, &[]).ties(RankTies::Average),
+                call(Rank, &[]).ties(RankTies::Max),
             ],
             Self::Shifts => vec![
                 call(Lag, &[GappyFloat]),
@@ -72,18 +89,24 @@ impl Family {
                 call(Lag, &[Sparse]).int(2).ignore_nulls(),
                 call(Lead, &[GappyFloat]).ignore_nulls(),
                 call(Diff, &[Sparse]).ignore_nulls(),
+                call(PctChange, &[GappyFloat]).int(3),
                 call(Fill, &[GappyFloat]),
+                call(Fill, &[GappyFloat]).order_by(Label),
             ],
             Self::Values => vec![
                 call(LastValue, &[GappyFloat]).ignore_nulls(),
                 call(FirstValue, &[Text]),
                 call(NthValue, &[Int]).int(3).filter(Flag),
                 call(FirstValue, &[Sparse]).ignore_nulls(),
+                call(AnyValue, &[GappyFloat]),
+                call(Mode, &[Label]).distinct(),
             ],
             Self::Counts => vec![
                 call(Count, &[GappyFloat]),
                 call(Count, &[]),
                 call(Count, &[Sparse]).filter(Flag),
+                call(CountIf, &[Flag]),
+                call(RegrCount, &[GappyFloat, Label]),
             ],
             Self::Sums => vec![
                 call(Sum, &[GappyFloat]),
@@ -92,6 +115,9 @@ impl Family {
                 call(Sum, &[Decimal]).filter(Flag),
                 call(Avg, &[LateLarge]),
                 call(Sum, &[LateNaN]),
+                call(Fsum, &[LateNaN]),
+                call(Favg, &[GappyFloat]),
+                call(RatioToReport, &[Price]),
             ],
             Self::Extremes => vec![
                 call(Max, &[Int]),
@@ -103,6 +129,8 @@ impl Family {
                 call(Min, &[Text]),
                 call(MinBy, &[Int, Label]),
                 call(MaxBy, &[Text, Float]),
+                call(RowsSinceMax, &[Label]),
+                call(RowsSinceMin, &[Text]).filter(Flag),
             ],
             Self::Moments => vec![
                 call(StddevSamp, &[GappyFloat]),
@@ -115,6 +143,7 @@ impl Family {
                 call(CovarPop, &[Rising, Time]),
                 call(Corr, &[Rising, Time]).filter(Flag),
                 call(RegrSlope, &[Rising, Time]),
+                call(Sem, &[GappyFloat]),
             ],
             Self::Bits => vec![
                 call(BitXor, &[Int]),
@@ -127,6 +156,9 @@ impl Family {
                 call(Count, &[Label]).distinct(),
                 call(Count, &[Text]).distinct(),
                 call(Sum, &[Int]).distinct(),
+                call(ApproxCountDistinct, &[Int]),
+                call(Median, &[Label]).distinct(),
+                call(Entropy, &[Label]),
             ],
             Self::Quantiles => vec![
                 call(Median, &[Int]),
@@ -135,15 +167,63 @@ impl Family {
                 call(Mad, &[GappyFloat]),
                 call(Rank, &[]).order_by(Label),
                 call(Lag, &[Int]).order_by(GappyFloat).filter(Flag),
+                call(Max, &[GappyFloat]).int(3),
+                call(Min, &[Text]).int(2),
             ],
-            Self::Modes => vec![call(Mode, &[Label]), call(Mode, &[Text])],
+            Self::Modes => vec![
+                call(Mode, &[Label]),
+                call(Mode, &[Text]),
+                call(Mode, &[Label]).order_by(GappyFloat),
+            ],
             Self::Lists => vec![
                 call(ArrayAgg, &[Int]),
                 call(CollectList, &[Text]),
                 call(CollectSet, &[Label]),
                 call(StringAgg, &[Text]).order_by(Label),
+                call(Histogram, &[Label]),
             ],
             Self::UserDefined => vec![LongCall::new(Callee::Fingerprint, &[Int])],
+            Self::Regressions => vec![
+                call(RegrIntercept, &[GappyFloat, Int]),
+                call(RegrAvgx, &[GappyFloat, Int]),
+                call(RegrAvgy, &[GappyFloat, Label]),
+                call(RegrSxx, &[Float, Rising]),
+                call(RegrSyy, &[LateNaN, Int]),
+                call(RegrSxy, &[Rising, Time]),
+                call(RegrR2, &[Rising, Time]).filter(Flag),
+            ],
+            Self::HigherMoments => vec![
+                call(SkewnessSamp, &[GappyFloat]),
+                call(SkewnessPop, &[Int]),
+                call(Skewness, &[Price]).filter(Flag),
+                call(KurtosisSamp, &[Float]),
+                call(KurtosisPop, &[Rising]),
+                call(Kurtosis, &[LateNaN]),
+            ],
+            Self::Products => vec![
+                call(Geomean, &[Price]),
+                call(Product, &[GappyFloat]),
+                call(WeightedAvg, &[GappyFloat, Label]),
+                call(WeightedAvg, &[Int, Price]).filter(Flag),
+            ],
+            Self::Exponentials => vec![
+                call(EwmAvg, &[Price]).alpha(0.1),
+                call(EwmVar, &[GappyFloat]).alpha(0.002),
+                call(EwmStddev, &[Int]).half_life(4000),
+                call(EwmCovar, &[Rising, Time]).alpha(0.01).filter(Flag),
+                call(EwmCorr, &[Rising, Time]).alpha(0.01),
+                call(EwmSum, &[Price]).alpha(0.002),
+            ],
+            Self::Sequences => vec![
+                call(LinearAvg, &[Price]),
+                call(LinearAvg, &[LateNaN]).filter(Flag),
+                call(MaxDrawdown, &[Price]),
+            ],
+            Self::TimeWeighted => vec![
+                call(TimeWeightedAvg, &[GappyFloat]),
+                call(TimeWeightedAvg, &[Sparse]),
+                call(TimeWeightedAvg, &[Int]).filter(Flag),
+            ],
         }
     }
 }
@@ -192,6 +272,21 @@ impl LongCall {
         self
     }
 
+    fn alpha(mut self, alpha: f64) -> Self {
+        self.query.alpha = Some(alpha);
+        self
+    }
+
+    fn half_life(mut self, distance: i64) -> Self {
+        self.query.half_life = Some(Operand::Literal(Value::int(distance), DataType::Int64));
+        self
+    }
+
+    fn ties(mut self, ties: RankTies) -> Self {
+        self.query.ties = ties;
+        self
+    }
+
     fn distinct(mut self) -> Self {
         self.query.distinct = true;
         self
@@ -206,13 +301,12 @@ impl LongCall {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::generate::calls::FUNCTIONS;
 
     #[test]
     fn every_function_is_in_a_family() {
         let calls: Vec<LongCall> = Family::ALL.into_iter().flat_map(Family::calls).collect();
-        for function in FUNCTIONS {
-            assert!(calls.iter().any(|call| call.query.is_any_of(&[*function])), "{function:?}");
+        for function in Function::all() {
+            assert!(calls.iter().any(|call| call.query.is_any_of(&[function])), "{function:?}");
         }
     }
 }

@@ -63,6 +63,10 @@ impl Family {
             Self::Distinct => &[WIDE, WHOLE, SCATTERED],
             Self::Quantiles => &[WIDE, WHOLE, SCATTERED, NARROW],
             Self::Modes => &[WIDE, WHOLE],
+            Self::Regressions | Self::HigherMoments => &[SLIDING, WHOLE, WIDE_STRIPES, SCATTERED],
+            Self::Products | Self::Exponentials => &[SLIDING, WHOLE, RUNNING, IN_PIECES],
+            Self::Sequences => &[SLIDING, WHOLE, WIDE, RUNNING, IN_PIECES, SCATTERED],
+            Self::TimeWeighted => &[SHORT_RANGE, WIDE, RUNNING, IN_PIECES, SCATTERED],
         }
     }
 
@@ -73,6 +77,9 @@ impl Family {
             Self::Extremes | Self::Moments | Self::Bits | Self::UserDefined => SLIDING,
             Self::Ranks | Self::Shifts | Self::Lists => NARROW,
             Self::Distinct | Self::Quantiles | Self::Modes => NARROW,
+            Self::Regressions | Self::HigherMoments | Self::Products => NARROW,
+            Self::Exponentials | Self::Sequences => NARROW,
+            Self::TimeWeighted => SHORT_RANGE,
         }
     }
 }

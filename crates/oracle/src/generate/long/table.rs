@@ -29,6 +29,8 @@ pub(super) enum Role {
     GappyFloat,
     /// Floats, with a NaN, an infinity and a -0.0 late in the table.
     LateNaN,
+    /// Positive floats, and nulls.
+    Price,
     Decimal,
     /// Texts of thousands of values, short and long, and nulls.
     Text,
@@ -68,7 +70,7 @@ fn data_type(role: Role) -> DataType {
     match role {
         FewParts | Time | Int | Rising | LateLarge | Label | Sparse | LongOffset => DataType::Int64,
         ShortOffset => DataType::Int32,
-        Float | GappyFloat | LateNaN => DataType::Float64,
+        Float | GappyFloat | LateNaN | Price => DataType::Float64,
         Decimal => DataType::Decimal128(20, 2),
         ManyParts | Text => DataType::Utf8,
         Flag => DataType::Boolean,
@@ -102,7 +104,7 @@ fn values(role: Role, rows: usize, rng: &mut Rng) -> Vec<Value> {
         Role::LateLarge if row == rows - 5000 => Value::int((1_i64 << 62) + 1),
         Role::Int | Role::LateLarge => Value::int(rng.i64(-1_000_000..1_000_000)),
         Role::Rising => Value::int(3 * row as i64 + rng.i64(0..5)),
-        Role::Label | Role::Text | Role::Flag if rng.u8(..10) == 0 => Value::Null,
+        Role::Label | Role::Text | Role::Flag | Role::Price if rng.u8(..10) == 0 => Value::Null,
         Role::Label => Value::int(rng.i64(0..300)),
         Role::Sparse if rng.usize(..2500) > 0 => Value::Null,
         Role::Sparse => Value::int(row),
@@ -111,6 +113,7 @@ fn values(role: Role, rows: usize, rng: &mut Rng) -> Vec<Value> {
         Role::LateNaN if row == rows - 4000 => Value::Float(f64::INFINITY),
         Role::LateNaN if row == rows - 3000 => Value::Float(f64::NAN),
         Role::Float | Role::GappyFloat | Role::LateNaN => float(rng),
+        Role::Price => Value::Float(f64::from(rng.i32(1..80_000)) / 8.0),
         Role::Decimal => Value::int(rng.i64(..)),
         Role::Text => {
             let number = rng.usize(..5000);
