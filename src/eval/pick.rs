@@ -105,7 +105,8 @@ fn gather<T: ArrowNativeType>(
         read_ahead::expect_after(values.get(first as usize..last as usize).unwrap_or_default());
     }
     match default.map(|(default, first)| (default.typed::<T>(), first)) {
-        _ if values.is_empty() => {}
+        // A caller's empty ranges of an empty batch still have results, which are null.
+        _ if values.is_empty() => writer.values.extend(rows.iter().map(|_| T::default())),
         None if vectorized!(counts_up(safe)) => {
             writer.values.copy(&values[safe[0] as usize..][..safe.len()])
         }

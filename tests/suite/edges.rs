@@ -332,3 +332,13 @@ fn a_quantile_just_short_of_a_finite_value_is_the_infinity_before_it() {
             "-inf, -inf, -inf, -inf",
         );
 }
+
+#[test]
+fn empty_ranges_of_an_empty_batch_pick_nulls() {
+    let Example { batch, options } = Example::new([("v", ints(""))]);
+    let ranges = windrow::FrameRanges::new(vec![0, 0], vec![0, 0]).unwrap();
+    for function in [windrow::Function::FirstValue, windrow::Function::Mode] {
+        let column = ranges.evaluate(&windrow::Call::new(function).arg("v"), &batch, &options);
+        assert_eq!(column.unwrap().null_count(), 2, "{function}");
+    }
+}
