@@ -270,7 +270,7 @@ impl<'a> Binder<'a> {
             call.from_last = syntax.from_last == Some(true);
             let measures_key = call.half_life.is_some()
                 || (family == Family::Fill && syntax.order_by.is_empty())
-                || family == Family::Run(RunCount::Sessions);
+                || matches!(family, Family::TimeWeightedAvg | Family::Run(RunCount::Sessions));
             let over = binder.named.complete(&syntax.over, binder.text)?;
             Ok(call.over(binder.over(&over, measures_key)?))
         });

@@ -18,7 +18,7 @@ const CATEGORIES: [&str; 5] = ["z", "y", "x", "w", "v"];
 /// What stands for each of them in the plain column.
 const PLAIN: [&str; 5] = ["A", "B", "C", "D", "E"];
 
-const CALLS: [&str; 20] = [
+const CALLS: [&str; 26] = [
     "rank() OVER (ORDER BY lead(c) OVER (ORDER BY n))",
     "min(max(c) OVER (PARTITION BY g ORDER BY n ROWS 1 PRECEDING)) OVER (ORDER BY n ROWS 1 PRECEDING)",
     "count(*) FILTER (WHERE c < lag(c) OVER (ORDER BY n)) OVER (ORDER BY n)",
@@ -37,6 +37,12 @@ const CALLS: [&str; 20] = [
     "array_agg(DISTINCT c ORDER BY c DESC) OVER (ORDER BY n ROWS 4 PRECEDING)",
     "string_agg(DISTINCT c) OVER (ORDER BY n ROWS 4 PRECEDING)",
     "first_value(n ORDER BY c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "max(c, 3) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "histogram(c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "rows_since_max(c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "mode(g ORDER BY c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "mode(DISTINCT c) OVER (ORDER BY n ROWS 4 PRECEDING)",
+    "quantile_disc(DISTINCT c, 0.3) OVER (ORDER BY n ROWS 6 PRECEDING)",
     "count(DISTINCT c) OVER (PARTITION BY g ORDER BY c)",
     "lag(c) OVER (PARTITION BY c ORDER BY n)",
 ];

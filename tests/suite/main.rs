@@ -19,6 +19,7 @@ mod limits;
 mod long_inputs;
 mod memory;
 mod moments;
+mod more_functions;
 mod nearly_sorted;
 mod nested_windows;
 mod operators;
