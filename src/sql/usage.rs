@@ -2,6 +2,7 @@
 
 use super::call::WindowCall;
 use crate::spec::catalog::Family;
+use crate::spec::list_items;
 use crate::spec::signature::{Param, Returns, Support};
 
 /// What windows do with a column, from the least demanding use to the most. A reader of untyped
@@ -35,6 +36,9 @@ pub struct ColumnUse {
     /// Whether its values meet others, or become a part of something else. If not, any codes with the
     /// same order serve as well, and a result that is picked from it is a whole item of the statement.
     pub needs_values: bool,
+    /// The number of the comparison, CASE, `coalesce` or `nullif` in which its values meet others. Uses
+    /// that have the same one need types of one kind.
+    pub meeting: Option<usize>,
 }
 
 impl ColumnUse {
@@ -46,6 +50,7 @@ impl ColumnUse {
         is_equated: false,
         is_picked: false,
         needs_values: false,
+        meeting: None,
     };
     pub(super) const PARTITION_KEY: Self =
         Self { is_partition_key: true, is_equated: true, ..Self::ITEM };
@@ -68,6 +73,7 @@ impl ColumnUse {
                 usage: usage.max(self.usage),
                 is_equated: self.is_equated,
                 is_picked: true,
+                meeting: self.meeting,
                 needs_values: self != Self::ITEM || has_default || usage == Usage::Computation,
                 ..Self::ITEM
             };
@@ -76,7 +82,8 @@ impl ColumnUse {
         let is_equated = signature.params.get(position) == Some(&Param::Equatable)
             || (is_counted && (call.distinct || signature.modifiers.distinct == Support::Implied));
         let is_key = matches!(signature.kernel, Family::ExtremeBy(_));
-        let gives_number = matches!(signature.returns, Returns::Count | Returns::Float64);
+        let gives_number =
+            matches!(signature.returns, Returns::Count | Returns::Int64 | Returns::Float64);
         let needs_values = usage == Usage::Computation || !(gives_number || is_key);
         Self { usage, is_equated, needs_values, ..Self::ITEM }
     }
@@ -110,6 +117,12 @@ impl Usage {
 impl WindowCall {
     /// Whether its results are values of its first argument.
     pub(super) fn picks(&self) -> bool {
-        self.function.signature().returns == Returns::Value
+        let signature = self.function.signature();
+        let gives_list = match (signature.kernel, &self.args[..]) {
+            (Family::Extreme(_), [_, _]) => true,
+            (Family::Quantile(_), [_, q]) => q.literal().and_then(list_items).is_some(),
+            _ => false,
+        };
+        signature.returns == Returns::Value && !gives_list
     }
 }

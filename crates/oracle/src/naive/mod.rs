@@ -10,6 +10,7 @@ mod exponential;
 mod expressions;
 mod fill;
 mod frames;
+mod frequencies;
 mod moments;
 mod numbers;
 mod offsets;
@@ -19,8 +20,10 @@ mod quantiles;
 mod readiness;
 mod result_type;
 mod retention;
+mod sequences;
 mod statistics;
 mod sums;
+mod time_weighted;
 
 use std::cmp::Ordering;
 use std::ops::Range;
