@@ -42,6 +42,11 @@ impl Failures {
         }
     }
 
+    /// Those of these rows that haven't failed.
+    pub fn sound_among(&self, rows: BooleanBuffer) -> BooleanBuffer {
+        self.0.iter().fold(rows, |rows, failure| &rows & &!&failure.rows)
+    }
+
     /// The failure of the earliest row, and that row.
     pub fn first(&self) -> Option<(&Failure, usize)> {
         let each =

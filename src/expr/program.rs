@@ -292,12 +292,16 @@ fn run_kernel(
         let test = |operand: usize, wanted| {
             values[operand].broadcast(context.rows).map(|it| rows_where(&it, wanted))
         };
+        // The other operand of AND or OR may decide the result alone, unless it has failed too.
+        let undecided = |decisive| -> Result<_> {
+            let other = 1 - position;
+            Ok(!&operands[other].failures.sound_among(test(other, decisive)?))
+        };
         let counts = match (kernel, position) {
             (Kernel::Choose, 1) => Some(test(0, true)?),
             (Kernel::Choose, 2) => Some(!&test(0, true)?),
-            // The other operand may decide the result alone.
-            (Kernel::And, _) => Some(!&test(1 - position, false)?),
-            (Kernel::Or, _) => Some(!&test(1 - position, true)?),
+            (Kernel::And, _) => Some(undecided(false)?),
+            (Kernel::Or, _) => Some(undecided(true)?),
             _ => None,
         };
         failures.inherit(&operand.failures, counts.as_ref());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, LargeStringArray};
+use arrow_array::{Array, ArrayRef, LargeStringArray, new_null_array};
 use arrow_cast::display::FormatOptions;
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
@@ -11,6 +11,7 @@ use arrow_schema::DataType;
 use super::value::Outcome;
 use crate::columns::number::values_of;
 use crate::columns::output::array_of;
+use crate::columns::take::concat;
 use crate::spec::{Converter, Error, Result, canonical_zone, is_text};
 
 pub fn cast(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
@@ -24,8 +25,17 @@ pub fn cast(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
         .with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f"))
         .with_timestamp_tz_format(Some("%Y-%m-%d %H:%M:%S%.f%:z"))
         .with_datetime_format(Some("%Y-%m-%d"));
-    let values =
-        cast_with_options(&input, &readable(to), &CastOptions { safe: true, format_options })?;
+    let options = CastOptions { safe: true, format_options };
+    let convert = |values: &ArrayRef| cast_with_options(values, &readable(to), &options);
+    let values = match convert(&input) {
+        Ok(values) => values,
+        // Arrow gives up on the whole array at a time that it can't write, but only that row fails.
+        Err(_) if input.data_type().is_temporal() && is_text(to) => {
+            let row = |row| convert(&input.slice(row, 1)).unwrap_or_else(|_| new_null_array(to, 1));
+            concat(&Vec::from_iter((0..input.len()).map(row)))?
+        }
+        Err(error) => return Err(error.into()),
+    };
     let values = if values.data_type() == to { values } else { relabeled(&values, to)? };
     Ok(Outcome::null_where_unfit(array, values))
 }

@@ -4,7 +4,6 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Decimal256Type, Int8Type, Int64Type};
 use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, PrimitiveArray};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, i256};
@@ -92,41 +91,80 @@ fn in_width<T: ArrowPrimitiveType<Native: Exact>>(
     Ok(Outcome::new(values, BooleanBuffer::collect_bool(flags.len(), |row| flags.value(row) != 0)))
 }
 
-pub fn non_zero(divisors: &ArrayRef) -> Outcome {
-    fn zeros<T: ArrowPrimitiveType>(array: &ArrayRef) -> BooleanBuffer {
-        let values = array.as_primitive::<T>().values();
+/// A null dividend gives null whatever the divisor is, so its row doesn't fail.
+pub fn non_zero(divisors: &ArrayRef, dividends: &ArrayRef) -> Outcome {
+    let values = values_of(divisors);
+    let zeros = with_number!(divisors.data_type(), T => {
+        let values = values.typed_data::<T>();
         BooleanBuffer::collect_bool(values.len(), |row| values[row].is_zero())
-    }
-    let zeros = match divisors.data_type() {
-        DataType::Decimal128(..) => zeros::<Decimal128Type>(divisors),
-        DataType::Decimal256(..) => zeros::<Decimal256Type>(divisors),
-        _ => zeros::<Int64Type>(divisors),
-    };
+    });
+    let zeros = dividends.nulls().iter().fold(zeros, |zeros, nulls| &zeros & nulls.inner());
     Outcome::new(divisors.clone(), zeros)
 }
 
-pub fn rescale(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
-    let scale_of = |data_type| decimal_parts(data_type).map_or(0, |(_, scale)| scale);
-    let shift = scale_of(to) - scale_of(array.data_type());
-    let factor = i256::from_i128(10).checked_pow(shift.unsigned_abs());
-    let mut digits = load(array);
-    for value in &mut digits {
-        *value = match (shift.signum(), factor) {
-            (0, _) => break,
-            (1, Some(factor)) => saturating_product(*value, factor),
-            (1, None) => saturating_product(*value, i256::MAX),
-            (_, Some(factor)) => rounded_quotient(*value, factor),
-            (_, None) => i256::ZERO,
-        };
-    }
-    store(&digits, array.nulls().cloned(), to)
+/// A decimal's scale, or else 0.
+pub fn scale_of(data_type: &DataType) -> i32 {
+    decimal_parts(data_type).map_or(0, |(_, scale)| scale)
 }
 
-fn saturating_product(value: i256, factor: i256) -> i256 {
-    let narrow = |number: i256| i64::try_from(number.to_i128()?).ok().map(i128::from);
-    match (narrow(value), narrow(factor)) {
-        (Some(value), Some(factor)) => i256::from_i128(value * factor),
-        _ => value.checked_mul(factor).unwrap_or(i256::MAX),
+pub fn rescale(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
+    let shift = Shift::by(scale_of(to) - scale_of(array.data_type()));
+    let mut digits = load(array);
+    if shift.digits == 0 {
+        return store(&digits, array.nulls().cloned(), to);
+    }
+    let overflows = BooleanBuffer::collect_bool(digits.len(), |row| {
+        let (shifted, overflows) = shift.overflowing(digits[row]);
+        digits[row] = shifted;
+        overflows
+    });
+    Ok(store(&digits, array.nulls().cloned(), to)?.with_more_misfits(overflows))
+}
+
+/// Multiplies by a power of ten. A negative power rounds halves away from zero.
+#[derive(Clone, Copy)]
+pub struct Shift {
+    digits: i32,
+    /// The low bits of ten to the power of so many digits, without their sign.
+    factor: i256,
+    factor_fits: bool,
+}
+
+impl Shift {
+    pub fn by(digits: i32) -> Self {
+        let ten = i256::from_i128(10);
+        let power = digits.unsigned_abs();
+        Self {
+            digits,
+            factor: ten.wrapping_pow(power),
+            factor_fits: ten.checked_pow(power).is_some(),
+        }
+    }
+
+    pub fn digits(self) -> i32 {
+        self.digits
+    }
+
+    /// The result's low 256 bits, and whether it has more.
+    pub fn overflowing(self, value: i256) -> (i256, bool) {
+        let narrow = |number: i256| i64::try_from(number.to_i128()?).ok().map(i128::from);
+        match (self.digits < 0, self.factor_fits) {
+            (true, true) => (rounded_quotient(value, self.factor), false),
+            (true, false) => (i256::ZERO, false),
+            (false, true) => match (narrow(value), narrow(self.factor)) {
+                (Some(value), Some(factor)) => (i256::from_i128(value * factor), false),
+                _ => (value.wrapping_mul(self.factor), value.checked_mul(self.factor).is_none()),
+            },
+            (false, false) => (value.wrapping_mul(self.factor), value != i256::ZERO),
+        }
+    }
+
+    pub fn saturating(self, value: i256) -> i256 {
+        match self.overflowing(value) {
+            (shifted, false) => shifted,
+            (_, true) if value.is_negative() => i256::MIN,
+            (_, true) => i256::MAX,
+        }
     }
 }
 

@@ -29,7 +29,17 @@ pub fn power(base: &Value, exponent: &Value) -> Result<ArrayRef> {
 }
 
 fn of_two(a: &Value, b: &Value, combine: impl Fn(f64, f64) -> f64) -> Result<ArrayRef> {
-    Ok(Arc::new(zip_with::<Float64Type, Float64Type>(a, b, combine)?))
+    Ok(Arc::new(zip_with::<Float64Type, Float64Type>(a, b, |x, y| with_one_nan(combine(x, y)))?))
+}
+
+fn of_one(values: &Float64Array, function: impl Fn(f64) -> f64) -> Float64Array {
+    values.unary(|x| with_one_nan(function(x)))
+}
+
+/// The sign and the payload of a NaN depend on the CPU, and on which operand the compiler puts first.
+#[inline(always)]
+fn with_one_nan(result: f64) -> f64 {
+    if result.is_nan() { f64::NAN } else { result }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,17 +60,17 @@ impl FloatFunction {
     /// The system's `ln`, `exp` and `pow` pick their code by the CPU, so their last bit varies with it.
     pub fn apply(self, array: &ArrayRef) -> ArrayRef {
         let values = array.as_primitive::<Float64Type>();
-        let results: Float64Array = match self {
-            Self::Negate => values.unary(|x| -x),
-            Self::Abs => values.unary(f64::abs),
-            Self::Sign => values.unary(|x| if x == 0.0 { 0.0 } else { x.signum() }),
-            Self::Ln => values.unary(libm::log),
-            Self::Exp => values.unary(libm::exp),
-            Self::Sqrt => values.unary(f64::sqrt),
-            Self::RoundToEven => values.unary(f64::round_ties_even),
+        let results = match self {
+            Self::Negate => of_one(values, |x| -x),
+            Self::Abs => of_one(values, f64::abs),
+            Self::Sign => of_one(values, |x| if x == 0.0 { 0.0 } else { x.signum() }),
+            Self::Ln => of_one(values, libm::log),
+            Self::Exp => of_one(values, libm::exp),
+            Self::Sqrt => of_one(values, f64::sqrt),
+            Self::RoundToEven => of_one(values, f64::round_ties_even),
             Self::Round(decimals) => {
                 let factor = libm::pow(10.0, f64::from(decimals).abs());
-                values.unary(|x| round(x, factor, decimals < 0))
+                of_one(values, |x| round(x, factor, decimals < 0))
             }
         };
         Arc::new(results)

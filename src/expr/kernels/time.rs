@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::timezone::Tz;
-use arrow_array::types::{Decimal128Type, Int64Type, IntervalMonthDayNanoType};
+use arrow_array::types::{Decimal128Type, IntervalMonthDayNanoType};
 use arrow_array::{Array, ArrayRef, Decimal128Array, IntervalMonthDayNanoArray};
 use arrow_buffer::{BooleanBuffer, IntervalMonthDayNano, NullBuffer, i256};
 use arrow_schema::DataType;
@@ -95,51 +95,49 @@ pub fn convert(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
     store_nanos(&nanos, array.nulls().cloned(), to)
 }
 
-/// Moves timestamps as a RANGE offset does.
+/// Moves dates or timestamps forward or back as a RANGE offset does. `to` has their zone.
 pub fn add_interval(
-    timestamps: &ArrayRef,
+    op: Arithmetic,
+    instants: &ArrayRef,
     intervals: &ArrayRef,
+    to: &DataType,
     options: &Options,
 ) -> Result<Outcome> {
-    let zone = zone_of(timestamps.data_type())?;
+    let zone = zone_of(to)?;
     let days_follow_zone = zone.is_some() && options.calendar_days;
     let calendar = Calendar::new(zone);
-    let mut nanos = nanos_of(timestamps);
+    let mut nanos = nanos_of(instants);
     for (instant, interval) in
         nanos.iter_mut().zip(intervals.as_primitive::<IntervalMonthDayNanoType>().values())
     {
-        let elapsed = i128::from(interval.nanoseconds);
+        let [months, all_days, elapsed] = fields(*interval).map(|field| sign(op) * field);
         let whole_days = if options.hours_carry_to_days { elapsed / NANOS_PER_DAY } else { 0 };
-        let days = if days_follow_zone { i128::from(interval.days) + whole_days } else { 0 };
-        let seconds = calendar.shift(
-            floor_quotient(*instant, NANOS_PER_SECOND),
-            interval.months.into(),
-            days as i64,
-        );
-        *instant += seconds * NANOS_PER_SECOND
-            + (i128::from(interval.days) - days) * NANOS_PER_DAY
-            + elapsed;
+        let days = if days_follow_zone { all_days + whole_days } else { 0 };
+        let seconds =
+            calendar.shift(floor_quotient(*instant, NANOS_PER_SECOND), months as i64, days as i64);
+        *instant += seconds * NANOS_PER_SECOND + (all_days - days) * NANOS_PER_DAY + elapsed;
     }
-    store_nanos(
-        &nanos,
-        NullBuffer::union(timestamps.nulls(), intervals.nulls()),
-        timestamps.data_type(),
-    )
+    store_nanos(&nanos, NullBuffer::union(instants.nulls(), intervals.nulls()), to)
 }
 
-/// `other` holds intervals to add, or else Int64 to multiply by.
+fn sign(op: Arithmetic) -> i128 {
+    if op == Arithmetic::Subtract { -1 } else { 1 }
+}
+
+fn fields(interval: IntervalMonthDayNano) -> [i128; 3] {
+    [interval.months.into(), interval.days.into(), interval.nanoseconds].map(i128::from)
+}
+
+/// `other` holds intervals to add or subtract, or else integers to multiply by.
 pub fn interval_arithmetic(op: Arithmetic, intervals: &ArrayRef, other: &ArrayRef) -> Outcome {
-    let fields = |it: IntervalMonthDayNano| {
-        [it.months.into(), it.days.into(), it.nanoseconds].map(i128::from)
-    };
     let values = intervals.as_primitive::<IntervalMonthDayNanoType>().values();
+    let factors = (op == Arithmetic::Multiply).then(|| load(other));
     let exact = Vec::from_iter(values.iter().enumerate().map(|(row, &interval)| {
-        if op == Arithmetic::Multiply {
-            let factor = i128::from(other.as_primitive::<Int64Type>().value(row));
-            return fields(interval).map(|field| field * factor);
+        if let Some(factors) = &factors {
+            return fields(interval).map(|field| field * factors[row].as_i128());
         }
         let added = fields(other.as_primitive::<IntervalMonthDayNanoType>().value(row));
-        [0, 1, 2].map(|field| fields(interval)[field] + added[field])
+        [0, 1, 2].map(|field| fields(interval)[field] + sign(op) * added[field])
     }));
     let wrapped = |&[months, days, nanos]: &[i128; 3]| {
         IntervalMonthDayNano::new(months as i32, days as i32, nanos as i64)

@@ -86,6 +86,11 @@ impl Outcome {
         Self { values, misfits: Some(misfits) }
     }
 
+    /// The same values, with these rows as misfits too.
+    pub fn with_more_misfits(self, more: BooleanBuffer) -> Self {
+        Self::new(self.values, self.misfits.iter().fold(more, |more, known| &more | known))
+    }
+
     /// For a conversion that gives null for a value that it can't convert.
     pub fn null_where_unfit(input: &ArrayRef, values: ArrayRef) -> Self {
         let misfits = values.nulls().map(|after| match input.logical_nulls() {

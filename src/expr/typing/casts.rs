@@ -5,7 +5,7 @@ use arrow_array::types::{
     Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, IntervalMonthDayNanoType,
     validate_decimal_precision_and_scale,
 };
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 
 use super::times::{INTERVAL, TimeKind};
 use crate::expr::graph::{Graph, NodeId};
@@ -45,10 +45,7 @@ impl Graph {
             }
             _ if holds_integers(to, &from) => Kernel::Widen,
             _ if is_exact(&from) && is_exact(to) => Kernel::Rescale(Overflow::Error),
-            // Parsing gives the nearest float, where dividing by the scale may not.
-            _ if is_decimal(&from) && to.is_floating() && self.constant(id).is_some() => {
-                return self.cast_by_way_of(id, &DataType::Utf8, to);
-            }
+            _ if is_decimal(&from) && *to == DataType::Float64 => Kernel::DecimalToFloat,
             _ if from.is_numeric() && *to == DataType::Float64 => Kernel::Widen,
             _ if from != DataType::Float64
                 && from.is_numeric()
@@ -64,7 +61,10 @@ impl Graph {
             _ if from == DataType::Boolean && is_decimal(to) => {
                 return self.cast_by_way_of(id, &DataType::Int8, to);
             }
-            _ if from == DataType::Float64 && is_decimal(to) => Kernel::Cast,
+            _ if from == DataType::Float64 && is_decimal(to) => {
+                Kernel::FloatToDecimal(Overflow::Error)
+            }
+            _ if from == DataType::Float64 && to.is_floating() => Kernel::NarrowFloat,
             _ if matches!(from, DataType::Float64 | DataType::Boolean)
                 && (to.is_numeric() || *to == DataType::Boolean) =>
             {
@@ -87,7 +87,8 @@ impl Graph {
         // A month has no fixed length.
         let has_months = literal
             .as_primitive_opt::<IntervalMonthDayNanoType>()
-            .is_some_and(|it| it.value(0).months != 0);
+            .is_some_and(|it| it.value(0).months != 0)
+            || from == DataType::Interval(IntervalUnit::YearMonth);
         let is_zoned = |data_type: &DataType| matches!(data_type, DataType::Timestamp(_, Some(_)));
         let are_times = from.is_temporal() && TimeKind::of(&from) == TimeKind::of(to);
         let are_alike = (from.is_numeric() && to.is_numeric())

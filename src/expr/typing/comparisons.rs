@@ -1,11 +1,13 @@
 //! Comparisons, between any types of one kind.
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use arrow_row::{RowConverter, SortField};
-use arrow_schema::DataType;
+use arrow_schema::{DECIMAL256_MAX_PRECISION, DataType};
 
 use super::times::TimeKind;
 use crate::expr::graph::{Graph, NodeId};
-use crate::expr::kernels::{Comparison, Kernel};
+use crate::expr::kernels::{Comparison, Kernel, MAX_EXACT_INTEGER};
 use crate::spec::{Error, Result, type_name};
 
 impl Graph {
@@ -66,28 +68,48 @@ impl Graph {
         if left == right {
             return Ok(Some([a, b]));
         }
-        if let Some(b) = self.compared_as(b, &left)? {
+        if let Some(b) = self.compared_as(b, a)? {
             return Ok(Some([a, b]));
         }
-        if let Some(a) = self.compared_as(a, &right)? {
+        if let Some(a) = self.compared_as(a, b)? {
             return Ok(Some([a, b]));
         }
         if are_times {
             return Ok(Some([self.nanos(a)?, self.nanos(b)?]));
         }
         match self.common_type(a, b)? {
+            // It may lack some whole digits.
+            Some(DataType::Decimal256(DECIMAL256_MAX_PRECISION, _)) => {
+                let order = self.apply(Kernel::UnalignedOrder, &[a, b], DataType::Int64)?;
+                Ok(Some([order, self.whole_number(0)?]))
+            }
             Some(common) => Ok(Some([self.cast(a, &common)?, self.cast(b, &common)?])),
             None => Ok(None),
         }
     }
 
-    /// Beside Float32, the literal 0.1 means the Float32 that is nearest to it.
-    fn compared_as(&mut self, id: NodeId, to: &DataType) -> Result<Option<NodeId>> {
-        let from = self.type_of(id);
-        let is_fraction = from.is_numeric() && !from.is_integer() && self.constant(id).is_some();
-        if is_fraction && *to == DataType::Float32 {
-            return self.cast(id, to).map(Some);
+    /// A literal in the other's type, if it compares there as a column of its own type would. But beside
+    /// a column of Float32, the literal 0.1 means the Float32 that is nearest to it.
+    fn compared_as(&mut self, id: NodeId, other: NodeId) -> Result<Option<NodeId>> {
+        let [from, to] = [id, other].map(|id| self.type_of(id));
+        // Intervals may compare by their fields, where two types of length compare by their lengths.
+        if self.constant(id).is_none() || matches!(to, DataType::Interval(_)) {
+            return Ok(None);
         }
-        self.adapted(id, to)
+        if !(from.is_numeric() && to.is_numeric() && (from.is_floating() || to.is_floating())) {
+            return self.adapted(id, &to);
+        }
+        let float = self.cast(id, &DataType::Float64)?;
+        let Some(literal) = self.constant(float) else { return Ok(None) };
+        let value = literal.as_primitive::<Float64Type>().value(0);
+        let is_fraction_beside_column = !from.is_integer() && self.constant(other).is_none();
+        if to == DataType::Float32 && is_fraction_beside_column && (value as f32).is_normal() {
+            return self.cast(float, &to).map(Some);
+        }
+        // Several decimals, or several large integers, round to one float.
+        if to.is_floating() || (to.is_integer() && value.abs() < MAX_EXACT_INTEGER as f64) {
+            return self.adapted(float, &to);
+        }
+        Ok(None)
     }
 }

@@ -86,6 +86,17 @@ impl Graph {
         }
         let precision = precision.max(scale).max(1);
         let overflow = self.options.decimal_overflow;
+        let is_wide = scale > MAX_DIGITS_128
+            || [a, b].iter().any(|&id| matches!(self.type_of(id), DataType::Decimal256(..)));
+        let most = if is_wide { MAX_DIGITS_256 } else { MAX_DIGITS_128 };
+        if [a, b].iter().any(|&id| self.type_of(id).is_null()) {
+            return self.null(&decimal(precision.min(most), scale));
+        }
+        if precision > MAX_DIGITS_256 && arithmetic != Arithmetic::Multiply {
+            let operands = self.with_checked_divisor(arithmetic, [a, b], overflow)?;
+            let kernel = Kernel::Unaligned(arithmetic, overflow);
+            return self.apply(kernel, &operands, decimal(most, scale));
+        }
         let work = decimal(precision, scale);
         let mut operands = [a, b];
         for (operand, own_scale) in operands.iter_mut().zip([s, t]) {
@@ -95,18 +106,13 @@ impl Graph {
             );
             let given = self.type_of(*operand);
             let scale_of = |data_type| decimal_parts(data_type).map(|(_, scale)| scale);
-            if given.is_null() {
-                *operand = self.null(&wanted)?;
-            } else if given.primitive_width() != work.primitive_width()
+            if given.primitive_width() != work.primitive_width()
                 || scale_of(&given) != scale_of(&wanted)
             {
                 *operand = self.apply(Kernel::Rescale(overflow), &[*operand], wanted)?;
             }
         }
         let exact = self.exact(arithmetic, operands, work, overflow)?;
-        let is_wide = scale > MAX_DIGITS_128
-            || [a, b].iter().any(|&id| matches!(self.type_of(id), DataType::Decimal256(..)));
-        let most = if is_wide { MAX_DIGITS_256 } else { MAX_DIGITS_128 };
         if precision <= most {
             return Ok(exact);
         }
@@ -121,26 +127,29 @@ impl Graph {
         to: DataType,
         overflow: Overflow,
     ) -> Result<NodeId> {
-        let [a, mut b] = operands;
-        if matches!(arithmetic, Arithmetic::Divide | Arithmetic::Remainder) {
-            // Hive, and Spark without ANSI mode, give null.
-            let by_zero =
-                if overflow == Overflow::Error { Overflow::Error } else { Overflow::Null };
-            // A null dividend gives null whatever the divisor is.
-            let is_null = self.apply(Kernel::IsNull, &[a], DataType::Boolean)?;
-            let divisor_type = self.type_of(b);
-            let operands = [
-                is_null,
-                self.null(&divisor_type)?,
-                self.apply(Kernel::NonZero(by_zero), &[b], divisor_type.clone())?,
-            ];
-            b = if self.constant(operands[2]).is_some() {
-                operands[2]
-            } else {
-                self.apply(Kernel::Choose, &operands, divisor_type)?
-            };
+        let operands = self.with_checked_divisor(arithmetic, operands, overflow)?;
+        self.apply(Kernel::Exact(arithmetic, overflow), &operands, to)
+    }
+
+    fn with_checked_divisor(
+        &mut self,
+        arithmetic: Arithmetic,
+        operands: [NodeId; 2],
+        overflow: Overflow,
+    ) -> Result<[NodeId; 2]> {
+        if !matches!(arithmetic, Arithmetic::Divide | Arithmetic::Remainder) {
+            return Ok(operands);
         }
-        self.apply(Kernel::Exact(arithmetic, overflow), &[a, b], to)
+        let [dividend, divisor] = operands;
+        let check = Kernel::NonZero(without_wrapping(overflow));
+        // A literal is checked once, and stays a literal.
+        if self.constant(divisor).is_some() {
+            let checked = self.apply(check.clone(), &[divisor, divisor], self.type_of(divisor))?;
+            if self.constant(checked).is_some() {
+                return Ok([dividend, checked]);
+            }
+        }
+        Ok([dividend, self.apply(check, &[divisor, dividend], self.type_of(divisor))?])
     }
 
     /// The precision and the scale of an integer or a decimal. A literal has only the digits it needs.
@@ -288,5 +297,13 @@ pub(super) fn decimal(precision: i32, scale: i32) -> DataType {
     match precision {
         ..=MAX_DIGITS_128 => DataType::Decimal128(precision as u8, scale as i8),
         _ => DataType::Decimal256(precision.min(MAX_DIGITS_256) as u8, scale as i8),
+    }
+}
+
+/// For a result that has no low bits. Hive, and Spark without ANSI mode, give null.
+pub(super) fn without_wrapping(overflow: Overflow) -> Overflow {
+    match overflow {
+        Overflow::Error => Overflow::Error,
+        Overflow::Wrap | Overflow::Null => Overflow::Null,
     }
 }

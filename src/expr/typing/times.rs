@@ -4,7 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, IntervalMonthDayNanoType};
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 
-use super::numbers::decimal;
+use super::numbers::{decimal, without_wrapping};
 use crate::expr::graph::{Graph, NodeId};
 use crate::expr::kernels::{Arithmetic, FloatFunction, Kernel, zone_of};
 use crate::spec::{Error, NANOS_PER_DAY, Result, Tick};
@@ -49,8 +49,9 @@ impl Graph {
             let other = if left.is_null() { &right } else { &left };
             let null = self.null(match op {
                 Add => &DataType::Duration(TimeUnit::Second),
-                Subtract => other,
-                Multiply | Divide | Remainder => &DataType::Int64,
+                Subtract | Remainder => other,
+                Divide if left.is_null() => other,
+                Multiply | Divide => &DataType::Int64,
             })?;
             return if left.is_null() {
                 self.time_arithmetic(op, null, b)
@@ -219,9 +220,7 @@ impl Graph {
         if is_elapsed {
             return self.add_ticks(op, instant, interval, to);
         }
-        let signed = if op == Arithmetic::Subtract { self.negate(interval)? } else { interval };
-        let timestamp = self.cast(instant, &to)?;
-        self.apply(Kernel::AddInterval(self.options.integer_overflow), &[timestamp, signed], to)
+        self.apply(Kernel::AddInterval(op, self.options.integer_overflow), &[instant, interval], to)
     }
 
     /// Two intervals keep their fields. With a duration, an interval counts by its length.
@@ -230,13 +229,8 @@ impl Graph {
             let to = DataType::Duration(self.finer_unit(a, b)?);
             return self.add_ticks(op, a, b, to);
         }
-        let signed = if op == Arithmetic::Subtract { self.negate(b)? } else { b };
-        let operands = [self.cast(a, &INTERVAL)?, self.cast(signed, &INTERVAL)?];
-        self.apply(
-            Kernel::Interval(Arithmetic::Add, self.options.integer_overflow),
-            &operands,
-            INTERVAL,
-        )
+        let operands = [self.cast(a, &INTERVAL)?, self.cast(b, &INTERVAL)?];
+        self.apply(Kernel::Interval(op, self.options.integer_overflow), &operands, INTERVAL)
     }
 
     /// A product with an integer is exact. Any other result is a duration, rounded to its unit.
@@ -245,12 +239,7 @@ impl Graph {
         let data_type = self.type_of(length);
         let is_interval = matches!(data_type, DataType::Interval(_));
         if op == Arithmetic::Multiply && self.type_of(number).is_integer() {
-            let factor = self.cast(number, &DataType::Int64)?;
-            if !is_interval {
-                return self.exact(op, [length, factor], data_type, overflow);
-            }
-            let interval = self.cast(length, &INTERVAL)?;
-            return self.apply(Kernel::Interval(op, overflow), &[interval, factor], INTERVAL);
+            return self.multiply_length(length, number);
         }
         let to = if is_interval {
             DataType::Duration(self.unit(length)?.max(TimeUnit::Microsecond))
@@ -271,7 +260,26 @@ impl Graph {
             &[scaled],
             DataType::Float64,
         )?;
-        let whole = self.apply(Kernel::Cast, &[rounded], decimal(38, 0))?;
-        self.apply(Kernel::Rescale(overflow), &[whole], to)
+        self.apply(Kernel::FloatToDecimal(without_wrapping(overflow)), &[rounded], to)
+    }
+
+    fn multiply_length(&mut self, length: NodeId, integer: NodeId) -> Result<NodeId> {
+        let op = Arithmetic::Multiply;
+        let overflow = self.options.integer_overflow;
+        let data_type = self.type_of(length);
+        if let DataType::Interval(_) = data_type {
+            let interval = self.cast(length, &INTERVAL)?;
+            return self.apply(Kernel::Interval(op, overflow), &[interval, integer], INTERVAL);
+        }
+        if self.type_of(integer) != DataType::UInt64 {
+            let factor = self.cast(integer, &DataType::Int64)?;
+            return self.exact(op, [length, factor], data_type, overflow);
+        }
+        // Int64 can't hold the factor, but 128 bits hold the product.
+        let wide = decimal(38, 0);
+        let ticks = self.apply(Kernel::Rescale(overflow), &[length], wide.clone())?;
+        let factor = self.cast(integer, &wide)?;
+        let product = self.exact(op, [ticks, factor], wide, overflow)?;
+        self.apply(Kernel::Rescale(overflow), &[product], data_type)
     }
 }
