@@ -13,6 +13,7 @@ mod dialects;
 mod edges;
 mod estimates;
 mod example;
+mod expression_properties;
 mod expressions;
 mod layers;
 mod limits;

@@ -90,7 +90,9 @@ impl SqlWriter<'_> {
     }
 
     fn window(&self, query: &Query) -> String {
-        let Callee::BuiltIn(function) = query.callee else { panic!("SQL names built-in functions") };
+        let Callee::BuiltIn(function) = query.callee else {
+            panic!("SQL names built-in functions")
+        };
         let word = |applies: bool, word: &'static str| if applies { word } else { "" };
         let args = Vec::from_iter(query.args.iter().map(|arg| self.operand(Precedence::Or, arg)));
         let filter = query.filter.map(|node| format!(" FILTER (WHERE {})", self.text(node)));

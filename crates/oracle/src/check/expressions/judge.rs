@@ -94,7 +94,10 @@ impl<'a> ExpressionJudge<'a> {
         };
         if self.fails_before_results {
             // A stream may reach its limit before it comes to the row that fails.
-            return assert!(limit.is_some(), "{how}: no error, though WHERE, a window or QUALIFY fails");
+            return assert!(
+                limit.is_some(),
+                "{how}: no error, though WHERE, a window or QUALIFY fails"
+            );
         }
         let mut places = Vec::new();
         for output in &outputs {

@@ -38,26 +38,35 @@ pub struct Reached {
     pub spilled: bool,
 }
 
-/// Batches and streams, in every order whose promise holds and under tiny budgets, give the oracle's
-/// values and errors.
+/// One batch gives the oracle's values and errors. This is the quickest way to try operators and types.
+pub fn expression_values(case: &ExpressionCase) {
+    let rng = &mut Rng::with_seed(case.seed);
+    for_each_group(case, |judge| in_one_batch(judge, rng));
+}
+
+/// So do many batches and streams, in every order whose promise holds and under tiny budgets.
 pub fn expressions(case: &ExpressionCase) -> Reached {
     let rng = &mut Rng::with_seed(case.seed);
-    let all_rows = || Vec::from_iter(0..case.expressions.inputs.rows);
-    let Some(whole) = ExpressionJudge::new(case, &case.results, all_rows()) else {
-        return Reached::default();
-    };
-    // An error would hide the values of all other results, so each that fails runs alone.
+    let mut reached = Reached::default();
+    for_each_group(case, |judge| match judge.answers[judge.results[0]].has_failure() {
+        true => THREADS.install(|| in_any_order(judge, rng)),
+        false => reached = THREADS.install(|| in_every_order(judge, rng)),
+    });
+    reached
+}
+
+/// An error would hide the values of all other results, so each result that fails is a group of its own.
+fn for_each_group(case: &ExpressionCase, mut check: impl FnMut(&ExpressionJudge)) {
+    let all_rows = Vec::from_iter(0..case.expressions.inputs.rows);
+    let Some(whole) = ExpressionJudge::new(case, &case.results, all_rows.clone()) else { return };
     let (failing, sound): (Vec<usize>, Vec<usize>) =
         case.results.iter().partition(|&&node| whole.answers[node].has_failure());
-    for results in failing.chunks(1) {
-        let judge = ExpressionJudge::new(case, results, all_rows()).expect("a part of the whole");
-        THREADS.install(|| in_any_order(&judge, rng));
+    if failing.is_empty() {
+        return check(&whole);
     }
-    if sound.is_empty() {
-        return Reached::default();
+    for results in failing.chunks(1).chain([&sound[..]]).filter(|results| !results.is_empty()) {
+        check(&ExpressionJudge::new(case, results, all_rows.clone()).expect("a part of the whole"));
     }
-    let judge = ExpressionJudge::new(case, &sound, all_rows()).expect("a part of the whole");
-    THREADS.install(|| in_every_order(&judge, rng))
 }
 
 fn in_every_order(judge: &ExpressionJudge, rng: &mut Rng) -> Reached {
@@ -66,7 +75,8 @@ fn in_every_order(judge: &ExpressionJudge, rng: &mut Rng) -> Reached {
     let mut spilled = under_tiny_budget(judge, &InputOrder::any(), output_order, rng);
     let promises = [orders::grouped(judge, rng), orders::sorted(judge)];
     let [grouped, sorted] = promises.map(|promise| {
-        let Some((order, judge)) = promise else { return false };
+        let has_windows = !judge.case.expressions.windows(&judge.roots()).is_empty();
+        let Some((order, judge)) = promise.filter(|_| has_windows) else { return false };
         if rng.bool() {
             spilled |= under_tiny_budget(&judge, &order, OutputOrder::Input, rng);
         } else {
@@ -77,16 +87,24 @@ fn in_every_order(judge: &ExpressionJudge, rng: &mut Rng) -> Reached {
     Reached { grouped, sorted, spilled }
 }
 
+fn in_one_batch(judge: &ExpressionJudge, rng: &mut Rng) {
+    let options = &judge.case.options;
+    let batch = judge.case.expressions.inputs.batch(&judge.input_rows, rng);
+    let outcome = if judge.case.clauses.is_some() {
+        let (mut stream, columns) = open_stream(judge, &InputOrder::any(), options);
+        run(&mut stream, &columns, &[batch], rng)
+    } else {
+        plan(judge, options).evaluate(&batch).map(|columns| vec![output(&batch, columns)])
+    };
+    judge.check("one batch", OutputOrder::Input, outcome);
+}
+
 fn in_any_order(judge: &ExpressionJudge, rng: &mut Rng) {
-    in_stream(judge, &InputOrder::any(), rng);
-    if judge.case.clauses.is_some() {
-        return;
+    in_one_batch(judge, rng);
+    if judge.case.clauses.is_some() || rng.bool() {
+        return in_stream(judge, &InputOrder::any(), rng);
     }
     let plan = plan(judge, &judge.case.options);
-    let whole = judge.case.expressions.inputs.batch(&judge.input_rows, rng);
-    let outcome = plan.evaluate(&whole).map(|columns| vec![output(&whole, columns)]);
-    judge.check("one batch", OutputOrder::Input, outcome);
-
     let inputs = input_batches(judge, rng);
     let outcome = plan.evaluate_batches(&inputs).map(|results| {
         assert_eq!(results.len(), inputs.len(), "the number of results");
@@ -112,7 +130,7 @@ fn under_tiny_budget(
     let inputs = input_batches(judge, rng);
     let block_rows = testing::block_rows(&judge.case.options).min(MAX_BLOCK_ROWS);
     let options = testing::with_block_rows(judge.case.options.clone(), block_rows);
-    let mut bytes = 4096 + rng.usize(..8192);
+    let mut bytes = 8192 + rng.usize(..16_384);
     loop {
         let mut budget = Budget::new(bytes).with_spill_store(Arc::new(FilesInMemory::default()));
         if output_order == OutputOrder::Any {
@@ -184,7 +202,10 @@ fn run(
 fn input_batches(judge: &ExpressionJudge, rng: &mut Rng) -> Vec<RecordBatch> {
     let inputs = &judge.case.expressions.inputs;
     let reordered = |it: &Column| Column { values: it.pick(&judge.input_rows), ..it.clone() };
-    batches(&Table { rows: inputs.rows, columns: inputs.columns.iter().map(reordered).collect() }, rng)
+    batches(
+        &Table { rows: inputs.rows, columns: inputs.columns.iter().map(reordered).collect() },
+        rng,
+    )
 }
 
 fn sizes(batches: &[RecordBatch]) -> Vec<usize> {

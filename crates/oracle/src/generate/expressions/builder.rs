@@ -62,7 +62,8 @@ impl<'a, 'b> Builder<'a, 'b> {
             table: &self.draft.table,
             answers: &self.answers,
         };
-        let (column, answers) = evaluation.next(&node, &Vec::from_iter(0..evaluation.table.rows))?;
+        let (column, answers) =
+            evaluation.next(&node, &Vec::from_iter(0..evaluation.table.rows))?;
         self.draft.table.columns.push(column);
         self.answers.push(answers);
         self.expressions.nodes.push(node);

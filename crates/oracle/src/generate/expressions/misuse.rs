@@ -71,7 +71,10 @@ impl Dice<'_, '_> {
         let expr = match self.up_to(5) {
             0..=2 => {
                 let op = self.pick(&Vec::from_iter(Op::all()));
-                return Attempt { expr: op.apply(operands), is_ill_typed: is_ill_typed(op, &types) };
+                return Attempt {
+                    expr: op.apply(operands),
+                    is_ill_typed: is_ill_typed(op, &types),
+                };
             }
             3 | 4 => {
                 let value = operands.pop().unwrap_or_else(|| self.text_literal());

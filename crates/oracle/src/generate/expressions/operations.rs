@@ -109,21 +109,21 @@ impl Builder<'_, '_> {
             target if self.is_for_sql && sql_type(&target).is_none() => usual_type(&target),
             target => target,
         };
-        let has_plain_text = !source.is_floating()
-            && types::digits(&source).is_none_or(|digits| digits.1 >= 0);
+        let has_plain_text =
+            !source.is_floating() && types::digits(&source).is_none_or(|digits| digits.1 >= 0);
         let is_defined = (to != Text || has_plain_text)
             && !(to == TimeOfDay && Date.has(&source))
             && (!self.is_for_sql || sql_type(&target).is_some());
         is_defined.then(|| self.add(Term::Cast(value), target))?
     }
 
-    /// A node that reads this one only in the rows where it doesn't fail.
+    /// A node that reads one that fails, most times only in its other rows.
     pub fn guard(&mut self, failing: usize) -> Option<usize> {
         let answers = self.answers[failing].rows.iter();
         let is_safe = answers.map(|it| Value::Bool(it.is_ok() && !self.draft.dice.percent(20)));
         let is_safe = Column::plain(DataType::Boolean, is_safe.collect());
         let is_safe = self.input(is_safe);
-        match self.draft.dice.up_to(3) {
+        match self.draft.dice.up_to(5) {
             0 => self.apply(Op::Case, &[is_safe, failing]),
             1 => {
                 let is_unsafe = self.apply(Op::Not, &[is_safe])?;
@@ -133,6 +133,14 @@ impl Builder<'_, '_> {
             2 => {
                 let is_null = self.apply(Op::IsNull, &[failing])?;
                 self.apply(Op::And, &[is_null, is_safe])
+            }
+            3 => self.filtered_window(failing, is_safe),
+            // Both operands fail in the same rows, so neither may excuse the other.
+            4 => {
+                let is_null = self.apply(Op::IsNull, &[failing])?;
+                let is_value = self.apply(Op::Not, &[is_null])?;
+                let (op, test) = self.draft.dice.pick(&[(Op::Or, is_null), (Op::And, is_value)]);
+                self.apply(op, &[test, test])
             }
             _ => {
                 let is_null = self.apply(Op::IsNull, &[failing])?;

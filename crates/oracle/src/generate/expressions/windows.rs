@@ -26,7 +26,19 @@ impl Builder<'_, '_> {
         self.max_window_depth = MAX_WINDOW_DEPTH - 1;
         let query = self.query(function);
         self.max_window_depth = MAX_WINDOW_DEPTH;
-        let query = query?;
+        self.add_window(query?)
+    }
+
+    /// `first_value(value) FILTER (WHERE filter)`, unless that would nest too deep.
+    pub fn filtered_window(&mut self, value: usize, filter: usize) -> Option<usize> {
+        if self.expressions.window_depth(value) == MAX_WINDOW_DEPTH {
+            return None;
+        }
+        let call = Query::new(Callee::BuiltIn(FirstValue));
+        self.add_window(Query { args: vec![Operand::Column(value)], filter: Some(filter), ..call })
+    }
+
+    fn add_window(&mut self, query: Query) -> Option<usize> {
         let oracle = Oracle::new(&self.draft.table, &query, &self.options);
         let data_type = (!oracle.is_refused()).then_some(oracle.result_type)?;
         self.add(Term::Window(Box::new(query)), data_type)

@@ -30,9 +30,10 @@ pub(super) fn apply(
 ) -> Outcome<Expected> {
     let a = operands[0];
     let b = operands[operands.len() - 1];
-    let decimals = operands.get(1).filter(|_| op == Op::Round).map_or(0, |it| {
-        it.value.as_int().to_i32().expect("a small number of decimals")
-    });
+    let decimals = operands
+        .get(1)
+        .filter(|_| op == Op::Round)
+        .map_or(0, |it| it.value.as_int().to_i32().expect("a small number of decimals"));
     let is_in_floats = match op {
         Op::Ln | Op::Exp | Op::Sqrt | Op::Power => true,
         Op::Divide => {

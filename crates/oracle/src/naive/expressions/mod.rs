@@ -9,7 +9,7 @@ mod operators;
 mod times;
 
 use arrow_schema::DataType;
-use windrow::Options;
+use windrow::{Function, Options};
 
 use super::{Expected, Oracle, Outcome};
 use crate::model::{Column, Expressions, Node, Query, Table, Term, Value, types};
@@ -30,7 +30,10 @@ impl Answers {
     }
 
     pub fn is_true(&self, row: usize) -> bool {
-        matches!(self.rows[row], Ok(Expected::Exactly(Value::Bool(true))))
+        matches!(
+            self.rows[row],
+            Ok(Expected::Exactly(Value::Bool(true)) | Expected::TiedWith(Value::Bool(true)))
+        )
     }
 }
 
@@ -104,7 +107,7 @@ impl Evaluation<'_> {
                 let cast = |row| casts::cast(self.scalar(*value, row)?, to).map(Expected::Exactly);
                 each_row.map(|row| cast(row).map(|it| self.as_computed(it))).collect()
             }
-            Term::Window(query) => self.window(query, &operands),
+            Term::Window(query) => self.window(query),
         };
         let is_window = node.term.as_window().is_some();
         let as_read = |answer: &Outcome<Expected>| match answer.clone() {
@@ -130,10 +133,17 @@ impl Evaluation<'_> {
         Ok(Scalar { value: &column.values[row], data_type: &column.data_type, is_literal })
     }
 
-    fn window(&self, query: &Query, operands: &[usize]) -> Vec<Outcome<Expected>> {
-        let mut read = operands.iter().flat_map(|&it| &self.answers[it].rows);
-        if let Some(failure) = read.find(|answer| answer.is_err()) {
-            return vec![failure.clone(); self.table.rows];
+    fn window(&self, query: &Query) -> Vec<Outcome<Expected>> {
+        let passes = |row| query.filter.is_none_or(|filter| self.answers[filter].is_true(row));
+        let everywhere = Term::Window(Box::new(without_filtered_operands(query))).operands();
+        let where_passing = Term::Window(Box::new(query.clone())).operands();
+        for row in 0..self.table.rows {
+            let read = if passes(row) { &where_passing } else { &everywhere };
+            if let Some(failure) =
+                read.iter().map(|&it| &self.answers[it].rows[row]).find(|it| it.is_err())
+            {
+                return vec![failure.clone(); self.table.rows];
+            }
         }
         let oracle = Oracle::new(self.table, query, self.options);
         (0..self.table.rows).map(|row| oracle.evaluate(row)).collect()
@@ -146,6 +156,14 @@ impl Evaluation<'_> {
         };
         if is_nan && self.options.computed_nan_as_null { Expected::NULL } else { expected }
     }
+}
+
+/// The query without what it reads only in the rows that pass its FILTER. The `n` of `nth_value` belongs
+/// to the current row.
+fn without_filtered_operands(query: &Query) -> Query {
+    let args =
+        if query.is_any_of(&[Function::NthValue]) { query.args[1..].to_vec() } else { Vec::new() };
+    Query { args, call_order_by: Vec::new(), ..query.clone() }
 }
 
 /// The only value that is right, if there is just one and its type has it.

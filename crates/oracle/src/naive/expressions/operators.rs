@@ -41,6 +41,9 @@ pub(super) fn apply(
         }
         Op::NullIf if test(1, Ordering::is_eq)? == Some(true) => Value::Null,
         Op::NullIf => operands[0]?.value.clone(),
+        Op::Subtract if operands[1]?.is_point() => {
+            times::difference(operands[0]?, operands[1]?, to, options)?
+        }
         _ => {
             let operands = operands.iter().copied().collect::<Outcome<Vec<_>>>()?;
             if operands.iter().any(|it| it.value.is_null()) {
@@ -89,16 +92,16 @@ fn widen(branch: Scalar, to: &DataType, options: &Options) -> Outcome<Value> {
 
 /// `None` if either is null.
 fn compare(a: Scalar, b: Scalar, options: &Options) -> Outcome<Option<Ordering>> {
-    Ok(Some(if a.value.is_null() || b.value.is_null() {
+    if a.data_type != b.data_type && a.data_type.is_temporal() {
+        return Ok(times::on_one_clock(a, b)?.map(|nanos| nanos[0].cmp(&nanos[1])));
+    }
+    if a.value.is_null() || b.value.is_null() {
         return Ok(None);
-    } else if a.data_type == b.data_type {
-        a.value.compare(b.value, options)
-    } else if a.data_type.is_floating() || b.data_type.is_floating() {
+    }
+    Ok(Some(if a.data_type.is_floating() || b.data_type.is_floating() {
         float_beside(a, b).compare(&float_beside(b, a), options)
     } else if a.data_type.is_numeric() {
         a.exact().cmp(&b.exact())
-    } else if a.data_type.is_temporal() {
-        times::nanos_beside(a, b)?.cmp(&times::nanos_beside(b, a)?)
     } else {
         a.value.compare(b.value, options)
     }))

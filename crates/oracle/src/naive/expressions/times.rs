@@ -1,8 +1,8 @@
-//! Arithmetic on dates, times, durations and intervals that aren't null, in nanoseconds.
+//! Arithmetic on dates, times, durations and intervals, in nanoseconds.
 
 use arrow_array::timezone::Tz;
 use arrow_schema::DataType::{self, *};
-use num_bigint::BigInt;
+use arrow_schema::TimeUnit;
 use num_traits::{FromPrimitive, ToPrimitive};
 use windrow::{ErrorKind, Op, Options, Overflow};
 
@@ -32,6 +32,11 @@ impl Scalar<'_> {
         span
     }
 
+    /// Whether it is a date, a timestamp or a time of day.
+    pub(super) fn is_point(self) -> bool {
+        self.data_type.is_temporal() && !self.is_length()
+    }
+
     fn is_length(self) -> bool {
         matches!(self.data_type, Duration(_) | Interval(_))
     }
@@ -42,19 +47,31 @@ pub(super) fn zone(data_type: &DataType) -> Option<Tz> {
     Some(zone.parse().expect("a zone"))
 }
 
-/// Beside a timestamp with a zone, a date or a timestamp without one is cast to that zone.
-pub(super) fn nanos_beside(own: Scalar, other: Scalar) -> Outcome<i128> {
-    let unit = match own.data_type {
-        Date32 => arrow_schema::TimeUnit::Second,
-        Date64 => arrow_schema::TimeUnit::Millisecond,
-        Timestamp(unit, None) => *unit,
-        _ => return Ok(own.nanos()),
-    };
-    let Timestamp(_, zone) = other.data_type else { return Ok(own.nanos()) };
-    let data_type = &Timestamp(unit, zone.clone());
-    Ok(Scalar { value: &casts::cast(own, data_type)?, data_type, ..own }.nanos())
+/// The nanoseconds of two times, unless they are null. Beside a timestamp with a zone, a date or a
+/// timestamp without one is first cast to that zone, which can fail.
+pub(super) fn on_one_clock(a: Scalar, b: Scalar) -> Outcome<Option<[i128; 2]>> {
+    let pair = nanos_beside(a, b)?.zip(nanos_beside(b, a)?);
+    Ok(pair.map(<[i128; 2]>::from))
 }
 
+fn nanos_beside(own: Scalar, other: Scalar) -> Outcome<Option<i128>> {
+    let data_type = &match (own.data_type, other.data_type) {
+        (Date32, Timestamp(_, zone)) => Timestamp(TimeUnit::Second, zone.clone()),
+        (Date64, Timestamp(_, zone)) => Timestamp(TimeUnit::Millisecond, zone.clone()),
+        (Timestamp(unit, None), Timestamp(_, zone)) => Timestamp(*unit, zone.clone()),
+        _ => own.data_type.clone(),
+    };
+    let value = &casts::cast(own, data_type)?;
+    Ok((!value.is_null()).then(|| Scalar { value, data_type, ..own }.nanos()))
+}
+
+/// The duration from one date, timestamp or time of day to another. Either may be null.
+pub(super) fn difference(a: Scalar, b: Scalar, to: &DataType, options: &Options) -> Outcome<Value> {
+    let Some([end, start]) = on_one_clock(a, b)? else { return Ok(Value::Null) };
+    from_nanos(end - start, to, options.integer_overflow)
+}
+
+/// No operand is null.
 pub(super) fn apply(
     op: Op,
     operands: &[Scalar],
@@ -65,16 +82,12 @@ pub(super) fn apply(
     let b = operands[operands.len() - 1];
     let overflow = options.integer_overflow;
     let sign = if op == Op::Subtract { -1 } else { 1 };
-    let is_point = |it: Scalar| it.data_type.is_temporal() && !it.is_length();
     match op {
         Op::Negate => multiply(a, -1, to, overflow),
         Op::Abs => multiply(a, if a.nanos() < 0 { -1 } else { 1 }, to, overflow),
         Op::Sign => Ok(Value::int(a.nanos().signum())),
-        Op::Add if is_point(b) => apply(op, &[b, a], to, options),
+        Op::Add if b.is_point() => apply(op, &[b, a], to, options),
         Op::Multiply if b.is_length() => apply(op, &[b, a], to, options),
-        Op::Subtract if is_point(b) => {
-            from_nanos(nanos_beside(a, b)? - nanos_beside(b, a)?, to, overflow)
-        }
         Op::Add | Op::Subtract if b.data_type.is_integer() => {
             from_nanos(a.nanos() + sign * integer(b) * NANOS_PER_DAY, to, overflow)
         }
@@ -98,9 +111,9 @@ pub(super) fn apply(
         Op::Multiply | Op::Divide => {
             let ticks = a.nanos() as f64 / types::tick_nanos(to).expect("a duration") as f64;
             let scaled = if op == Op::Divide { ticks / b.float() } else { ticks * b.float() };
-            // A float past 38 digits has no low bits worth keeping.
-            match BigInt::from_f64(scaled.round()).filter(|_| scaled.abs() <= 1e38) {
-                Some(ticks) => fit(ticks, to, overflow),
+            // A float has no low bits to wrap to.
+            match i64::from_f64(scaled.round()) {
+                Some(ticks) => Ok(Value::int(ticks)),
                 None if scaled.is_nan() && options.computed_nan_as_null => Ok(Value::Null),
                 None if overflow == Overflow::Error => Err(ErrorKind::Overflow),
                 None => Ok(Value::Null),
@@ -122,7 +135,10 @@ fn multiply(length: Scalar, factor: i128, to: &DataType, overflow: Overflow) -> 
         return fit(length.value.as_int() * factor, to, overflow);
     }
     let Span { months, days, nanos } = length.span();
-    from_span(Span { months: months * factor, days: days * factor, nanos: nanos * factor }, overflow)
+    from_span(
+        Span { months: months * factor, days: days * factor, nanos: nanos * factor },
+        overflow,
+    )
 }
 
 /// Rounds down to the type's unit, or for a date to a day. A time of day wraps at midnight.
