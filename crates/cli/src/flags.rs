@@ -152,7 +152,7 @@ pub enum TotalsRow {
     Data,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
 pub enum DecimalMark {
     #[value(alias = ".")]
     Point,

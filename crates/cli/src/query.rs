@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::time::Instant;
 
 use arrow_array::RecordBatch;
-use windrow::sql::Query;
+use windrow::sql::{Query, Statement};
 
 use crate::evaluate::Evaluation;
 use crate::failure::{Failure, Result, note, warn};
 use crate::flags::Flags;
-use crate::input::{self, Request, Source};
+use crate::input::{self, Casts, Request, Scan, Source};
 use crate::memory::Memory;
 use crate::output::{AtomicFile, Output, OutputColumn, print_description};
 use crate::progress::{self, Progress};
@@ -53,16 +53,17 @@ pub fn run(
     let passed = statement.items.iter().map(|item| item.column).filter(|&at| at < input_width);
     let memory = Memory::new(flags);
     let request = Request {
-        used: input::uses_of(&statement),
+        used: input::uses_by_column(&statement),
         passed: passed.collect(),
         keeps_spelling: Output::is_text(flags) && answer != Answer::Description,
         int96_microseconds: flags.int96_microseconds,
         memory: memory.clone(),
     };
-    let (scan, aliases) = source.scan(request, &progress.bar)?;
-    let statement = query.prepare_with_casts(&input, |used| {
-        aliases.get(&(used.column, used.usage)).map(|name| name.as_str().into())
-    })?;
+    let scanned = request.columns();
+    let (scan, casts) = source.scan(request, &progress.bar)?;
+    let mut statement =
+        query.prepare_with_casts(&input, |used| casts.of_uses.get(used).cloned())?;
+    let columns = output_columns(&mut statement, input_width, &scanned, &scan, &casts);
     let evaluation = Evaluation {
         statement: &statement,
         source_width: input_width,
@@ -72,19 +73,7 @@ pub fn run(
         memory: &memory,
     };
     let stream = evaluation.start()?;
-
-    let columns = statement.items.iter().map(|item| {
-        let passed = scan.passed.get(&item.column).copied();
-        OutputColumn {
-            name: item.name.clone(),
-            position: passed
-                .unwrap_or_else(|| item.column - input_width + scan.schema.fields().len()),
-            origin: passed.map(|_| item.column),
-            has_fixed_dictionaries: passed.is_some() && scan.has_fixed_dictionaries,
-        }
-    });
     let schema = stream.schema();
-    let columns = Vec::from_iter(columns);
     if answer == Answer::Description {
         return print_description(&schema, &columns, flags, &progress.bar).map(|()| None);
     }
@@ -139,4 +128,29 @@ pub fn run(
         note(format_args!("{rows} {noun} in {:.3} s", start.elapsed().as_secs_f64()));
     }
     Ok(file)
+}
+
+/// Finds each item in the result's batches, which have the `scanned` columns and then the statement's
+/// expressions. The cast of an item that is a column joins those expressions.
+fn output_columns(
+    statement: &mut Statement,
+    input_width: usize,
+    scanned: &[usize],
+    scan: &Scan,
+    casts: &Casts,
+) -> Vec<OutputColumn> {
+    let columns = statement.items.iter().map(|item| {
+        let origin = Some(item.column).filter(|&column| column < input_width);
+        let position = match (origin, casts.of_passed.get(&item.column)) {
+            (None, _) => scanned.len() + item.column - input_width,
+            (Some(column), None) => scanned.partition_point(|&earlier| earlier < column),
+            (Some(_), Some(cast)) => {
+                statement.exprs.push(cast.clone());
+                scanned.len() + statement.exprs.len() - 1
+            }
+        };
+        let has_fixed_dictionaries = origin.is_some() && scan.has_fixed_dictionaries;
+        OutputColumn { name: item.name.clone(), position, origin, has_fixed_dictionaries }
+    });
+    columns.collect()
 }

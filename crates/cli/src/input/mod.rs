@@ -17,7 +17,8 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use indicatif::ProgressBar;
 
-pub use self::scan::{Aliases, Request, Scan, uses_of};
+pub use self::infer::Casts;
+pub use self::scan::{Request, Scan, uses_by_column};
 use crate::failure::{Failure, Result, warn};
 use crate::flags::{CsvFlags, Flags};
 use crate::format::{Format, UNKNOWN_EXTENSION};
@@ -123,17 +124,18 @@ impl Source {
         })
     }
 
-    pub fn scan(self, request: Request, bar: &ProgressBar) -> Result<(Scan, Aliases)> {
+    /// The batches, and the casts of those columns that are needed in another type than they have there.
+    pub fn scan(self, request: Request, bar: &ProgressBar) -> Result<(Scan, Casts)> {
         self.require_columns(&request)?;
-        let Plan { columns, aliases, warnings } = self.survey(&request, bar)?;
-        warnings.iter().for_each(|warning| bar.suspend(|| warn(warning)));
         let contexts = Vec::from_iter(self.parts.iter().map(|part| part.context.clone()));
-        let compared = request.used.iter().filter(|(_, uses)| uses.is_compared());
-        let compared =
-            Vec::from_iter(compared.map(|(&at, _)| self.schema.field(at).name().clone()));
+        let survey = self.survey(&request, bar)?;
+        let Plan { columns, casts, warnings } = Plan::new(&survey, &request, &contexts)?;
+        warnings.iter().for_each(|warning| bar.suspend(|| warn(warning)));
+        let compared = request.used.keys().filter(|&&position| request.is_compared(position));
+        let compared = Vec::from_iter(compared.map(|&at| self.schema.field(at).name().clone()));
         let bar = bar.clone();
         let open = move |part: usize| self.parts[part].scan(&request, &columns, &bar);
-        Ok((union::concatenate(contexts, &compared, open)?, aliases))
+        Ok((union::concatenate(contexts, &compared, open)?, casts))
     }
 
     /// Every file must have the columns that the statement names.
@@ -153,11 +155,10 @@ impl Source {
         Ok(())
     }
 
-    fn survey(&self, request: &Request, bar: &ProgressBar) -> Result<Plan> {
-        let width = self.schema.fields().len();
-        let first_key = width - self.key_types.len();
+    fn survey(&self, request: &Request, bar: &ProgressBar) -> Result<Survey<'_>> {
+        let first_key = self.schema.fields().len() - self.key_types.len();
         let first_untyped = if self.parts[0].is_csv() { 0 } else { first_key };
-        let mut survey = Survey::new(&self.schema, first_untyped..width, request, &self.flags);
+        let mut survey = Survey::new(&self.schema, first_untyped, request, &self.flags);
         for (position, recorded) in (first_key..).zip(&self.key_types) {
             let values = self.parts.iter().map(|part| part.keys[position - first_key].as_deref());
             survey.add_folder_key(position, values, recorded.clone());
@@ -165,7 +166,7 @@ impl Source {
         for (number, part) in self.parts.iter().enumerate() {
             part.survey(number, &mut survey, bar)?;
         }
-        survey.finish().map_err(|it| it.failure.context(&self.parts[it.part].context))
+        Ok(survey)
     }
 }
 

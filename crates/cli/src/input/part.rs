@@ -133,17 +133,7 @@ impl Part {
             columns.iter().cloned().partition(|column| self.key_at(column.position).is_some());
         let context = self.context.clone();
         let scan = self.scan_file(request, &own, bar).and_then(|scan| self.with_keys(scan, &keys));
-        let mut scan = scan.map_err(|failure| failure.context(&context))?;
-        let first = scan.schema.fields().len() - columns.len();
-        let passed = own.iter().chain(&keys).zip(first..).filter(|(column, _)| column.is_passed);
-        // The file's reader knows its columns by their positions here.
-        let in_source = self
-            .places
-            .iter()
-            .enumerate()
-            .filter_map(|(position, place)| Some((position, *scan.passed.get(&(*place)?)?)));
-        scan.passed = in_source.collect();
-        scan.passed.extend(passed.map(|(column, place)| (column.position, place)));
+        let scan = scan.map_err(|failure| failure.context(&context))?;
         let batches = scan.batches.map(move |batch| batch.map_err(|it| it.context(&context)));
         Ok(Scan { batches: Box::new(batches), ..scan })
     }
@@ -178,14 +168,14 @@ impl Part {
             return Ok(scan);
         }
         let values = keys.iter().map(|column| {
-            let value = self
-                .key_at(column.position)
-                .and_then(|key| column.key_unless_null(key.as_deref()?));
+            let value =
+                self.key_at(column.position).and_then(|key| column.unless_null(key.as_deref()?));
             column.parse(StringArray::from(vec![value]))
         });
         let values = values.collect::<Result<Vec<ArrayRef>>>()?;
         let fields = scan.schema.fields().iter().cloned();
-        let fields = Vec::from_iter(fields.chain(keys.iter().map(|column| column.field().into())));
+        let fields =
+            Vec::from_iter(fields.chain(keys.iter().map(|column| column.field.clone().into())));
         let schema = Arc::new(Schema::new_with_metadata(fields, scan.schema.metadata().clone()));
         let batch_schema = schema.clone();
         let batches = scan.batches.map(move |batch| {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use windrow::sql::{Statement, Usage};
+use windrow::sql::{ColumnUse, Statement, Usage};
 
 use crate::failure::Result;
 use crate::memory::Memory;
@@ -17,8 +17,8 @@ pub const OPEN_END_MICROS: i64 = 253_402_300_799_999_999;
 
 /// The columns that a statement needs, by their position in the file.
 pub struct Request {
-    /// Those that windows read.
-    pub used: BTreeMap<usize, Uses>,
+    /// Those that expressions read, each with its uses from the least demanding to the most.
+    pub used: BTreeMap<usize, Vec<ColumnUse>>,
     /// Those that go to the output.
     pub passed: BTreeSet<usize>,
     /// Whether the output is text, so that passed text need not be parsed.
@@ -29,6 +29,20 @@ pub struct Request {
 }
 
 impl Request {
+    /// The columns to read, in ascending order.
+    pub fn columns(&self) -> Vec<usize> {
+        Vec::from_iter(BTreeSet::from_iter(self.used.keys().chain(&self.passed).copied()))
+    }
+
+    pub fn uses_of(&self, position: usize) -> &[ColumnUse] {
+        self.used.get(&position).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the statement may put this column's values in order.
+    pub fn is_compared(&self, position: usize) -> bool {
+        self.uses_of(position).iter().any(|used| used.usage >= Usage::Order)
+    }
+
     /// The same request of a file that has the column at each position at `places[position]`.
     pub fn placed(&self, places: &[Option<usize>]) -> Self {
         let place = |position: &usize| *places.get(*position)?;
@@ -43,43 +57,16 @@ impl Request {
     }
 }
 
-/// All that windows do with a column.
-#[derive(Clone, Default)]
-pub struct Uses {
-    pub all: BTreeSet<Usage>,
-    pub is_argument: bool,
-    /// Whether it is a partition key, or a function tests its values for equality.
-    pub is_equated: bool,
-}
-
-impl Uses {
-    /// Whether a window may put its values in order.
-    pub fn is_compared(&self) -> bool {
-        self.all.last() >= Some(&Usage::Order)
-    }
-}
-
 /// The uses of each column that the statement reads.
-pub fn uses_of(statement: &Statement) -> BTreeMap<usize, Uses> {
-    let mut by_column = BTreeMap::<usize, Uses>::new();
-    for used in &statement.uses {
-        let uses = by_column.entry(used.column).or_default();
-        uses.all.insert(used.usage);
-        uses.is_argument |= used.usage == Usage::Value && !used.is_partition_key;
-        uses.is_equated |= used.is_equated;
-    }
-    by_column
+pub fn uses_by_column(statement: &Statement) -> BTreeMap<usize, Vec<ColumnUse>> {
+    let groups = statement.uses.chunk_by(|one, next| one.column == next.column);
+    groups.map(|uses| (uses[0].column, uses.to_vec())).collect()
 }
 
-/// Where one use of a column needs another type than the rest: the name of the copy that has it.
-pub type Aliases = BTreeMap<(usize, Usage), String>;
-
-/// The requested columns. Those that windows read keep their names.
+/// Batches of a request's [columns](Request::columns), each once and under its own name.
 pub struct Scan {
     pub schema: SchemaRef,
     pub batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
-    /// For a passed column's position in the file, its position in the batches.
-    pub passed: BTreeMap<usize, usize>,
     /// Whether all batches share their dictionaries.
     pub has_fixed_dictionaries: bool,
 }

@@ -27,13 +27,13 @@ const WHOLE_SCHEMAS: [&str; 7] = [
 pub struct Change<'a> {
     pub source: &'a Schema,
     pub result: &'a Schema,
-    /// For each of the result's columns, its position in the source, unless a window made it.
+    /// For each of the result's columns, its position in the source, unless it is computed.
     pub origins: Vec<Option<usize>>,
     pub may_drop_rows: bool,
 }
 
 impl Change<'_> {
-    /// Each column's name in the result, and in the source unless a window made it.
+    /// Each column's name in the result, and in the source unless it is computed.
     fn names(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         let origins = self.origins.iter().map(|at| Some(self.source.field((*at)?).name().as_str()));
         self.result.fields().iter().map(|field| field.name().as_str()).zip(origins)

@@ -38,7 +38,7 @@ pub struct OutputColumn {
     pub name: String,
     /// Its position in the batches to come.
     pub position: usize,
-    /// Its position in the source, unless it is a window's result.
+    /// Its position in the source, unless it is computed.
     pub origin: Option<usize>,
     /// Whether those batches share their dictionaries for it.
     pub has_fixed_dictionaries: bool,

@@ -120,8 +120,8 @@ fn the_closing_line_counts_the_rows_that_are_kept() {
 }
 
 #[test]
-fn a_condition_on_anything_but_a_rank_is_refused() {
+fn a_condition_may_test_any_window() {
     let folder = Folder::with("in.csv", SCORES);
-    let run = folder.query("SELECT sum(x) OVER () AS s FROM 'in.csv' QUALIFY s = 1", &[]);
-    run.fails_with(&["row_number, rank or dense_rank", "not sum"]);
+    let sql = "SELECT id FROM 'in.csv' QUALIFY x > avg(x) OVER (PARTITION BY g)";
+    folder.query(sql, &[]).gives(&ids(&[2, 3, 4]));
 }

@@ -10,7 +10,7 @@ use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow_schema::{Schema, SchemaRef};
 use indicatif::ProgressBar;
 
-use super::selection::{projection, scan};
+use super::selection::scan;
 use crate::failure::{Failure, Result};
 use crate::input::scan::{Request, Scan};
 use crate::progress;
@@ -51,7 +51,7 @@ pub fn is_too_deep(error: &impl Display) -> bool {
 
 pub fn scan_arrow(file: File, request: &Request, bar: &ProgressBar) -> Result<Scan> {
     let whole = arrow_schema(&file)?;
-    let mut columns = projection(request);
+    let mut columns = request.columns();
     let has_fixed_dictionaries = is_file_format(&file)?;
     let fields = columns.iter().map(|position| {
         let field = whole.field(*position);
@@ -70,9 +70,9 @@ pub fn scan_arrow(file: File, request: &Request, bar: &ProgressBar) -> Result<Sc
         columns.push(cheapest.unwrap_or(0));
     }
     let scan = if has_fixed_dictionaries {
-        scan(schema.clone(), conformed(read_file(file, columns, bar)?, schema), request)
+        scan(schema.clone(), conformed(read_file(file, columns, bar)?, schema))
     } else {
-        scan(schema.clone(), conformed(read_stream(file, columns, bar)?, schema), request)
+        scan(schema.clone(), conformed(read_stream(file, columns, bar)?, schema))
     };
     Ok(Scan { has_fixed_dictionaries, ..scan })
 }

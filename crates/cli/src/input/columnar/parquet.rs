@@ -12,9 +12,9 @@ use parquet::file::metadata::ParquetMetaData;
 use super::footer::Footer;
 use super::leaf_probes::int96_values;
 use super::row_groups::RowGroups;
-use super::selection::{projection, scan};
+use super::selection::scan;
 use crate::failure::{Failure, Result};
-use crate::input::scan::{Request, Scan, Uses};
+use crate::input::scan::{Request, Scan};
 use crate::parquet_types::with_interval_bytes;
 use crate::progress;
 use crate::retype::{convert_columns, map_leaves, with_wide_keys};
@@ -42,7 +42,7 @@ impl ParquetFile {
 
     /// The schema in which the requested columns lose no value.
     fn lossless_schema(&self, request: &Request, is_alone: bool) -> Result<Schema> {
-        let columns = projection(request);
+        let columns = request.columns();
         let stored = self.metadata.file_metadata().schema_descr();
         let mut units = Vec::new();
         for (leaf, column) in stored.columns().iter().enumerate() {
@@ -81,7 +81,7 @@ impl ParquetFile {
                     |it| matches!(it, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY);
                 group.num_rows() == 0 || group.column(leaf).encodings().any(is_coded)
             });
-            if is_text && !has_pages && request.used.get(&position).is_some_and(Uses::is_compared) {
+            if is_text && !has_pages && request.is_compared(position) {
                 let cause = "its ordered categories were written without a dictionary, so their order is lost";
                 return Err(Failure::new(cause).in_column(field.name()));
             }
@@ -117,7 +117,7 @@ pub fn scan_parquet(
     is_alone: bool,
     bar: &ProgressBar,
 ) -> Result<Scan> {
-    let columns = projection(request);
+    let columns = request.columns();
     let whole = file.lossless_schema(request, is_alone)?;
     let schema = Arc::new(file.without_lost_orders(whole.clone(), request)?.project(&columns)?);
     let decoded = whole.fields().iter().map(|field| map_leaves(field, &mut with_interval_bytes));
@@ -133,5 +133,5 @@ pub fn scan_parquet(
         bar.inc(batch.num_rows() as u64);
         convert_columns(batch.columns(), batch.num_rows(), &wanted)
     });
-    Ok(scan(schema, batches, request))
+    Ok(scan(schema, batches))
 }

@@ -5,7 +5,6 @@ mod layout;
 mod records;
 mod rows;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
@@ -14,7 +13,7 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use indicatif::ProgressBar;
 
 use super::content::Content;
-use super::infer::{Column, Survey};
+use super::infer::{Column, Place, Survey};
 use super::scan::{BATCH_ROWS, Scan};
 use crate::failure::{Failure, Result};
 use crate::flags::{CsvFlags, TotalsRow};
@@ -72,14 +71,14 @@ impl CsvFile {
         survey: &mut Survey,
         bar: &ProgressBar,
     ) -> Result<Vec<String>> {
-        survey.note_locale(self.layout.dialect.delimiter, self.layout.has_decimal_commas);
+        survey.locale.add_file(self.layout.dialect.delimiter, self.layout.has_decimal_commas);
         progress::begin(bar, "checking", self.content.stored_bytes());
         let mut rows = self.skim(bar)?;
         let mut totals_line = None;
         while rows.advance()? {
             let record = rows.record();
             let value_at = |position| Some(record.value((*places.get(position)?)?));
-            survey.add_row(part, record.line, value_at);
+            survey.add_row(Place { part, line: Some(record.line) }, value_at);
             totals_line = resembles_totals(record).then_some(record.line);
         }
         if let (Some(line), None) = (totals_line, self.flags.totals_row) {
@@ -100,7 +99,8 @@ impl CsvFile {
     ) -> Result<Scan> {
         progress::begin(bar, "reading", self.content.stored_bytes());
         let records = Records::new(self.content.bytes(bar)?, self.layout.dialect);
-        let schema = Arc::new(Schema::new(Vec::from_iter(columns.iter().map(Column::field))));
+        let schema =
+            Arc::new(Schema::new(Vec::from_iter(columns.iter().map(|it| it.field.clone()))));
         let mut batches = Batches {
             rows: Rows::new(records, &self.layout, &self.flags)?,
             columns: columns
@@ -111,7 +111,7 @@ impl CsvFile {
             batch_bytes,
         };
         let batches = Box::new(std::iter::from_fn(move || batches.read().transpose()));
-        Ok(Scan { schema, batches, passed: BTreeMap::new(), has_fixed_dictionaries: false })
+        Ok(Scan { schema, batches, has_fixed_dictionaries: false })
     }
 
     /// The line of the last row, if that has totals.
@@ -145,7 +145,9 @@ impl Batches {
         let mut bytes = 0;
         while count < BATCH_ROWS && bytes < self.batch_bytes && self.rows.advance()? {
             for (text, (place, column)) in texts.iter_mut().zip(&self.columns) {
-                let value = column.unless_null(self.rows.record().value(*place));
+                let value = column
+                    .unless_null(self.rows.record().value(*place))
+                    .filter(|it| !it.is_empty());
                 bytes += VALUE_BYTES + value.map_or(0, str::len);
                 text.append_option(value);
             }

@@ -15,7 +15,7 @@ const MONTHS: &[&str] = &["%Y-%m", "%Y/%m", "%B %Y", "%B-%Y", "%Y-%B", "%m/%Y"];
 const TIMES: &[&str] = &["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
 
 /// How to read a date such as `01/02/2025`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DayOrder {
     DayFirst,
     MonthFirst,

@@ -1,4 +1,4 @@
-//! A column's type, from all of its values and from what one window does with them.
+//! A column's type, from all of its values and from what one use does with them.
 
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 
@@ -33,9 +33,17 @@ const SUM_DIGITS: usize = 10;
 /// What a file shows of its locale.
 #[derive(Clone, Copy, Default)]
 pub struct Locale {
-    pub has_semicolons: bool,
+    has_semicolons: bool,
     /// Whether some column has them beyond doubt.
-    pub has_decimal_commas: bool,
+    has_decimal_commas: bool,
+}
+
+impl Locale {
+    pub fn add_file(&mut self, delimiter: u8, has_decimal_commas: bool) {
+        self.has_semicolons |= delimiter == b';';
+        // Between commas, a value with a comma is more likely a list.
+        self.has_decimal_commas |= has_decimal_commas && delimiter != b',';
+    }
 }
 
 /// A value that keeps a column from having the type that it needs.
@@ -45,7 +53,7 @@ pub struct Misfit {
 }
 
 impl Misfit {
-    fn new(example: &Example, cause: impl Into<String>) -> Self {
+    pub fn new(example: &Example, cause: impl Into<String>) -> Self {
         Self { example: example.clone(), cause: cause.into() }
     }
 }
@@ -73,7 +81,7 @@ impl Decision<'_> {
                 Ok(Reading::Text)
             }
             [Family::Lookalike] if self.role >= Role::Order && self.stats.has_only_months => {
-                Ok(Reading::Date(DataType::Date32, DayOrder::DayFirst))
+                Ok(self.dates_as(DataType::Date32, DayOrder::DayFirst))
             }
             _ => return self.misfit().map_or(Ok(Reading::Text), Err),
         };
@@ -102,7 +110,7 @@ impl Decision<'_> {
         if let Some(spelling) = stats.numbers_as_dates {
             let detail = spelling.details[0].unwrap_or_default();
             let data_type = date_type(spelling.family, detail, spelling.is_out_of_range);
-            return Ok(Reading::Date(data_type, DayOrder::DayFirst));
+            return Ok(self.dates_as(data_type, DayOrder::DayFirst));
         }
         let mark = self.decimal_mark()?;
         let convention = &stats.conventions[usize::from(mark == DecimalMark::Comma)];
@@ -227,7 +235,11 @@ impl Decision<'_> {
             return Err(Misfit::new(fine, cause));
         }
         let detail = day_first.detail.max(month_first.detail);
-        Ok(Reading::Date(date_type(family, detail, self.stats.out_of_range.is_some()), order))
+        Ok(self.dates_as(date_type(family, detail, self.stats.out_of_range.is_some()), order))
+    }
+
+    fn dates_as(&self, data_type: DataType, order: DayOrder) -> Reading {
+        Reading::Date(data_type, order, self.flags.date_format.clone())
     }
 
     /// Why a column that has no other type can't be text either.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use arrow_array::StringArray;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::DataType;
 
@@ -10,7 +9,6 @@ use super::column_stats::{Example, Place};
 use super::decide::{Misfit, Role};
 use super::reading::Reading;
 
-#[derive(Default)]
 pub struct FolderKey {
     /// Each spelling or null, and the first file that has it.
     pub values: BTreeMap<Option<String>, usize>,
@@ -24,7 +22,6 @@ impl FolderKey {
         &self,
         role: Role,
         inferred: Result<Reading, Misfit>,
-        date_formats: &[String],
     ) -> Result<Reading, Misfit> {
         let recorded = self.recorded_type.clone().map(|data_type| match data_type {
             DataType::Utf8 => Reading::Text,
@@ -33,11 +30,11 @@ impl FolderKey {
         let reading = match recorded {
             // Nothing can be computed with text, but it may spell dates or numbers.
             Some(Reading::Text) if role == Role::Computation => inferred?,
-            Some(recorded) if self.parse(&recorded, date_formats).is_some() => recorded,
+            Some(recorded) if self.parse(&recorded).is_some() => recorded,
             _ if role < Role::Order && self.has_padded_fraction() => Reading::Text,
             _ => inferred?,
         };
-        match self.merged_spellings(&reading, date_formats) {
+        match self.merged_spellings(&reading) {
             None => Ok(reading),
             Some(_) if role < Role::Order => Ok(Reading::Text),
             Some(misfit) => Err(misfit),
@@ -53,15 +50,14 @@ impl FolderKey {
     }
 
     /// Each value as the reading has it, printed. A null is empty.
-    fn parse(&self, reading: &Reading, date_formats: &[String]) -> Option<Vec<String>> {
-        let texts = self.values.keys().map(|value| reading.unless_blank(value.as_deref()?));
-        let parsed = reading.parse(StringArray::from_iter(texts), date_formats).ok()?;
+    fn parse(&self, reading: &Reading) -> Option<Vec<String>> {
+        let parsed = reading.trim_and_parse(self.values.keys().map(Option::as_deref)).ok()?;
         let printed = ArrayFormatter::try_new(&parsed, &FormatOptions::new()).ok()?;
         Some((0..parsed.len()).map(|row| printed.value(row).to_string()).collect())
     }
 
-    fn merged_spellings(&self, reading: &Reading, date_formats: &[String]) -> Option<Misfit> {
-        let parsed = self.parse(reading, date_formats).filter(|_| *reading != Reading::Text)?;
+    fn merged_spellings(&self, reading: &Reading) -> Option<Misfit> {
+        let parsed = self.parse(reading).filter(|_| *reading != Reading::Text)?;
         let mut spelling_of = HashMap::new();
         self.values.iter().zip(parsed).find_map(|((value, &part), parsed)| {
             let other = match spelling_of.insert(parsed, value)? {
@@ -69,10 +65,7 @@ impl FolderKey {
                 None => "null".to_owned(),
             };
             let example = Example { place: Place { part, line: None }, value: value.clone()? };
-            Some(Misfit {
-                example,
-                cause: format!("would be the same as another folder's {other}"),
-            })
+            Some(Misfit::new(&example, format!("would be the same as another folder's {other}")))
         })
     }
 }

@@ -2,16 +2,50 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Int64Array, StringArray, new_null_array};
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::{ArrowError, DataType, Field, TimeUnit};
+use windrow::Expr;
 
 use super::dates::{self, DAY_SECONDS, DayOrder};
 use super::{numbers, spelling};
-use crate::failure::{Failure, Result};
-use crate::flags::DecimalMark;
+use crate::failure::Failure;
+use crate::flags::{CsvFlags, DecimalMark};
 
-#[derive(Clone, Debug, PartialEq)]
+/// How one of the source's untyped columns is read into the batches.
+#[derive(Clone)]
+pub struct Column {
+    /// In the source.
+    pub position: usize,
+    pub field: Field,
+    reading: Reading,
+    null_words: Vec<String>,
+}
+
+impl Column {
+    pub fn new(position: usize, name: &str, reading: Reading, flags: &CsvFlags) -> Self {
+        let field = Field::new(name, reading.data_type().clone(), true);
+        let null_words = if flags.is_text(name) { Vec::new() } else { flags.null.clone() };
+        Self { position, field, reading, null_words }
+    }
+
+    /// The part of a value to parse, unless it stands for null.
+    pub fn unless_null<'a>(&self, value: &'a str) -> Option<&'a str> {
+        self.reading.unless_blank(value).filter(|value| !is_null_word(value, &self.null_words))
+    }
+
+    /// Takes what [`Self::unless_null`] gave.
+    pub fn parse(&self, text: StringArray) -> Result<ArrayRef, Failure> {
+        self.reading.parse(text).map_err(|error| Failure::from(error).in_column(self.field.name()))
+    }
+}
+
+pub fn is_null_word(value: &str, null_words: &[String]) -> bool {
+    null_words.iter().any(|word| word == value.trim())
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reading {
     Text,
     /// For a column without values.
@@ -19,30 +53,47 @@ pub enum Reading {
     /// Arrow reads the values as they stand.
     Plain(DataType),
     Number(DataType, DecimalMark),
-    Date(DataType, DayOrder),
+    /// With the user's formats.
+    Date(DataType, DayOrder, Vec<String>),
 }
 
 impl Reading {
-    pub fn data_type(&self) -> &DataType {
+    fn data_type(&self) -> &DataType {
         match self {
             Self::Text => &DataType::Utf8,
             Self::Null => &DataType::Null,
-            Self::Plain(data_type) | Self::Number(data_type, _) | Self::Date(data_type, _) => {
+            Self::Plain(data_type) | Self::Number(data_type, _) | Self::Date(data_type, ..) => {
                 data_type
             }
         }
     }
 
-    /// The part of a value to parse. Only text has spaces at its ends, or may be empty.
-    pub fn unless_blank<'a>(&self, value: &'a str) -> Option<&'a str> {
-        if *self == Self::Text {
-            Some(value)
-        } else {
-            Some(value.trim()).filter(|it| !it.is_empty())
-        }
+    pub fn has_fractions(&self) -> bool {
+        use DataType::*;
+        matches!(self.data_type(), Float64 | Decimal128(_, 1..) | Decimal256(_, 1..))
     }
 
-    pub fn parse(&self, text: StringArray, date_formats: &[String]) -> Result<ArrayRef> {
+    /// Reads the column of this name, which is text in the batches. Errors give that name.
+    pub fn cast(&self, name: &str) -> Expr {
+        let reading = self.clone();
+        let convert = move |text: &ArrayRef| reading.trim_and_parse(text.as_string::<i32>().iter());
+        Expr::from(name).cast_with(self.data_type().clone(), convert).alias(name)
+    }
+
+    pub fn trim_and_parse<'a>(
+        &self,
+        values: impl Iterator<Item = Option<&'a str>>,
+    ) -> Result<ArrayRef, ArrowError> {
+        self.parse(values.map(|value| self.unless_blank(value?)).collect())
+    }
+
+    /// The part of a value to parse. Only text has spaces at its ends, or may be empty.
+    fn unless_blank<'a>(&self, value: &'a str) -> Option<&'a str> {
+        let is_text = matches!(self, Self::Text);
+        if is_text { Some(value) } else { Some(value.trim()).filter(|it| !it.is_empty()) }
+    }
+
+    fn parse(&self, text: StringArray) -> Result<ArrayRef, ArrowError> {
         let values: ArrayRef = match self {
             Self::Null => return Ok(new_null_array(&DataType::Null, text.len())),
             Self::Text | Self::Plain(_) => Arc::new(text),
@@ -51,17 +102,17 @@ impl Reading {
                 let plain = |value| numbers::plain(value, *mark).unwrap_or_else(|| value.into());
                 Arc::new(StringArray::from_iter(text.iter().map(|value| value.map(plain))))
             }
-            Self::Date(data_type, order) => {
+            Self::Date(data_type, order, formats) => {
                 let parse = |value| {
-                    ticks(value, data_type, *order, date_formats)
-                        .ok_or_else(|| Failure::new(format!("'{value}' is out of range")))
+                    ticks(value, data_type, *order, formats)
+                        .ok_or_else(|| ArrowError::CastError(format!("'{value}' is out of range")))
                 };
                 let values = text.iter().map(|value| value.map(parse).transpose());
-                Arc::new(values.collect::<Result<Int64Array>>()?)
+                Arc::new(values.collect::<Result<Int64Array, _>>()?)
             }
         };
         let strictly = CastOptions { safe: false, ..CastOptions::default() };
-        Ok(cast_with_options(&values, self.data_type(), &strictly)?)
+        cast_with_options(&values, self.data_type(), &strictly)
     }
 }
 

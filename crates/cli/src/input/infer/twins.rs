@@ -18,28 +18,29 @@ pub struct Twins {
     spellings: HashSet<String>,
     /// The first spelling of each normal form.
     firsts: HashMap<String, String>,
-    pub found: Option<[String; 2]>,
+    /// The earlier spelling and the later.
+    pub found: Option<(String, Example)>,
 }
 
 impl Twins {
     /// `North`, `north.` and ` ｎｏｒｔｈ` are twins, and so are the two Unicode spellings of `é`.
-    pub fn add_text(&mut self, value: &str) {
+    pub fn add_text(&mut self, value: &str, place: Place) {
         let bare = || value.trim().trim_end_matches('.');
-        self.add(value, || Some(bare().nfkc().flat_map(char::to_lowercase).collect()));
+        self.add(value, place, || Some(bare().nfkc().flat_map(char::to_lowercase).collect()));
     }
 
     fn is_full(&self) -> bool {
         self.spellings.len() == MAX_VALUES
     }
 
-    fn add(&mut self, value: &str, normal_form: impl FnOnce() -> Option<String>) {
+    fn add(&mut self, value: &str, place: Place, normal_form: impl FnOnce() -> Option<String>) {
         let is_over = self.found.is_some() || self.is_full();
         if is_over || value.len() > MAX_VALUE_BYTES || self.spellings.contains(value) {
             return;
         }
         self.spellings.insert(value.to_owned());
         let first = normal_form().and_then(|form| self.firsts.insert(form, value.to_owned()));
-        self.found = first.map(|first| [first, value.to_owned()]);
+        self.found = first.map(|first| (first, Example { place, value: value.to_owned() }));
     }
 }
 
@@ -50,7 +51,6 @@ impl Twins {
 #[derive(Default)]
 pub struct NumberTwins {
     search: Twins,
-    second: Option<Place>,
     /// The fewest and the most decimals.
     decimals: Option<(usize, usize)>,
     /// The first with an exponent, or with a zero at its end that isn't its only decimal.
@@ -62,14 +62,11 @@ pub struct NumberTwins {
 
 impl NumberTwins {
     pub fn add(&mut self, value: &str, place: Place) {
-        self.search.add(value, || {
+        self.search.add(value, place, || {
             let number = value.replace(',', ".");
             let float = number.parse().ok().filter(|float: &f64| float.is_finite())?;
             Some(format!("{} {}", float + 0.0, significant_digits(&number)))
         });
-        if self.search.found.is_some() {
-            self.second.get_or_insert(place);
-        }
         let example = || Example { place, value: value.to_owned() };
         let fraction = value.rsplit_once(['.', ',']).map_or("", |(_, fraction)| fraction);
         let (fewest, most) = self.decimals.unwrap_or((fraction.len(), fraction.len()));
@@ -86,18 +83,14 @@ impl NumberTwins {
     /// Why reading them as numbers may merge keys that are meant to differ.
     pub fn misfit(&self, column: &str) -> Option<Misfit> {
         let advice = format!("if they are numbers, pass --float '{column}'");
-        if let (Some([first, second]), Some(place)) = (&self.search.found, self.second) {
-            let example = Example { place, value: second.clone() };
-            return Some(Misfit {
-                example,
-                cause: format!("may or may not mean '{first}'; {advice}"),
-            });
+        if let Some((first, second)) = &self.search.found {
+            return Some(Misfit::new(second, format!("may or may not mean '{first}'; {advice}")));
         }
         let (fewest, most) = self.decimals.filter(|_| self.search.is_full())?;
         let whole_float = self.whole_float.as_ref().filter(|_| fewest == 0);
-        let example = self.padded.as_ref().or(whole_float)?.clone();
+        let example = self.padded.as_ref().or(whole_float)?;
         let cause =
             format!("may be a second spelling of one of the column's many numbers; {advice}");
-        (fewest < most || self.has_exponent).then_some(Misfit { example, cause })
+        (fewest < most || self.has_exponent).then(|| Misfit::new(example, cause))
     }
 }
