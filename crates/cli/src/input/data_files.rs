@@ -82,7 +82,7 @@ pub fn open_parts(entries: Vec<Entry>, flags: &Flags) -> Result<Vec<(Entry, Part
     let fields = parts.iter().flat_map(|(_, part)| part.schema.fields());
     let columns: HashSet<&String> = fields.map(|field| field.name()).collect();
     for File { entry, content, .. } in strangers {
-        let as_csv = CsvFile::open(content, b',', &flags.csv).map(|file| file.schema());
+        let as_csv = CsvFile::open(content, b',', &flags.csv).map(|file| file.schema);
         if as_csv.is_ok_and(|schema| schema.fields().iter().any(|it| columns.contains(it.name()))) {
             return Err(doubt(
                 &entry.path,

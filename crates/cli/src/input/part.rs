@@ -64,7 +64,7 @@ impl Part {
                 if let Some(warning) = file.title_warning() {
                     warn(format_args!("'{name}': {warning}"));
                 }
-                (file.schema(), Reader::Csv(Box::new(file)))
+                (file.schema.clone(), Reader::Csv(Box::new(file)))
             }
         };
         let places = (0..schema.fields().len()).map(Some).collect();
@@ -132,18 +132,27 @@ impl Part {
         let (keys, own): (Vec<_>, Vec<_>) =
             columns.iter().cloned().partition(|column| self.key_at(column.position).is_some());
         let context = self.context.clone();
-        let scan = self.scan_file(request, &own, bar).and_then(|scan| self.with_keys(scan, &keys));
+        let scan = self.scan_file(request, own, bar).and_then(|scan| self.with_keys(scan, &keys));
         let scan = scan.map_err(|failure| failure.context(&context))?;
         let batches = scan.batches.map(move |batch| batch.map_err(|it| it.context(&context)));
         Ok(Scan { batches: Box::new(batches), ..scan })
     }
 
-    fn scan_file(&self, request: &Request, columns: &[Column], bar: &ProgressBar) -> Result<Scan> {
+    fn scan_file(
+        &self,
+        request: &Request,
+        columns: Vec<Column>,
+        bar: &ProgressBar,
+    ) -> Result<Scan> {
         let request = &request.placed(&self.places);
         let scan = match &self.reader {
             // A panic in this reader would be a bug of ours, and no sign of a damaged file.
             Reader::Csv(file) => {
-                return file.scan(columns, &self.places, request.memory.for_a_batch(), bar);
+                let placed = columns.into_iter().filter_map(|mut column| {
+                    column.position = self.places[column.position]?;
+                    Some(column)
+                });
+                return file.scan(placed.collect(), request.memory.for_a_batch(), bar);
             }
             Reader::Arrow(content) => {
                 contain_panic(|| columnar::scan_arrow(content.file()?, request, bar))?
@@ -174,8 +183,7 @@ impl Part {
         });
         let values = values.collect::<Result<Vec<ArrayRef>>>()?;
         let fields = scan.schema.fields().iter().cloned();
-        let fields =
-            Vec::from_iter(fields.chain(keys.iter().map(|column| column.field.clone().into())));
+        let fields = Vec::from_iter(fields.chain(keys.iter().map(|column| column.field().into())));
         let schema = Arc::new(Schema::new_with_metadata(fields, scan.schema.metadata().clone()));
         let batch_schema = schema.clone();
         let batches = scan.batches.map(move |batch| {

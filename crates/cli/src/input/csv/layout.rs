@@ -7,23 +7,26 @@ use std::cmp::Reverse;
 
 use indicatif::ProgressBar;
 
-use super::records::{Dialect, Record, Records};
+use super::records::{Dialect, Record, Records, SKIMMED_FIELD_BYTES};
 use crate::failure::{Failure, Result};
-use crate::flags::{CsvFlags, Quoting};
+use crate::flags::CsvFlags;
 use crate::format::DELIMITERS;
 use crate::input::content::Content;
 use crate::input::infer::{Family, family_of, has_decimal_comma};
 
 const SAMPLE_RECORDS: usize = 100;
 
+#[derive(Clone, Copy)]
 pub struct Layout {
     pub dialect: Dialect,
+    pub has_header: bool,
     /// The line of the header, or of the first row if there is none.
     pub first_line: u64,
     /// The line of a last row that is skipped as one of totals.
     pub totals_line: Option<u64>,
     pub has_decimal_commas: bool,
-    pub title_warning: Option<String>,
+    /// Whether lines above the header are skipped unasked.
+    pub has_title: bool,
 }
 
 impl Layout {
@@ -43,26 +46,21 @@ impl Layout {
         let may_have_title = flags.header_line.is_none() && !flags.no_input_header;
         let table = choose(&samples, may_have_title)?;
         let records = &table.sample.records;
-        let first_line = records.get(table.header).map_or(start, |header| header.record.line);
+        let first_line = records.get(table.header).map_or(start, |header| header.line);
         if let Some(rival) = table.rival_header() {
             return Err(Failure::new(format!(
                 "the lines above line {first_line} may be a title or rows of the table; \
                  pass --header-line {rival} or --header-line {first_line}"
             )));
         }
-        let title_warning = (table.header > 0).then(|| {
-            format!(
-                "line {first_line} is read as the header, and the lines above it are skipped as a \
-                 title; --header-line sets the header"
-            )
-        });
-        let mut values = records[table.header..].iter().flat_map(|row| row.record.trimmed());
+        let mut values = records[table.header..].iter().flat_map(|row| row.trimmed());
         Ok(Self {
             dialect: table.sample.dialect,
+            has_header: table.sample.has_header,
             first_line,
             has_decimal_commas: values.any(has_decimal_comma),
             totals_line: None,
-            title_warning,
+            has_title: table.header > 0,
         })
     }
 }
@@ -76,30 +74,22 @@ struct Table<'a> {
 
 impl Table<'_> {
     fn width(&self) -> usize {
-        self.sample.records.get(self.header).map_or(0, |header| header.record.width())
+        self.sample.records.get(self.header).map_or(0, |header| header.width())
     }
 
     /// The table that starts first is the best, and then the widest.
     fn rank(&self) -> (u64, Reverse<usize>) {
-        (self.sample.records[self.header].record.line, Reverse(self.width()))
+        (self.sample.records[self.header].line, Reverse(self.width()))
     }
 
     /// The line of a record above the header that could start the table as well.
     fn rival_header(&self) -> Option<u64> {
         let above = &self.sample.records[..self.header];
         let width = self.width();
-        let mut rows =
-            above.iter().filter(|it| it.record.width() == width && !it.resembles_title(width));
+        let mut rows = above.iter().filter(|it| it.width() == width && !resembles_title(it, width));
         // In one column, every title is as wide as the table, and only a second line is a sign.
         let first = rows.next().filter(|_| width > 1 || rows.next().is_some())?;
-        Some(first.record.line)
-    }
-
-    fn flag(&self) -> String {
-        match self.sample.dialect.delimiter {
-            b'\t' => "--delimiter tab".to_owned(),
-            other => format!("--delimiter '{}'", char::from(other)),
-        }
+        Some(first.line)
     }
 }
 
@@ -131,7 +121,7 @@ fn choose<'a>(samples: &'a [Sample], may_have_title: bool) -> Result<Table<'a>> 
         // Some row is amiss, and the delimiter that splits the header best lets it be named.
         [] => {
             let starts = samples.iter().map(|sample| Table { sample, header: 0 });
-            let splits = starts.filter(|it| it.width() > 1 && it.sample.records[0].is_sound());
+            let splits = starts.filter(|it| it.width() > 1 && it.sample.records[0].fault.is_none());
             let plain = Table { sample: usual, header: 0 };
             Ok(splits.min_by_key(Table::rank).or(usual_table).unwrap_or(plain))
         }
@@ -139,68 +129,36 @@ fn choose<'a>(samples: &'a [Sample], may_have_title: bool) -> Result<Table<'a>> 
 }
 
 fn two_ways(one: Table, other: Table) -> Failure {
-    let flags = format!("{} or {}", one.flag(), other.flag());
-    Failure::new(format!("the fields can be separated in two ways; pass {flags}"))
+    let [one, other] = [one, other].map(|table| match table.sample.dialect.delimiter {
+        b'\t' => "--delimiter tab".to_owned(),
+        delimiter => format!("--delimiter '{}'", char::from(delimiter)),
+    });
+    Failure::new(format!("the fields can be separated in two ways; pass {one} or {other}"))
 }
 
 /// A file's first records, as one delimiter splits them.
 struct Sample {
     dialect: Dialect,
     has_header: bool,
-    records: Vec<Sampled>,
-}
-
-struct Sampled {
-    record: Record,
-    follows_gap: bool,
-}
-
-impl Sampled {
-    fn is_sound(&self) -> bool {
-        self.record.fault.is_none()
-    }
-
-    fn filled(&self) -> impl Iterator<Item = &str> {
-        self.record.trimmed().filter(|value| !value.is_empty())
-    }
-
-    fn family_at(&self, position: usize) -> Option<Family> {
-        let value = (position < self.record.len()).then(|| self.record.value(position).trim());
-        value.filter(|value| !value.is_empty()).map(family_of)
-    }
-
-    /// Whether it holds names, and perhaps years. One may be missing, as that of an index is.
-    fn resembles_header(&self) -> bool {
-        let is_year = |value: &str| matches!(value.parse(), Ok(1800..2200));
-        let is_name = |value: &str| matches!(family_of(value), Family::Text | Family::Lookalike);
-        self.filled().count() + 1 >= self.record.width()
-            && self.filled().any(|value| family_of(value) == Family::Text)
-            && self.filled().all(|value| is_name(value) || is_year(value))
-    }
-
-    /// Whether it is a comment, or too empty to be the header of a table this wide.
-    fn resembles_title(&self, width: usize) -> bool {
-        self.record.value(0).starts_with('#') || self.filled().count() * 2 <= width
-    }
+    /// Without the blank ones, which count as blank lines above the next.
+    records: Vec<Record>,
 }
 
 impl Sample {
     fn read(content: &Content, delimiter: u8, start: u64, flags: &CsvFlags) -> Result<Self> {
-        let quoting = flags.quoting.unwrap_or(Quoting::Double);
-        let dialect = Dialect { delimiter, quoting, encoding: flags.encoding };
-        let mut reader = Records::new(content.bytes(&ProgressBar::hidden())?, dialect).skimming();
-        reader.skip_to_line(start)?;
+        let dialect = Dialect { delimiter, quoting: flags.quoting, encoding: flags.encoding };
+        let bytes = content.bytes(&ProgressBar::hidden())?;
+        let mut reader = Records::new(bytes, dialect, start, SKIMMED_FIELD_BYTES)?;
         let has_header = !flags.no_input_header;
         let mut records = Vec::new();
         let mut record = Record::default();
-        let mut follows_gap = false;
+        let mut blank_records = 0;
         while records.len() < SAMPLE_RECORDS && reader.read(&mut record)? {
-            let is_blank =
-                record.is_filler() || (has_header && records.is_empty() && record.width() == 0);
-            follows_gap |= is_blank || record.blank_lines_above > 0;
-            if !is_blank {
-                let follows_gap = std::mem::take(&mut follows_gap);
-                records.push(Sampled { record: record.clone(), follows_gap });
+            if record.is_filler() || (has_header && records.is_empty() && record.width() == 0) {
+                blank_records += 1;
+            } else {
+                record.blank_lines_above += std::mem::take(&mut blank_records);
+                records.push(record.clone());
             }
         }
         Ok(Self { dialect, has_header, records })
@@ -208,7 +166,7 @@ impl Sample {
 
     /// Excel's `sep=;`, and its line.
     fn declared_delimiter(&self) -> Option<(u64, u8)> {
-        let record = &self.records.first()?.record;
+        let record = self.records.first()?;
         if record.width() > 1 || record.quoted().next().is_some() {
             return None;
         }
@@ -222,43 +180,62 @@ impl Sample {
     }
 
     /// Whether these records have the same columns.
-    fn is_table(&self, records: &[Sampled]) -> bool {
+    fn is_table(&self, records: &[Record]) -> bool {
         let Some((top, rows)) = records.split_first() else { return false };
-        let columns = if self.has_header { top.record.width() } else { top.record.len() };
-        top.is_sound() && rows.iter().all(|row| !row.is_sound() || row.record.fits(columns))
+        let columns = if self.has_header { top.width() } else { top.len() };
+        top.fault.is_none() && rows.iter().all(|row| row.fault.is_some() || row.fits(columns))
     }
 
     /// With `needs_proof`, that the first records are short doesn't make them a title.
     fn header_below_title(&self, needs_proof: bool) -> Option<usize> {
         let is_table = self.is_table(&self.records);
         // Notes below the table are refused later, as what they are.
-        let last_row = self.records.iter().rposition(|row| row.record.len() > 1);
+        let last_row = self.records.iter().rposition(|row| row.len() > 1);
         let records = last_row.map_or(&self.records[..], |last| &self.records[..=last]);
         (1..records.len().saturating_sub(1)).find(|&at| {
             let header = &records[at];
             let above = &records[..at];
             let below = &records[at + 1..];
-            let width = header.record.width();
-            let is_set_off = header.follows_gap && !below[0].follows_gap;
+            let width = header.width();
+            let is_set_off = header.blank_lines_above > 0 && below[0].blank_lines_above == 0;
             if (is_table && !is_set_off)
                 || !self.is_table(&records[at..])
-                || !header.resembles_header()
+                || !resembles_header(header)
             {
                 return false;
             }
             // A name over numbers or dates marks a header, unless the table has begun above it.
             let is_proven = (0..width).any(|position| {
-                let is_quantity = |row: &Sampled| row.family_at(position).map(Family::is_quantity);
-                let is_apart = |row: &Sampled| {
-                    row.record.width() != width || (is_set_off && is_quantity(row) != Some(true))
+                let is_quantity = |row: &Record| family_at(row, position).map(Family::is_quantity);
+                let is_apart = |row: &Record| {
+                    row.width() != width || (is_set_off && is_quantity(row) != Some(true))
                 };
-                header.family_at(position) == Some(Family::Text)
+                family_at(header, position) == Some(Family::Text)
                     && below.iter().filter_map(is_quantity).min() == Some(true)
                     && above.iter().all(is_apart)
             });
-            let is_short = width > 1 && above.iter().all(|row| row.resembles_title(width));
+            let is_short = width > 1 && above.iter().all(|row| resembles_title(row, width));
             (is_proven && (width > 1 || is_set_off))
                 || (is_short && !is_table && (is_set_off || !needs_proof))
         })
     }
+}
+
+fn family_at(record: &Record, position: usize) -> Option<Family> {
+    let value = (position < record.len()).then(|| record.value(position).trim());
+    value.filter(|value| !value.is_empty()).map(family_of)
+}
+
+/// Whether it holds names, and perhaps years. One may be missing, as that of an index is.
+fn resembles_header(record: &Record) -> bool {
+    let is_year = |value: &str| matches!(value.parse(), Ok(1800..2200));
+    let is_name = |value: &str| matches!(family_of(value), Family::Text | Family::Lookalike);
+    record.filled().count() + 1 >= record.width()
+        && record.filled().any(|value| family_of(value) == Family::Text)
+        && record.filled().all(|value| is_name(value) || is_year(value))
+}
+
+/// Whether it is a comment, or too empty to be the header of a table this wide.
+fn resembles_title(record: &Record, width: usize) -> bool {
+    record.value(0).starts_with('#') || record.filled().count() * 2 <= width
 }

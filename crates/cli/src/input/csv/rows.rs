@@ -1,24 +1,23 @@
 //! The header and the rows of a CSV file, checked for their shape.
 
 use std::fmt::Display;
+use std::io::Read;
 
 use super::layout::Layout;
 use super::records::{Fault, Record, Records};
 use crate::failure::{Failure, Result};
-use crate::flags::CsvFlags;
 
 const NO_QUOTING: &str = "if quotes are plain text in this file, pass --quoting none";
+const TOTALS_LABELS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// A cursor over the data rows. Each has a field for every name.
 pub struct Rows {
     pub names: Vec<String>,
     records: Records,
     record: Record,
-    delimiter: char,
-    flags: CsvFlags,
+    layout: Layout,
     /// Whether `record` was read for its width, and has yet to be given out.
     is_unread: bool,
-    totals_line: Option<u64>,
     /// The first empty row's line, and how many there are.
     skipped: Option<(u64, u64)>,
     /// The line of the first value in quotes that could also be read as rows.
@@ -26,16 +25,13 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn new(mut records: Records, layout: &Layout, flags: &CsvFlags) -> Result<Self> {
-        records.skip_to_line(layout.first_line)?;
+    pub fn new(bytes: Box<dyn Read>, layout: Layout, max_field_bytes: usize) -> Result<Self> {
         let mut rows = Self {
             names: Vec::new(),
-            records,
+            records: Records::new(bytes, layout.dialect, layout.first_line, max_field_bytes)?,
             record: Record::default(),
-            delimiter: layout.dialect.delimiter.into(),
-            flags: flags.clone(),
-            is_unread: flags.no_input_header,
-            totals_line: layout.totals_line,
+            layout,
+            is_unread: !layout.has_header,
             skipped: None,
             doubtful_quote: None,
         };
@@ -43,7 +39,7 @@ impl Rows {
             return Err(Failure::new("the file is empty: it has no row of column names"));
         }
         let first = &rows.record;
-        if first.trimmed().any(|name| name.contains('\0')) && !flags.no_input_header {
+        if first.trimmed().any(|name| name.contains('\0')) && layout.has_header {
             return Err(rows.refuse(Fault::Encoding));
         }
         if first.value(0).starts_with("```") {
@@ -58,25 +54,32 @@ impl Rows {
         Ok(rows)
     }
 
-    /// Moves to the next row, and says whether there is one.
-    pub fn advance(&mut self) -> Result<bool> {
-        if !std::mem::take(&mut self.is_unread) && !self.read_record()? {
-            return Ok(false);
-        }
-        if Some(self.record.line) == self.totals_line {
-            return Ok(false);
+    pub fn next(&mut self) -> Result<Option<&Record>> {
+        let has_record = std::mem::take(&mut self.is_unread) || self.read_record()?;
+        if !has_record || Some(self.record.line) == self.layout.totals_line {
+            return Ok(None);
         }
         if !self.record.fits(self.names.len()) {
             return Err(self.refuse_width());
         }
-        if self.record.last_line > self.record.line && self.flags.quoting.is_none() {
+        if self.record.last_line > self.record.line && self.layout.dialect.quoting.is_none() {
             self.check_for_swallowed_rows()?;
         }
-        Ok(true)
+        Ok(Some(&self.record))
     }
 
-    pub fn record(&self) -> &Record {
-        &self.record
+    /// Visits all rows. Gives the line of the last, if a word such as `Total` and a number are in it.
+    pub fn find_totals(&mut self, mut visit: impl FnMut(&Record)) -> Result<Option<u64>> {
+        let mut totals_line = None;
+        while let Some(record) = self.next()? {
+            visit(record);
+            let mut values = record.filled();
+            let label = values.next().unwrap_or_default().trim_end_matches(':');
+            let has_totals = TOTALS_LABELS.iter().any(|word| label.eq_ignore_ascii_case(word))
+                && values.any(|value| value.contains(|letter: char| letter.is_ascii_digit()));
+            totals_line = has_totals.then_some(record.line);
+        }
+        Ok(totals_line)
     }
 
     /// What was doubtful in the rows so far.
@@ -125,18 +128,19 @@ impl Rows {
         let record = &self.record;
         let &[position] = &Vec::from_iter(record.quoted())[..] else { return Ok(()) };
         let columns = self.names.len();
+        let delimiter = char::from(self.layout.dialect.delimiter);
         let fields = Vec::from_iter((0..columns).map(|position| record.value(position)));
-        let unquoted = fields.join(&self.delimiter.to_string());
+        let unquoted = fields.join(&delimiter.to_string());
         let lines = || unquoted.split(['\r', '\n']).filter(|line| !line.is_empty());
-        let is_row = |line: &str| line.split(self.delimiter).count() == columns;
+        let is_row = |line: &str| line.split(delimiter).count() == columns;
         if columns == 1 || lines().count() < 2 || !lines().all(is_row) {
             return Ok(());
         }
         let has_numbers = (0..columns).filter(|&other| other != position).any(|other| {
-            let mut values = lines().filter_map(|line| line.split(self.delimiter).nth(other));
+            let mut values = lines().filter_map(|line| line.split(delimiter).nth(other));
             values.all(|value| value.starts_with(|first: char| first.is_ascii_digit()))
         });
-        if has_numbers || self.delimiter == '\t' {
+        if has_numbers || delimiter == '\t' {
             return Err(self.failure(format!(
                 "a quote opens here and closes on line {}, but each line looks like a row; \
                  {NO_QUOTING}, or else --quoting double",
@@ -154,7 +158,7 @@ impl Rows {
             Fault::StrayQuote => format!("text follows a closing quote; {NO_QUOTING}; {escapes}"),
             Fault::Encoding => format!(
                 "this is not {}; name the file's encoding, as in --encoding windows-1252",
-                self.flags.encoding.map_or("UTF-8", |encoding| encoding.name())
+                self.layout.dialect.encoding.map_or("UTF-8", |encoding| encoding.name())
             ),
         })
     }

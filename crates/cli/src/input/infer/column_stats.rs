@@ -82,13 +82,14 @@ impl ColumnStats {
         let tally = self.families.entry(spelling.family).or_insert_with(first);
         tally.count += 1;
         let is_first = tally.count == 1;
-        if spelling.family == Family::Lookalike && (is_first || self.sortable_shape.is_some()) {
-            let shape = lookalikes::sortable_shape(value);
-            self.sortable_shape =
-                shape.filter(|it| is_first || self.sortable_shape.as_ref() == Some(it));
-        }
-        if spelling.family == Family::Lookalike && (is_first || self.has_only_months) {
-            self.has_only_months = dates::month(value).is_some();
+        if spelling.family == Family::Lookalike {
+            let same_shape = |old| lookalikes::sortable_shape(value).filter(|new| *new == old);
+            self.sortable_shape = match is_first {
+                true => lookalikes::sortable_shape(value),
+                false => self.sortable_shape.take().and_then(same_shape),
+            };
+            self.has_only_months =
+                (is_first || self.has_only_months) && dates::month(value).is_some();
         }
         if spelling.family == Family::Number {
             self.add_number(value, spelling, is_first, date_formats);
@@ -106,8 +107,7 @@ impl ColumnStats {
                 return;
             }
         }
-        let is_timestamp = (Family::Local..=Family::Instant).contains(&spelling.family);
-        if is_timestamp && spelling.details.contains(&Some(Detail::Fine)) {
+        if spelling.family.is_date() && spelling.details.contains(&Some(Detail::Fine)) {
             if spelling.is_open_end {
                 self.has_fine_open_end = true;
             } else {

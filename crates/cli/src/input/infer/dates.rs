@@ -65,17 +65,12 @@ pub fn unambiguous(value: &str) -> Option<Moment> {
 
 /// Reads a value that starts with a day and a month in digits.
 pub fn in_order(value: &str, order: DayOrder) -> Option<Moment> {
-    let separator =
-        value.trim_start_matches(|digit: char| digit.is_ascii_digit()).bytes().next()?;
-    let format = match (order, separator) {
-        (DayOrder::DayFirst, b'/') => "%d/%m/%Y",
-        (DayOrder::DayFirst, b'.') => "%d.%m.%Y",
-        (DayOrder::DayFirst, b'-') => "%d-%m-%Y",
-        (DayOrder::MonthFirst, b'/') => "%m/%d/%Y",
-        (DayOrder::MonthFirst, b'.') => "%m.%d.%Y",
-        (DayOrder::MonthFirst, b'-') => "%m-%d-%Y",
-        _ => return None,
+    let formats = match order {
+        DayOrder::DayFirst => ["%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y"],
+        DayOrder::MonthFirst => ["%m/%d/%Y", "%m.%d.%Y", "%m-%d-%Y"],
     };
+    let separator = value.chars().find(|letter| !letter.is_ascii_digit())?;
+    let format = formats["/.-".find(separator)?];
     with_format(value, format).filter(|moment| !moment.has_zone)
 }
 

@@ -74,7 +74,7 @@ impl Decision<'_> {
             [Family::Boolean] => Ok(Reading::Plain(DataType::Boolean)),
             [Family::Time] => Ok(Reading::Plain(DataType::Time64(TimeUnit::Nanosecond))),
             [Family::Number] => self.number(),
-            [family @ (Family::Local | Family::Regional | Family::Instant)] => self.date(family),
+            [family] if family.is_date() => self.date(family),
             [Family::Lookalike]
                 if self.role == Role::Order && self.stats.sortable_shape.is_some() =>
             {
@@ -98,7 +98,7 @@ impl Decision<'_> {
     /// The families of the values, without placeholders, and with infinities among dates as dates.
     fn families(&self) -> Vec<Family> {
         let stats = self.stats;
-        let has_dates = stats.count(|it| (Family::Local..=Family::Instant).contains(&it)) > 0;
+        let has_dates = stats.count(Family::is_date) > 0;
         let has_numbers = !has_dates || stats.count(|it| it == Family::Number) > stats.infinities;
         let counts =
             |&it: &Family| it != Family::Placeholder && (it != Family::Number || has_numbers);

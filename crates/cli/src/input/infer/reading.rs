@@ -18,16 +18,19 @@ use crate::flags::{CsvFlags, DecimalMark};
 pub struct Column {
     /// In the source.
     pub position: usize,
-    pub field: Field,
+    name: String,
     reading: Reading,
     null_words: Vec<String>,
 }
 
 impl Column {
     pub fn new(position: usize, name: &str, reading: Reading, flags: &CsvFlags) -> Self {
-        let field = Field::new(name, reading.data_type().clone(), true);
         let null_words = if flags.is_text(name) { Vec::new() } else { flags.null.clone() };
-        Self { position, field, reading, null_words }
+        Self { position, name: name.to_owned(), reading, null_words }
+    }
+
+    pub fn field(&self) -> Field {
+        Field::new(&self.name, self.reading.data_type().clone(), true)
     }
 
     /// The part of a value to parse, unless it stands for null.
@@ -37,7 +40,7 @@ impl Column {
 
     /// Takes what [`Self::unless_null`] gave.
     pub fn parse(&self, text: StringArray) -> Result<ArrayRef, Failure> {
-        self.reading.parse(text).map_err(|error| Failure::from(error).in_column(self.field.name()))
+        self.reading.parse(text).map_err(|error| Failure::from(error).in_column(&self.name))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::flags::DecimalMark;
 use crate::input::scan::OPEN_END_MICROS;
 
 /// Values of one family can share a column's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {
     Boolean,
     Number,
@@ -25,10 +25,15 @@ pub enum Family {
     Lookalike,
     /// What people and spreadsheets write for a missing value.
     Placeholder,
+    #[default]
     Text,
 }
 
 impl Family {
+    pub fn is_date(self) -> bool {
+        matches!(self, Self::Local | Self::Regional | Self::Instant)
+    }
+
     /// Whether text order would be the wrong one.
     pub fn is_quantity(self) -> bool {
         (Self::Number..=Self::Lookalike).contains(&self)
@@ -47,7 +52,7 @@ pub enum Detail {
     Fine,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Spelling {
     pub family: Family,
     /// Under each of two conventions, if it allows the value. For numbers those are a decimal point
@@ -65,14 +70,7 @@ pub struct Spelling {
 
 impl Spelling {
     fn new(family: Family, detail: Detail) -> Self {
-        Self {
-            family,
-            details: [Some(detail); 2],
-            is_ambiguous: false,
-            needs_rewriting: false,
-            is_out_of_range: false,
-            is_open_end: false,
-        }
+        Self { family, details: [Some(detail); 2], ..Self::default() }
     }
 
     pub fn of_moment(moment: Moment) -> Self {
@@ -113,7 +111,7 @@ pub fn classify(value: &str, date_formats: &[String]) -> Spelling {
             .or_else(|| rewritten_number(value))
             .or_else(|| date_formats.is_empty().then(|| regional_date(value)).flatten());
         if let Some(spelling) = spelling {
-            let is_time = (Family::Local..=Family::Time).contains(&spelling.family);
+            let is_time = spelling.family.is_date() || spelling.family == Family::Time;
             let is_cut = is_time && is_finer_than_nanoseconds(value);
             return if is_cut { plain(Family::Lookalike) } else { spelling };
         }
