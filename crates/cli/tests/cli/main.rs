@@ -3,10 +3,12 @@
 #[cfg(unix)]
 #[path = "../../../../tests/support/code_blocks.rs"]
 mod code_blocks;
+mod csv_expressions;
 mod csv_input;
 mod csv_output;
 mod csv_types;
 mod damaged;
+mod expressions;
 mod failures;
 mod flags;
 mod folder;

@@ -48,8 +48,10 @@ fn a_pandas_entry_follows_its_column() {
     let range = json!([{"kind": "range", "start": 5, "stop": 7, "step": 1}]);
     let ranged = |b: Value| frame(&[a.clone(), b], range.clone());
     assert_eq!(carried("pandas", &[ranged(b.clone())], ALL), Some(ranged(b.clone())));
-    let limited = carried("pandas", &[ranged(b.clone())], "SELECT * FROM 't' LIMIT 1");
-    assert_eq!(limited.unwrap()["index_columns"], json!([]));
+    for clause in ["LIMIT 1", "WHERE a > 1"] {
+        let shorter = carried("pandas", &[ranged(b.clone())], &format!("{ALL} {clause}"));
+        assert_eq!(shorter.unwrap()["index_columns"], json!([]));
+    }
     assert_eq!(carried("pandas", &[ranged(b), ranged(entry("b", "int64"))], ALL), Some(without_b));
 }
 
@@ -62,7 +64,9 @@ fn geo_says_nothing_of_rows_or_columns_that_have_changed() {
     let unknown_rows = Some(geo(json!({"crs": "x", "geometry_types": []})));
     assert_eq!(carried("geo", &[of_rows(1, "x"), of_rows(1, "x")], ALL), Some(of_rows(1, "x")));
     assert_eq!(carried("geo", &[of_rows(1, "x"), of_rows(9, "x")], ALL), unknown_rows);
-    assert_eq!(carried("geo", &[of_rows(1, "x")], "SELECT * FROM 't' LIMIT 1"), unknown_rows);
+    for clause in ["LIMIT 1", "WHERE b > 1", "QUALIFY b > avg(b) OVER ()"] {
+        assert_eq!(carried("geo", &[of_rows(1, "x")], &format!("{ALL} {clause}")), unknown_rows);
+    }
     assert_eq!(carried("geo", &[of_rows(1, "x"), of_rows(1, "y")], ALL), None);
     assert_eq!(carried("geo", &[of_rows(1, "x")], "SELECT b AS a FROM 't'"), None);
     let covered = geo(json!({"covering": {"bbox": {"xmin": ["b", "xmin"]}}}));

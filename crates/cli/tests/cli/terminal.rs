@@ -53,6 +53,14 @@ fn the_prompt_shows_the_first_rows_of_a_long_result() {
 }
 
 #[test]
+fn the_preview_counts_the_rows_that_where_keeps() {
+    let folder = Folder::with("in.csv", format!("x\n{}", "seven\neight\n".repeat(50)));
+    let preview = shown(&folder, &["-S"], "SELECT * FROM 'in.csv' WHERE x > 'f';\nquit\n");
+    assert_eq!(preview.matches("seven").count(), 40);
+    assert!(preview.contains("first 40 of 50 rows"), "{preview}");
+}
+
+#[test]
 fn no_control_character_of_a_value_or_a_name_reaches_the_terminal() {
     let folder = Folder::with("in.csv", "a\u{1b}[2J,b\n\"\u{1b}]0;title\u{7}\u{9b}\",1\n");
     let table = shown(&folder, &["-S", "-e", "SELECT * FROM 'in.csv'; describe in.csv"], "");

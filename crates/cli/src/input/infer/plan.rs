@@ -46,9 +46,10 @@ impl Plan {
         for (&position, uses) in request.used.range(survey.first_untyped..) {
             // The most demanding use comes first, since its error says the most.
             for used in uses.iter().rev() {
-                readings.insert(*used, choose(position, role_of(used, uses))?);
+                readings.insert(*used, choose(position, role_of(used, uses, survey))?);
             }
         }
+        read_meeting_columns_alike(&mut readings, survey);
 
         for position in request.columns().into_iter().filter(|&at| at >= survey.first_untyped) {
             let passed = match request.passed.contains(&position) {
@@ -79,13 +80,45 @@ impl Plan {
 }
 
 /// `uses` are all of the column's.
-fn role_of(used: &ColumnUse, uses: &[ColumnUse]) -> Role {
+fn role_of(used: &ColumnUse, uses: &[ColumnUse], survey: &Survey) -> Role {
+    let is_tested = used.is_equated && used.meeting.is_some();
     let is_argument = |other: &ColumnUse| other.usage == Usage::Value && !other.is_partition_key;
     match used.usage {
+        // As text, `01/02/2025` would equal no date in another spelling, without a word.
+        Usage::Value if is_tested && survey.has_regional_dates(used.column) => Role::Order,
         Usage::Value if uses.iter().any(is_argument) => Role::Value,
         Usage::Value => Role::Key,
         Usage::Order => Role::Order,
         _ => Role::Computation,
+    }
+}
+
+/// In `a = b`, `a < b` or `coalesce(a, b)`, one column may be text only for its spelling.
+///
+/// Codes such as `007` are numbers if they are compared with numbers, or by order with other codes,
+/// which may have another length. Otherwise all columns are text, unless they are ordered.
+fn read_meeting_columns_alike(readings: &mut BTreeMap<ColumnUse, Reading>, survey: &Survey) {
+    let mut meetings = BTreeMap::<_, Vec<ColumnUse>>::new();
+    for used in readings.keys().filter(|used| used.meeting.is_some()) {
+        meetings.entry(used.meeting).or_default().push(*used);
+    }
+    for uses in meetings.into_values() {
+        let first = uses[0];
+        let has_text = uses.iter().any(|used| readings[used] == Reading::Text);
+        if !has_text || uses.iter().all(|used| used.column == first.column) {
+            continue;
+        }
+        let is_mixed = uses.iter().any(|it| !matches!(readings[it], Reading::Text | Reading::Null));
+        let needs_types = first.usage == Usage::Order || (first.is_equated && is_mixed);
+        let typed = uses.iter().map(|used| {
+            let reading = survey.reading(used.column, Role::Computation).ok()?;
+            (needs_types && reading != Reading::Text).then_some((*used, reading))
+        });
+        if let Some(typed) = typed.collect::<Option<Vec<_>>>() {
+            readings.extend(typed);
+        } else if first.usage == Usage::Value {
+            readings.extend(uses.into_iter().map(|used| (used, Reading::Text)));
+        }
     }
 }
 

@@ -118,6 +118,12 @@ impl<'a> Survey<'a> {
         column.number_twins.misfit(name).filter(|_| may_merge).map_or(Ok(reading), Err)
     }
 
+    /// Whether all of a column's values are dates such as `01/02/2025`.
+    pub fn has_regional_dates(&self, position: usize) -> bool {
+        let column = self.columns.get(&position);
+        column.is_some_and(|column| column.stats.families.keys().eq([&Family::Regional]))
+    }
+
     /// What is doubtful about a reading.
     pub fn warning(&self, position: usize, role: Role, reading: &Reading) -> Option<String> {
         let column = self.columns.get(&position)?;
