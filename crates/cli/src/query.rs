@@ -149,8 +149,14 @@ fn output_columns(
                 scanned.len() + statement.exprs.len() - 1
             }
         };
-        let has_fixed_dictionaries = origin.is_some() && scan.has_fixed_dictionaries;
-        OutputColumn { name: item.name.clone(), position, origin, has_fixed_dictionaries }
+        let expr = item.column.checked_sub(input_width).map(|at| &statement.exprs[at]);
+        OutputColumn {
+            name: item.name.clone(),
+            position,
+            origin,
+            has_fixed_dictionaries: origin.is_some() && scan.has_fixed_dictionaries,
+            may_hide_values: expr.is_some_and(|expr| expr.get_window().is_none()),
+        }
     });
     columns.collect()
 }

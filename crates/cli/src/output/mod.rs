@@ -42,6 +42,8 @@ pub struct OutputColumn {
     pub origin: Option<usize>,
     /// Whether those batches share their dictionaries for it.
     pub has_fixed_dictionaries: bool,
+    /// Whether its buffers may hold values that a CASE or a `nullif` has left out.
+    pub may_hide_values: bool,
 }
 
 pub struct Output {
@@ -97,7 +99,14 @@ impl Output {
             let (file, atomic_file) = AtomicFile::create(path)?;
             let writer: Box<dyn Writer> = match format {
                 Format::Arrow => {
-                    Box::new(IpcWriter::new(file, &schema, may_drop_rows, &flags.spill_dir())?)
+                    let hiding = (0..columns.len()).filter(|&at| columns[at].may_hide_values);
+                    Box::new(IpcWriter::new(
+                        file,
+                        &schema,
+                        hiding.collect(),
+                        may_drop_rows,
+                        &flags.spill_dir(),
+                    )?)
                 }
                 Format::Parquet => {
                     let origins =

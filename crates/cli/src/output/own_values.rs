@@ -6,11 +6,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::ByteViewType;
 use arrow_array::{
     Array, ArrayRef, BooleanArray, GenericByteViewArray, RecordBatch, UInt64Array, make_array,
+    new_null_array,
 };
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field, Schema};
 use arrow_select::filter::filter;
 use arrow_select::take::take;
+use arrow_select::zip::zip;
 
 use crate::failure::Result;
 use crate::retype::leaves;
@@ -19,6 +21,14 @@ pub fn has_views(field: &Field) -> bool {
     leaves(field)
         .iter()
         .any(|it| matches!(it.data_type(), DataType::Utf8View | DataType::BinaryView))
+}
+
+/// The same values, with no others in their buffers or under their nulls.
+pub fn without_hidden_values(array: &ArrayRef) -> Result<ArrayRef> {
+    let Some(nulls) = array.nulls() else { return with_own_values(array, true) };
+    let is_valid = BooleanArray::new(nulls.inner().clone(), None);
+    let blanks = new_null_array(array.data_type(), array.len());
+    with_own_values(&zip(&is_valid, array, &blanks)?, true)
 }
 
 /// The same values, in buffers that hold no others. Unless `is_strict`, views keep their buffers

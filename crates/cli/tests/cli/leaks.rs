@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::types::{Int8Type, Int32Type};
-use arrow_array::{ArrayRef, DictionaryArray, RunArray, StringArray, StringViewArray, StructArray};
+use arrow_array::{
+    ArrayRef, BooleanArray, DictionaryArray, RunArray, StringArray, StringViewArray, StructArray,
+};
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field};
 
@@ -44,16 +46,21 @@ fn dropped_rows_leave_no_text() {
     ];
     for column in columns {
         let folder = Folder::new();
-        let rows = batch(vec![("c", column.clone())]);
+        let is_shown = Arc::new(BooleanArray::from(vec![true, true, true, false]));
+        let rows = batch(vec![("c", column.clone()), ("is_shown", is_shown)]);
         folder.write_batches("in.arrow", &[rows.slice(0, 1), rows.slice(1, 3)]);
-        for filter in ["LIMIT 3", "QUALIFY row_number() OVER () <= 3"] {
-            let sql = format!("SELECT * FROM 'in.arrow' {filter}");
-            let wanted = folder.query(&sql, &[]).stdout;
-            folder.query(&sql, &["-o", "out.arrow"]).gives("");
+        for sql in [
+            "SELECT c FROM 'in.arrow' LIMIT 3",
+            "SELECT c FROM 'in.arrow' QUALIFY row_number() OVER () <= 3",
+            "SELECT c FROM 'in.arrow' WHERE is_shown",
+            "SELECT CASE WHEN is_shown THEN c END FROM 'in.arrow'",
+        ] {
+            let wanted = folder.query(sql, &[]).stdout;
+            folder.query(sql, &["-o", "out.arrow"]).gives("");
             folder.query("SELECT * FROM 'out.arrow'", &[]).gives(&wanted);
             let stored = fs::read(folder.path("out.arrow")).unwrap();
             let data_type = column.data_type();
-            assert!(!String::from_utf8_lossy(&stored).contains("SECRET"), "{data_type} {filter}");
+            assert!(!String::from_utf8_lossy(&stored).contains("SECRET"), "{data_type} {sql}");
         }
     }
     // The first row of a partition has no `lag`, whatever comes before it.
@@ -67,6 +74,16 @@ fn dropped_rows_leave_no_text() {
     assert!(
         !String::from_utf8_lossy(&fs::read(folder.path("out.arrow")).unwrap()).contains("SECRET")
     );
+}
+
+#[test]
+fn a_hidden_number_does_not_stay_under_its_null() {
+    let secret = i64::from_le_bytes(*b"SECRET!!");
+    let folder = Folder::with("in.csv", format!("v\n{secret}\n1\n"));
+    let sql = format!("SELECT nullif(v, {secret}) AS v FROM 'in.csv'");
+    folder.query(&sql, &["-o", "out.arrow"]).gives("");
+    let stored = fs::read(folder.path("out.arrow")).unwrap();
+    assert!(!String::from_utf8_lossy(&stored).contains("SECRET"));
 }
 
 #[test]
