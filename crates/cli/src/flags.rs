@@ -15,8 +15,10 @@ use crate::format::Format;
 const EXAMPLE: &str = "\
 With neither -e nor -f, statements come from standard input: at a prompt, if that is a terminal.
 
-Example:
-  windrow -e \"SELECT *, sum(sales) OVER (PARTITION BY shop ORDER BY day) AS total FROM 'sales.csv'\"";
+Examples:
+  windrow -e \"SELECT *, sum(sales) OVER (PARTITION BY shop ORDER BY day) AS total FROM 'sales.csv'\"
+  windrow -e \"SELECT *, sales - lag(sales) OVER (ORDER BY day) AS rise FROM 'sales.csv'
+              WHERE shop = 'north' QUALIFY rise > 0\"";
 
 /// SQL window functions over Arrow, Parquet and CSV files.
 #[derive(Debug, Parser)]

@@ -22,7 +22,8 @@ use statements::Command;
 const MAX_DEPTH: usize = 16;
 
 const HELP: &str = "\
-SELECT *, sum(x) OVER (PARTITION BY g ORDER BY t) AS total FROM 'file.csv';
+SELECT *, x - lag(x) OVER (PARTITION BY g ORDER BY t) AS rise FROM 'file.csv'
+  [WHERE x > 0] [QUALIFY rise > 0] [LIMIT 10];
               Compute windows over a file. A statement ends with a semicolon.
 describe FILE Show the names and types of a file's columns, or of a SELECT's.
 source FILE   Run the statements in a file.
