@@ -19,9 +19,6 @@ const SAMPLE_RECORDS: usize = 100;
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub dialect: Dialect,
-    pub has_header: bool,
-    /// The line of the header, or of the first row if there is none.
-    pub first_line: u64,
     /// The line of a last row that is skipped as one of totals.
     pub totals_line: Option<u64>,
     pub has_decimal_commas: bool,
@@ -31,22 +28,27 @@ pub struct Layout {
 
 impl Layout {
     pub fn find(content: &Content, usual: u8, flags: &CsvFlags) -> Result<Self> {
-        let mut start = flags.header_line.map_or(1, u64::from);
-        let mut delimiter = flags.delimiter;
-        let mut plain = Sample::read(content, delimiter.unwrap_or(usual), start, flags)?;
-        if let Some((line, declared)) = plain.declared_delimiter() {
-            start = line + 1;
-            delimiter = delimiter.or(Some(declared));
-            plain = Sample::read(content, delimiter.unwrap_or(declared), start, flags)?;
-        }
-        let mut samples = vec![plain];
-        for other in DELIMITERS.into_iter().filter(|&other| delimiter.is_none() && other != usual) {
-            samples.push(Sample::read(content, other, start, flags)?);
+        let mut dialect = Dialect {
+            delimiter: flags.delimiter.unwrap_or(usual),
+            quoting: flags.quoting,
+            encoding: flags.encoding,
+            has_header: !flags.no_input_header,
+            first_line: flags.header_line.map_or(1, u64::from),
+        };
+        let mut samples = vec![Sample::read(content, dialect)?];
+        if let Some((line, declared)) = samples[0].declared_delimiter() {
+            dialect.first_line = line + 1;
+            dialect.delimiter = flags.delimiter.unwrap_or(declared);
+            samples[0] = Sample::read(content, dialect)?;
+        } else if flags.delimiter.is_none() {
+            for delimiter in DELIMITERS.into_iter().filter(|&other| other != usual) {
+                samples.push(Sample::read(content, Dialect { delimiter, ..dialect })?);
+            }
         }
         let may_have_title = flags.header_line.is_none() && !flags.no_input_header;
         let table = choose(&samples, may_have_title)?;
         let records = &table.sample.records;
-        let first_line = records.get(table.header).map_or(start, |header| header.line);
+        let first_line = records.get(table.header).map_or(dialect.first_line, |header| header.line);
         if let Some(rival) = table.rival_header() {
             return Err(Failure::new(format!(
                 "the lines above line {first_line} may be a title or rows of the table; \
@@ -55,10 +57,10 @@ impl Layout {
         }
         let mut values = records[table.header..].iter().flat_map(|row| row.trimmed());
         Ok(Self {
-            dialect: table.sample.dialect,
-            has_header: table.sample.has_header,
-            first_line,
-            has_decimal_commas: values.any(has_decimal_comma),
+            dialect: Dialect { first_line, ..table.sample.dialect },
+            // Between commas, a value with a comma is more likely a list.
+            has_decimal_commas: table.sample.dialect.delimiter != b','
+                && values.any(has_decimal_comma),
             totals_line: None,
             has_title: table.header > 0,
         })
@@ -139,29 +141,27 @@ fn two_ways(one: Table, other: Table) -> Failure {
 /// A file's first records, as one delimiter splits them.
 struct Sample {
     dialect: Dialect,
-    has_header: bool,
     /// Without the blank ones, which count as blank lines above the next.
     records: Vec<Record>,
 }
 
 impl Sample {
-    fn read(content: &Content, delimiter: u8, start: u64, flags: &CsvFlags) -> Result<Self> {
-        let dialect = Dialect { delimiter, quoting: flags.quoting, encoding: flags.encoding };
+    fn read(content: &Content, dialect: Dialect) -> Result<Self> {
         let bytes = content.bytes(&ProgressBar::hidden())?;
-        let mut reader = Records::new(bytes, dialect, start, SKIMMED_FIELD_BYTES)?;
-        let has_header = !flags.no_input_header;
+        let mut reader = Records::new(bytes, dialect, SKIMMED_FIELD_BYTES)?;
         let mut records = Vec::new();
         let mut record = Record::default();
         let mut blank_records = 0;
         while records.len() < SAMPLE_RECORDS && reader.read(&mut record)? {
-            if record.is_filler() || (has_header && records.is_empty() && record.width() == 0) {
+            let is_header = dialect.has_header && records.is_empty();
+            if record.is_filler() || (is_header && record.width() == 0) {
                 blank_records += 1;
             } else {
                 record.blank_lines_above += std::mem::take(&mut blank_records);
                 records.push(record.clone());
             }
         }
-        Ok(Self { dialect, has_header, records })
+        Ok(Self { dialect, records })
     }
 
     /// Excel's `sep=;`, and its line.
@@ -182,7 +182,7 @@ impl Sample {
     /// Whether these records have the same columns.
     fn is_table(&self, records: &[Record]) -> bool {
         let Some((top, rows)) = records.split_first() else { return false };
-        let columns = if self.has_header { top.width() } else { top.len() };
+        let columns = if self.dialect.has_header { top.width() } else { top.len() };
         top.fault.is_none() && rows.iter().all(|row| row.fault.is_some() || row.fits(columns))
     }
 

@@ -53,7 +53,7 @@ impl CsvFile {
     }
 
     pub fn title_warning(&self) -> Option<String> {
-        let line = self.layout.has_title.then_some(self.layout.first_line)?;
+        let line = self.layout.has_title.then_some(self.layout.dialect.first_line)?;
         Some(format!(
             "line {line} is read as the header, and the lines above it are skipped as a title; \
              --header-line sets the header"
@@ -69,7 +69,8 @@ impl CsvFile {
         survey: &mut Survey,
         bar: &ProgressBar,
     ) -> Result<Vec<String>> {
-        survey.locale.add_file(self.layout.dialect.delimiter, self.layout.has_decimal_commas);
+        survey.locale.has_semicolons |= self.layout.dialect.delimiter == b';';
+        survey.locale.has_decimal_commas |= self.layout.has_decimal_commas;
         progress::begin(bar, "checking", self.content.stored_bytes());
         let mut rows = Rows::new(self.content.bytes(bar)?, self.layout, SKIMMED_FIELD_BYTES)?;
         let totals_line = rows.find_totals(|record| {

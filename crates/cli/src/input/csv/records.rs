@@ -26,6 +26,9 @@ pub struct Dialect {
     /// `None` reads as [`Quoting::Double`], but the user hasn't vouched for it.
     pub quoting: Option<Quoting>,
     pub encoding: Option<&'static Encoding>,
+    pub has_header: bool,
+    /// The line of the header, or of the first row if there is none.
+    pub first_line: u64,
 }
 
 impl Dialect {
@@ -112,18 +115,14 @@ pub struct Records {
     line: u64,
     /// A short word takes the place of a field that is this long.
     max_field_bytes: usize,
-    /// The fields of the record that is being read, and the length at which they are cut.
+    /// The fields of the record that is being read.
     bytes: Vec<u8>,
+    /// The length at which `bytes` is cut, until the field ends.
     limit: usize,
 }
 
 impl Records {
-    pub fn new(
-        bytes: Box<dyn Read>,
-        dialect: Dialect,
-        first_line: u64,
-        max_field_bytes: usize,
-    ) -> io::Result<Self> {
+    pub fn new(bytes: Box<dyn Read>, dialect: Dialect, max_field_bytes: usize) -> io::Result<Self> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         // UTF-8 passes through as it is, since a decoder would hide its invalid bytes.
         decoder.encoding(dialect.encoding.filter(|&encoding| encoding != UTF_8));
@@ -131,8 +130,8 @@ impl Records {
         let text = BufReader::with_capacity(BUFFER_BYTES, Box::new(decoder.build(bytes)) as _);
         let mut records =
             Self { text, dialect, line: 1, max_field_bytes, bytes: Vec::new(), limit: 0 };
-        while records.line < first_line && records.next_if(|_| true)?.is_some() {}
-        // A program that puts a mark or a title before a file may leave the file's own mark.
+        while records.line < dialect.first_line && records.next_if(|_| true)?.is_some() {}
+        // A program that puts a title or a byte-order mark before a file may leave the file's own.
         if records.text.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
             records.text.consume(BYTE_ORDER_MARK.len());
         }

@@ -28,10 +28,10 @@ impl Rows {
     pub fn new(bytes: Box<dyn Read>, layout: Layout, max_field_bytes: usize) -> Result<Self> {
         let mut rows = Self {
             names: Vec::new(),
-            records: Records::new(bytes, layout.dialect, layout.first_line, max_field_bytes)?,
+            records: Records::new(bytes, layout.dialect, max_field_bytes)?,
             record: Record::default(),
             layout,
-            is_unread: !layout.has_header,
+            is_unread: !layout.dialect.has_header,
             skipped: None,
             doubtful_quote: None,
         };
@@ -39,7 +39,7 @@ impl Rows {
             return Err(Failure::new("the file is empty: it has no row of column names"));
         }
         let first = &rows.record;
-        if first.trimmed().any(|name| name.contains('\0')) && layout.has_header {
+        if first.trimmed().any(|name| name.contains('\0')) && layout.dialect.has_header {
             return Err(rows.refuse(Fault::Encoding));
         }
         if first.value(0).starts_with("```") {

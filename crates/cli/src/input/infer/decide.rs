@@ -27,23 +27,12 @@ impl Role {
     }
 }
 
-/// The digits that a sum may need beyond those of its terms.
-const SUM_DIGITS: usize = 10;
-
 /// What a file shows of its locale.
 #[derive(Clone, Copy, Default)]
 pub struct Locale {
-    has_semicolons: bool,
+    pub has_semicolons: bool,
     /// Whether some column has them beyond doubt.
-    has_decimal_commas: bool,
-}
-
-impl Locale {
-    pub fn add_file(&mut self, delimiter: u8, has_decimal_commas: bool) {
-        self.has_semicolons |= delimiter == b';';
-        // Between commas, a value with a comma is more likely a list.
-        self.has_decimal_commas |= has_decimal_commas && delimiter != b',';
-    }
+    pub has_decimal_commas: bool,
 }
 
 /// A value that keeps a column from having the type that it needs.
@@ -130,25 +119,10 @@ impl Decision<'_> {
             _ if is_float => DataType::Float64,
             Detail::Whole => DataType::Int64,
             Detail::Long => DataType::Decimal128(DECIMAL128_MAX_PRECISION, 0),
-            Detail::Fine => self.fraction_type()?,
+            Detail::Fine => stats.precision.data_type(self.name, self.role)?,
         };
         let is_plain = mark == DecimalMark::Point && !stats.needs_rewriting;
         Ok(if is_plain { Reading::Plain(data_type) } else { Reading::Number(data_type, mark) })
-    }
-
-    /// Float64, unless that would cut digits.
-    fn fraction_type(&self) -> Result<DataType, Misfit> {
-        let precision = &self.stats.precision;
-        let Some(example) = &precision.too_long else { return Ok(DataType::Float64) };
-        let spare_digits = if self.role == Role::Computation { SUM_DIGITS } else { 0 };
-        precision.decimal_type(spare_digits).ok_or_else(|| {
-            let cause = format!(
-                "has more digits than a float keeps, and no decimal type holds the column; \
-                 to round it, pass --float '{}'",
-                self.name
-            );
-            Misfit::new(example, cause)
-        })
     }
 
     fn decimal_mark(&self) -> Result<DecimalMark, Misfit> {
@@ -248,7 +222,7 @@ impl Decision<'_> {
         let quantities = stats.count(Family::is_quantity);
         let words = stats.count(|family| matches!(family, Family::Boolean | Family::Text));
         let is_text = quantities == 0 || quantities < words;
-        // To compute with plain text is the statement's fault, and the window's check says so.
+        // To compute with plain text is the statement's fault, and its type check says so.
         let is_plain_text = quantities == 0 && !stats.families.contains_key(&Family::Boolean);
         if self.role < Role::Order || (self.role == Role::Order && is_text) || is_plain_text {
             return None;

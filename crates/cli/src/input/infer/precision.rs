@@ -3,14 +3,18 @@
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType};
 
 use super::column_stats::Example;
+use super::decide::{Misfit, Role};
 
 /// The digits that every decimal keeps on its way through a float.
 const FLOAT_DIGITS: usize = f64::DIGITS as usize;
 
+/// The digits that a sum may need beyond those of its terms.
+const SUM_DIGITS: usize = 10;
+
 #[derive(Default)]
 pub struct Precision {
     /// The first number that has more digits than a float keeps.
-    pub too_long: Option<Example>,
+    too_long: Option<Example>,
     whole_digits: usize,
     scale: usize,
     /// Whether one has an exponent, or is NaN or infinite.
@@ -32,15 +36,22 @@ impl Precision {
         }
     }
 
-    /// A type that holds every number exactly, with room for `spare_digits` more.
-    pub fn decimal_type(&self, spare_digits: usize) -> Option<DataType> {
-        let digits = u8::try_from(self.whole_digits + self.scale).ok()?;
-        let scale = i8::try_from(self.scale).ok().filter(|_| !self.has_non_decimal)?;
-        if usize::from(digits) + spare_digits <= DECIMAL128_MAX_PRECISION.into() {
-            return Some(DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale));
+    /// Float64, or a decimal if a float would cut digits.
+    pub fn data_type(&self, column: &str, role: Role) -> Result<DataType, Misfit> {
+        let Some(example) = &self.too_long else { return Ok(DataType::Float64) };
+        let digits = self.whole_digits + self.scale;
+        let spare_digits = if role == Role::Computation { SUM_DIGITS } else { 0 };
+        if self.has_non_decimal || digits > DECIMAL256_MAX_PRECISION.into() {
+            let cause = format!(
+                "has more digits than a float keeps, and no decimal type holds the column; \
+                 to round it, pass --float '{column}'"
+            );
+            Err(Misfit::new(example, cause))
+        } else if digits + spare_digits <= DECIMAL128_MAX_PRECISION.into() {
+            Ok(DataType::Decimal128(DECIMAL128_MAX_PRECISION, self.scale as i8))
+        } else {
+            Ok(DataType::Decimal256(DECIMAL256_MAX_PRECISION, self.scale as i8))
         }
-        let widest = DataType::Decimal256(DECIMAL256_MAX_PRECISION, scale);
-        (digits <= DECIMAL256_MAX_PRECISION).then_some(widest)
     }
 }
 
