@@ -63,7 +63,7 @@ pub fn concatenate(
     let batches = contexts.into_iter().enumerate().flat_map(move |(part, context)| {
         conformed(part, context).unwrap_or_else(|failure| Box::new(std::iter::once(Err(failure))))
     });
-    Ok(Scan { schema, batches: Box::new(batches), has_fixed_dictionaries: false, ..first })
+    Ok(Scan { schema, batches: Box::new(batches), has_fixed_dictionaries: false })
 }
 
 /// All scans have the same columns, but each in its own file's order.
