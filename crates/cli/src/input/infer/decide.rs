@@ -1,4 +1,4 @@
-//! A column's type, from all of its values and from what one window does with them.
+//! A column's type, from all of its values and from what one use does with them.
 
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 
@@ -27,9 +27,6 @@ impl Role {
     }
 }
 
-/// The digits that a sum may need beyond those of its terms.
-const SUM_DIGITS: usize = 10;
-
 /// What a file shows of its locale.
 #[derive(Clone, Copy, Default)]
 pub struct Locale {
@@ -45,7 +42,7 @@ pub struct Misfit {
 }
 
 impl Misfit {
-    fn new(example: &Example, cause: impl Into<String>) -> Self {
+    pub fn new(example: &Example, cause: impl Into<String>) -> Self {
         Self { example: example.clone(), cause: cause.into() }
     }
 }
@@ -66,14 +63,14 @@ impl Decision<'_> {
             [Family::Boolean] => Ok(Reading::Plain(DataType::Boolean)),
             [Family::Time] => Ok(Reading::Plain(DataType::Time64(TimeUnit::Nanosecond))),
             [Family::Number] => self.number(),
-            [family @ (Family::Local | Family::Regional | Family::Instant)] => self.date(family),
+            [family] if family.is_date() => self.date(family),
             [Family::Lookalike]
                 if self.role == Role::Order && self.stats.sortable_shape.is_some() =>
             {
                 Ok(Reading::Text)
             }
             [Family::Lookalike] if self.role >= Role::Order && self.stats.has_only_months => {
-                Ok(Reading::Date(DataType::Date32, DayOrder::DayFirst))
+                Ok(self.dates_as(DataType::Date32, DayOrder::DayFirst))
             }
             _ => return self.misfit().map_or(Ok(Reading::Text), Err),
         };
@@ -90,7 +87,7 @@ impl Decision<'_> {
     /// The families of the values, without placeholders, and with infinities among dates as dates.
     fn families(&self) -> Vec<Family> {
         let stats = self.stats;
-        let has_dates = stats.count(|it| (Family::Local..=Family::Instant).contains(&it)) > 0;
+        let has_dates = stats.count(Family::is_date) > 0;
         let has_numbers = !has_dates || stats.count(|it| it == Family::Number) > stats.infinities;
         let counts =
             |&it: &Family| it != Family::Placeholder && (it != Family::Number || has_numbers);
@@ -102,7 +99,7 @@ impl Decision<'_> {
         if let Some(spelling) = stats.numbers_as_dates {
             let detail = spelling.details[0].unwrap_or_default();
             let data_type = date_type(spelling.family, detail, spelling.is_out_of_range);
-            return Ok(Reading::Date(data_type, DayOrder::DayFirst));
+            return Ok(self.dates_as(data_type, DayOrder::DayFirst));
         }
         let mark = self.decimal_mark()?;
         let convention = &stats.conventions[usize::from(mark == DecimalMark::Comma)];
@@ -122,25 +119,10 @@ impl Decision<'_> {
             _ if is_float => DataType::Float64,
             Detail::Whole => DataType::Int64,
             Detail::Long => DataType::Decimal128(DECIMAL128_MAX_PRECISION, 0),
-            Detail::Fine => self.fraction_type()?,
+            Detail::Fine => stats.precision.data_type(self.name, self.role)?,
         };
         let is_plain = mark == DecimalMark::Point && !stats.needs_rewriting;
         Ok(if is_plain { Reading::Plain(data_type) } else { Reading::Number(data_type, mark) })
-    }
-
-    /// Float64, unless that would cut digits.
-    fn fraction_type(&self) -> Result<DataType, Misfit> {
-        let precision = &self.stats.precision;
-        let Some(example) = &precision.too_long else { return Ok(DataType::Float64) };
-        let spare_digits = if self.role == Role::Computation { SUM_DIGITS } else { 0 };
-        precision.decimal_type(spare_digits).ok_or_else(|| {
-            let cause = format!(
-                "has more digits than a float keeps, and no decimal type holds the column; \
-                 to round it, pass --float '{}'",
-                self.name
-            );
-            Misfit::new(example, cause)
-        })
     }
 
     fn decimal_mark(&self) -> Result<DecimalMark, Misfit> {
@@ -227,7 +209,11 @@ impl Decision<'_> {
             return Err(Misfit::new(fine, cause));
         }
         let detail = day_first.detail.max(month_first.detail);
-        Ok(Reading::Date(date_type(family, detail, self.stats.out_of_range.is_some()), order))
+        Ok(self.dates_as(date_type(family, detail, self.stats.out_of_range.is_some()), order))
+    }
+
+    fn dates_as(&self, data_type: DataType, order: DayOrder) -> Reading {
+        Reading::Date(data_type, order, self.flags.date_format.clone())
     }
 
     /// Why a column that has no other type can't be text either.
@@ -236,7 +222,7 @@ impl Decision<'_> {
         let quantities = stats.count(Family::is_quantity);
         let words = stats.count(|family| matches!(family, Family::Boolean | Family::Text));
         let is_text = quantities == 0 || quantities < words;
-        // To compute with plain text is the statement's fault, and the window's check says so.
+        // To compute with plain text is the statement's fault, and its type check says so.
         let is_plain_text = quantities == 0 && !stats.families.contains_key(&Family::Boolean);
         if self.role < Role::Order || (self.role == Role::Order && is_text) || is_plain_text {
             return None;
