@@ -64,7 +64,7 @@ impl Part {
                 if let Some(warning) = file.title_warning() {
                     warn(format_args!("'{name}': {warning}"));
                 }
-                (file.schema(), Reader::Csv(Box::new(file)))
+                (file.schema.clone(), Reader::Csv(Box::new(file)))
             }
         };
         let places = (0..schema.fields().len()).map(Some).collect();
@@ -132,28 +132,27 @@ impl Part {
         let (keys, own): (Vec<_>, Vec<_>) =
             columns.iter().cloned().partition(|column| self.key_at(column.position).is_some());
         let context = self.context.clone();
-        let scan = self.scan_file(request, &own, bar).and_then(|scan| self.with_keys(scan, &keys));
-        let mut scan = scan.map_err(|failure| failure.context(&context))?;
-        let first = scan.schema.fields().len() - columns.len();
-        let passed = own.iter().chain(&keys).zip(first..).filter(|(column, _)| column.is_passed);
-        // The file's reader knows its columns by their positions here.
-        let in_source = self
-            .places
-            .iter()
-            .enumerate()
-            .filter_map(|(position, place)| Some((position, *scan.passed.get(&(*place)?)?)));
-        scan.passed = in_source.collect();
-        scan.passed.extend(passed.map(|(column, place)| (column.position, place)));
+        let scan = self.scan_file(request, own, bar).and_then(|scan| self.with_keys(scan, &keys));
+        let scan = scan.map_err(|failure| failure.context(&context))?;
         let batches = scan.batches.map(move |batch| batch.map_err(|it| it.context(&context)));
         Ok(Scan { batches: Box::new(batches), ..scan })
     }
 
-    fn scan_file(&self, request: &Request, columns: &[Column], bar: &ProgressBar) -> Result<Scan> {
+    fn scan_file(
+        &self,
+        request: &Request,
+        columns: Vec<Column>,
+        bar: &ProgressBar,
+    ) -> Result<Scan> {
         let request = &request.placed(&self.places);
         let scan = match &self.reader {
             // A panic in this reader would be a bug of ours, and no sign of a damaged file.
             Reader::Csv(file) => {
-                return file.scan(columns, &self.places, request.memory.for_a_batch(), bar);
+                let placed = columns.into_iter().filter_map(|mut column| {
+                    column.position = self.places[column.position]?;
+                    Some(column)
+                });
+                return file.scan(placed.collect(), request.memory.for_a_batch(), bar);
             }
             Reader::Arrow(content) => {
                 contain_panic(|| columnar::scan_arrow(content.file()?, request, bar))?
@@ -178,9 +177,8 @@ impl Part {
             return Ok(scan);
         }
         let values = keys.iter().map(|column| {
-            let value = self
-                .key_at(column.position)
-                .and_then(|key| column.key_unless_null(key.as_deref()?));
+            let value =
+                self.key_at(column.position).and_then(|key| column.unless_null(key.as_deref()?));
             column.parse(StringArray::from(vec![value]))
         });
         let values = values.collect::<Result<Vec<ArrayRef>>>()?;
