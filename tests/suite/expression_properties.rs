@@ -60,6 +60,11 @@ fn operands_of_any_type_never_panic() {
     for_arbitrary(150, check::expression_misuse);
 }
 
+#[test]
+fn values_come_back_from_their_text() {
+    for_arbitrary(150, check::text_round_trip);
+}
+
 const LONG_ROWS: i64 = 40_000;
 const PARTITIONS: i64 = 7;
 

@@ -3,25 +3,31 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, LargeStringArray, new_null_array};
-use arrow_cast::display::FormatOptions;
+use arrow_array::{Array, ArrayRef, BooleanArray, LargeStringArray, new_null_array};
+use arrow_buffer::i256;
+use arrow_cast::display::{DurationFormat, FormatOptions};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
+use arrow_select::nullif::nullif;
 
+use super::exact::load;
 use super::value::Outcome;
 use crate::columns::number::values_of;
 use crate::columns::output::array_of;
 use crate::columns::take::concat;
-use crate::spec::{Converter, Error, Result, canonical_zone, is_text};
+use crate::spec::{Converter, Error, Result, Tick, canonical_zone, is_text};
 
 pub fn cast(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
     let input = match array.data_type() {
         text if is_text(text) && !is_text(to) => trimmed(array)?,
         zoned @ DataType::Timestamp(_, Some(_)) => relabeled(array, &readable(zoned))?,
+        DataType::Duration(_) => writable_durations(array)?,
         _ => array.clone(),
     };
     let format_options = FormatOptions::new()
         .with_display_error(false)
+        // Unlike ISO 8601, this form can be cast back.
+        .with_duration_format(DurationFormat::Pretty)
         .with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f"))
         .with_timestamp_tz_format(Some("%Y-%m-%d %H:%M:%S%.f%:z"))
         .with_datetime_format(Some("%Y-%m-%d"));
@@ -30,14 +36,24 @@ pub fn cast(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
     let values = match convert(&input) {
         Ok(values) => values,
         // Arrow gives up on the whole array at a time that it can't write, but only that row fails.
-        Err(_) if input.data_type().is_temporal() && is_text(to) => {
-            let row = |row| convert(&input.slice(row, 1)).unwrap_or_else(|_| new_null_array(to, 1));
+        Err(_) => {
+            let row = |row| {
+                convert(&input.slice(row, 1)).unwrap_or_else(|_| new_null_array(&readable(to), 1))
+            };
             concat(&Vec::from_iter((0..input.len()).map(row)))?
         }
-        Err(error) => return Err(error.into()),
     };
     let values = if values.data_type() == to { values } else { relabeled(&values, to)? };
     Ok(Outcome::null_where_unfit(array, values))
+}
+
+/// Null for those past the range of milliseconds, which Arrow would write as `<invalid>`.
+fn writable_durations(durations: &ArrayRef) -> Result<ArrayRef> {
+    let tick = Tick::of(durations.data_type()).nanos;
+    let max_nanos = i128::from(i64::MAX) * 1_000_000;
+    let is_too_long = |ticks: i256| ticks.as_i128().abs() * tick > max_nanos;
+    let too_long = load(durations).into_iter().map(is_too_long).collect();
+    Ok(nullif(durations, &BooleanArray::new(too_long, None))?)
 }
 
 fn trimmed(texts: &ArrayRef) -> Result<ArrayRef> {

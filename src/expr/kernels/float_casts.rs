@@ -1,5 +1,5 @@
-//! Casts between Float64 and decimals or narrower floats. Arrow's multiply by an inexact power of ten,
-//! which makes up digits, and turn a value that is too large into infinity.
+//! Casts between Float64 and decimals or narrower floats. Arrow's own make up digits by scaling with an
+//! inexact power of ten, and turn a value that is too large into infinity.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub const MAX_EXACT_INTEGER: u64 = 1 << 53;
 /// Float64 has all powers of ten up to this one.
 const MAX_EXACT_POWER: u32 = 22;
 
-/// The Float64 that is nearest to each decimal.
+/// The Float64 that is nearest to each decimal, which Arrow gives only from version 60 on.
 pub fn from_decimals(decimals: &ArrayRef) -> ArrayRef {
     let scale = scale_of(decimals.data_type());
     let power = scale.unsigned_abs();

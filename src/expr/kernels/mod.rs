@@ -219,7 +219,7 @@ impl Kernel {
                 Error::invalid_data(format!("{} is none of the ordered categories", shown()))
             }
             Self::Cast if value.data_type().is_temporal() => {
-                Error::invalid_data(format!("{} is too far from 1970 to write as text", shown()))
+                Error::invalid_data(format!("{} is too large to write as text", shown()))
             }
             Self::Cast if !value.data_type().is_numeric() => {
                 Error::invalid_data(format!("{} is no {}", shown(), type_name(to)))

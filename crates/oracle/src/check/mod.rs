@@ -20,7 +20,9 @@ mod window_judge;
 pub use any_order::{any_order, is_arranged, many_batches, same_bits_in_any_batches};
 pub use batches::batch_level;
 pub use budgets::{Flow, long_partition, tiny_budget};
-pub use expressions::{Reached, expression_misuse, expression_values, expressions};
+pub use expressions::{
+    Reached, expression_misuse, expression_values, expressions, text_round_trip,
+};
 pub use kernels::kernel_level;
 pub use long_input::long_input;
 pub use misuse::misuse;

@@ -3,6 +3,7 @@
 mod judge;
 mod misuse;
 mod orders;
+mod text;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use crate::generate::ROW_NUMBERS;
 use crate::model::{Column, Table};
 use judge::{ExpressionJudge, Output, OutputOrder};
 pub use misuse::expression_misuse;
+pub use text::text_round_trip;
 
 /// No case needs a larger budget.
 const AMPLE_BYTES: usize = 64 << 20;
