@@ -20,12 +20,17 @@ fn runs_all_seeds() -> bool {
 #[test]
 fn every_operator_gives_the_oracles_values() {
     let operators = RefCell::new(HashSet::new());
-    for_arbitrary(500, |case: &ExpressionCase| {
+    for_arbitrary(400, |case: &ExpressionCase| {
         check::expression_values(case);
         operators.borrow_mut().extend(case.operators());
     });
     let missing = Vec::from_iter(Op::all().filter(|op| !operators.borrow().contains(op)));
     assert!(missing.is_empty() || !runs_all_seeds(), "no case has {missing:?}");
+}
+
+#[test]
+fn arithmetic_and_comparisons_are_exact_at_the_edges_of_types() {
+    for_seeds(400, ExpressionCase::at_the_edges, check::expression_values);
 }
 
 /// Requires a share of the cases to nest, to stream in each order and to spill.

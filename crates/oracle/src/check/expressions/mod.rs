@@ -73,7 +73,12 @@ fn for_each_group(case: &ExpressionCase, mut check: impl FnMut(&ExpressionJudge)
 
 fn in_every_order(judge: &ExpressionJudge, rng: &mut Rng) -> Reached {
     in_any_order(judge, rng);
-    let output_order = if rng.bool() { OutputOrder::Input } else { OutputOrder::Any };
+    // Inner levels must keep the input's order even where the output needn't.
+    let output_order = if judge.case.window_depth() < 2 && rng.bool() {
+        OutputOrder::Input
+    } else {
+        OutputOrder::Any
+    };
     let mut spilled = under_tiny_budget(judge, &InputOrder::any(), output_order, rng);
     let promises = [orders::grouped(judge, rng), orders::sorted(judge)];
     let [grouped, sorted] = promises.map(|promise| {

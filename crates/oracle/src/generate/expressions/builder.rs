@@ -17,6 +17,8 @@ pub(super) struct Builder<'a, 'b> {
     pub is_for_sql: bool,
     /// How deep windows may nest in the next operand.
     pub max_window_depth: usize,
+    /// The next operand, if it fits there.
+    pub wanted_operand: Option<usize>,
     /// The partition keys and the order keys of each window so far.
     pub known_keys: Vec<[Vec<Key>; 2]>,
 }
@@ -31,6 +33,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             options,
             is_for_sql,
             max_window_depth: super::MAX_WINDOW_DEPTH,
+            wanted_operand: None,
             known_keys: Vec::new(),
         }
     }

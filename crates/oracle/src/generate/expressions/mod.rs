@@ -1,6 +1,7 @@
 //! Cases of expressions and nested windows. Each step adds a node that reads earlier ones.
 
 mod builder;
+mod edges;
 mod kinds;
 mod misuse;
 mod operands;
@@ -11,7 +12,7 @@ use std::fmt;
 
 use arbitrary::{Arbitrary, Unstructured};
 use arrow_schema::DataType;
-use windrow::{Function, Op, Options, testing};
+use windrow::{Function, IntervalOrder, Op, Options, testing};
 
 use super::{Dice, Draft, Size};
 use crate::model::{Column, Expressions, SqlWriter, Table, Term, Value};
@@ -20,6 +21,8 @@ use kinds::Kind;
 pub use misuse::ExpressionMisuse;
 
 const MAX_WINDOW_DEPTH: usize = 3;
+/// The values of a longer table come from a seed, since they would use up the input.
+const MAX_SMALL_ROWS: usize = 24;
 /// The first node and the first input column, which tells the rows apart in a stream's output.
 pub(crate) const ROW_NUMBERS: usize = 0;
 
@@ -54,29 +57,27 @@ impl ExpressionCase {
         Ok(Self::generate(Dice(input), true))
     }
 
-    fn generate(mut dice: Dice, is_for_sql: bool) -> Self {
-        let size = if dice.percent(10) { Size::Medium } else { Size::Small };
-        let rows = if size == Size::Small { dice.up_to(24) } else { 41 + dice.up_to(110) };
-        let mut options = match dice.pick(&[1, 1, 2, 3, 8, 0]) {
-            0 => dice.options(),
-            block_rows => testing::with_block_rows(dice.options(), block_rows),
-        };
-        options.integer_division ^= dice.percent(15);
-        options.computed_nan_as_null = dice.percent(25);
-        let seed = dice.bits();
-        let has_interval_lengths = options.interval_order == windrow::IntervalOrder::Length;
-        let table = Table { rows, columns: Vec::new() };
-        let draft = Draft { dice, size, table, has_interval_lengths };
+    /// One operator, the comparisons and a cast, on every pair of the edge values of two types.
+    pub fn at_the_edges(input: &mut Unstructured) -> arbitrary::Result<Self> {
+        let mut builder = Builder::with_row_numbers(Dice(input), edges::EDGE_ROWS, false);
+        builder.edges();
+        let nodes = &builder.expressions.nodes;
+        let is_computed = |node: &usize| !nodes[*node].term.operands().is_empty();
+        let results =
+            [ROW_NUMBERS].into_iter().chain((0..nodes.len()).filter(is_computed)).collect();
+        Ok(builder.finish(results, None))
+    }
 
-        let mut builder = Builder::new(draft, options, is_for_sql);
-        builder.input(Column::plain(DataType::Int64, (0..rows).map(Value::int).collect()));
-        let window_percent = builder.draft.dice.pick(&[30, 0, 30, 60]);
-        for _ in 0..=builder.draft.dice.up_to(11) {
+    fn generate(mut dice: Dice, is_for_sql: bool) -> Self {
+        let rows = if dice.percent(10) { 41 + dice.up_to(110) } else { dice.up_to(MAX_SMALL_ROWS) };
+        let mut builder = Builder::with_row_numbers(dice, rows, is_for_sql);
+        let window_percent = builder.draft.dice.pick(&[25, 0, 25, 50]);
+        for _ in 0..=builder.draft.dice.up_to(9) {
             builder.step(window_percent);
         }
-        let results = builder.results();
         let clauses = is_for_sql.then(|| builder.clauses());
-        Self { expressions: builder.expressions, results, clauses, options: builder.options, seed }
+        let results = builder.results();
+        builder.finish(results, clauses)
     }
 
     /// The operators that its results need.
@@ -112,11 +113,43 @@ impl ExpressionCase {
 
 impl<'a> Arbitrary<'a> for ExpressionCase {
     fn arbitrary(input: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        if Dice(input).percent(35) { Self::for_sql(input) } else { Self::for_plan(input) }
+        match Dice(input).up_to(9) {
+            0..=5 => Self::for_plan(input),
+            6..=8 => Self::for_sql(input),
+            _ => Self::at_the_edges(input),
+        }
     }
 }
 
-impl Builder<'_, '_> {
+impl<'a, 'b> Builder<'a, 'b> {
+    /// Draws the options, and adds the first node.
+    fn with_row_numbers(mut dice: Dice<'a, 'b>, rows: usize, is_for_sql: bool) -> Self {
+        let mut options = match dice.pick(&[1, 1, 2, 3, 8, 0]) {
+            0 => dice.options(),
+            block_rows => testing::with_block_rows(dice.options(), block_rows),
+        };
+        options.integer_division ^= dice.percent(15);
+        options.computed_nan_as_null = dice.percent(25);
+        let size = if rows <= MAX_SMALL_ROWS { Size::Small } else { Size::Medium };
+        let has_interval_lengths = options.interval_order == IntervalOrder::Length;
+        let table = Table { rows, columns: Vec::new() };
+        let draft = Draft { dice, size, table, has_interval_lengths };
+        let mut builder = Self::new(draft, options, is_for_sql);
+        builder.input(Column::plain(DataType::Int64, (0..rows).map(Value::int).collect()));
+        builder
+    }
+
+    fn finish(mut self, results: Vec<usize>, clauses: Option<Clauses>) -> ExpressionCase {
+        let seed = self.draft.dice.bits();
+        ExpressionCase {
+            expressions: self.expressions,
+            results,
+            clauses,
+            options: self.options,
+            seed,
+        }
+    }
+
     fn step(&mut self, window_percent: usize) {
         let dice = &mut self.draft.dice;
         let node = if dice.percent(window_percent) {
@@ -176,6 +209,10 @@ impl Builder<'_, '_> {
         let ranks = [Function::RowNumber, Function::Rank, Function::DenseRank];
         let function = self.draft.dice.pick(&ranks);
         let rank = self.window(function)?;
+        // A later level needs the rows that the filter drops.
+        if self.draft.dice.percent(30) {
+            self.window_around(rank);
+        }
         let mut tests = Vec::new();
         for _ in 0..self.draft.dice.pick(&[1, 1, 2]) {
             let bound = self.draft.dice.pick(&[2, 1, 1, 3, 5, 0, -1]);

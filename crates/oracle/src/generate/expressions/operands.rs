@@ -58,6 +58,9 @@ impl Builder<'_, '_> {
                 && node != super::ROW_NUMBERS
         });
         let usable = Vec::from_iter(usable);
+        if let Some(wanted) = self.wanted_operand.take_if(|node| usable.contains(node)) {
+            return Some(wanted);
+        }
         let age = self.draft.dice.pick(&[usable.len(), 0, 0, 0, 1, 1, 2, 4, usable.len()]);
         usable.get(age).copied()
     }

@@ -49,9 +49,13 @@ impl Builder<'_, '_> {
         let dice = &mut self.draft.dice;
         let kinds = if dice.percent(50) { dice.pick(signatures) } else { signatures[0] };
         let operands = Vec::from_iter(kinds.iter().map(|&kind| self.operand(kind)));
+        self.has_scale_for(op, &operands).then_some(operands)
+    }
+
+    pub fn has_scale_for(&self, op: Op, operands: &[usize]) -> bool {
         let scales = operands.iter().filter_map(|&it| types::digits(&self.type_of(it)));
         let scale: i32 = scales.map(|digits| i32::from(digits.1)).sum();
-        (op != Op::Multiply || scale.abs() <= MAX_SCALE).then_some(operands)
+        op != Op::Multiply || scale.abs() <= MAX_SCALE
     }
 
     /// Nodes of one kind, or else of the very type of one that `first` gives.

@@ -17,9 +17,17 @@ const FUNCTIONS: &[Function] = &[
 ];
 
 impl Builder<'_, '_> {
+    /// A window, and at times others around it.
     pub fn any_window(&mut self) -> Option<usize> {
         let function = self.draft.dice.pick(FUNCTIONS);
-        self.window(function)
+        let window = self.window(function)?;
+        if self.draft.dice.percent(35) { self.window_around(window) } else { Some(window) }
+    }
+
+    /// It reads `inner` unless that fits none of its operands.
+    pub fn window_around(&mut self, inner: usize) -> Option<usize> {
+        self.wanted_operand = Some(inner);
+        self.any_window()
     }
 
     pub fn window(&mut self, function: Function) -> Option<usize> {
@@ -100,13 +108,15 @@ impl Builder<'_, '_> {
     fn keys(&mut self) -> [Vec<Key>; 2] {
         let dice = &mut self.draft.dice;
         let earlier = (!self.known_keys.is_empty()).then(|| dice.pick(&self.known_keys));
-        let keys = match (earlier, dice.up_to(7)) {
+        let keys = match (earlier, dice.up_to(9)) {
             (Some(earlier), 0..=3) => earlier,
             (Some([partition_by, _]), 4) => [partition_by, self.order_keys()],
-            (Some([partition_by, mut order_by]), 5) => {
+            (Some([partition_by, mut order_by]), 5..=7) => {
                 if let Some(key) = order_by.last_mut() {
-                    key.descending ^= dice.percent(50);
-                    key.nulls_first = Some(dice.percent(50));
+                    match dice.percent(50) {
+                        true => key.descending = !key.descending,
+                        false => key.nulls_first = Some(key.nulls_first != Some(true)),
+                    }
                 }
                 [partition_by, order_by]
             }
