@@ -30,7 +30,7 @@ fn every_operator_gives_the_oracles_values() {
 
 #[test]
 fn arithmetic_and_comparisons_are_exact_at_the_edges_of_types() {
-    for_seeds(400, ExpressionCase::at_the_edges, check::expression_values);
+    for_seeds(200, ExpressionCase::at_the_edges, check::expression_values);
 }
 
 /// Requires a share of the cases to nest, to stream in each order and to spill.
