@@ -1,11 +1,12 @@
 //! Comparisons and choices.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_ord::cmp;
 use arrow_schema::DataType;
-use arrow_select::nullif::nullif;
 
 use super::value::Value;
 use crate::columns::decode::{as_comparable, with_equal_floats_merged};
@@ -51,20 +52,14 @@ pub fn rows_where(flags: &ArrayRef, wanted: bool) -> BooleanBuffer {
     }
 }
 
+/// A value that isn't chosen is not left under a null, from where a file would still show it.
 pub fn choose(test: &ArrayRef, then: &Value, otherwise: &Value) -> Result<ArrayRef> {
     let rows = test.len();
     let taken = rows_where(test, true);
     let data_type = then.array.data_type();
-    // A union has no validity bitmap to clear.
-    let has_validity = !matches!(data_type, DataType::Union(..));
-    let hide = |value: &Value, hidden| {
-        Ok(nullif(&value.broadcast(rows)?, &BooleanArray::new(hidden, None))?)
-    };
     match taken.count_set_bits() {
         0 => return otherwise.broadcast(rows),
         all if all == rows => return then.broadcast(rows),
-        _ if has_validity && then.is_null_scalar() => return hide(otherwise, taken),
-        _ if has_validity && otherwise.is_null_scalar() => return hide(then, !&taken),
         _ => {}
     }
     if data_type.primitive_width() == Some(8) && is_number(data_type) {
@@ -76,7 +71,7 @@ pub fn choose(test: &ArrayRef, then: &Value, otherwise: &Value) -> Result<ArrayR
         let [a, b] = [then, otherwise].map(|value| value.broadcast(rows));
         let values = select_bits(&taken, a?.as_boolean().values(), b?.as_boolean().values());
         let nulls = select_bits(&taken, &validity(then, rows), &validity(otherwise, rows));
-        return Ok(std::sync::Arc::new(BooleanArray::new(values, Some(NullBuffer::new(nulls)))));
+        return Ok(Arc::new(BooleanArray::new(values, Some(NullBuffer::new(nulls)))));
     }
     let branches = [otherwise, then];
     let pick = |(row, is_taken): (usize, bool)| {

@@ -1,18 +1,16 @@
-//! Splits CSV text into records.
-//!
-//! The `csv` crates won't do here. They accept a quote that is never closed or that has text after
-//! it, they don't say which fields had quotes, and they count only LF as the end of a line.
+//! Splits CSV text into records, and notes what `csv_core` forgives without a word: a quote that is
+//! never closed or that stands in the middle of a field.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::flags::Quoting;
 
 const BUFFER_BYTES: usize = 1 << 16;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The longest field of a pass that only skims, so that a quote that is never closed takes no memory.
 pub const SKIMMED_FIELD_BYTES: usize = 1 << 20;
@@ -29,16 +27,6 @@ pub struct Dialect {
     pub has_header: bool,
     /// The line of the header, or of the first row if there is none.
     pub first_line: u64,
-}
-
-impl Dialect {
-    fn is_padding(self, byte: u8) -> bool {
-        matches!(byte, b' ' | b'\t') && byte != self.delimiter
-    }
-
-    fn ends_field(self, byte: u8) -> bool {
-        byte == self.delimiter || is_line_break(byte)
-    }
 }
 
 #[derive(Clone, Default)]
@@ -111,14 +99,11 @@ impl Record {
 pub struct Records {
     text: BufReader<Box<dyn Read>>,
     dialect: Dialect,
-    /// That of the next byte, from 1.
-    line: u64,
-    /// A short word takes the place of a field that is this long.
+    splitter: Reader,
+    unescaped: Box<[u8]>,
+    lines: LineCounter,
+    /// A short word takes the place of a longer field.
     max_field_bytes: usize,
-    /// The fields of the record that is being read.
-    bytes: Vec<u8>,
-    /// The length at which `bytes` is cut, until the field ends.
-    limit: usize,
 }
 
 impl Records {
@@ -127,132 +112,158 @@ impl Records {
         // UTF-8 passes through as it is, since a decoder would hide its invalid bytes.
         decoder.encoding(dialect.encoding.filter(|&encoding| encoding != UTF_8));
         decoder.utf8_passthru(true).strip_bom(true).bom_override(true);
-        let text = BufReader::with_capacity(BUFFER_BYTES, Box::new(decoder.build(bytes)) as _);
-        let mut records =
-            Self { text, dialect, line: 1, max_field_bytes, bytes: Vec::new(), limit: 0 };
-        while records.line < dialect.first_line && records.next_if(|_| true)?.is_some() {}
-        // A program that puts a title or a byte-order mark before a file may leave the file's own.
-        if records.text.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
-            records.text.consume(BYTE_ORDER_MARK.len());
-        }
+        let mut splitter = ReaderBuilder::new();
+        splitter.delimiter(dialect.delimiter).quoting(dialect.quoting != Some(Quoting::None));
+        splitter.escape((dialect.quoting == Some(Quoting::Backslash)).then_some(b'\\'));
+        let mut records = Self {
+            text: BufReader::with_capacity(BUFFER_BYTES, Box::new(decoder.build(bytes))),
+            dialect,
+            splitter: splitter.build(),
+            unescaped: vec![0; BUFFER_BYTES].into(),
+            lines: LineCounter { line: 1, previous: 0 },
+            max_field_bytes,
+        };
+        while records.lines.line < dialect.first_line && records.skip_if(|_| true)? {}
         Ok(records)
     }
 
     /// Reads the next record, and says whether there is one. Blank lines are counted either way.
     pub fn read(&mut self, record: &mut Record) -> io::Result<bool> {
-        let dialect = self.dialect;
-        let line = self.line;
-        while self.next_if(|byte| is_line_break(byte) || dialect.is_padding(byte))?.is_some() {}
-        record.line = self.line;
+        let delimiter = self.dialect.delimiter;
+        let is_padding = |byte| matches!(byte, b' ' | b'\t') && byte != delimiter;
+        let line = self.lines.line;
+        while self.skip_if(|byte| matches!(byte, b'\r' | b'\n') || is_padding(byte))? {}
+        record.line = self.lines.line;
         record.blank_lines_above = record.line - line;
-        if self.peek()?.is_none() {
+        if self.text.fill_buf()?.is_empty() {
             return Ok(false);
         }
-        self.bytes = std::mem::take(&mut record.text).into_bytes();
-        self.bytes.clear();
+        let mut bytes = std::mem::take(&mut record.text).into_bytes();
+        bytes.clear();
         record.fields.clear();
         record.fault = None;
-        self.read_field(record)?;
-        while self.next_if(|byte| byte == dialect.delimiter)?.is_some() {
-            self.read_field(record)?;
+        loop {
+            // A quote after `, ` opens a field too.
+            while self.skip_if(is_padding)? {}
+            if self.read_field(&mut bytes, record)? {
+                break;
+            }
         }
-        record.last_line = self.line;
-        self.next_if(|byte| byte == b'\r')?;
-        self.next_if(|byte| byte == b'\n')?;
-
-        record.text = String::from_utf8(std::mem::take(&mut self.bytes)).unwrap_or_else(|error| {
+        record.last_line = self.lines.line - u64::from(self.lines.is_at_start());
+        record.text = String::from_utf8(bytes).unwrap_or_else(|error| {
             record.fault = Some(Fault::Encoding);
             let ascii = |&byte: &u8| if byte.is_ascii() { char::from(byte) } else { '?' };
             error.as_bytes().iter().map(ascii).collect()
         });
-        let is_decoded = dialect.encoding.is_some_and(|encoding| encoding != UTF_8);
+        let is_decoded = self.dialect.encoding.is_some_and(|encoding| encoding != UTF_8);
         if is_decoded && record.text.contains(char::REPLACEMENT_CHARACTER) {
             record.fault = Some(Fault::Encoding);
         }
         Ok(true)
     }
 
-    /// Reads up to the delimiter or the line break that ends a field.
-    fn read_field(&mut self, record: &mut Record) -> io::Result<()> {
-        let dialect = self.dialect;
-        // A quote after `, ` opens a field too.
-        while self.next_if(|byte| dialect.is_padding(byte))?.is_some() {}
-        let start = self.bytes.len();
-        self.limit = start + self.max_field_bytes;
-        let is_quote = |byte| byte == b'"' && dialect.quoting != Some(Quoting::None);
-        let is_quoted = self.next_if(is_quote)?.is_some();
-        if is_quoted {
-            record.fault = record.fault.or(self.read_quoted()?);
-        } else {
-            self.copy_until(|byte| dialect.ends_field(byte))?;
+    fn skip_if(&mut self, is_skipped: impl Fn(u8) -> bool) -> io::Result<bool> {
+        let next = self.text.fill_buf()?.first().copied().filter(|&byte| is_skipped(byte));
+        if let Some(byte) = next {
+            self.lines.count(&[byte]);
+            self.text.consume(1);
         }
-        if self.bytes.len() + size_of_val(record.fields.as_slice()) >= RECORD_BYTES {
-            let line = record.line;
-            return Err(io::Error::other(format!("line {line}: a row takes more than 1 GiB")));
-        }
-        if self.bytes.len() >= self.limit {
-            self.bytes.splice(start.., *b"text");
-        }
-        record.fields.push(Field { bytes: start..self.bytes.len(), is_quoted });
-        // Keeps the ends of two fields from passing for one UTF-8 character.
-        self.bytes.push(b',');
-        Ok(())
+        Ok(next.is_some())
     }
 
-    /// Reads the rest of a field that has begun with a quote.
-    fn read_quoted(&mut self) -> io::Result<Option<Fault>> {
-        let dialect = self.dialect;
-        let has_escapes = dialect.quoting == Some(Quoting::Backslash);
-        loop {
-            self.copy_until(|byte| matches!(byte, b'"' | b'\\' | b'\r' | b'\n'))?;
-            let byte = match self.next_if(|_| true)? {
-                Some(b'"') if self.next_if(|byte| byte == b'"')?.is_none() => break,
-                Some(b'\\') if has_escapes => self.next_if(|_| true)?,
-                other => other,
-            };
-            let Some(byte) = byte else { return Ok(Some(Fault::OpenQuote)) };
-            self.bytes.push(byte);
-        }
-        let end = self.bytes.len();
-        self.copy_until(|byte| !dialect.is_padding(byte))?;
-        if self.peek()?.is_none_or(|byte| dialect.ends_field(byte)) {
-            self.bytes.truncate(end);
-            return Ok(None);
-        }
-        self.copy_until(|byte| dialect.ends_field(byte))?;
-        Ok(Some(Fault::StrayQuote))
-    }
-
-    /// `is_end` must hold for line breaks, which aren't counted here.
-    fn copy_until(&mut self, is_end: impl Fn(u8) -> bool) -> io::Result<()> {
-        loop {
+    /// Says whether the field is its record's last.
+    fn read_field(&mut self, bytes: &mut Vec<u8>, record: &mut Record) -> io::Result<bool> {
+        let quoting = self.dialect.quoting.unwrap_or(Quoting::Double);
+        let is_quoted = quoting != Quoting::None && self.text.fill_buf()?.starts_with(b"\"");
+        let start = bytes.len();
+        let mut place = Place::Before;
+        let mut is_dropped = false;
+        let is_last = loop {
             let input = self.text.fill_buf()?;
-            let end = input.iter().position(|&byte| is_end(byte));
-            let length = end.unwrap_or(input.len());
-            self.bytes.extend_from_slice(&input[..length]);
-            self.bytes.truncate(self.limit);
-            self.text.consume(length);
-            if end.is_some() || length == 0 {
-                return Ok(());
+            let (result, read, written) = self.splitter.read_field(input, &mut self.unescaped);
+            let is_last = match result {
+                ReadFieldResult::Field { record_end } => Some(record_end),
+                ReadFieldResult::End => Some(true),
+                ReadFieldResult::InputEmpty | ReadFieldResult::OutputFull => None,
+            };
+            if is_quoted {
+                let content = &input[..read.saturating_sub(usize::from(is_last.is_some()))];
+                place = content.iter().fold(place, |place, &byte| place.after(byte, quoting));
             }
+            // Without quotes, only the last byte can be a line break.
+            self.lines.count(&input[if is_quoted { 0 } else { read.saturating_sub(2) }..read]);
+            self.text.consume(read);
+            is_dropped |= bytes.len() - start > self.max_field_bytes;
+            if !is_dropped {
+                bytes.extend_from_slice(&self.unescaped[..written]);
+            }
+            if bytes.len() + size_of_val(record.fields.as_slice()) > RECORD_BYTES {
+                let line = record.line;
+                return Err(io::Error::other(format!("line {line}: a row takes more than 1 GiB")));
+            }
+            if let Some(is_last) = is_last {
+                break is_last;
+            }
+        };
+        match place {
+            Place::Before => {}
+            Place::Closed { padding } => {
+                bytes.truncate(start.max(bytes.len().saturating_sub(padding)))
+            }
+            Place::Inside | Place::Escaped => {
+                record.fault = record.fault.or(Some(Fault::OpenQuote))
+            }
+            Place::Stray => record.fault = record.fault.or(Some(Fault::StrayQuote)),
         }
-    }
-
-    /// Takes one byte, if it is wanted. LF, CRLF and CR each end a line.
-    fn next_if(&mut self, is_wanted: impl Fn(u8) -> bool) -> io::Result<Option<u8>> {
-        let Some(byte) = self.peek()?.filter(|&byte| is_wanted(byte)) else { return Ok(None) };
-        self.text.consume(1);
-        if byte == b'\n' || (byte == b'\r' && self.peek()? != Some(b'\n')) {
-            self.line += 1;
+        if is_dropped {
+            bytes.truncate(start);
+            bytes.extend_from_slice(b"text");
         }
-        Ok(Some(byte))
-    }
-
-    fn peek(&mut self) -> io::Result<Option<u8>> {
-        Ok(self.text.fill_buf()?.first().copied())
+        record.fields.push(Field { bytes: start..bytes.len(), is_quoted });
+        // Keeps the ends of two fields from passing for one UTF-8 character.
+        bytes.push(b',');
+        Ok(is_last)
     }
 }
 
-fn is_line_break(byte: u8) -> bool {
-    matches!(byte, b'\r' | b'\n')
+/// Where a byte of a quoted field stands.
+#[derive(Clone, Copy)]
+enum Place {
+    Before,
+    Inside,
+    Escaped,
+    Closed { padding: usize },
+    Stray,
+}
+
+impl Place {
+    fn after(self, byte: u8, quoting: Quoting) -> Self {
+        match (self, byte) {
+            (Self::Inside, b'"') => Self::Closed { padding: 0 },
+            (Self::Inside, b'\\') if quoting == Quoting::Backslash => Self::Escaped,
+            (Self::Before | Self::Inside | Self::Escaped, _) => Self::Inside,
+            (Self::Closed { padding: 0 }, b'"') => Self::Inside,
+            (Self::Closed { padding }, b' ' | b'\t') => Self::Closed { padding: padding + 1 },
+            (Self::Closed { .. } | Self::Stray, _) => Self::Stray,
+        }
+    }
+}
+
+/// Counts LF, CRLF and CR alike, where `csv_core` counts only LF.
+struct LineCounter {
+    line: u64,
+    previous: u8,
+}
+
+impl LineCounter {
+    fn count(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            self.line += u64::from(byte == b'\r' || (byte == b'\n' && self.previous != b'\r'));
+            self.previous = byte;
+        }
+    }
+
+    fn is_at_start(&self) -> bool {
+        matches!(self.previous, b'\r' | b'\n')
+    }
 }
