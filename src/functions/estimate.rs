@@ -136,6 +136,7 @@ impl StateEstimate {
             Some(Family::Mode) if !call.order_by.is_empty() => Self::counting(56, 128),
             // A row and a code for each item. A hash table entry, a count and a sum for each value.
             Some(Family::Count) if call.distinct => Self::counting(8, 64),
+            Some(Family::Quantile(_)) if call.distinct => Self::counting(8, 128),
             _ if call.distinct => Self::counting(8, 256),
             Some(Family::Mode) => Self::counting(8, 128),
             // The items of a radix sort and their copy, and then the ranks both ways.

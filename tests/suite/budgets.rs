@@ -79,10 +79,11 @@ fn check_long_partition(flow: Flow, functions: &[Function]) {
 #[test]
 fn a_long_sorted_partition_is_not_held() {
     use Function::*;
-    for function in [Lag, Lead, Diff, Rank, Sum, Min, LastValue] {
+    for function in [Lag, Lead, Diff, Rank, Sum, Min, LastValue, TimeWeightedAvg] {
         check_long_partition(Flow::Sorted, &[function]);
     }
     check_long_partition(Flow::Sorted, &[Median, QuantileCont, QuantileDisc, Mode, Mad, ArrayAgg]);
+    check_long_partition(Flow::Sorted, &[RowsSinceMax, RowsSinceMin, LinearAvg, MaxDrawdown]);
 }
 
 #[test]
