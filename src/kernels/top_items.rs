@@ -6,9 +6,9 @@ use std::ops::Range;
 
 /// A tournament tree that grows as items arrive.
 ///
-/// Invariant: `levels[k][i]` is the winner of the items `i << k..(i + 1) << k`. A query keeps a heap
-/// of subtrees that cover what is left of its ranges. Taking a winner out leaves the subtrees that
-/// it beat on its way up, so `n` items cost O(n log w) steps in a range of `w`.
+/// Invariant: `levels[k][i]` is the winner of the items `i << k..(i + 1) << k`. A query keeps a
+/// heap of subtrees that cover what is left of its ranges. Taking a winner out leaves the subtrees
+/// that it beat on its way up, so `n` items cost O(n log w) steps in a range of `w`.
 ///
 /// ```text
 /// level 2          1

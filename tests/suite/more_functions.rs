@@ -1,4 +1,5 @@
-//! Worked examples of the functions that come from DuckDB, pandas and Bottleneck, with their values.
+//! Worked examples of the functions that come from DuckDB, pandas and Bottleneck, with their
+//! values.
 
 use arrow_schema::{DataType, TimeUnit};
 use windrow::ErrorKind::InvalidWindow;

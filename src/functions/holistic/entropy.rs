@@ -1,8 +1,8 @@
 //! entropy.
 //!
 //! Of `n` values with the counts `c`, the entropy is (n log n - Σ c log c) / n. The terms are
-//! fixed-point integers, so a value that leaves the frame leaves no rounding error, and equal values
-//! give exactly 0.
+//! fixed-point integers, so a value that leaves the frame leaves no rounding error, and equal
+//! values give exactly 0.
 
 use std::ops::Range;
 

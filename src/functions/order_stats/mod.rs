@@ -1,7 +1,7 @@
 //! Order statistics: functions that ask for a row's rank in its sorted frame, or for the row at a
 //! given rank. These are `mad`, and the ranking and navigation functions with an ORDER BY of their
-//! own. Quantile lists use the same kernel, and DISTINCT quantiles and ordered modes the same sorted
-//! frames.
+//! own. Quantile lists use the same kernel, and DISTINCT quantiles and ordered modes the same
+//! sorted frames.
 //!
 //! That order differs from the window's, and sorting each frame would be too slow. So each function
 //! is an [`OrderStatistic`](statistic::OrderStatistic), written against the rank and select queries

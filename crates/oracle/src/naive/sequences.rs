@@ -1,7 +1,7 @@
 //! The aggregates that depend on the order of their frame's rows.
 //!
-//! In each, `frame` is the rows that pass the filter, and `rows` those of them that have a value, of
-//! which there is at least one.
+//! In each, `frame` is the rows that pass the filter, and `rows` those of them that have a value,
+//! of which there is at least one.
 
 use num_bigint::BigInt;
 use num_traits::Signed;

@@ -1,4 +1,5 @@
-//! Finds the definition of a statistic, and has those of products, their roots and weighted averages.
+//! Finds the definition of a statistic, and has those of products, their roots and weighted
+//! averages.
 
 use arrow_schema::{DataType, TimeUnit};
 use num_bigint::BigInt;

@@ -120,8 +120,8 @@ fn last_in(mask: &Mask, rows: Range<usize>) -> Option<usize> {
 }
 
 impl TimeWeightedAvg {
-    /// Where a frame's time ends. The last value of a partition holds for no time, so a bound counts
-    /// only if a row lies at or beyond it.
+    /// Where a frame's time ends. The last value of a partition holds for no time, so a bound
+    /// counts only if a row lies at or beyond it.
     fn end_of(
         &self,
         context: EvalContext,
@@ -215,8 +215,8 @@ impl FoldAggregate for TimeWeightedAvg {
         Ok(())
     }
 
-    /// A frame that starts unbounded needs both ends of the history. A RANGE frame that starts later
-    /// needs the value that still holds.
+    /// A frame that starts unbounded needs both ends of the history. A RANGE frame that starts
+    /// later needs the value that still holds.
     fn retain_rows(
         &mut self,
         context: EvalContext,

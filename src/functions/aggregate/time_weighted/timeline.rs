@@ -11,8 +11,8 @@ use crate::spec::{CheckedBound, Distance, Options, OrderKey, Result, Side, Tick}
 
 /// A point on the key's axis, at `ticks + rest`. Points ascend with the rows, also under DESC.
 ///
-/// An exact key is all in `ticks`, so that it is subtracted before it is rounded. A float key is all
-/// in `rest`.
+/// An exact key is all in `ticks`, so that it is subtracted before it is rounded. A float key is
+/// all in `rest`.
 #[derive(Clone, Copy)]
 pub struct Point {
     ticks: i256,
@@ -98,7 +98,8 @@ impl Timeline {
         let keys = self.keys(context);
         let point = with_number!(keys.data_type(), K => {
             let key = keys.typed::<K>()[row];
-            Point { ticks: key.to_i256(), rest: if K::IS_FLOAT { Number::to_f64(key) } else { 0.0 } }
+            let rest = if K::IS_FLOAT { Number::to_f64(key) } else { 0.0 };
+            Point { ticks: key.to_i256(), rest }
         });
         negated_if(self.is_descending, point)
     }
