@@ -7,6 +7,7 @@ use crate::folder::{BINARY, Folder, Run, SALES};
 
 const README: &str = include_str!("../../../../README.md");
 const CLI: &str = include_str!("../../../../docs/cli.md");
+const EXPRESSIONS: &str = include_str!("../../../../docs/expressions.md");
 const FILES: &str = include_str!("../../../../docs/files.md");
 const REFERENCE: &str = include_str!("../../../../docs/reference.md");
 const SQL: &str = include_str!("../../../../docs/sql.md");
@@ -46,7 +47,7 @@ fn shell_commands_run() {
 
 #[test]
 fn statements_run() {
-    for statement in code_blocks(SQL, "sql") {
+    for statement in [SQL, EXPRESSIONS].iter().flat_map(|page| code_blocks(page, "sql")) {
         assert_prints(&checkout().query(statement, &[]), "north");
     }
 }
