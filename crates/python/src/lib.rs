@@ -8,6 +8,8 @@ mod numpy;
 
 mod query;
 
+mod expr;
+
 mod window;
 
 mod settings;
@@ -30,11 +32,12 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     std::panic::set_hook(Box::new(|_| {}));
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<batches::Batches>()?;
+    module.add_class::<expr::Expr>()?;
     module.add_class::<numpy::Floats>()?;
     module.add_class::<operator::Operator>()?;
-    module.add_class::<query::BoundQuery>()?;
+    module.add_class::<query::ColumnUse>()?;
     module.add_class::<query::Query>()?;
-    module.add_class::<window::Window>()?;
+    module.add_class::<query::Statement>()?;
     module.add_function(wrap_pyfunction!(numpy::code_addresses, module)?)?;
     module.add_function(wrap_pyfunction!(numpy::mark_missing, module)?)?;
     module.add_function(wrap_pyfunction!(numpy::take_floats, module)?)?;

@@ -9,22 +9,28 @@ use windrow::{Dialect, InputOrder, Options, Plan, Stream};
 
 use crate::batches::Batches;
 use crate::error::Result;
+use crate::expr::Expr;
+use crate::query::Statement;
 use crate::settings::Settings;
-use crate::window::Window;
 use crate::workers;
 
 /// Read from a `windrow._engine.Job`.
 #[derive(FromPyObject)]
 struct Job {
-    windows: Vec<Py<Window>>,
-    /// A window's position, and the first and the last rank that are kept.
-    qualify: Option<(usize, u64, u64)>,
-    limit: Option<u64>,
+    work: Work,
+    nan_is_missing: bool,
+    max_rank: Option<u64>,
     dialect: String,
     is_sorted: bool,
 }
 
-/// Gives the input's columns and then one for each window.
+#[derive(FromPyObject)]
+enum Work {
+    Exprs(Vec<Expr>),
+    Statement(Py<Statement>),
+}
+
+/// Gives the input's columns and then one for each expression.
 #[pyclass(module = "windrow._native")]
 pub struct Operator {
     /// A class must be `Sync`. Python's borrow of it already keeps callers apart. It is absent once
@@ -36,24 +42,28 @@ pub struct Operator {
 
 #[pymethods]
 impl Operator {
-    /// Checks the windows against the schema of `table`, whose rows it ignores.
+    /// Checks the job against the schema of `table`, whose rows it ignores.
     #[new]
     fn new(py: Python, table: &Bound<PyAny>, job: Job, settings: Settings) -> Result<Self> {
         let input = Batches::import(table)?.schema;
         let dialect = job.dialect.parse::<Dialect>();
-        let options = Options::new(dialect.map_err(|it| PyValueError::new_err(it.to_string()))?);
-        let windows: Vec<_> = job.windows.iter().map(|window| window.get().0.clone()).collect();
+        let dialect = dialect.map_err(|it| PyValueError::new_err(it.to_string()))?;
+        let mut options = Options::new(dialect);
+        options.computed_nan_as_null = job.nan_is_missing;
         let start = || {
             let order = if job.is_sorted { InputOrder::sorted() } else { InputOrder::any() };
-            let plan = Plan::new(input, &windows, &options)?;
-            let mut stream = plan.stream(order)?.with_budget(settings.budget());
-            if let Some((window, first, last)) = job.qualify {
-                stream = stream.with_qualify(window, first..=last)?;
-            }
-            if let Some(rows) = job.limit {
-                stream = stream.with_limit(rows);
-            }
-            Ok(stream)
+            let stream = match &job.work {
+                Work::Statement(statement) => statement.get().0.stream(input, order, &options)?,
+                Work::Exprs(exprs) => {
+                    let exprs = Vec::from_iter(exprs.iter().map(|expr| expr.0.clone()));
+                    Plan::from_exprs(input, &exprs, &options)?.stream(order)?
+                }
+            };
+            let stream = stream.with_budget(settings.budget());
+            Ok(match job.max_rank {
+                Some(last) => stream.with_qualify(0, 1..=last)?,
+                None => stream,
+            })
         };
         let threads = settings.pool_size();
         let stream = workers::run(py, threads, start)?;

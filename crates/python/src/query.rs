@@ -1,13 +1,13 @@
-//! SQL text, as windows and a select list.
+//! SQL text, as a statement that an operator can run.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use arrow_schema::{DataType, Field, Fields, Schema};
 use pyo3::prelude::*;
-use windrow::sql;
+use windrow::sql::{self, Usage};
 
 use crate::error::Result;
-use crate::window::Window;
+use crate::expr::Expr;
 
 #[pyclass(module = "windrow._native", frozen)]
 pub struct Query(sql::Query);
@@ -24,48 +24,76 @@ impl Query {
         self.0.source()
     }
 
-    /// Only names are needed, so no column has to be converted first.
-    fn bind(&self, names: Vec<String>) -> Result<BoundQuery> {
+    /// Only names are needed, so no column has to be converted first. `reads` says what to read for
+    /// each of the uses that a statement without it has.
+    #[pyo3(signature = (names, reads=Vec::new()))]
+    fn bind(&self, names: Vec<String>, reads: Vec<(ColumnUse, Expr)>) -> Result<Statement> {
         let fields = names.into_iter().map(|name| Field::new(name, DataType::Null, true));
-        Ok(BoundQuery(self.0.bind(&Schema::new(fields.collect::<Fields>()))?))
+        let schema = Schema::new(fields.collect::<Fields>());
+        let reads: HashMap<_, _> = reads.into_iter().map(|(used, read)| (used.0, read.0)).collect();
+        Ok(Statement(self.0.prepare_with_casts(&schema, |used| reads.get(used).cloned())?))
     }
 }
 
 #[pyclass(module = "windrow._native", frozen)]
-pub struct BoundQuery(sql::BoundQuery);
+pub struct Statement(pub sql::Statement);
 
 #[pymethods]
-impl BoundQuery {
+impl Statement {
+    /// The computed items: windows, or other expressions.
     #[getter]
-    fn windows(&self) -> Vec<Window> {
-        self.0.select.windows.iter().cloned().map(Window).collect()
+    fn windows(&self) -> Vec<Expr> {
+        self.0.exprs.iter().cloned().map(Expr).collect()
     }
 
-    /// Each result's name and position, counting the input's columns and then the windows.
+    /// Each result's name and position, counting the input's columns and then the computed items.
     #[getter]
     fn items(&self) -> Vec<(&str, usize)> {
-        self.0.select.items.iter().map(|item| (item.name.as_str(), item.column)).collect()
+        self.0.items.iter().map(|item| (item.name.as_str(), item.column)).collect()
     }
 
-    /// The columns that windows read, each with the name of its most demanding `Use`.
     #[getter]
-    fn columns_read(&self) -> BTreeMap<usize, &'static str> {
-        let name = |usage: &sql::Usage| match usage {
-            sql::Usage::Value => "EQUAL",
-            sql::Usage::Order => "SORT",
-            _ => "COMPUTE",
-        };
-        self.0.select.usage.iter().map(|(&position, usage)| (position, name(usage))).collect()
+    fn uses(&self) -> Vec<ColumnUse> {
+        self.0.uses.iter().copied().map(ColumnUse).collect()
     }
 
-    /// A window's position, and the first and the last rank that are kept.
     #[getter]
-    fn qualify(&self) -> Option<(usize, u64, u64)> {
-        self.0.qualify.as_ref().map(|it| (it.window, *it.ranks.start(), *it.ranks.end()))
+    fn filters_rows(&self) -> bool {
+        self.0.filters_rows()
     }
 
     #[getter]
     fn limit(&self) -> Option<u64> {
         self.0.limit
+    }
+}
+
+#[pyclass(module = "windrow._native", frozen, from_py_object)]
+#[derive(Clone)]
+pub struct ColumnUse(sql::ColumnUse);
+
+#[pymethods]
+impl ColumnUse {
+    #[getter]
+    fn column(&self) -> usize {
+        self.0.column
+    }
+
+    /// The name of a `windrow._uses.Use`.
+    #[getter]
+    fn kind(&self) -> &'static str {
+        match self.0.usage {
+            Usage::Value if self.0.is_equated => "EQUAL",
+            Usage::Value => "COPY",
+            Usage::Order if self.0.is_picked || self.0.needs_values => "COMPARE",
+            Usage::Order => "SORT",
+            _ => "COMPUTE",
+        }
+    }
+
+    /// Whether codes can't stand for the values.
+    #[getter]
+    fn needs_values(&self) -> bool {
+        self.0.needs_values
     }
 }

@@ -1,52 +1,8 @@
-//! The library's spec, filled in from the dataclasses of `windrow._spec`.
+//! The library's windows, filled in from the dataclasses of `windrow._spec`.
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use windrow::{Arg, Call, Column, Frame, Function, Over, RankTies, SortKey};
-
-use crate::batches::Batches;
-use crate::error::{Failure, Result};
-
-#[pyclass(module = "windrow._native", frozen)]
-pub struct Window(pub windrow::Window);
-
-#[pymethods]
-impl Window {
-    /// `resolve` turns each operand into a column's position, or into a table of one value.
-    #[new]
-    fn new(call: CallSpec, name: String, resolve: Bound<PyAny>) -> Result<Self> {
-        let resolver = Resolver(resolve);
-        Ok(Self(resolver.call(&call)?.over(resolver.over(&call)?).alias(name)))
-    }
-
-    /// The function's own name, whichever was written.
-    #[getter]
-    fn function(&self) -> Option<&'static str> {
-        self.0.get_call().get_function().map(Function::name)
-    }
-
-    /// For each argument, its name if it is a column that has one.
-    #[getter]
-    fn arguments(&self) -> Vec<Option<&str>> {
-        let args = self.0.get_call().get_args().iter();
-        args.map(|arg| if let Arg::Column(column) = arg { column.get_name() } else { None })
-            .collect()
-    }
-
-    #[getter]
-    fn distinct(&self) -> bool {
-        self.0.get_call().get_distinct()
-    }
-
-    /// The same window over another column. Only its serialized form can be edited.
-    fn with_first_argument_at(&self, position: usize) -> Result<Self> {
-        let edited = serde_json::to_value(&self.0).and_then(|mut spec| {
-            spec["args"][0] = serde_json::json!({ "column": { "index": position } });
-            serde_json::from_value(spec)
-        });
-        edited.map(Self).map_err(|error| Failure::Internal(error.to_string()))
-    }
-}
+use windrow::{Call, Expr, Frame, Function, Over, RankTies, SortKey, Window};
 
 /// A function's own name, whichever of its names this is.
 #[pyfunction]
@@ -54,22 +10,27 @@ pub fn own_name(function: &str) -> Option<&'static str> {
     Function::from_name(function).map(Function::name)
 }
 
-type Operand = Py<PyAny>;
+/// The place of an operand. Its expression comes from the [`Operands`].
+type Slot = Py<PyAny>;
+
+/// An expression for each slot: the arguments, the call's own order keys, the window's order keys,
+/// the partition keys, the filter, the half-life and the frame's offsets.
+type Operands<'a> = &'a mut dyn Iterator<Item = Expr>;
 
 #[derive(FromPyObject)]
-struct CallSpec {
+pub struct CallSpec {
     function: String,
-    args: Vec<Operand>,
-    by: Vec<Operand>,
+    args: Vec<Slot>,
+    by: Vec<Slot>,
     order: Vec<KeySpec>,
     frame: Option<FrameSpec>,
     call_order: Vec<KeySpec>,
-    filter: Option<Operand>,
+    filter: Option<Slot>,
     distinct: bool,
     ignore_nulls: bool,
     min_count: usize,
     alpha: Option<f64>,
-    half_life: Option<Operand>,
+    half_life: Option<Slot>,
     adjust: bool,
     bias: bool,
     ties: String,
@@ -78,7 +39,6 @@ struct CallSpec {
 
 #[derive(FromPyObject)]
 struct KeySpec {
-    operand: Operand,
     descending: bool,
     nulls_first: bool,
 }
@@ -96,102 +56,95 @@ struct FrameSpec {
 #[derive(FromPyObject)]
 struct BoundSpec {
     side: String,
-    offset: Option<Operand>,
+    offset: Option<Slot>,
 }
 
-struct Resolver<'py>(Bound<'py, PyAny>);
-
-impl Resolver<'_> {
-    fn column(&self, operand: &Operand) -> Result<Column> {
-        Ok(Column::at(self.0.call1((operand,))?.extract()?))
-    }
-
-    fn arg(&self, operand: &Operand) -> Result<Arg> {
-        let resolved = self.0.call1((operand,))?;
-        if let Ok(position) = resolved.extract() {
-            return Ok(Column::at(position).into());
+impl CallSpec {
+    pub fn window(&self, operands: Operands) -> PyResult<Window> {
+        let mut call = self.call_without_operands()?;
+        let mut over = Over::new();
+        for _ in &self.args {
+            call = call.arg(next(operands)?);
         }
-        let value = Batches::import(&resolved)?.into_chunks().pop();
-        Ok(Arg::Literal(value.ok_or_else(|| PyValueError::new_err("a literal has no value"))?))
+        for key in &self.call_order {
+            call = call.order_by(key.key(operands)?);
+        }
+        for key in &self.order {
+            over = over.order_by(key.key(operands)?);
+        }
+        for _ in &self.by {
+            over = over.partition_by(next(operands)?);
+        }
+        if self.filter.is_some() {
+            call = call.filter(next(operands)?);
+        }
+        if self.half_life.is_some() {
+            call = call.half_life(next(operands)?);
+        }
+        if let Some(frame) = &self.frame {
+            over = over.frame(frame.frame(operands)?);
+        }
+        Ok(call.over(over))
     }
 
-    fn key(&self, spec: &KeySpec) -> Result<SortKey> {
-        let column = self.column(&spec.operand)?;
-        let key = if spec.descending { SortKey::desc(column) } else { SortKey::asc(column) };
-        Ok(if spec.nulls_first { key.nulls_first() } else { key.nulls_last() })
-    }
-
-    fn call(&self, spec: &CallSpec) -> Result<Call> {
-        let function = Function::from_name(&spec.function);
-        let function = function.ok_or_else(|| unknown("function", &spec.function))?;
-        let ties = match spec.ties.as_str() {
+    fn call_without_operands(&self) -> PyResult<Call> {
+        let function = Function::from_name(&self.function);
+        let function = function.ok_or_else(|| unknown("function", &self.function))?;
+        let ties = match self.ties.as_str() {
             "min" => RankTies::Min,
             "average" => RankTies::Average,
             "max" => RankTies::Max,
-            other => return Err(unknown("rank method", other).into()),
+            other => return Err(unknown("rank method", other)),
         };
-        let call = Call::new(function).min_count(spec.min_count).ties(ties);
-        let mut call = call.adjust(spec.adjust).bias(spec.bias);
-        for operand in &spec.args {
-            call = call.arg(self.arg(operand)?);
-        }
-        for key in &spec.call_order {
-            call = call.order_by(self.key(key)?);
-        }
-        if let Some(operand) = &spec.filter {
-            call = call.filter(self.column(operand)?);
-        }
-        if let Some(alpha) = spec.alpha {
-            call = call.alpha(alpha);
-        }
-        if let Some(operand) = &spec.half_life {
-            call = call.half_life(self.arg(operand)?);
-        }
-        let call = apply_if(spec.distinct, Call::distinct, call);
-        let call = apply_if(spec.ignore_nulls, Call::ignore_nulls, call);
-        Ok(apply_if(spec.as_fraction, Call::as_fraction, call))
+        let call = Call::new(function).min_count(self.min_count).ties(ties);
+        let call = call.adjust(self.adjust).bias(self.bias);
+        let call = self.alpha.into_iter().fold(call, Call::alpha);
+        let call = apply_if(self.distinct, Call::distinct, call);
+        let call = apply_if(self.ignore_nulls, Call::ignore_nulls, call);
+        Ok(apply_if(self.as_fraction, Call::as_fraction, call))
     }
+}
 
-    fn over(&self, spec: &CallSpec) -> Result<Over> {
-        let mut over = Over::new();
-        for operand in &spec.by {
-            over = over.partition_by(self.column(operand)?);
-        }
-        for key in &spec.order {
-            over = over.order_by(self.key(key)?);
-        }
-        if let Some(frame) = &spec.frame {
-            over = over.frame(self.frame(frame)?);
-        }
-        Ok(over)
+impl KeySpec {
+    fn key(&self, operands: Operands) -> PyResult<SortKey> {
+        let column = next(operands)?;
+        let key = if self.descending { SortKey::desc(column) } else { SortKey::asc(column) };
+        Ok(if self.nulls_first { key.nulls_first() } else { key.nulls_last() })
     }
+}
 
-    fn frame(&self, spec: &FrameSpec) -> Result<Frame> {
-        let start = self.bound(&spec.start)?;
-        let end = self.bound(&spec.end)?;
-        let frame = if spec.is_range { Frame::range(start, end) } else { Frame::rows(start, end) };
-        let frame = apply_if(spec.open_start, Frame::open_start, frame);
-        let frame = apply_if(spec.open_end, Frame::open_end, frame);
-        Ok(apply_if(spec.end_at_row, Frame::end_at_row, frame))
+impl FrameSpec {
+    fn frame(&self, operands: Operands) -> PyResult<Frame> {
+        let start = self.start.bound(operands)?;
+        let end = self.end.bound(operands)?;
+        let frame = if self.is_range { Frame::range(start, end) } else { Frame::rows(start, end) };
+        let frame = apply_if(self.open_start, Frame::open_start, frame);
+        let frame = apply_if(self.open_end, Frame::open_end, frame);
+        Ok(apply_if(self.end_at_row, Frame::end_at_row, frame))
     }
+}
 
-    fn bound(&self, spec: &BoundSpec) -> Result<windrow::Bound> {
-        let offset = spec.offset.as_ref().map(|operand| self.arg(operand)).transpose()?;
-        Ok(match (spec.side.as_str(), offset) {
+impl BoundSpec {
+    fn bound(&self, operands: Operands) -> PyResult<windrow::Bound> {
+        Ok(match (self.side.as_str(), &self.offset) {
             ("preceding", None) => windrow::Bound::UnboundedPreceding,
-            ("preceding", Some(offset)) => windrow::Bound::Preceding(offset),
+            ("preceding", Some(_)) => windrow::Bound::preceding(next(operands)?),
             ("current", None) => windrow::Bound::CurrentRow,
-            ("following", Some(offset)) => windrow::Bound::Following(offset),
+            ("following", Some(_)) => windrow::Bound::following(next(operands)?),
             ("following", None) => windrow::Bound::UnboundedFollowing,
-            (other, _) => return Err(unknown("bound", other).into()),
+            (other, _) => return Err(unknown("bound", other)),
         })
     }
+}
+
+fn next(operands: Operands) -> PyResult<Expr> {
+    operands.next().ok_or_else(|| PyValueError::new_err("a window lacks an operand"))
 }
 
 fn apply_if<T>(is_wanted: bool, modifier: fn(T) -> T, target: T) -> T {
     if is_wanted { modifier(target) } else { target }
 }
 
-fn unknown(what: &str, name: &str) -> PyErr {
+pub fn unknown(what: &str, name: &str) -> PyErr {
     PyValueError::new_err(format!("unknown {what} `{name}`"))
 }

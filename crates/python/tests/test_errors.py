@@ -52,7 +52,7 @@ def test_an_error_names_the_window_the_column_and_the_cause(df):
         (
             lambda df: wr.sql("SELECT x FROM t WHERE x", t=df),
             wr.InvalidWindowError,
-            "column 17: WHERE",
+            "WHERE takes booleans",
         ),
         (lambda df: wr.sql("SELECT x FROM u", t=df), wr.InvalidWindowError, "pass the table `u`"),
         (

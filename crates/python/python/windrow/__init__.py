@@ -4,6 +4,7 @@ import windrow as wr
 
 w = wr.over(by="symbol", order_by="ts")
 wr.with_columns(df, trend=w.rolling("5min").mean("price"), ema=w.ewm(span=20).mean("price"))
+wr.with_columns(df, gain=wr.col("price") / w.shift("price") - 1)
 wr.sql("SELECT *, rank() OVER (ORDER BY price) AS place FROM t", t=df)
 """
 
@@ -20,8 +21,9 @@ from ._errors import (
     SpillError,
 )
 from ._evaluate import evaluate, with_columns
+from ._expr import Expr, col, where
 from ._native import __version__
-from ._spec import INDEX, Expr
+from ._spec import INDEX
 from ._sql import sql, stream
 
 # Over all rows, in the order in which they come.
@@ -49,6 +51,7 @@ __all__ = [
     "SpillError",
     "__version__",
     "bfill",
+    "col",
     "config",
     "diff",
     "evaluate",
@@ -61,5 +64,6 @@ __all__ = [
     "shift",
     "sql",
     "stream",
+    "where",
     "with_columns",
 ]

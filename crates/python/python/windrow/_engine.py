@@ -14,10 +14,11 @@ from ._config import settings
 
 @dataclass(frozen=True)
 class Job:
-    windows: list[_native.Window]
-    # A window's position, and the first and the last of its ranks that are kept.
-    qualify: tuple[int, int, int] | None = None
-    limit: int | None = None
+    work: list[_native.Expr] | _native.Statement
+    # Whether a NaN that one step gives is null for the next.
+    nan_is_missing: bool = False
+    # The first expression is a rank, and only the rows up to this one are kept.
+    max_rank: int | None = None
     dialect: str = "standard"
     is_sorted: bool = False
 
@@ -27,14 +28,14 @@ Output: TypeAlias = _native.Batches | pa.ChunkedArray
 
 
 def start(schema: pa.Schema, job: Job) -> _native.Operator:
-    """An operator that takes tables or batches, and gives their columns and one for each window."""
+    """An operator that takes tables or batches, and gives their columns and each result."""
     return _native.Operator(pa.Table.from_batches([], schema), job, settings())
 
 
 def run(
     job: Job, names: Sequence[str], columns: Sequence[pa.ChunkedArray], rows: int
 ) -> list[Output]:
-    """Gives the rows that are kept of each column, and then of each window."""
+    """Gives the rows that are kept of each column, and then of each result."""
     # A table needs a column to have rows, and nulls take no room.
     table = pa.Table.from_arrays(columns or [pa.nulls(rows)], names=list(names) or [""])
     # A traceback would keep the operator alive, with its memory and its files.

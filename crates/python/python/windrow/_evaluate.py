@@ -1,14 +1,21 @@
 """Computes expressions over a table or over bare arrays."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from ._engine import Job
+import pyarrow as pa
+
+from ._engine import Job, Output, to_arrow
 from ._errors import InvalidWindowError
-from ._scope import Batch, Scope
-from ._spec import Call, Expr, Values, sources
+from ._expr import Expr
+from ._plan import lower
+from ._plan.scope import Scope
+from ._plan.terms import Term
+from ._spec import Call, Named, Operand
 from ._tables import array_as_table, as_table
+from ._tables.integers import fit_floats
+from ._tables.table import Result, Table
 
 
 def with_columns(table: Any, /, *replacing: Expr | list[Expr], **named: Expr | list[Expr]) -> Any:
@@ -23,10 +30,11 @@ def with_columns(table: Any, /, *replacing: Expr | list[Expr], **named: Expr | l
         is_several = isinstance(given, list)
         labelled += [(f"{e._label}_{name}" if is_several else name, e) for e in _each(given)]
     frame = as_table(table)
+    existing = Counter(frame.labels)
     for label, count in Counter(label for label, _ in labelled).items():
-        if count > 1 or frame.labels.count(label) > 1:
+        if count > 1 or existing[label] > 1:
             raise InvalidWindowError(f"several columns would be named {label!r}", str(label))
-    results = Scope(frame).evaluate([(str(label), expr) for label, expr in labelled])
+    results = _results(frame, [(str(label), expr._node) for label, expr in labelled])
     return frame.assign({label: result for (label, _), result in zip(labelled, results)})
 
 
@@ -37,29 +45,46 @@ def evaluate(table: Any, expr: Expr | list[Expr], /) -> Any:
     """
     exprs = list(_each(expr))
     frame = as_table(table)
-    results = Scope(frame).evaluate([(each._text, each) for each in exprs])
+    results = _results(frame, [(each._text, each._node) for each in exprs])
     if isinstance(expr, list):
         return frame.select([(each._label, result) for each, result in zip(exprs, results)])
     return frame.array(results[0], expr._label)
 
 
-def evaluate_arrays(expr: Expr) -> Any:
-    """The result at once, if the expression reads only arrays. Otherwise the expression."""
-    read = list(sources(expr))
-    arrays = [source for source in read if isinstance(source, Values)]
-    if not arrays or len(arrays) < len(read):
-        return expr
-    table = array_as_table(arrays[0].array)
-    [result] = Scope(table).evaluate([(expr._text, expr)])
-    return table.array(result, expr._label)
+def evaluate_arrays(node: Named) -> Any:
+    """The result at once, if the node reads only arrays. Otherwise its expression."""
+    if node.first_array is None or node.has_names:
+        return Expr(node)
+    table = array_as_table(node.first_array.array)
+    [result] = _results(table, [(node.text, node)])
+    return table.array(result, node.label)
 
 
 def first_rows(table: Any, rank: Call, name: str, n: int) -> Any:
     """The rows whose rank is at most `n`."""
     frame = as_table(table)
-    batch = Batch(Scope(frame))
-    job = Job([batch.window(rank, name)], qualify=(0, 1, n))
-    return batch.inputs.qualify(job, frame, range(len(frame.labels)))[0].whole()
+    scope = Scope(frame)
+    job = Job([lower(scope, rank, name).source.expr], frame.nan_is_missing, max_rank=n)
+    return scope.inputs.qualify(job, frame, range(len(frame.labels)))[0].whole()
+
+
+def _results(table: Table, nodes: Sequence[tuple[str, Operand]]) -> list[Result]:
+    """All go into one plan, so that they share sorts and equal subexpressions."""
+    scope = Scope(table)
+    terms = [lower(scope, node, name) for name, node in nodes]
+    exprs = [term.source.expr.alias(name) for term, (name, _) in zip(terms, nodes)]
+    outputs = scope.inputs.evaluate(Job(exprs, table.nan_is_missing)) if exprs else []
+    return list(map(_result, terms, outputs))
+
+
+def _result(term: Term, output: Output) -> Result:
+    if term.wants_floats:
+        column = to_arrow(output)
+        # Integers with a gap become floats on their way to NumPy in any case.
+        is_pending = not column.null_count
+        if pa.types.is_integer(column.type) and is_pending and fit_floats(column):
+            output = column.cast(pa.float64())
+    return Result(output, None if term.origin is None or term.origin.is_foreign else term.origin)
 
 
 def _each(given: object) -> Iterator[Expr]:

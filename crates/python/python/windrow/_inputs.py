@@ -9,9 +9,7 @@ from ._engine import Job, Output, run, to_arrow
 from ._errors import CONVERSION_ERRORS, InvalidDataError, column_error
 from ._tables.coded import Coded
 from ._tables.table import Frame, Origin, Table
-from ._uses import PICKING, Use
-
-_ADDING = frozenset({"sum", "diff"})
+from ._uses import Use
 
 
 @contextmanager
@@ -54,15 +52,10 @@ class HostColumn:
                 self._values = self.table.column(self.position)
         return self._values
 
-    def origin(
-        self, function: str | None, use: Use, window: str | None, default: object = None
-    ) -> Origin | None:
-        """For a function that has this column as its first argument."""
-        if function not in PICKING | _ADDING:
-            return None
+    def origin(self, use: Use, window: str | None) -> Origin:
+        """That of the column's own values, in the form for this use."""
         column = self.read(use, window)
-        dtype = self.table.dtype(self.position)
-        return Origin(column, dtype, function in PICKING, self.coded(use, window), default)
+        return Origin(column, self.table.dtype(self.position), True, self.coded(use, window))
 
 
 class Inputs:
@@ -70,26 +63,24 @@ class Inputs:
         self.rows = rows
         self.names: list[str] = []
         self.columns: list[pa.ChunkedArray] = []
-
-    def add(self, name: str, column: pa.ChunkedArray) -> int:
-        self.names.append(name)
-        self.columns.append(column)
-        return len(self.columns) - 1
+        self._positions: dict[int, int] = {}
 
     def place(self, name: str, column: pa.ChunkedArray) -> int:
         """The position of this very object, which is added if it is new."""
-        known = (position for position, each in enumerate(self.columns) if each is column)
-        position = next(known, None)
-        return self.add(name, column) if position is None else position
+        if id(column) not in self._positions:
+            self._positions[id(column)] = len(self.columns)
+            self.names.append(name)
+            self.columns.append(column)
+        return self._positions[id(column)]
 
     def evaluate(self, job: Job) -> list[Output]:
-        """A column for each window."""
+        """A column for each result."""
         return run(job, self.names, self.columns, self.rows)[len(self.columns) :]
 
     def qualify(
         self, job: Job, table: Frame, positions: Sequence[int]
     ) -> tuple[Frame, list[Output]]:
-        """The rows that the job keeps: of the table's columns at `positions`, and of each window."""
+        """The rows that the job keeps: of the table's columns at `positions`, and of each result."""
         carried = table.carried(positions)
         names = self.names + ["(passed through)"] * len(carried)
         outputs = run(job, names, self.columns + carried, self.rows)[len(self.columns) :]

@@ -11,79 +11,70 @@ from ._engine import Job, start, to_arrow
 from ._errors import InvalidWindowError
 from ._inputs import HostColumn, Inputs
 from ._tables import as_reader, as_table, is_data_frame
-from ._tables.table import Origin, Result
-from ._uses import Use, use_of_argument
+from ._tables.table import Frame, Origin, Result, has_unordered_categories
+from ._uses import Use
 
 
 def sql(text: str, /, *, dialect: str = "standard", **tables: Any) -> Any:
-    """Runs a SELECT of columns and windows on the table that it names after FROM.
+    """Runs a SELECT of columns, windows and expressions on the table that it names after FROM.
 
         wr.sql("SELECT *, rank() OVER (ORDER BY price) AS place FROM t", t=df)
 
-    The result is of the table's kind, in its order and with its index. QUALIFY and LIMIT keep some
-    of its rows. `dialect` is standard, duckdb, presto, spark or hive.
+    The result is of the table's kind, in its order and with its index. WHERE, QUALIFY and LIMIT
+    keep some of its rows. `dialect` is standard, duckdb, presto, spark or hive.
     """
     query = _native.Query(text)
     table = as_table(_source(query, tables))
     names = [str(label) for label in table.labels]
-    bound = query.bind(names)
     inputs = Inputs(table.rows)
-    read = {names[at]: HostColumn(table, at, names[at]) for at in bound.columns_read}
-    uses = {names[at]: Use[use] for at, use in bound.columns_read.items()}
-    windows, origins = _read_columns(bound.windows, read, uses, inputs)
-    job = Job(windows, bound.qualify, bound.limit, dialect)
+    statement, origins = _read_columns(query, names, table, inputs)
+    job = Job(statement, table.nan_is_missing, dialect=dialect)
 
     passed = list(range(len(names)))
-    if job.qualify is None:
-        outputs = inputs.evaluate(job)
-        kept = table if job.limit is None else table.head(job.limit)
-    else:
-        passed = sorted({at for _, at in bound.items if at < len(names)})
+    if statement.filters_rows:
+        passed = sorted({at for _, at in statement.items if at < len(names)})
         kept, outputs = inputs.qualify(job, table, passed)
+    else:
+        outputs = inputs.evaluate(job)
+        kept = table if statement.limit is None else table.head(statement.limit)
     columns: dict[int, int | Result] = {at: place for place, at in enumerate(passed)}
     columns.update(enumerate(map(Result, outputs, origins), len(names)))
     # A label that is no text, as pandas allows, stays what it is.
     labels = dict(zip(names, table.labels))
-    return kept.select([(labels.get(name, name), columns[at]) for name, at in bound.items])
+    return kept.select([(labels.get(name, name), columns[at]) for name, at in statement.items])
 
 
 def _read_columns(
-    windows: list[_native.Window], read: dict[str, HostColumn], uses: dict[str, Use], inputs: Inputs
-) -> tuple[list[_native.Window], list[Origin | None]]:
-    """Adds each column under its name, in the form that its most demanding use needs.
-
-    A window that picks from a column of codes gets codes of its own, which keep equal objects apart.
-    """
-    for window in windows:
-        for position, name in enumerate(window.arguments):
-            if name is not None and _use_of(window, position) is Use.COMPUTE:
-                uses[name] = Use.COMPUTE
-    shared = {name: column.read(uses[name], None) for name, column in read.items()}
-    for name, column in shared.items():
-        inputs.add(name, column)
-
-    bound = []
-    origins = []
-    for window in windows:
-        name = next(iter(window.arguments), None)
-        origin = None
-        if name is not None:
-            use = _use_of(window, 0)
-            origin = read[name].origin(window.function, use, None)
-            if origin and origin.is_picked and origin.column is not shared[name]:
-                # Its name is only for errors, and must not hide the column's own.
-                position = inputs.place(f"{name} (picked)", origin.column)
-                window = window.with_first_argument_at(position)
-        bound.append(window)
-        origins.append(origin)
-    return bound, origins
+    query: _native.Query, names: list[str], table: Frame, inputs: Inputs
+) -> tuple[_native.Statement, list[Origin | None]]:
+    """Gives each use of a column the form that it needs, and each computed item its origin."""
+    uses = query.bind(names).uses
+    hosts = {used.column: HostColumn(table, used.column, names[used.column]) for used in uses}
+    forms = {}
+    reads = []
+    for used in uses:
+        host = hosts[used.column]
+        form = host.origin(Use.COMPUTE if used.needs_values else Use[used.kind], None)
+        position = inputs.place(host.name, form.column)
+        forms[position] = form
+        reads.append((used, _read(used, position, form.column.type, form.is_only_listed)))
+    statement = query.bind(names, reads)
+    sources = (expr.source for expr in statement.windows)
+    return statement, [it and forms[it[0]].after(it[1]) for it in sources]
 
 
-def _use_of(window: _native.Window, position: int) -> Use:
-    # The default of `lag` is a value, and so the first argument can't be codes.
-    if window.function in ("lag", "lead") and len(window.arguments) == 3:
-        return Use.COMPUTE
-    return use_of_argument(window.function, position, window.distinct)
+def _read(
+    used: _native.ColumnUse, position: int, kind: pa.DataType, is_only_listed: bool
+) -> _native.Expr:
+    """pandas' unordered categories sort rows in their listed order, but compare by their values."""
+    column = _native.Expr.column(position)
+    if not is_only_listed:
+        return column
+    # Text is computed with only as a further order key of a RANGE frame.
+    is_text = pa.types.is_string(kind.value_type) or pa.types.is_large_string(kind.value_type)
+    if used.kind == "COMPARE" or (used.kind == "COMPUTE" and not is_text):
+        return column.without_category_order(pa.table([pa.nulls(0, kind.value_type)], [""]))
+    return column
 
 
 def stream(
@@ -97,17 +88,36 @@ def stream(
     spill past the memory limit.
     """
     query = _native.Query(text)
-    reader = _reader(_source(query, tables))
-    bound = query.bind(reader.schema.names)
-    job = Job(bound.windows, bound.qualify, bound.limit, dialect, bool(sorted))
-    batches = _Batches(reader, bound, job)
+    source = _source(query, tables)
+    frame = as_table(source) if is_data_frame(source) else None
+    reader = as_reader(source) if frame is None else _frame_reader(source, frame)
+    schema = reader.schema
+    statement, read = _project(query, schema, frame)
+    nan_is_missing = frame is not None and frame.nan_is_missing
+    job = Job(statement, nan_is_missing, dialect=dialect, is_sorted=bool(sorted))
+    batches = _Batches(_Runner(schema, read, statement, job), reader)
     return pa.RecordBatchReader.from_batches(batches.schema, batches)
 
 
-def _reader(source: Any) -> pa.RecordBatchReader:
-    if not is_data_frame(source):
-        return as_reader(source)
-    frame = as_table(source)
+def _project(
+    query: _native.Query, schema: pa.Schema, frame: Frame | None
+) -> tuple[_native.Statement, list[int]]:
+    """The statement over only the columns that it reads or selects, and their positions."""
+    whole = query.bind(schema.names)
+    selected = (at for _, at in whole.items if at < len(schema))
+    read = sorted({*(used.column for used in whole.uses), *selected})
+    places = {at: place for place, at in enumerate(read)}
+    # pandas' stream has its index after the columns.
+    dtypes = {at: frame.dtype(at) for at in read if frame and at < len(frame.labels)}
+    reads = []
+    for used in whole.uses:
+        at = used.column
+        is_only_listed = has_unordered_categories(dtypes.get(at))
+        reads.append((used, _read(used, places[at], schema.field(at).type, is_only_listed)))
+    return query.bind(schema.names, reads), read
+
+
+def _frame_reader(source: Any, frame: Frame) -> pa.RecordBatchReader:
     exact = {
         at: HostColumn(frame, at, str(frame.labels[at])).read(Use.COMPUTE, None)
         for at in frame.misread_by_arrow()
@@ -137,8 +147,7 @@ class _Batches:
     Nothing that it holds refers back to it, so dropping it frees the operator at once.
     """
 
-    def __init__(self, reader: pa.RecordBatchReader, bound: _native.BoundQuery, job: Job) -> None:
-        runner = _Runner(reader, bound, job)
+    def __init__(self, runner: "_Runner", reader: pa.RecordBatchReader) -> None:
         self.schema = runner.schema
         self._batches = runner.run(reader)
         self._failure: BaseException | None = None
@@ -159,17 +168,20 @@ class _Batches:
 class _Runner:
     """Pushes the columns that a query reads, and gives those that it selects."""
 
-    def __init__(self, reader: pa.RecordBatchReader, bound: _native.BoundQuery, job: Job) -> None:
-        width = len(reader.schema)
-        self._read = sorted({*bound.columns_read, *(at for _, at in bound.items if at < width)})
-        self._operator = start(pa.schema(map(reader.schema.field, self._read)), job)
-        outputs = self._read + list(range(width, width + len(job.windows)))
-        self._selected = [outputs.index(at) for _, at in bound.items]
+    def __init__(
+        self, schema: pa.Schema, read: list[int], statement: _native.Statement, job: Job
+    ) -> None:
+        width = len(schema)
+        self._read = read
+        self._operator = start(pa.schema(map(schema.field, read)), job)
+        outputs = [*read, *range(width, width + len(statement.windows))]
+        places = {at: place for place, at in enumerate(outputs)}
+        self._selected = [places[at] for _, at in statement.items]
         fields = [
-            reader.schema.field(at).with_name(name) if at < width else pa.field(name, column.type)
-            for (name, at), column in zip(bound.items, self._take(0))
+            schema.field(at).with_name(name) if at < width else pa.field(name, column.type)
+            for (name, at), column in zip(statement.items, self._take(0))
         ]
-        self.schema = pa.schema(fields, reader.schema.metadata)
+        self.schema = pa.schema(fields, schema.metadata)
 
     def run(self, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         batches = iter(reader)

@@ -22,12 +22,16 @@ _COPYING = frozenset(
     {"lag", "lead", "first_value", "last_value", "nth_value", "any_value", "min_by", "max_by"}
 )
 _COMPARING = frozenset({"min", "max", "mode", "quantile_disc"})
-_EQUATING = frozenset({"approx_count_distinct", "conditional_change_event", "streak"})
+_LOCATING = frozenset({"rows_since_min", "rows_since_max"})
+_EQUATING = frozenset({"approx_count_distinct", "conditional_change_event", "streak", "entropy"})
 
 PICKING = _COPYING | _COMPARING
 """The functions whose results are values of their first argument."""
 
-MEASURING = frozenset({"fill", "session_number"})
+ADDING = frozenset({"sum", "diff"})
+"""The functions whose results are of their first argument's kind, but new values."""
+
+MEASURING = frozenset({"fill", "session_number", "time_weighted_avg"})
 """The functions that measure distances along the order key."""
 
 
@@ -39,4 +43,4 @@ def use_of_argument(function: str | None, position: int, distinct: bool) -> Use:
         return Use.EQUAL
     if function in _COPYING or function == "count":
         return Use.COPY
-    return Use.COMPARE if function in _COMPARING else Use.COMPUTE
+    return Use.COMPARE if function in _COMPARING | _LOCATING else Use.COMPUTE

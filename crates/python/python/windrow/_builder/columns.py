@@ -1,18 +1,12 @@
 """What users give as columns, as operands."""
 
 import functools
-from collections.abc import Callable, Hashable
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 
-import pyarrow as pa
-
 from .._evaluate import evaluate_arrays
-from .._spec import Call, Expr, Implicit, Name, Operand, Values, label_of, text_of
-from .._tables import is_array
-
-Column: TypeAlias = Any
-"""A column's name, `INDEX`, an `Expr`, or an array or a Series."""
+from .._expr import as_operand
+from .._spec import Key, Operand, label_of, named, text_of
 
 Columns: TypeAlias = Any
 """A `Column`, or a list of them."""
@@ -21,37 +15,29 @@ Self = TypeVar("Self")
 Rest = ParamSpec("Rest")
 
 
-def as_operand(column: Column) -> Operand:
-    if isinstance(column, Expr | Implicit):
-        return column
-    if is_array(column):
-        return Values(column)
-    if column is None or not isinstance(column, Hashable):
-        raise TypeError(f"expected a column's name or an array, not {type(column).__name__}")
-    return Name(column)
-
-
 def as_operands(columns: Columns) -> tuple[Operand, ...]:
     if columns is None:
         return ()
     return tuple(map(as_operand, columns if isinstance(columns, list) else [columns]))
 
 
-def combine(finish: Callable[..., pa.ChunkedArray], *parts: Call | Operand) -> Expr:
-    return Expr(parts, finish)
+def as_keys(order_by: Columns, descending: bool | list[bool]) -> tuple[Key, ...]:
+    order = as_operands(order_by)
+    flags = descending if isinstance(descending, list | tuple) else [descending] * len(order)
+    if len(flags) != len(order) or (descending and not order):
+        raise ValueError(f"descending={descending!r} doesn't fit {len(order)} keys in order_by")
+    return tuple(Key(operand, bool(flag)) for operand, flag in zip(order, flags))
 
 
-def complete(built: Call | Expr, name: str, operand: Operand | None = None) -> Any:
+def complete(built: Operand, name: str, operand: Operand | None = None) -> Any:
     """Names an expression. If it reads only arrays, this gives its result."""
-    expr = built if isinstance(built, Expr) else Expr((built,))
     if operand is None:
-        return evaluate_arrays(replace(expr, _text=f"{name}()"))
-    text = f"{name}({text_of(operand)})"
-    return evaluate_arrays(replace(expr, _text=text, _label=label_of(operand)))
+        return evaluate_arrays(named(built, f"{name}()", None))
+    return evaluate_arrays(named(built, f"{name}({text_of(operand)})", label_of(operand), operand))
 
 
 def per_column(
-    build: Callable[Concatenate[Self, Operand, Rest], Call | Expr],
+    build: Callable[Concatenate[Self, Operand, Rest], Operand],
 ) -> Callable[Concatenate[Self, Columns, Rest], Any]:
     """Lets a method of one operand take any `Columns`. A list of them gives a list."""
 

@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
+from .._expr import Column, as_operand
 from .._spec import Call, Cast, Numbers, Operand
-from .columns import Column, as_operand, per_column
+from .columns import per_column
 from .frames import SO_FAR
 from .keys import Keys
 
@@ -24,6 +25,11 @@ class Ewm:
     def mean(self, column: Operand, /) -> Call:
         """The weighted mean."""
         return self._call("ewm_avg", column)
+
+    @per_column
+    def sum(self, column: Operand, /) -> Call:
+        """The weighted sum. As in pandas, it takes neither `times` nor `adjust=False`."""
+        return self._call("ewm_sum", column)
 
     @per_column
     def var(self, column: Operand, /, bias: bool = False) -> Call:

@@ -8,6 +8,8 @@ LAST_ROW = Bound("following")
 
 WHOLE = Frame(FIRST_ROW, LAST_ROW)
 SO_FAR = Frame(FIRST_ROW, CURRENT_ROW)
+# SQL takes an empty frame only if both of its bounds are on one side.
+_EMPTY = Frame(Bound("preceding", Constant(1)), Bound("preceding", Constant(2)))
 
 
 def rows_away(offset: int) -> Bound:
@@ -22,9 +24,15 @@ def of_rows(window: int, center: bool, closed: str) -> Frame:
     first = right - window + (closed in ("right", "neither"))
     last = right - (closed in ("left", "neither"))
     if first > last:
-        # SQL takes an empty frame only if both of its bounds are on one side.
-        return Frame(rows_away(-1), rows_away(-2))
+        return _EMPTY
     return Frame(rows_away(first), rows_away(last))
+
+
+def ahead(window: int | Span) -> Frame:
+    """From the current row on. A length of time leaves out its end, as a number of rows does."""
+    if isinstance(window, Span):
+        return Frame(CURRENT_ROW, Bound("following", Constant(window)), True, open_end=True)
+    return Frame(CURRENT_ROW, rows_away(window - 1)) if window else _EMPTY
 
 
 def of_time(span: Span, center: bool, closed: str) -> Frame:

@@ -3,14 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._spec import INDEX, Call, Constant, Key, Operand
-from .columns import Column, as_operand
+from .._expr import Column, as_operand
+from .._spec import INDEX, Call, Constant, Key, Operand, reduce_flat
 
 
 @dataclass(frozen=True)
 class Keys:
     by: tuple[Operand, ...]
     order: tuple[Key, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        operands = [*self.by, *(key.operand for key in self.order)]
+        return reduce_flat(operands, Keys, self.by, self.order)
 
     def call(self, function: str, *args: Operand | Constant, **modifiers: Any) -> Call:
         return Call(function, args, self.by, self.order, **modifiers)

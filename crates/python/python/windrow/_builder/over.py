@@ -4,19 +4,17 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from .._arguments import check_choice, whole_number
 from .._evaluate import first_rows
-from .._spec import Call, Cast, Constant, Expr, Frame, Implicit, Key, Numbers, Operand, Span
+from .._expr import Column
+from .._spec import Call, Cast, Constant, Frame, Implicit, Key, Numbers, Operand, Span, Used, apply
+from .._uses import Use
 from . import fills, frames, ranks
-from .columns import Column, Columns, as_operands, combine, complete, per_column
+from .columns import Columns, as_keys, as_operands, complete, per_column
 from .durations import is_duration, span_of
 from .ewm import Ewm, alpha_of
 from .keys import Keys
 from .rolling import Rolling
-from .rowwise import null_with, only_where
 from .statistics import Statistics
 
 
@@ -29,12 +27,7 @@ def over(
     group of their own, and missing order keys come last in both directions. `descending` is one
     flag, or one for each order key. `order_by=windrow.INDEX` orders by pandas' index.
     """
-    order = as_operands(order_by)
-    flags = descending if isinstance(descending, list | tuple) else [descending] * len(order)
-    if len(flags) != len(order) or (descending and not order):
-        raise ValueError(f"descending={descending!r} doesn't fit {len(order)} keys in order_by")
-    keys = tuple(Key(operand, bool(flag)) for operand, flag in zip(order, flags))
-    return Over(Keys(as_operands(by), keys))
+    return Over(Keys(as_operands(by), as_keys(order_by, descending)))
 
 
 class Over(Statistics):
@@ -55,23 +48,28 @@ class Over(Statistics):
         *,
         on: Column = None,
         closed: str | None = None,
+        forward: bool = False,
     ) -> Rolling:
         """A moving window of so many rows, or of a length of time such as "5min".
 
         `on` becomes the first order key, and the others break its ties. Time is measured along
         the first order key, or else pandas' index. `min_periods` is by default the number of rows,
-        or 1 for a time. `closed` is right, left, both or neither.
+        or 1 for a time. `closed` is right, left, both or neither. With `forward`, the window starts
+        at the current row, and takes neither `center` nor `closed`.
         """
         check_choice("closed", closed, None, "right", "left", "both", "neither")
+        if forward and (center or closed):
+            raise ValueError("a forward window takes neither center nor closed")
         closed = closed or "right"
         if is_duration(window):
             keys = self._keys.along(on)
-            frame = frames.of_time(span_of("window", window), center, closed)
+            span = span_of("window", window)
+            frame = frames.ahead(span) if forward else frames.of_time(span, center, closed)
             least = whole_number("min_periods", 1 if min_periods is None else min_periods, 0)
         else:
             rows = whole_number("window", window, least=0)
             keys = self._keys if on is None else self._keys.along(on)
-            frame = frames.of_rows(rows, center, closed)
+            frame = frames.ahead(rows) if forward else frames.of_rows(rows, center, closed)
             least = whole_number(
                 "min_periods", rows if min_periods is None else min_periods, 0, rows
             )
@@ -116,12 +114,12 @@ class Over(Statistics):
         return Ewm(self._keys, alpha=alpha_of(given[0], ways[given[0]]), **modifiers)
 
     @per_column
-    def sum(self, column: Operand, /, min_count: int = 0) -> Call | Expr:
+    def sum(self, column: Operand, /, min_count: int = 0) -> Operand:
         """The sum. It is missing with fewer than `min_count` values, and otherwise 0 over none."""
         return self._total("sum", column, whole_number("min_count", min_count, 0), of_none=0)
 
     @per_column
-    def prod(self, column: Operand, /, min_count: int = 0) -> Call | Expr:
+    def prod(self, column: Operand, /, min_count: int = 0) -> Operand:
         """The product, as a float. It is missing with fewer than `min_count` values."""
         return self._total("product", column, whole_number("min_count", min_count, 0), of_none=1)
 
@@ -135,27 +133,23 @@ class Over(Statistics):
         return complete(self._call("count"), "size")
 
     @per_column
-    def nunique(self, column: Operand, /, dropna: bool = True) -> Call | Expr:
+    def nunique(self, column: Operand, /, dropna: bool = True) -> Operand:
         """The distinct values. Without `dropna`, missing ones count as one more."""
         distinct = self._call("count", column, distinct=True)
         if dropna:
             return distinct
-        return combine(
-            lambda count, values, rows: pc.add(count, pc.less(values, rows).cast(pa.int64())),
-            distinct,
-            self._call("count", column),
-            self._call("count"),
-        )
+        has_missing = apply("<", self._call("count", column), self._call("count"))
+        return apply("+", distinct, has_missing)
 
     @per_column
-    def any(self, column: Operand, /) -> Expr:
+    def any(self, column: Operand, /) -> Operand:
         """Whether a column of booleans has a true one."""
-        return combine(lambda flags: flags.fill_null(False), self._call("bool_or", column))
+        return self._call("bool_or", column, of_none=False)
 
     @per_column
-    def all(self, column: Operand, /) -> Expr:
+    def all(self, column: Operand, /) -> Operand:
         """Whether a column of booleans has no false one."""
-        return combine(lambda flags: flags.fill_null(True), self._call("bool_and", column))
+        return self._call("bool_and", column, of_none=True)
 
     @per_column
     def rank(
@@ -166,7 +160,7 @@ class Over(Statistics):
         ascending: bool = True,
         na_option: str = "keep",
         pct: bool = False,
-    ) -> Expr:
+    ) -> Operand:
         """The value's rank in its group, from 1 and as a float.
 
         `method` is average, min, max, first or dense, and `na_option` is keep, top or bottom.
@@ -179,36 +173,32 @@ class Over(Statistics):
         later = Frame(frames.rows_away(1), frames.LAST_ROW)
         return complete(self._keys.call("count", frame=earlier if ascending else later), "cumcount")
 
-    def _running(self, function: str, column: Operand, skipna: bool) -> Expr:
+    def _running(self, function: str, column: Operand, skipna: bool) -> Operand:
         running = self._keys.call(
             function, column, frame=frames.SO_FAR, nan_is_least=function == "max"
         )
         if skipna:
-            return combine(null_with, running, column)
-        return combine(
-            lambda totals, values, rows: only_where(totals, pc.equal(values, rows)),
-            running,
-            self._keys.call("count", column, frame=frames.SO_FAR),
-            self._keys.call("row_number"),
-        )
+            return apply("null with", running, Used(column, Use.COMPARE))
+        values = self._keys.call("count", Used(column, Use.COMPARE), frame=frames.SO_FAR)
+        return apply("only where", running, apply("=", values, self._keys.call("row_number")))
 
     @per_column
-    def cumsum(self, column: Operand, /, skipna: bool = True) -> Expr:
+    def cumsum(self, column: Operand, /, skipna: bool = True) -> Operand:
         """The sum so far. It is missing where the value is, and without `skipna` from there on."""
         return self._running("sum", self._number(column), skipna)
 
     @per_column
-    def cumprod(self, column: Operand, /, skipna: bool = True) -> Expr:
+    def cumprod(self, column: Operand, /, skipna: bool = True) -> Operand:
         """The product so far, as a float. It is missing where `cumsum` is."""
         return self._running("product", self._number(column), skipna)
 
     @per_column
-    def cummin(self, column: Operand, /, skipna: bool = True) -> Expr:
+    def cummin(self, column: Operand, /, skipna: bool = True) -> Operand:
         """The least value so far. It is missing where `cumsum` is."""
         return self._running("min", column, skipna)
 
     @per_column
-    def cummax(self, column: Operand, /, skipna: bool = True) -> Expr:
+    def cummax(self, column: Operand, /, skipna: bool = True) -> Operand:
         """The greatest value so far. It is missing where `cumsum` is."""
         return self._running("max", column, skipna)
 
@@ -233,7 +223,7 @@ class Over(Statistics):
     @per_column
     def ffill(
         self, column: Operand, /, limit: int | None = None, *, limit_area: str | None = None
-    ) -> Call | Expr:
+    ) -> Operand:
         """Fills a gap with the value before it, for at most `limit` rows.
 
         `limit_area` is inside, for only the gaps between two values, or outside.
@@ -243,7 +233,7 @@ class Over(Statistics):
     @per_column
     def bfill(
         self, column: Operand, /, limit: int | None = None, *, limit_area: str | None = None
-    ) -> Call | Expr:
+    ) -> Operand:
         """Fills a gap with the value after it. The arguments are those of `ffill`."""
         return fills.repeat(self._keys, column, False, limit, limit_area)
 
@@ -257,7 +247,7 @@ class Over(Statistics):
         limit: int | None = None,
         limit_direction: str | None = None,
         limit_area: str | None = None,
-    ) -> Expr:
+    ) -> Operand:
         """Fills gaps on a straight line. Past a group's last value, that value is repeated.
 
         The linear method takes rows as evenly spaced. The methods time, index and values measure

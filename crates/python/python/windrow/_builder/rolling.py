@@ -1,10 +1,9 @@
 """Moving and growing windows."""
 
 from .._arguments import check_choice
-from .._spec import Call, Expr, Key, Operand, Used
+from .._spec import Key, Operand, Used, apply
 from .._uses import Use
-from .columns import combine, per_column
-from .rowwise import as_floats, null_with
+from .columns import per_column
 from .statistics import Statistics
 
 
@@ -15,29 +14,31 @@ class Rolling(Statistics):
     """
 
     @per_column
-    def sum(self, column: Operand, /) -> Call | Expr:
+    def sum(self, column: Operand, /) -> Operand:
         """The sum, which is 0 over no values."""
         return self._total("sum", column, self._min_count, of_none=0)
 
     @per_column
-    def count(self, column: Operand, /) -> Expr:
-        """The values that aren't missing. Here `min_periods` counts rows, as in pandas."""
-        return combine(
-            lambda values, rows: null_with(as_floats(values), rows),
-            self._call("count", column, min_count=0),
-            self._call("count", min_count=self._min_count),
-        )
+    def prod(self, column: Operand, /) -> Operand:
+        """The product, which is 1 over no values."""
+        return self._total("product", column, self._min_count, of_none=1)
 
     @per_column
-    def nunique(self, column: Operand, /) -> Expr:
+    def count(self, column: Operand, /) -> Operand:
+        """The values that aren't missing. Here `min_periods` counts rows, as in pandas."""
+        values = apply("float", self._call("count", column, min_count=0))
+        return apply("null with", values, self._call("count", min_count=self._min_count))
+
+    @per_column
+    def nunique(self, column: Operand, /) -> Operand:
         """The distinct values."""
         count = self._call("count", column, distinct=True, min_count=self._min_count)
-        return combine(as_floats, count)
+        return apply("float", count)
 
     @per_column
     def rank(
         self, column: Operand, /, method: str = "average", ascending: bool = True, pct: bool = False
-    ) -> Expr:
+    ) -> Operand:
         """The rank of the row's own value in its window. `method` is average, min or max."""
         check_choice("method", method, "average", "min", "max")
         rank = self._call(
@@ -48,4 +49,4 @@ class Rolling(Statistics):
             ties=method,
             as_fraction=bool(pct),
         )
-        return combine(as_floats, rank)
+        return apply("float", rank)

@@ -63,9 +63,13 @@ class _PandasValues(Table):
             return self._objects(position).coded(use)
         if isinstance(values.dtype, pd.CategoricalDtype) and use <= Use.SORT:
             return _coded_categories(pd.Categorical(values), use)
-        if isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype) and use is Use.COPY:
+        if isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype):
             entries = pd.array(values, copy=False)
-            return Coded.of(np.arange(len(entries)), entries.isna(), entries)
+            if use is Use.COPY:
+                return Coded.of(np.arange(len(entries)), entries.isna(), entries)
+            if use is Use.COMPARE:
+                codes, distinct = pd.factorize(entries, sort=True)
+                return Coded.of(codes, codes < 0, distinct)
         return None
 
     def axis(self, position: int) -> pa.ChunkedArray | None:
@@ -83,10 +87,15 @@ class PandasTable(_PandasValues, Frame):
         self.rows = len(frame)
         self.labels = list(frame.columns)
         self.index = frame.index
+        self._known_values: dict[int, Any] = {}
 
     def _values(self, position: int) -> Any:
-        level = position - len(self.labels)
-        return self._frame.iloc[:, position] if level < 0 else self.index.get_level_values(level)
+        if position not in self._known_values:
+            level = position - len(self.labels)
+            self._known_values[position] = (
+                self._frame.iloc[:, position] if level < 0 else self.index.get_level_values(level)
+            )
+        return self._known_values[position]
 
     def array(self, result: Result, label: Hashable) -> Any:
         values = _export(result)

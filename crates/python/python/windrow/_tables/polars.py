@@ -38,9 +38,9 @@ class PolarsTable(Frame):
     def array(self, result: Result, label: Hashable) -> Any:
         series = pl.Series(result.arrow()).alias("" if label is None else str(label))
         origin = result.origin
-        is_text = series.dtype == pl.String
+        is_text = series.dtype in (pl.String, pl.Categorical)
         if is_text and origin and isinstance(origin.dtype, pl.Categorical | pl.Enum):
-            coded = series.cast(origin.dtype, strict=False)
+            coded = series.cast(pl.String).cast(origin.dtype, strict=False)
             # A default of `shift` may be none of the categories.
             if coded.null_count() == series.null_count():
                 return coded

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._engine import Output, to_arrow
-from .._uses import Use
+from .._uses import ADDING, PICKING, Use
 from .coded import Coded
 
 
@@ -22,9 +22,40 @@ class Origin:
     dtype: Any
     # Whether the result's values are some of the column's own, and not sums of them.
     is_picked: bool
-    # If the column went in as codes: those, and the value that `DEFAULT_CODE` stands for.
+    # If the column went in as codes.
     coded: Coded | None = None
-    default: object = None
+    # Whether it is an array of another kind than the table, whose dtype no result can take.
+    is_foreign: bool = False
+
+    @property
+    def value_type(self) -> pa.DataType:
+        kind = self.column.type
+        return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the library compares the column by the order of its categories."""
+        return bool(pa.types.is_dictionary(self.column.type) and self.column.type.ordered)
+
+    @property
+    def is_only_listed(self) -> bool:
+        """Whether that order is only for sorting rows, and no reason for a value to be less."""
+        return self.is_picked and self.is_ordered and has_unordered_categories(self.dtype)
+
+    @property
+    def is_nullable(self) -> bool:
+        """Whether it has one of pandas' dtypes whose missing value is NA."""
+        return type(getattr(self.dtype, "na_value", None)).__name__ == "NAType"
+
+    def after(self, functions: Sequence[str | None]) -> "Origin | None":
+        """That of the result of windows around its values, each the argument of the next."""
+        if PICKING.issuperset(functions):
+            return self
+        return replace(self, is_picked=False) if (PICKING | ADDING).issuperset(functions) else None
+
+
+def has_unordered_categories(dtype: Any) -> bool:
+    return getattr(dtype, "ordered", None) is False
 
 
 @dataclass(frozen=True)
@@ -36,16 +67,14 @@ class Result:
         """The array that its values stand for, or None unless they are codes."""
         if self.origin is None or self.origin.coded is None:
             return None
-        return self.origin.coded.decode(to_arrow(self.values), self.origin.default)
+        return self.origin.coded.decode(to_arrow(self.values))
 
     def arrow(self) -> pa.ChunkedArray:
         """The values, in the origin's extension type if it has one."""
         values = to_arrow(self.values)
         if self.origin is None or not self.origin.is_picked:
             return values
-        wanted = self.origin.column.type
-        if pa.types.is_dictionary(wanted):
-            wanted = wanted.value_type
+        wanted = self.origin.value_type
         if isinstance(wanted, pa.BaseExtensionType) and values.type == wanted.storage_type:
             return wanted.wrap_array(values)
         return values
@@ -56,8 +85,7 @@ class Result:
         if self.origin is None or not self.origin.is_picked:
             return values
         source = self.origin.column
-        is_ordered = pa.types.is_dictionary(source.type) and source.type.ordered
-        if not is_ordered or values.type != source.type.value_type:
+        if not self.origin.is_ordered or values.type != source.type.value_type:
             return values
         # The library too takes the order from the longest dictionary first.
         dictionaries = sorted((it.dictionary for it in source.chunks), key=len, reverse=True)
@@ -125,7 +153,8 @@ class Frame(Table):
         items: list[tuple[Hashable, int | Result]] = [
             (label, results.get(label, position)) for position, label in enumerate(self.labels)
         ]
-        return self.select(items + [item for item in results.items() if item[0] not in self.labels])
+        known = set(self.labels)
+        return self.select(items + [item for item in results.items() if item[0] not in known])
 
     def carried(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
         """The columns that must pass through a filter of rows, for `filtered`."""

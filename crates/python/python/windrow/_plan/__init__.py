@@ -1,0 +1,35 @@
+"""Turns the descriptions in `_spec` into the library's expressions over one table.
+
+    scope      finds columns, and gives each operand in the form that its use needs
+    windows    a `Call`, with the host's rules for defaults, NaN and empty frames
+    operators  an `Apply`, with pandas' answers
+    casts      the numbers that a function computes with
+    terms      what all of those give: an expression, and what is known of its values
+
+Nothing is computed here. The library evaluates all results in one plan.
+"""
+
+from .._errors import LimitError
+from .._spec import MAX_DEPTH, Apply, Call, Named, Operand, walk
+from .._uses import Use
+from .operators import lower_operation
+from .scope import Scope
+from .terms import Term
+from .windows import lower_window
+
+
+def lower(scope: Scope, root: Operand, name: str) -> Term:
+    """The term for the result of this name. What earlier results share with it is lowered once."""
+    scope.window = name
+    for node, part in walk([root], scope.visited):
+        scope.part = part
+        if isinstance(node, Call):
+            scope.computed[node] = lower_window(scope, node)
+        elif isinstance(node, Apply):
+            scope.computed[node] = lower_operation(scope, node)
+        elif isinstance(node, Named):
+            if node.value is None:
+                cause = f"the expression nests past the limit of {MAX_DEPTH} levels"
+                raise LimitError(f"window `{name}`: {cause}", name)
+            scope.computed[node] = scope.read(node.value, Use.COPY)
+    return scope.read(root, scope.use_for_picking(Use.COPY))

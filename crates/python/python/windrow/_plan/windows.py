@@ -1,0 +1,120 @@
+"""A `Call` as a window of the library's, under the rules of the table's kind."""
+
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from .. import _native
+from .._errors import InvalidDataError, column_error
+from .._spec import Call, Constant
+from .._tables.integers import lose_digits_to_default
+from .._tables.numpy import has_nan
+from .._uses import ADDING, MEASURING, PICKING, Use, use_of_argument
+from .operators import beside_constant
+from .scope import Scope
+from .terms import Input, Literal, Step, Term, TypeRule
+
+_COUNTING = frozenset({"count", "regr_count", "row_number", "rank", "dense_rank"})
+_MIRRORED = [("min", "max"), ("min_by", "max_by"), ("rows_since_min", "rows_since_max")]
+_OPPOSITES = dict(_MIRRORED) | {greatest: least for least, greatest in _MIRRORED}
+
+
+def lower_window(scope: Scope, call: Call) -> Term:
+    function = _native.own_name(call.function)
+    args = _arguments(scope, call, function)
+    if call.nan_is_least and scope.table.has_polars_rules and _may_have_nan(args[-1]):
+        return _mirror(scope, call, args)
+    term = _window(scope, call, function, args)
+    if not args:
+        return term
+    if call.of_none is not None:
+        term = _with_total_of_none(scope, call, term, args[0])
+    origin = args[0].origin and args[0].origin.after([function])
+    keeps_floats = args[0].wants_floats and (function in PICKING or function in ADDING)
+    wants_floats = keeps_floats or _leaves_gap_in_integers(scope, function, args)
+    return Term(term.source, origin, term.has_nulls, wants_floats)
+
+
+def _arguments(scope: Scope, call: Call, function: str | None) -> list[Term]:
+    uses = [use_of_argument(function, at, call.distinct) for at in range(len(call.args))]
+    has_default = function in ("lag", "lead") and len(call.args) == 3
+    if uses and function in PICKING:
+        # A column of defaults has no codes in common with the values.
+        has_defaults = has_default and not isinstance(call.args[2], Constant)
+        uses[0] = Use.COMPUTE if has_defaults else scope.use_for_picking(uses[0])
+    args = [scope.read(arg, use) for arg, use in zip(call.args, uses)]
+    if not has_default or not isinstance(args[2].source, Literal):
+        return args
+    values, offset, default = args
+    if values.is_coded:
+        values, default = scope.recode([values, default], Use.COPY)
+        return [values, offset, default]
+    value = args[2].source.value
+    if values.origin and lose_digits_to_default(values.origin.column, value):
+        cause = f"beside {value} its integers would be floats, which can't hold them all"
+        raise column_error(InvalidDataError, scope.window, values.source.name, cause)
+    return [beside_constant(values, default), offset, default]
+
+
+def _window(scope: Scope, call: Call, function: str | None, args: list[Term]) -> Term:
+    is_range = call.frame is not None and call.frame.is_range
+    measures = is_range or call.half_life is not None or function in MEASURING
+    # `fill` measures along a key of its own if it has one.
+    measured = call.call_order if function == "fill" and call.call_order else call.order
+    operands = list(args)
+    for keys in (call.call_order, call.order):
+        first_use = Use.MEASURE if measures and keys is measured else Use.SORT
+        operands += [
+            scope.read(it.operand, Use.SORT if at else first_use) for at, it in enumerate(keys)
+        ]
+    operands += [scope.read(key, Use.EQUAL) for key in call.by]
+    offsets = [] if call.frame is None else [call.frame.start.offset, call.frame.end.offset]
+    others = (call.filter, call.half_life, *offsets)
+    operands += [scope.read(it, Use.COMPUTE) for it in others if it is not None]
+
+    counts = function in _COUNTING
+    is_fraction = call.ties == "average" or call.as_fraction
+    kind = pa.float64() if is_fraction else pa.int64()
+    rule = kind if counts else TypeRule((function, len(args), call.frame), scope.known_types)
+    step = Step(scope.text, partial(_native.Expr.window, call), operands, rule)
+    return Term(step, has_nulls=not counts or bool(call.min_count or call.call_order))
+
+
+def _may_have_nan(term: Term) -> bool:
+    source = term.source
+    return has_nan(source.column) if isinstance(source, Input) else pa.types.is_floating(term.type)
+
+
+def _mirror(scope: Scope, call: Call, args: list[Term]) -> Term:
+    """Where Polars takes NaN for the least value: the opposite extreme of the negated values."""
+    *picked, values = args
+    opposite = replace(call, function=_OPPOSITES[call.function])
+    term = _window(scope, opposite, opposite.function, [*picked, scope.apply("negate", values)])
+    return (
+        scope.apply("negate", term).cast(values.type) if call.function in ("min", "max") else term
+    )
+
+
+def _with_total_of_none(scope: Scope, call: Call, total: Term, values: Term) -> Term:
+    if not values.has_nulls and call.frame is not None and call.frame.holds_current_row:
+        return total
+    is_length = call.function == "sum" and pa.types.is_temporal(values.type)
+    zero = (0, 0, 0) if values.type == pa.month_day_nano_interval() else 0
+    default = scope.constant(pa.scalar(zero, values.type) if is_length else call.of_none)
+    gives_floats = call.function == "product" or pa.types.is_floating(values.type)
+    if not (gives_floats and scope.table.nan_is_missing):
+        return scope.apply("coalesce", total, default)
+    # A total that is NaN, as that of opposite infinities, is null here too and must stay so.
+    count = _window(scope, replace(call, function="count"), "count", [values])
+    return scope.apply("case", scope.apply("=", count, scope.constant(0)), default, total)
+
+
+def _leaves_gap_in_integers(scope: Scope, function: str | None, args: list[Term]) -> bool:
+    """Whether it moves NumPy's integers, and has no value for the rows at one end."""
+    if function not in ("lag", "lead", "diff"):
+        return False
+    values, *rest = args
+    moves = not rest or (isinstance(rest[0].source, Literal) and rest[0].source.value != 0)
+    has_gap = moves and scope.table.rows > 0 and all(it.has_nulls for it in rest[1:])
+    return has_gap and scope.turns_gaps_to_floats(values) and pa.types.is_integer(values.type)
