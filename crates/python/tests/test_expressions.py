@@ -228,6 +228,7 @@ def test_an_expression_stands_wherever_a_column_can(df):
     assert_frame_equal(keys.top_n(df, 3), plain.top_n(steps, 3)[list(df)])
     by_rank = wr.over("g", wr.over("g").rank(col("y") - w.mean("y")))
     assert_frame_equal(by_rank.latest(df, 2), wr.over("g", "y").latest(df, 2))
+    assert wr.evaluate(df, w.shift("n", fill_value=-col("n"))).iloc[0] == -df.n.iloc[0]
     later = col("ts") + timedelta(1)
     got = wr.evaluate(df, wr.over(order_by=later).rolling("9s", on=later).sum("y"))
     assert_series_equal(got, wr.evaluate(df, wr.rolling("9s", on="ts").sum("y")))

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._arguments import check_choice, whole_number
 from .._evaluate import first_rows
-from .._expr import Column
+from .._expr import Column, Expr, as_operand
 from .._spec import Call, Cast, Constant, Frame, Implicit, Key, Numbers, Operand, Span, Used, apply
 from .._uses import Use
 from . import fills, frames, ranks
@@ -205,7 +205,8 @@ class Over(Statistics):
     @per_column
     def shift(self, column: Operand, /, periods: int = 1, *, fill_value: object = None) -> Call:
         """The value so many rows earlier, or later if negative. Past the group, `fill_value`."""
-        default = [] if fill_value is None else [Constant(fill_value)]
+        fill = as_operand(fill_value) if isinstance(fill_value, Expr) else Constant(fill_value)
+        default = [] if fill_value is None else [fill]
         return self._keys.call("lag", column, Constant(whole_number("periods", periods)), *default)
 
     @per_column

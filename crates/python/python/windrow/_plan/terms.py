@@ -98,7 +98,7 @@ class Literal:
     def expr(self) -> _native.Expr:
         scalar = self.scalar
         if isinstance(scalar, pa.ExtensionScalar):
-            scalar = scalar.value or pa.scalar(None)
+            scalar = scalar.value if scalar.is_valid else pa.scalar(None)
         with refusing(self._window, self.name):
             return _native.Expr.literal(pa.Table.from_arrays([pa.repeat(scalar, 1)], [""]))
 
@@ -140,9 +140,7 @@ class Step:
                 pending += [step, *untyped]
                 continue
             rule = step._type
-            forms = (it.scalar if isinstance(it, Literal) else it.type for it in step._operands)
-            # Types that Python defines may have no hash.
-            key = (rule.key, *map(repr, forms))
+            key = (rule.key, *map(_type_key, step._operands))
             if key not in rule.known:
                 rule.known[key] = step._plan_alone()
             step._type = rule.known[key]
@@ -160,6 +158,13 @@ class Step:
         table = pa.Table.from_batches([], pa.schema([("", it.type) for it in self._operands]))
         result = self._make(exprs).empty_result(table)
         return pa.null() if result is None else to_arrow(result).type
+
+
+def _type_key(operand: Input | Literal | Step) -> Hashable:
+    """It is text, as types that Python defines may have no hash. A literal's value can matter too."""
+    if isinstance(operand, Literal) and not pa.types.is_temporal(operand.type):
+        return repr(operand.type), repr(operand.scalar)
+    return repr(operand.type)
 
 
 def decoded(kind: pa.DataType) -> pa.DataType:
