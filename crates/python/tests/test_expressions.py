@@ -249,16 +249,17 @@ def test_a_call_is_one_plan_and_a_plain_call_asks_for_no_type(df, monkeypatch):
 
 def test_shared_and_deep_expressions():
     df = pd.DataFrame({"x": [1.0, 2.0], "c": pd.Categorical(["a", None])})
-    doubled, chosen, chain = col("x"), col("c"), col("x")
+    df["p"] = pd.period_range("2025", periods=2)
+    doubled, chosen, chain = col("x"), [col("c"), col("p")], col("x")
     for _ in range(50):
         doubled = doubled + doubled
-        chosen = wr.where(chosen.isna(), chosen, chosen)
+        chosen = [wr.where(it.isna(), it, it) for it in chosen]
     for _ in range(250):
         chain = chain + 1
     for clone in [lambda it: it, copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))]:
         assert wr.evaluate(df, clone(doubled)).tolist() == [2**50, 2**51]
         assert wr.evaluate(df, clone(wr.over(chain)).sum(clone(chain))).tolist() == [251, 252]
-    assert_series_equal(wr.evaluate(df, chosen), df.c)
+    assert_frame_equal(wr.evaluate(df, chosen), df[["c", "p"]])
     for step in [lambda it: it + 1, w.shift, lambda it: it % 7]:
         for depth in [300, 5000]:
             deep = col("x")

@@ -106,6 +106,10 @@ class Scope:
         parts = [_entries(term) for term in terms]
         name = next(term.source.name for term in terms if term.is_coded)
         entries = join_entries(parts, [term.is_coded for term in terms])
+        has_entry_per_row = entries.dtype.name.startswith(("period", "interval"))
+        if has_entry_per_row and sum(term.is_coded for term in terms) > 1:
+            # Only codes in order merge equal entries, which would double at each nested choice.
+            use = max(use, Use.COMPARE)
         origin = HostColumn(array_as_table(entries), 0, name).origin(use, self.window)
         origin = replace(origin, dtype=entries.dtype)
         recoded = []
