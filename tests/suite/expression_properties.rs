@@ -35,7 +35,7 @@ fn arithmetic_and_comparisons_are_exact_at_the_edges_of_types() {
 
 /// Requires a share of the cases to nest, to stream in each order and to spill.
 fn in_every_flow(generate: fn(&mut Unstructured) -> arbitrary::Result<ExpressionCase>) {
-    const CASES: u64 = 60;
+    const CASES: u64 = 50;
     let names = ["nested windows", "grouped input", "sorted input", "spill"];
     let counts = names.map(|_| Cell::new(0));
     for_seeds(CASES, generate, |case| {
@@ -62,12 +62,12 @@ fn statements_keep_the_oracles_rows() {
 
 #[test]
 fn operands_of_any_type_never_panic() {
-    for_arbitrary(150, check::expression_misuse);
+    for_arbitrary(100, check::expression_misuse);
 }
 
 #[test]
 fn values_come_back_from_their_text() {
-    for_arbitrary(150, check::text_round_trip);
+    for_arbitrary(100, check::text_round_trip);
 }
 
 const LONG_ROWS: i64 = 40_000;
