@@ -32,7 +32,8 @@ impl Builder<'_, '_> {
         self.apply_and_guard(Op::Coalesce, &[a, b]);
         self.apply_and_guard(Op::Less, &[a, b]);
         // A literal must compare as a column of its value does.
-        for value in self.draft.table.columns[b].values[..VALUES].to_vec() {
+        for row in 0..VALUES {
+            let value = self.draft.table.columns[b].values[row].clone();
             let literal = self.literal(value, self.type_of(b));
             let test = self.draft.dice.pick(&[Op::Equal, Op::LessOrEqual]);
             self.apply_and_guard(test, &[a, literal]);
