@@ -25,6 +25,7 @@
 mod arrangement;
 mod arranger;
 mod cache;
+mod key_range;
 mod packing;
 mod permutation;
 mod presorted;

@@ -8,6 +8,7 @@ use arrow_buffer::ScalarBuffer;
 use arrow_schema::SortOptions;
 use wide::bytemuck::cast_slice_mut;
 
+use super::key_range::{KeyRange, close_gap};
 use crate::kernels::bitmap::Mask;
 use crate::keys::coder::{Key, KeyHasher};
 use crate::keys::hash_ids::hash_ids;
@@ -19,11 +20,11 @@ use crate::runtime::schedule::{Schedule, scratch_slice};
 use crate::runtime::simd::vectorized;
 use crate::spec::Options;
 
-type LoadSortKeys<'a> = Box<dyn Fn(usize, &mut [i64]) + Sync + 'a>;
+type LoadSortKeys<'a> = dyn Fn(usize, &mut [i64]) + Sync + 'a;
 
 /// Up to 64 bits of one key.
 struct Field<'a> {
-    load: LoadSortKeys<'a>,
+    load: Box<LoadSortKeys<'a>>,
     least: i64,
     /// Its bit range in the normalized key, counted from the most significant bit.
     bits: Range<usize>,
@@ -56,22 +57,15 @@ impl<'a> Packing<'a> {
         let flip = if order.descending { !0 } else { 0 };
         let mut valid = Mask::default();
         valid.append(column.nulls.as_ref().map(|nulls| nulls.inner().into()), self.rows);
-        if valid.bitmap().is_some() {
-            let valid = valid.clone();
-            let load = move |first, out: &mut [i64]| {
-                out.fill(order.nulls_first.into());
-                valid.blank(first, out, (!order.nulls_first).into());
-            };
-            self.push_within(Box::new(load), 0, 1);
-        }
         match first_chunk {
-            KeyValues::Narrow(_) => {
+            KeyValues::Narrow(numbers) => {
                 let load = move |first, out: &mut [i64]| {
                     chunks.load(first, out, |chunk, first, out| {
                         chunk.numbers().load_keys(first, chunk.float_order, flip, out)
                     })
                 };
-                self.push_field(Box::new(load), &valid);
+                let range = self.measure(&load, &valid, numbers.data_type.is_floating());
+                self.push_numbers(Box::new(load), range, &valid, order.nulls_first);
             }
             KeyValues::Wide(_) => {
                 // The low half is signed, so that small values of both signs share their high half.
@@ -86,10 +80,12 @@ impl<'a> Packing<'a> {
                             pairs.for_each(|(slot, value)| *slot = half(*value) ^ flip);
                         })
                     };
-                    self.push_field(Box::new(load), &valid);
+                    let range = self.measure(&load, &valid, false);
+                    self.push_numbers(Box::new(load), range, &valid, order.nulls_first);
                 }
             }
             KeyValues::Bytes(_) | KeyValues::Dictionary(..) => {
+                self.push_null_bit(&valid, order.nulls_first);
                 self.push_ids(column.text_ranks(self.options).clone(), order.descending);
             }
         }
@@ -102,37 +98,79 @@ impl<'a> Packing<'a> {
             let pairs = out.iter_mut().zip(&ids.of_row[first..]);
             vectorized!(pairs.for_each(|(slot, id)| *slot = i64::from(*id) ^ flip));
         };
-        self.push_within(Box::new(load), flip.min(most ^ flip), flip.max(most ^ flip));
+        self.push_within(Box::new(load), flip.min(most ^ flip), most.unsigned_abs());
     }
 
     /// Nulls take the value of the first non-null row, so that they don't widen the range.
-    fn push_field(&mut self, mut load: LoadSortKeys<'a>, valid: &Mask) {
+    fn measure(&self, load: &LoadSortKeys, valid: &Mask, are_floats: bool) -> KeyRange {
+        let mut blank = [0];
         if valid.bitmap().is_some() {
-            let valid = valid.clone();
-            let mut blank = [0];
-            let raw = load;
-            raw(valid.select(0).min(self.rows - 1), &mut blank);
-            load = Box::new(move |first, out| {
-                raw(first, out);
-                let valid = &valid;
-                vectorized!(valid.blank_numbers(first, out, blank[0]));
-            });
+            load(valid.select(0).min(self.rows - 1), &mut blank);
         }
-        let widen = |a: (i64, i64), b: (i64, i64)| (a.0.min(b.0), a.1.max(b.1));
         let ranges = self.schedule.map(self.schedule.tasks(0..self.rows), |rows| {
             let mut scratch = Vec::new();
-            self.schedule.blocks(rows).fold((i64::MAX, i64::MIN), |range, rows| {
-                let values = scratch_slice(&mut scratch, rows.len(), 0);
-                load(rows.start, values);
-                vectorized!(values.iter().fold(range, |range, &value| widen(range, (value, value))))
+            self.schedule.blocks(rows).fold(KeyRange::EMPTY, |range, rows| {
+                let keys = scratch_slice(&mut scratch, rows.len(), 0);
+                load(rows.start, keys);
+                let slots = &mut *keys;
+                vectorized!(valid.blank_numbers(rows.start, slots, blank[0]));
+                range.union(KeyRange::of(keys, are_floats))
             })
         });
-        let (least, most) = ranges.into_iter().fold((i64::MAX, i64::MIN), widen);
-        self.push_within(load, least, most);
+        ranges.into_iter().fold(KeyRange::EMPTY, KeyRange::union)
     }
 
-    fn push_within(&mut self, load: LoadSortKeys<'a>, least: i64, most: i64) {
-        if let Some(top_bit) = most.abs_diff(least).checked_ilog2() {
+    /// Null is the value next to the range. Only beside a range of all 64 bits does it take a bit.
+    fn push_numbers(
+        &mut self,
+        mut load: Box<LoadSortKeys<'a>>,
+        mut range: KeyRange,
+        valid: &Mask,
+        nulls_first: bool,
+    ) {
+        if let Some((closed, gap)) = range.without_gap() {
+            range = closed;
+            load = Box::new(move |first, out| {
+                load(first, out);
+                vectorized!(out.iter_mut().for_each(|key| *key = close_gap(*key, gap)));
+            });
+        }
+        if valid.bitmap().is_none() {
+            return self.push_within(load, range.least, range.width());
+        }
+        let mut least = range.least;
+        let mut null = range.least;
+        match range.width() {
+            u64::MAX => self.push_null_bit(valid, nulls_first),
+            _ if nulls_first => {
+                null = range.least.wrapping_sub(1);
+                least = null;
+            }
+            _ => null = range.most.wrapping_add(1),
+        }
+        let valid = valid.clone();
+        let with_nulls = move |first, out: &mut [i64]| {
+            load(first, out);
+            let valid = &valid;
+            vectorized!(valid.blank_numbers(first, out, null));
+        };
+        self.push_within(Box::new(with_nulls), least, range.width().saturating_add(1));
+    }
+
+    fn push_null_bit(&mut self, valid: &Mask, nulls_first: bool) {
+        if valid.bitmap().is_some() {
+            let valid = valid.clone();
+            let load = move |first, out: &mut [i64]| {
+                out.fill(nulls_first.into());
+                valid.blank(first, out, (!nulls_first).into());
+            };
+            self.push_within(Box::new(load), 0, 1);
+        }
+    }
+
+    /// The values are `least` plus at most `width`, which may wrap.
+    fn push_within(&mut self, load: Box<LoadSortKeys<'a>>, least: i64, width: u64) {
+        if let Some(top_bit) = width.checked_ilog2() {
             let bits = self.bits()..self.bits() + top_bit as usize + 1;
             self.fields.push(Field { load, least, bits });
         }

@@ -8,6 +8,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer, i256};
 use arrow_schema::DataType;
 
+use super::radix_partition::Partitioned;
 use crate::columns::chunked::Chunked;
 use crate::columns::decode::decode;
 use crate::columns::number::{is_number, values_of};
@@ -57,17 +58,9 @@ impl Permutation {
         }
     }
 
-    pub(super) fn into_buckets(
-        slot_of_row: ScalarBuffer<u32>,
-        spare: Vec<u64>,
-        schedule: Schedule,
-    ) -> Self {
-        let rows = slot_of_row.len();
-        Self {
-            slot_of_row: Some(slot_of_row),
-            spare: spare.into(),
-            ..Self::identity(rows, schedule)
-        }
+    pub(super) fn into_buckets(partitioned: Partitioned, rows: usize, schedule: Schedule) -> Self {
+        let Partitioned { slot_of_row, words, .. } = partitioned;
+        Self { slot_of_row, spare: words.into(), ..Self::identity(rows, schedule) }
     }
 
     /// Composes this permutation with a second, in which position `i` takes the row at

@@ -54,7 +54,7 @@ pub fn starts_if_sorted(
     Some(Starts { partitions, peers: with_peers.then_some(changes) })
 }
 
-/// Whether a sample of the first rows suggests that, within each partition, the order keys are
+/// Whether a sample of the rows suggests that, within each partition, the order keys are
 /// nearly ascending or entirely descending. If so, grouping by partition does most of the sort.
 pub fn seems_monotonic(
     partition: &[SortColumn],
@@ -69,15 +69,23 @@ pub fn seems_monotonic(
         order.iter().map(by_key).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     };
     let sample = (rows / 64).max(64).min(4 * schedule.block.max(16)).min(rows);
-    let mut last_rows = HashMap::new();
-    let mut steps = Vec::new();
-    for row in 0..sample {
-        let key: Vec<_> = partition.iter().map(|key| key.column.value(row)).collect();
-        steps.extend(last_rows.insert(key, row).map(|last| compare_rows(last, row)));
-    }
-    if steps.len() < 16 {
-        // Too few partitions repeat within the sample, so compare adjacent input rows instead.
-        steps.extend((1..sample).map(|row| compare_rows(row - 1, row)));
+    let steps_from = |first: usize| {
+        let mut last_rows = HashMap::new();
+        let mut steps = Vec::new();
+        for row in first..first + sample {
+            let key: Vec<_> = partition.iter().map(|key| key.column.value(row)).collect();
+            steps.extend(last_rows.insert(key, row).map(|last| compare_rows(last, row)));
+        }
+        if steps.len() < 16 {
+            // Too few partitions repeat within the sample, so compare adjacent input rows instead.
+            steps.extend((first + 1..first + sample).map(|row| compare_rows(row - 1, row)));
+        }
+        steps
+    };
+    let mut steps = steps_from(0);
+    // Ties say nothing, and the result of a moving window begins with many nulls.
+    if steps.iter().all(|step| step.is_eq()) {
+        steps = steps_from((rows - sample) / 2);
     }
     let falls = steps.iter().filter(|step| step.is_gt()).count();
     falls <= steps.len().div_ceil(ROWS_PER_LATE_ROW) || !steps.contains(&Ordering::Less)

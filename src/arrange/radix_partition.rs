@@ -11,17 +11,15 @@ use crate::runtime::schedule::{chunk_ranges, scratch_slice};
 use crate::runtime::simd::vectorized;
 
 pub struct Partitioned {
-    pub slot_of_row: ScalarBuffer<u32>,
+    /// `None` if the rows come bucket by bucket already.
+    pub slot_of_row: Option<ScalarBuffer<u32>>,
+    /// If rows moved and their keys were asked for: the first 64 bits of the key in each slot.
+    pub words: Vec<u64>,
     /// The number and the output range of each non-empty bucket.
     pub buckets: Vec<(usize, Range<usize>)>,
 }
 
-/// If `words` is given, also scatters the first 64 bits of each row's normalized key into it.
-pub fn radix_partition(
-    packing: &Packing,
-    bucket_bits: usize,
-    words: Option<&mut [u64]>,
-) -> Partitioned {
+pub fn radix_partition(packing: &Packing, bucket_bits: usize, with_words: bool) -> Partitioned {
     let rows = packing.rows;
     let schedule = packing.schedule;
     let bucket_of = move |word: u64| (word >> (64 - bucket_bits)) as usize;
@@ -31,14 +29,27 @@ pub fn radix_partition(
     let task_rows =
         rows.div_ceil(task_count).next_multiple_of(schedule.block).max(schedule.task_rows());
     let tasks: Vec<_> = chunk_ranges(0..rows, task_rows).collect();
-    let mut next_slots = schedule.map(tasks.clone(), |rows| {
+    let histograms = schedule.map(tasks.clone(), |rows| {
         let mut counts = vec![0_u32; 1 << bucket_bits];
+        // The first and the last bucket of each block, while the blocks are in order.
+        let mut ends = Some(Vec::new());
         packing.for_each_block(0..bucket_bits, rows, |words| {
             let counts = &mut counts[..];
-            vectorized!(words.iter().for_each(|&word| counts[bucket_of(word)] += 1))
+            let first = bucket_of(words[0]);
+            let last = bucket_of(words[words.len() - 1]);
+            let is_sorted = || vectorized!(words.is_sorted_by_key(|&word| bucket_of(word)));
+            ends.take_if(|_| !is_sorted());
+            ends.iter_mut().for_each(|ends| ends.extend([first, last]));
+            if ends.is_some() && first == last {
+                // Increments of one counter would each wait for the last.
+                counts[first] += words.len() as u32;
+            } else {
+                vectorized!(words.iter().for_each(|&word| counts[bucket_of(word)] += 1));
+            }
         });
-        counts
+        (counts, ends)
     });
+    let (mut next_slots, ends): (Vec<_>, Vec<_>) = histograms.into_iter().unzip();
 
     // A prefix sum over the histograms gives each task its own output range in each bucket.
     let mut buckets = Vec::new();
@@ -51,7 +62,12 @@ pub fn radix_partition(
         buckets.extend((start < total).then_some((bucket, start as usize..total as usize)));
     }
 
-    let out = words.map(SharedSlots::new);
+    if Option::<Vec<_>>::from_iter(ends).is_some_and(|ends| ends.concat().is_sorted()) {
+        return Partitioned { slot_of_row: None, words: Vec::new(), buckets };
+    }
+
+    let mut words = if with_words { buffers::zeroed(rows, schedule) } else { Vec::new() };
+    let out = with_words.then(|| SharedSlots::new(&mut words));
     let wanted = if out.is_some() { 0..64 } else { 0..bucket_bits };
     let (slot_of_row, _) = buffers::build(schedule, size_of::<u32>(), &tasks, |task, sink| {
         let mut next = next_slots[task.start / task_rows].clone();
@@ -70,5 +86,5 @@ pub fn radix_partition(
             sink.copy(slots);
         });
     });
-    Partitioned { slot_of_row: slot_of_row.into(), buckets }
+    Partitioned { slot_of_row: Some(slot_of_row.into()), words, buckets }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use arrow_buffer::ScalarBuffer;
+
 use super::packing::Packing;
 use super::permutation::Permutation;
 use super::radix_partition::{Partitioned, radix_partition};
@@ -36,18 +38,19 @@ fn counting_sort(
     with_peers: bool,
 ) -> (Permutation, Starts) {
     let bits = packing.bits().max(1);
-    let Partitioned { slot_of_row, buckets } = radix_partition(packing, bits, None);
+    let partitioned = radix_partition(packing, bits, false);
     let starts = |leading_bits: usize| {
         let mut starts = Bits::filled(false, packing.rows);
         let leading = |bucket: &(usize, Range<usize>)| bucket.0 >> (bits - leading_bits);
-        buckets
+        partitioned
+            .buckets
             .chunk_by(|a, b| leading(a) == leading(b))
             .for_each(|run| starts.set(run[0].1.start));
         starts
     };
     let starts =
         Starts { partitions: starts(partition_bits), peers: with_peers.then(|| starts(bits)) };
-    (Permutation::into_buckets(slot_of_row, Vec::new(), packing.schedule), starts)
+    (Permutation::into_buckets(partitioned, packing.rows, packing.schedule), starts)
 }
 
 /// Radix partitions the rows into cache-sized buckets, then radix sorts each bucket.
@@ -59,18 +62,31 @@ fn bucket_sort(
     let rows = packing.rows;
     let schedule = packing.schedule;
     let bucket_bits = (rows / (4 * schedule.block)).max(2).ilog2().min(MAX_BUCKET_BITS);
-    let mut words = buffers::zeroed::<u64>(rows, schedule);
-    let Partitioned { slot_of_row, buckets } =
-        radix_partition(packing, bucket_bits as usize, Some(&mut words));
-    let buckets: Vec<_> = buckets.into_iter().map(|(_, slots)| slots).collect();
+    let partitioned = radix_partition(packing, bucket_bits as usize, true);
+    let Partitioned { slot_of_row, words, buckets } = &partitioned;
+    let buckets: Vec<_> = buckets.iter().map(|(_, slots)| slots.clone()).collect();
     let later_words = (64..packing.bits()).step_by(64).map(|bit| {
         let words = packing.words(bit);
+        let Some(slot_of_row) = slot_of_row else { return words };
         let mut in_slots = buffers::zeroed(rows, schedule);
         let words = Chunked::new([&words[..]], |words| words.len());
-        scatter(&words, &slot_of_row, AccessPattern::AcrossBuckets, &mut in_slots, schedule);
-        in_slots
+        scatter(&words, slot_of_row, AccessPattern::AcrossBuckets, &mut in_slots, schedule);
+        in_slots.into()
     });
     let later_words: Vec<_> = later_words.collect();
+    let load = |slots: Range<usize>, items: &mut Vec<Keyed>| {
+        items.reserve(slots.len());
+        let mut next = slots.start as u32;
+        let mut append = |words: &[u64]| {
+            let slots = next..next + words.len() as u32;
+            next = slots.end;
+            items.extend(words.iter().zip(slots).map(|(&key, row)| Keyed { key, row }));
+        };
+        match slot_of_row {
+            Some(_) => append(&words[slots]),
+            None => packing.for_each_block(0..64, slots, append),
+        }
+    };
 
     let tasks = whole_buckets(&buckets, schedule);
     let (slot_of_place, parts) =
@@ -85,10 +101,8 @@ fn bucket_sort(
                 // starts a partition or peer group.
                 let before = bucket.start.saturating_sub(1);
                 items.clear();
-                items.push(Keyed { key: words[before], row: before as u32 });
-                let slots =
-                    words[bucket.clone()].iter().zip(bucket.start as u32..bucket.end as u32);
-                items.extend(slots.map(|(&key, row)| Keyed { key, row }));
+                load(before..before + 1, &mut items);
+                load(bucket.clone(), &mut items);
                 sort_bucket(&mut items[1..], &later_words, &mut scratch, schedule);
                 add_changes(&items, &later_words, partition_bits, &mut partitions);
                 if with_peers {
@@ -107,7 +121,7 @@ fn bucket_sort(
         starts
     };
     let starts = Starts { partitions: join(&partitions), peers: with_peers.then(|| join(&peers)) };
-    (Permutation::into_buckets(slot_of_row, words, schedule).then(slot_of_place.into()), starts)
+    (Permutation::into_buckets(partitioned, rows, schedule).then(slot_of_place.into()), starts)
 }
 
 /// Joins neighboring buckets into tasks.
@@ -126,7 +140,7 @@ fn whole_buckets(buckets: &[Range<usize>], schedule: Schedule) -> Vec<Range<usiz
 /// first word again.
 fn sort_bucket(
     items: &mut [Keyed],
-    later_words: &[Vec<u64>],
+    later_words: &[ScalarBuffer<u64>],
     scratch: &mut Vec<Keyed>,
     schedule: Schedule,
 ) {
@@ -141,7 +155,7 @@ fn sort_bucket(
 }
 
 /// Appends, for each item but the first, whether its leading `bits` differ from the one before.
-fn add_changes(items: &[Keyed], later_words: &[Vec<u64>], bits: usize, out: &mut Bits) {
+fn add_changes(items: &[Keyed], later_words: &[ScalarBuffer<u64>], bits: usize, out: &mut Bits) {
     if bits == 0 {
         return out.extend_with(false, items.len() - 1);
     }

@@ -1,10 +1,10 @@
-//! Interleaved rows that are in time order but for one flaw.
+//! Rows that are in order but for one flaw, or by their partitions alone.
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, Int64Array};
+use arrow_array::{ArrayRef, Float64Array, Int64Array};
 use windrow::testing;
 
 use crate::example::Example;
@@ -43,4 +43,25 @@ fn a_single_tie_makes_peers() {
     let partitions = Int64Array::from(vec![1, 0, 0, 1, 0]);
     Example::new([("g", Arc::new(partitions) as ArrayRef), ("t", Arc::new(times))])
         .gives("rank() OVER (PARTITION BY g ORDER BY t)", "1, 1, 1, 2, 3");
+}
+
+#[test]
+fn floats_of_both_signs_are_ranked_in_partitions_that_come_in_order() {
+    // The last two differ only in their lowest bit.
+    let values =
+        [Some(-2.5), None, Some(0.0), Some(3.0), Some(-0.5), Some(1.0), Some(1.0 + f64::EPSILON)];
+    let value = |row: usize| values[row * 3 % values.len()];
+    let partitions = Int64Array::from_iter_values((0..ROWS as i64).map(|row| row / 20));
+    let floats = Float64Array::from_iter((0..ROWS).map(value));
+    let mut table =
+        Example::new([("g", Arc::new(partitions) as ArrayRef), ("x", Arc::new(floats))]);
+    table.options = testing::with_block_rows(table.options, 4);
+    for (order, sign, null) in [("NULLS FIRST", 1.0, -9.0), ("DESC NULLS LAST", -1.0, 9.0)] {
+        let key = |row: usize| value(row).map_or(null, |x| sign * x);
+        let ahead =
+            |row: usize| (0..ROWS).filter(|&it| it / 20 == row / 20 && key(it) < key(row)).count();
+        let wanted = Vec::from_iter((0..ROWS).map(|row| (1 + ahead(row)).to_string()));
+        table
+            .gives(&format!("rank() OVER (PARTITION BY g ORDER BY x {order})"), &wanted.join(", "));
+    }
 }
