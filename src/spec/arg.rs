@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, IntervalMonthDayNanoArray};
 use arrow_buffer::IntervalMonthDayNano;
-use arrow_cast::display::array_value_to_string;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Schema};
 
 use super::quoting::write_name;
@@ -171,7 +171,9 @@ impl fmt::Display for Arg {
             Self::Literal(value) if value.logical_null_count() > 0 => return f.write_str("NULL"),
             Self::Literal(value) => value,
         };
-        let text = array_value_to_string(value, 0).unwrap_or_else(|_| "?".to_owned());
+        let formatter = ArrayFormatter::try_new(value, &FormatOptions::new());
+        let text = formatter.and_then(|it| it.value(0).try_to_string());
+        let text = text.unwrap_or_else(|_| "?".to_owned());
         match value.data_type() {
             kind if kind.is_numeric() || *kind == DataType::Boolean => f.write_str(&text),
             DataType::Interval(_) => write!(f, "INTERVAL '{text}'"),

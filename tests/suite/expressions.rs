@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, DurationNanosecondArray};
 use arrow_schema::{DataType, TimeUnit};
 use windrow::ErrorKind::{InvalidData, InvalidWindow, Limit, Overflow};
 use windrow::{Call, Dialect, Expr, Function, InputOrder, Op, Options, Over, Plan, SortedRows};
@@ -93,6 +93,10 @@ fn a_row_that_does_not_count_raises_nothing() {
         .gives("sum(a * a) FILTER (WHERE a < 10) OVER ()", "98, 98, 98, 98")
         .gives("b <> 0 AND a % b = 1", "true, false, null, true")
         .gives("coalesce(n, a * a, 1 % 0)", "1, 2, 3, 4")
+        .gives(
+            "sum(CASE WHEN a < 10 THEN a * a END) OVER () + CASE WHEN a < 0 THEN a * a END",
+            "null, 147, null, null",
+        )
         .fails("CASE WHEN a < 10 THEN a * a END + a * a", Overflow, Some("a"), "overflows")
         .fails("CASE WHEN a * a > 0 THEN 1 END", Overflow, Some("a"), "overflows");
 }
@@ -120,6 +124,15 @@ fn times_move_by_the_calendar_and_subtract_to_durations() {
     .gives("d + 1", "2024-02-01, 2024-04-01, 1970-01-01")
     .has_type("d - lag(d) OVER (ORDER BY n)", DataType::Duration(TimeUnit::Second))
     .fails("t < d + INTERVAL 1 HOUR", InvalidWindow, Some("t"), "time zone");
+}
+
+#[test]
+fn a_length_over_an_integer_keeps_its_nanoseconds() {
+    let lengths =
+        |nanos: [i64; 3]| -> ArrayRef { Arc::new(DurationNanosecondArray::from(nanos.to_vec())) };
+    let example = Example::new([("d", lengths([i64::MAX - 2, -5, 4]))]);
+    assert_eq!(&example.evaluate("d / 2").unwrap(), &lengths([i64::MAX / 2, -3, 2]));
+    example.fails("d / (n - 1)", InvalidData, Some("n"), "zero");
 }
 
 #[test]

@@ -75,6 +75,19 @@ fn levels_keep_to_one_budget_and_spill() {
 }
 
 #[test]
+fn ties_of_an_outer_window_keep_the_input_order_when_any_output_order_will_do() {
+    let example = example(150_000, |row| row % 701);
+    let item = "row_number() OVER (ORDER BY sign(lag(x) OVER w)) * 1000000 + n";
+    let budget = Budget::new(4 * MEGABYTE).with_spill().with_any_output_order();
+    let spilling = stream(&example, item, W, InputOrder::any()).with_budget(budget);
+    let mut values = last_column(spilling, &example.batch).unwrap();
+    let mut wanted = texts(&example.evaluate(&format!("{item} {W}")).unwrap());
+    values.sort();
+    wanted.sort();
+    assert!(values == wanted);
+}
+
+#[test]
 fn the_budget_that_an_error_names_is_enough_for_all_levels() {
     let example = example(100_000, |_| 0);
     let start = |bytes| {

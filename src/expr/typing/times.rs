@@ -233,7 +233,7 @@ impl Graph {
         self.apply(Kernel::Interval(op, self.options.integer_overflow), &operands, INTERVAL)
     }
 
-    /// A product with an integer is exact. Any other result is a duration, rounded to its unit.
+    /// A product with an integer keeps its type. Any other result is a duration, rounded to its unit.
     fn scale_length(&mut self, op: Arithmetic, length: NodeId, number: NodeId) -> Result<NodeId> {
         let overflow = self.options.integer_overflow;
         let data_type = self.type_of(length);
@@ -248,6 +248,9 @@ impl Graph {
         };
         let tick = self.whole_number(Tick::of(&to).nanos as i64)?;
         let nanos = self.nanos(length)?;
+        if self.type_of(number).is_integer() {
+            return self.divide_nanos(nanos, number, to);
+        }
         let [nanos, tick, number] =
             [nanos, tick, number].map(|id| self.cast(id, &DataType::Float64));
         let tick = tick?;
@@ -261,6 +264,19 @@ impl Graph {
             DataType::Float64,
         )?;
         self.apply(Kernel::FloatToDecimal(without_wrapping(overflow)), &[rounded], to)
+    }
+
+    /// A float would lose the nanoseconds of a length past 104 days.
+    fn divide_nanos(&mut self, nanos: NodeId, integer: NodeId, to: DataType) -> Result<NodeId> {
+        let overflow = without_wrapping(self.options.integer_overflow);
+        let tick = self.whole_number(Tick::of(&to).nanos as i64)?;
+        let factors = [self.cast(integer, &NANOS)?, self.cast(tick, &NANOS)?];
+        let divisor = self.exact(Arithmetic::Multiply, factors, NANOS, overflow)?;
+        // One more digit than the result has is enough to round it.
+        let tenths = decimal(38, 1);
+        let dividend = self.apply(Kernel::Rescale(overflow), &[nanos], tenths.clone())?;
+        let quotient = self.exact(Arithmetic::Divide, [dividend, divisor], tenths, overflow)?;
+        self.apply(Kernel::Rescale(overflow), &[quotient], to)
     }
 
     fn multiply_length(&mut self, length: NodeId, integer: NodeId) -> Result<NodeId> {

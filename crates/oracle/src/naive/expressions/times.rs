@@ -3,6 +3,7 @@
 use arrow_array::timezone::Tz;
 use arrow_schema::DataType::{self, *};
 use arrow_schema::TimeUnit;
+use num_rational::BigRational;
 use num_traits::{FromPrimitive, ToPrimitive};
 use windrow::{ErrorKind, Op, Options, Overflow};
 
@@ -108,6 +109,12 @@ pub(super) fn apply(
         Op::Add | Op::Subtract => from_nanos(a.nanos() + sign * b.nanos(), to, overflow),
         Op::Multiply if b.data_type.is_integer() => multiply(a, integer(b), to, overflow),
         Op::Divide if b.is_length() => Ok(computed_float(a.nanos() as f64 / b.nanos() as f64)),
+        Op::Divide if b.data_type.is_integer() && integer(b) == 0 => by_zero(overflow),
+        Op::Divide if b.data_type.is_integer() => {
+            let divisor = integer(b) * types::tick_nanos(to).expect("a duration");
+            let ticks = BigRational::new(a.nanos().into(), divisor.into()).round().to_integer();
+            fit(ticks, to, if overflow == Overflow::Wrap { Overflow::Null } else { overflow })
+        }
         Op::Multiply | Op::Divide => {
             let ticks = a.nanos() as f64 / types::tick_nanos(to).expect("a duration") as f64;
             let scaled = if op == Op::Divide { ticks / b.float() } else { ticks * b.float() };
