@@ -5,6 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Date32Type;
+use arrow_cast::parse::Parser;
 use arrow_schema::Schema;
 
 use super::call::WindowCall;
@@ -221,7 +224,8 @@ impl<'a> Binder<'a> {
         Ok(op.apply(bound))
     }
 
-    /// What a term asks of a value that it is compared with or may stand in for. Text asks nothing.
+    /// What a term asks of a value that it is compared with or may stand in for. Text asks nothing,
+    /// unless it is a date, which as text would equal no date in another spelling.
     fn demand(&self, term: &Term) -> Usage {
         let most = |terms: &mut dyn Iterator<Item = &Term>| {
             terms.map(|term| self.demand(term)).fold(Usage::Value, Usage::max)
@@ -230,6 +234,7 @@ impl<'a> Binder<'a> {
             TermKind::Column(name) => {
                 self.item(name).ok().flatten().map_or(Usage::Value, |&(_, demand)| demand)
             }
+            TermKind::Literal(value) if spells_date(value) => Usage::Order,
             TermKind::Literal(value)
                 if is_text(value.data_type()) || value.data_type().is_null() =>
             {
@@ -359,4 +364,10 @@ fn values_of(op: Op, operands: &[Term]) -> impl Iterator<Item = &Term> {
 
 fn sort_key(column: Column, key: &KeyClause) -> SortKey {
     SortKey { column, descending: key.descending, nulls_first: key.nulls_first }
+}
+
+/// Whether a literal is text with a date or a timestamp in ISO form. `20250131` may be any code.
+fn spells_date(literal: &dyn Array) -> bool {
+    let text = literal.as_string_opt::<i32>().and_then(|texts| texts.iter().next()?);
+    text.is_some_and(|text| text.contains('-') && Date32Type::parse(text).is_some())
 }

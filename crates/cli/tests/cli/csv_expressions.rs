@@ -55,6 +55,13 @@ fn dates_in_any_spelling_compare_with_literals() {
         keep(condition, &unsettled, &[]).fails_with(&["line 2", "--date-format"]);
         keep(condition, &unsettled, &["--date-format", "%d/%m/%Y"]).gives("2\n");
     }
+    for unread in [["01/03/25", "02/03/25"], ["1.3.2025", "2025-03-02"], ["1 Mar 2025", "unknown"]]
+    {
+        for condition in ["a = '2025-03-01'", "a NOT IN ('2025-03-01', '2025-03-02 08:00:00')"] {
+            keep(condition, &unread, &[]).fails_with(&["column `a`", "--text"]);
+        }
+    }
+    keep("a = '2025-03-01'", &["soon", "2025-03-01", "late"], &[]).gives("2\n");
     keep("a = '01/02/2025'", &unsettled, &["--text", "a"]).gives("1\n");
     keep("a >= '2025-03'", &["2025-02", "2025-03"], &[]).gives("2\n");
     keep("a >= DATE '2025-03-01'", &["2025-02", "2025-03"], &[]).gives("2\n");
