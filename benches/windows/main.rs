@@ -11,10 +11,10 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
-use cases::{changes, moments, order};
+use cases::{changes, expressions, moments, order};
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use table::Table;
-use windrow::{InputOrder, Options, Plan};
+use windrow::{Expr, InputOrder, Options, Plan};
 
 const ENGINE_BATCH_ROWS: usize = 8192;
 
@@ -34,10 +34,10 @@ enum Feed {
 }
 
 /// Checks the windows and evaluates them, as a user's call would.
-fn evaluate(batch: &RecordBatch, windows: &[windrow::Window], feed: Feed) {
+fn evaluate(batch: &RecordBatch, exprs: &[Expr], feed: Feed) {
     let mut options = Options::default();
     options.parallel = !matches!(feed, Feed::OneThread);
-    let plan = Plan::new(batch.schema(), windows, &options).unwrap();
+    let plan = Plan::from_exprs(batch.schema(), exprs, &options).unwrap();
     let step = match feed {
         Feed::AnyOrder => return drop(black_box(plan.evaluate(batch).unwrap())),
         Feed::Batches => ENGINE_BATCH_ROWS,
@@ -52,13 +52,13 @@ fn evaluate(batch: &RecordBatch, windows: &[windrow::Window], feed: Feed) {
     while black_box(stream.next_batch().unwrap()).is_some() {}
 }
 
-/// `sql` holds one window or several, with semicolons between them.
+/// `sql` holds one expression or several, with semicolons between them.
 fn bench(c: &mut Criterion, (group, name): (&str, &str), table: &Table, sql: &str, feed: Feed) {
     c.benchmark_group(group).sampling_mode(SamplingMode::Flat).bench_function(name, |b| {
         let batch = table.with_columns_of(sql);
-        let parse = |sql| windrow::sql::parse_window(sql, batch.schema_ref()).unwrap();
-        let windows: Vec<_> = sql.split(';').map(parse).collect();
-        b.iter(|| evaluate(&batch, &windows, feed));
+        let parse = |sql| windrow::sql::parse_expr(sql, batch.schema_ref()).unwrap();
+        let exprs: Vec<_> = sql.split(';').map(parse).collect();
+        b.iter(|| evaluate(&batch, &exprs, feed));
     });
 }
 
@@ -82,6 +82,9 @@ fn functions(c: &mut Criterion) {
         bench(c, ("shuffled", name), &shuffled, sql, Feed::AnyOrder);
     }
     bench(c, ("shuffled", "already_in_order"), &table, cases::SHUFFLED[0].1, Feed::AnyOrder);
+    for (name, sql) in expressions::IN_ANY_ORDER {
+        bench(c, ("expressions", name), &shuffled, sql, Feed::AnyOrder);
+    }
     let small = Table::sorted(1024);
     for (name, sql) in &cases::FUNCTIONS[..6] {
         bench(c, ("1024_rows", name), &small, sql, Feed::AnyOrder);

@@ -23,4 +23,8 @@ pub const FAMILIES: Cases = &[
     ("drawdown", "drawdown(x) OVER (ORDER BY t ROWS {width} PRECEDING)"),
     ("session_number", "session_number({width}) OVER (ORDER BY rising)"),
     ("min_count", "avg(x_null_10, min_count => 5) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("rows_since_max", "rows_since_max(x) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("linear_avg", "linear_avg(x) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("max_drawdown", "max_drawdown(x) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("time_weighted_avg", "time_weighted_avg(x) OVER (ORDER BY t ROWS {width} PRECEDING)"),
 ];

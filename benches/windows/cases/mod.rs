@@ -1,6 +1,7 @@
 //! What is measured, as SQL over the columns that `table.rs` describes.
 
 pub mod changes;
+pub mod expressions;
 pub mod moments;
 pub mod order;
 

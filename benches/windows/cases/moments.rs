@@ -24,4 +24,7 @@ pub const FAMILIES: Cases = &[
     ("weighted_avg", "weighted_avg(x, c) OVER (ORDER BY t ROWS {width} PRECEDING)"),
     ("avg_instant", "avg(instant) OVER (ORDER BY t ROWS {width} PRECEDING)"),
     ("ewm_var", "ewm_var(x, alpha => 0.1) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("ewm_sum", "ewm_sum(x, alpha => 0.1) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("geomean", "geomean(float32) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("fsum", "fsum(x) OVER (ORDER BY t ROWS {width} PRECEDING)"),
 ];

@@ -27,4 +27,8 @@ pub const FAMILIES: Cases = &[
     ("quartiles", "quantile_cont(x, [0.25, 0.5, 0.75]) OVER (ORDER BY t ROWS {width} PRECEDING)"),
     ("median_timestamp", "median(instant) OVER (ORDER BY t ROWS {width} PRECEDING)"),
     ("collect_set", "collect_set(below_4) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("entropy", "entropy(c) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("max_3", "max(x, 3) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("median_distinct", "median(DISTINCT i) OVER (ORDER BY t ROWS {width} PRECEDING)"),
+    ("mode_ordered", "mode(c ORDER BY i) OVER (ORDER BY t ROWS {width} PRECEDING)"),
 ];
