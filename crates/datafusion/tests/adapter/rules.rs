@@ -49,6 +49,9 @@ async fn edge_cases_agree() {
         "rank() OVER (ORDER BY CASE WHEN b THEN INTERVAL '1 month' ELSE INTERVAL '40 days' END
             ROWS CURRENT ROW)",
         "max(DISTINCT i) OVER (ORDER BY id)",
+        "median(DISTINCT x) OVER (PARTITION BY g)",
+        "median(DISTINCT i) OVER (ORDER BY id)",
+        "percentile_cont(DISTINCT x, 0.25) OVER (ORDER BY id)",
         "count(*) FILTER (WHERE false) OVER (ORDER BY id)",
         "dense_rank() OVER (ORDER BY CASE WHEN b THEN 0.0 * x ELSE 'NaN'::DOUBLE END)",
         "sum(i + (SELECT max(k) FROM data)) OVER (ORDER BY id)",
