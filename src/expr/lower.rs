@@ -143,11 +143,8 @@ impl Graph {
     fn guarded_by_filter(&mut self, window: &Window, result: &Option<Arc<str>>) -> Result<Window> {
         let mut guarded = window.clone();
         let signature = window.call.get_function().map(|function| function.signature());
-        // These also read the current row, whether it passes or not.
-        let reads_current_row = matches!(
-            signature.map(|it| it.kernel),
-            Some(Family::Ranking(_) | Family::Shift(_) | Family::Ratio(_))
-        );
+        // Such a function reads the current row, whether it passes or not.
+        let reads_current_row = signature.is_some_and(|it| it.kernel.reads_current_row());
         let Some(filter) =
             window.call.filter.clone().filter(|_| !reads_current_row).map(Expr::from)
         else {

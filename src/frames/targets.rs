@@ -20,11 +20,9 @@ use crate::columns::number::{Number, values_of, with_number};
 use crate::columns::output::{self, array_of};
 use crate::keys::comparable::as_ordinals;
 use crate::spec::{
-    Distance, Error, FloatOrder, IntervalOrder, NANOS_PER_DAY, Operand, Options, OrderKey, Result,
-    Side, Tick, TickDistance, canonical_zone,
+    Distance, Error, FloatOrder, IntervalOrder, NANOS_PER_DAY, NANOS_PER_SECOND, Operand, Options,
+    OrderKey, Result, Side, Tick, TickDistance, zone_of,
 };
-
-const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
 /// How to normalize the keys of one ORDER BY column, and how to add offsets to them.
 #[derive(Clone, Debug)]
@@ -79,13 +77,8 @@ struct CalendarPart {
 impl Axis {
     pub fn new(key: &OrderKey, options: &Options) -> Result<Self> {
         let data_type = &key.operand.data_type;
-        let zone = match data_type {
-            DataType::Timestamp(_, Some(zone)) => Some(canonical_zone(zone)),
-            _ => None,
-        };
-        let zone = zone.filter(|zone| !matches!(*zone, "UTC" | "+00:00")).map(str::parse::<Tz>);
-        let refusal = |error| key.operand.with_column(Error::from(error).before_data());
-        let zone = zone.transpose().map_err(refusal)?;
+        let zone =
+            zone_of(data_type).map_err(|error| key.operand.with_column(error.before_data()))?;
         let is_interval = matches!(data_type, DataType::Interval(_));
         if is_interval && options.interval_order != IntervalOrder::Length {
             let cause = "an offset on an interval key needs intervals that order by their length";

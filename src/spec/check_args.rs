@@ -10,8 +10,8 @@ use super::check_key::comparable;
 use super::signature::Param;
 use super::types::{common_number_type, is_linear, is_text};
 use super::{
-    Callee, Error, Fraction, Function, Operand, Options, Result, Source, canonical_zone,
-    list_items, type_name,
+    Callee, Error, Fraction, Function, Operand, Options, Result, Source, list_items, type_name,
+    with_canonical_zone,
 };
 
 pub(super) fn check_argument(
@@ -131,12 +131,11 @@ pub(crate) fn counts(array: &ArrayRef) -> Result<Int64Array> {
 /// Casts a default to the result's type, and refuses a value that doesn't fit it.
 pub(crate) fn cast_strictly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let options = CastOptions { safe: false, ..CastOptions::default() };
-    let DataType::Timestamp(unit, Some(zone)) = to else {
+    if !matches!(to, DataType::Timestamp(_, Some(_))) {
         return Ok(cast_with_options(array, to, &options)?);
-    };
+    }
     // Only the first cast reads the zone's name. The second just changes its spelling.
-    let readable = DataType::Timestamp(*unit, Some(canonical_zone(zone).into()));
-    Ok(cast(&cast_with_options(array, &readable, &options)?, to)?)
+    Ok(cast(&cast_with_options(array, &with_canonical_zone(to), &options)?, to)?)
 }
 
 pub(super) fn check_arity(function: Function, given: usize) -> Result<()> {

@@ -214,7 +214,7 @@ impl CheckedCall {
 
     /// Whether a result depends on the current row itself, and not only on the rows of its frame.
     pub fn reads_current_row(&self) -> bool {
-        matches!(self.family(), Some(Family::Ranking(_) | Family::Shift(_) | Family::Ratio(_)))
+        self.family.is_some_and(Family::reads_current_row)
             || self.arg_for(Param::Positive).is_some_and(|n| n.literal().is_none())
     }
 

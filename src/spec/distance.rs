@@ -6,9 +6,10 @@ use arrow_array::{Array, ArrowPrimitiveType};
 use arrow_buffer::i256;
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 
-use super::{Error, Result, decimal_parts};
+use super::{Error, Result, scale_of};
 
-pub(crate) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
+pub(crate) const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
 
 /// In nanoseconds, with 30 days a month and 24 hours a day.
 pub(crate) fn interval_length(months: i32, days: i32, nanos: i128) -> i128 {
@@ -66,7 +67,7 @@ impl Tick {
             Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit) => {
                 Self { nanos: nanos_per(*unit), ..Self::ONE }
             }
-            _ => Self { scale: decimal_parts(key).map_or(0, |(_, scale)| scale), ..Self::ONE },
+            _ => Self { scale: scale_of(key), ..Self::ONE },
         }
     }
 }
@@ -92,7 +93,7 @@ impl Distance {
         if array.is_null(row) || array.data_type().is_null() {
             return refuse("null");
         }
-        let scale = decimal_parts(array.data_type()).map_or(0, |(_, scale)| scale);
+        let scale = scale_of(array.data_type());
         let number = |digits: i128| Self::Decimal { digits: i256::from_i128(digits), scale };
         let interval = |months, days, nanos| Self::Interval { months, days, nanos };
         let distance = match array.data_type() {

@@ -49,6 +49,13 @@ pub(crate) enum Family {
     CompensatedSum(Summation),
 }
 
+impl Family {
+    /// Whether every call reads the current row itself, and not only the rows of its frame.
+    pub fn reads_current_row(self) -> bool {
+        matches!(self, Self::Ranking(_) | Self::Shift(_) | Self::Ratio(_))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ranking {
     RowNumber,

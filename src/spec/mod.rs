@@ -60,7 +60,9 @@ pub(crate) use check_window::{
     CheckedBound, CheckedFrame, CheckedWindow, FrameEnds, Side, WindowKeys,
 };
 
-pub(crate) use distance::{Distance, Fraction, NANOS_PER_DAY, Tick, TickDistance, interval_length};
+pub(crate) use distance::{
+    Distance, Fraction, NANOS_PER_DAY, NANOS_PER_SECOND, Tick, TickDistance, interval_length,
+};
 #[cfg(feature = "expr")]
 pub(crate) use expr::{Converter, ExprKind};
 #[cfg(feature = "sql")]
@@ -69,8 +71,8 @@ pub(crate) use nesting::check_nesting;
 #[cfg(feature = "sql")]
 pub(crate) use quoting::{Escaped, OPERATORS, RESERVED, line_and_column};
 pub(crate) use ranked_columns::{RankedColumn, RankedColumns, with_fields};
-pub(crate) use types::{decimal_parts, decoded_type, largest_digits};
-pub(crate) use zone::canonical_zone;
+pub(crate) use types::{decimal_parts, decoded_type, largest_digits, scale_of};
+pub(crate) use zone::{with_canonical_zone, zone_of};
 #[cfg(feature = "expr")]
 pub(crate) use {
     quoting::excerpt, types::common_number_type, types::is_text, window_operands::OperandRole,

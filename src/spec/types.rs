@@ -27,6 +27,11 @@ pub(crate) fn decimal_parts(data_type: &DataType) -> Option<(i32, i32)> {
     }
 }
 
+/// A decimal's scale, or else 0.
+pub(crate) fn scale_of(data_type: &DataType) -> i32 {
+    decimal_parts(data_type).map_or(0, |(_, scale)| scale)
+}
+
 /// The largest stored integer of a decimal with this precision.
 pub(crate) fn largest_digits(precision: i32) -> i256 {
     i256::from_i128(10).wrapping_pow(precision as u32).wrapping_sub(i256::ONE)

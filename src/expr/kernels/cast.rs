@@ -15,12 +15,12 @@ use super::value::Outcome;
 use crate::columns::number::values_of;
 use crate::columns::output::array_of;
 use crate::columns::take::concat;
-use crate::spec::{Converter, Error, Result, Tick, canonical_zone, is_text};
+use crate::spec::{Converter, Error, Result, Tick, is_text, with_canonical_zone};
 
 pub fn cast(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
     let input = match array.data_type() {
         text if is_text(text) && !is_text(to) => trimmed(array)?,
-        zoned @ DataType::Timestamp(_, Some(_)) => relabeled(array, &readable(zoned))?,
+        zoned @ DataType::Timestamp(_, Some(_)) => relabeled(array, &with_canonical_zone(zoned))?,
         DataType::Duration(_) => writable_durations(array)?,
         _ => array.clone(),
     };
@@ -32,13 +32,14 @@ pub fn cast(array: &ArrayRef, to: &DataType) -> Result<Outcome> {
         .with_timestamp_tz_format(Some("%Y-%m-%d %H:%M:%S%.f%:z"))
         .with_datetime_format(Some("%Y-%m-%d"));
     let options = CastOptions { safe: true, format_options };
-    let convert = |values: &ArrayRef| cast_with_options(values, &readable(to), &options);
+    let convert = |values: &ArrayRef| cast_with_options(values, &with_canonical_zone(to), &options);
     let values = match convert(&input) {
         Ok(values) => values,
         // Arrow gives up on the whole array at a time that it can't write, but only that row fails.
         Err(_) => {
             let row = |row| {
-                convert(&input.slice(row, 1)).unwrap_or_else(|_| new_null_array(&readable(to), 1))
+                convert(&input.slice(row, 1))
+                    .unwrap_or_else(|_| new_null_array(&with_canonical_zone(to), 1))
             };
             concat(&Vec::from_iter((0..input.len()).map(row)))?
         }
@@ -61,16 +62,6 @@ fn trimmed(texts: &ArrayRef) -> Result<ArrayRef> {
     Ok(Arc::new(LargeStringArray::from_iter(
         texts.as_string::<i64>().iter().map(|text| text.map(str::trim)),
     )))
-}
-
-/// The type with its zone in the spelling that Arrow parses.
-fn readable(data_type: &DataType) -> DataType {
-    match data_type {
-        DataType::Timestamp(unit, Some(zone)) => {
-            DataType::Timestamp(*unit, Some(canonical_zone(zone).into()))
-        }
-        other => other.clone(),
-    }
 }
 
 fn relabeled(timestamps: &ArrayRef, to: &DataType) -> Result<ArrayRef> {

@@ -12,7 +12,7 @@ use arrow_schema::DataType;
 use super::value::{Outcome, Value, zip_with};
 use crate::columns::number::{Number, values_of, with_number};
 use crate::columns::output::array_of;
-use crate::spec::{Result, decimal_parts, largest_digits};
+use crate::spec::{Result, decimal_parts, largest_digits, scale_of};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Arithmetic {
@@ -100,11 +100,6 @@ pub fn non_zero(divisors: &ArrayRef, dividends: &ArrayRef) -> Outcome {
     });
     let zeros = dividends.nulls().iter().fold(zeros, |zeros, nulls| &zeros & nulls.inner());
     Outcome::new(divisors.clone(), zeros)
-}
-
-/// A decimal's scale, or else 0.
-pub fn scale_of(data_type: &DataType) -> i32 {
-    decimal_parts(data_type).map_or(0, |(_, scale)| scale)
 }
 
 pub fn rescale(array: &ArrayRef, to: &DataType) -> Result<Outcome> {

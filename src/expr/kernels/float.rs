@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float16Type, Float32Type, Float64Type};
-use arrow_array::{ArrayRef, ArrowPrimitiveType, BooleanArray, Float64Array};
-use arrow_buffer::BooleanBuffer;
-use arrow_schema::DataType;
-use arrow_select::nullif::nullif;
+use arrow_array::types::Float64Type;
+use arrow_array::{ArrayRef, Float64Array};
 
 use super::exact::Arithmetic;
 use super::value::{Value, zip_with};
+use crate::columns::number::Number;
 use crate::spec::Result;
 
 pub fn arithmetic(op: Arithmetic, a: &Value, b: &Value) -> Result<ArrayRef> {
@@ -28,18 +26,13 @@ pub fn power(base: &Value, exponent: &Value) -> Result<ArrayRef> {
     of_two(base, exponent, |x, y| if y == 2.0 { x * x } else { libm::pow(x, y) })
 }
 
+/// The sign and the payload of a NaN depend on the CPU, and on which operand the compiler puts first.
 fn of_two(a: &Value, b: &Value, combine: impl Fn(f64, f64) -> f64) -> Result<ArrayRef> {
-    Ok(Arc::new(zip_with::<Float64Type, Float64Type>(a, b, |x, y| with_one_nan(combine(x, y)))?))
+    Ok(Arc::new(zip_with::<Float64Type, Float64Type>(a, b, |x, y| combine(x, y).with_one_nan())?))
 }
 
 fn of_one(values: &Float64Array, function: impl Fn(f64) -> f64) -> Float64Array {
-    values.unary(|x| with_one_nan(function(x)))
-}
-
-/// The sign and the payload of a NaN depend on the CPU, and on which operand the compiler puts first.
-#[inline(always)]
-fn with_one_nan(result: f64) -> f64 {
-    if result.is_nan() { f64::NAN } else { result }
+    values.unary(|x| function(x).with_one_nan())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -90,26 +83,5 @@ fn round(x: f64, factor: f64, is_coarse: bool) -> f64 {
         zero @ 0.0 => zero,
         steps if is_coarse => steps * factor,
         steps => steps / factor,
-    }
-}
-
-pub fn nan_to_null(array: &ArrayRef) -> Result<ArrayRef> {
-    fn nans<T: ArrowPrimitiveType>(
-        array: &ArrayRef,
-        is_nan: impl Fn(T::Native) -> bool,
-    ) -> Option<BooleanBuffer> {
-        let values = array.as_primitive::<T>().values();
-        // Most blocks have none, and this test for that is vectorized.
-        let has_nan = values.iter().fold(false, |any, &x| any | is_nan(x));
-        has_nan.then(|| BooleanBuffer::collect_bool(values.len(), |row| is_nan(values[row])))
-    }
-    let nans = match array.data_type() {
-        DataType::Float16 => nans::<Float16Type>(array, half::f16::is_nan),
-        DataType::Float32 => nans::<Float32Type>(array, f32::is_nan),
-        _ => nans::<Float64Type>(array, f64::is_nan),
-    };
-    match nans {
-        Some(nans) => Ok(nullif(array, &BooleanArray::new(nans, None))?),
-        None => Ok(array.clone()),
     }
 }

@@ -11,9 +11,9 @@ use arrow_buffer::{BooleanBuffer, i256};
 use arrow_schema::DataType;
 use half::f16;
 
-use super::exact::{Shift, load, scale_of, store};
+use super::exact::{Shift, load, store};
 use super::value::Outcome;
-use crate::spec::Result;
+use crate::spec::{Result, scale_of};
 
 /// Float64 has all whole numbers up to this one.
 pub const MAX_EXACT_INTEGER: u64 = 1 << 53;

@@ -22,11 +22,11 @@ pub use exact::Arithmetic;
 pub use float::FloatFunction;
 pub use float_casts::MAX_EXACT_INTEGER;
 pub use logic::{Comparison, rows_where};
-pub use time::zone_of;
 pub use value::Value;
 
 use super::categories::CategoryOrders;
 use crate::columns::number::is_number;
+use crate::eval::conditions::nan_as_null;
 use crate::spec::{Arg, Converter, Error, Options, Overflow, Result, excerpt, type_name};
 use value::Outcome;
 
@@ -173,7 +173,7 @@ impl Kernel {
             Self::Float(op) => float::arithmetic(*op, &operands[0], &operands[1])?.into(),
             Self::Power => float::power(&operands[0], &operands[1])?.into(),
             Self::FloatFunction(function) => function.apply(first).into(),
-            Self::NanToNull => float::nan_to_null(first)?.into(),
+            Self::NanToNull => nan_as_null(first.clone())?.into(),
             Self::Exact(op, _) => exact::arithmetic(*op, &operands[0], &operands[1], to)?,
             Self::Unaligned(op, _) => unaligned::arithmetic(*op, &full(0)?, &full(1)?, to)?,
             Self::UnalignedOrder => unaligned::order(&full(0)?, &full(1)?).into(),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::timezone::Tz;
 use arrow_array::types::{Decimal128Type, IntervalMonthDayNanoType};
 use arrow_array::{Array, ArrayRef, Decimal128Array, IntervalMonthDayNanoArray};
 use arrow_buffer::{BooleanBuffer, IntervalMonthDayNano, NullBuffer, i256};
@@ -13,18 +12,7 @@ use super::exact::{Arithmetic, load, store};
 use super::value::Outcome;
 use crate::columns::interval::as_lengths;
 use crate::frames::Calendar;
-use crate::spec::{NANOS_PER_DAY, Options, Result, Tick, canonical_zone};
-
-const NANOS_PER_SECOND: i128 = 1_000_000_000;
-
-/// A timestamp's zone, unless it has none or is in UTC.
-pub fn zone_of(data_type: &DataType) -> Result<Option<Tz>> {
-    let DataType::Timestamp(_, Some(zone)) = data_type else { return Ok(None) };
-    match canonical_zone(zone) {
-        "UTC" | "+00:00" => Ok(None),
-        zone => Ok(Some(zone.parse()?)),
-    }
-}
+use crate::spec::{NANOS_PER_DAY, NANOS_PER_SECOND, Options, Result, Tick, zone_of};
 
 pub fn to_nanos(array: &ArrayRef) -> ArrayRef {
     let nanos = Decimal128Array::new(nanos_of(array).into(), array.nulls().cloned());

@@ -7,9 +7,9 @@ use arrow_array::{Array, ArrayRef, Int64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer, i256};
 use arrow_schema::DataType;
 
-use super::exact::{Arithmetic, Shift, load, scale_of, store};
+use super::exact::{Arithmetic, Shift, load, store};
 use super::value::Outcome;
-use crate::spec::Result;
+use crate::spec::{Result, scale_of};
 
 /// What takes each operand to the larger of their scales. One of the two does nothing.
 fn shifts(a: &ArrayRef, b: &ArrayRef) -> [Shift; 2] {

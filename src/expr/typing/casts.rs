@@ -9,8 +9,10 @@ use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 
 use super::times::{INTERVAL, TimeKind};
 use crate::expr::graph::{Graph, NodeId};
-use crate::expr::kernels::{FloatFunction, Kernel, zone_of};
-use crate::spec::{Arg, Error, Overflow, Result, decimal_parts, excerpt, is_text, type_name};
+use crate::expr::kernels::{FloatFunction, Kernel};
+use crate::spec::{
+    Arg, Error, Overflow, Result, decimal_parts, excerpt, is_text, type_name, zone_of,
+};
 
 impl Graph {
     pub(in crate::expr) fn cast(&mut self, id: NodeId, to: &DataType) -> Result<NodeId> {

@@ -6,8 +6,8 @@ use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 
 use super::numbers::{decimal, without_wrapping};
 use crate::expr::graph::{Graph, NodeId};
-use crate::expr::kernels::{Arithmetic, FloatFunction, Kernel, zone_of};
-use crate::spec::{Error, NANOS_PER_DAY, Result, Tick};
+use crate::expr::kernels::{Arithmetic, FloatFunction, Kernel};
+use crate::spec::{Error, NANOS_PER_DAY, Result, Tick, zone_of};
 
 pub(super) const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
 const NANOS: DataType = DataType::Decimal128(38, 0);
@@ -246,11 +246,11 @@ impl Graph {
         } else {
             data_type
         };
-        let tick = self.whole_number(Tick::of(&to).nanos as i64)?;
         let nanos = self.nanos(length)?;
         if self.type_of(number).is_integer() {
             return self.divide_nanos(nanos, number, to);
         }
+        let tick = self.whole_number(Tick::of(&to).nanos as i64)?;
         let [nanos, tick, number] =
             [nanos, tick, number].map(|id| self.cast(id, &DataType::Float64));
         let tick = tick?;
