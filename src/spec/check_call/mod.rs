@@ -1,25 +1,23 @@
-//! Checks a call against its function's signature and a schema, and finds its result type.
+//! Checks a call against its function's signature and a schema.
+
+mod modifiers;
+mod result_type;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::Int64Array;
-use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Schema};
 
-use super::catalog::{Direction, Ewm, Family, RunCount};
-use super::check_args::{
-    check_argument, check_arity, fractions, list_length, separator, unify_default,
-};
+use super::catalog::{Direction, Family, RunCount};
+use super::check_args::{check_argument, check_arity, fractions, list_length, separator};
 use super::check_key::{check_distance, comparable};
 use super::ranked_columns::RankedResult;
-use super::signature::{Modifiers, Param, Reads, Returns, Support};
-use super::types::{
-    avg_type, difference_type, histogram_type, interpolated_type, is_linear, is_text, sum_type,
-};
+use super::signature::{Param, Reads, Returns};
+use super::types::is_linear;
 use super::{
     Call, Callee, Distance, Error, Fraction, Function, Operand, Options, OrderKey, RankTies,
-    RankType, Result, Source, Tick, decimal_parts, list_items,
+    Result, Source, list_items,
 };
 
 /// A validated call. An omitted offset is filled in, a literal default is cast to the result type,
@@ -233,107 +231,6 @@ impl CheckedCall {
         self.args.iter().fold(error, |error, arg| arg.with_column(error))
     }
 
-    fn check_modifiers(&mut self) -> Result<()> {
-        let is_ordered = !self.order_by.is_empty();
-        let modifiers = match self.function() {
-            Some(function) if is_ordered => function.signature().modifiers.with_order_by(),
-            Some(function) => function.signature().modifiers,
-            None => Modifiers::IN_WINDOW_ORDER,
-        };
-        self.reads = modifiers.reads;
-        let distinct = match modifiers.distinct {
-            _ if matches!(self.family, Some(Family::TopValues(_))) => Support::Refused,
-            Support::Honored if self.args.is_empty() => Support::Refused,
-            support => support,
-        };
-        let honored_if = |is_so| if is_so { Support::Honored } else { Support::Refused };
-        let with_frame = honored_if(self.uses_frame());
-        let is_rank = self.function() == Some(Function::Rank);
-        let with_rank = honored_if(is_rank);
-        let with_frame_rank = honored_if(is_ordered && is_rank);
-        let takes_effect = |is_given: bool, support: Support, modifier: &str| match support {
-            Support::Refused if is_given => {
-                Err(Error::invalid_window(format!("{} doesn't take {modifier}", self.callee)))
-            }
-            Support::Refused | Support::Harmless => Ok(false),
-            Support::Honored => Ok(is_given),
-            Support::Implied => Ok(true),
-        };
-        self.distinct = takes_effect(self.distinct, distinct, "DISTINCT")?;
-        takes_effect(self.filter.is_some(), with_frame, "FILTER")?;
-        takes_effect(self.min_count > 0, with_frame, "min_count")?;
-        takes_effect(self.ties != RankTies::Min, with_rank, "ties; rank(ORDER BY x) does")?;
-        takes_effect(self.as_fraction, with_frame_rank, "as_fraction; rank(ORDER BY x) does")?;
-        if !takes_effect(is_ordered, modifiers.order_by, "ORDER BY")? {
-            self.order_by.clear();
-        }
-        self.ignore_nulls =
-            takes_effect(self.ignore_nulls, modifiers.ignore_nulls, "IGNORE NULLS")?;
-        self.from_last = takes_effect(self.from_last, modifiers.from_last, "FROM LAST")?;
-        if let Some(filter) = &self.filter {
-            let fits = matches!(filter.data_type, DataType::Boolean | DataType::Null);
-            filter.require(fits, "FILTER takes a boolean column")?;
-        }
-        if self.distinct && self.function() == Some(Function::Mode) {
-            // As `family_of` says, the result is the first value.
-            self.distinct = false;
-            self.ignore_nulls = true;
-        }
-        if self.distinct && self.order_by.iter().any(|key| Some(&key.operand) != self.args.first())
-        {
-            let cause =
-                format!("{} of distinct values can be ordered only by those values", self.callee);
-            return Err(self.with_column(Error::invalid_window(cause)));
-        }
-        if self.distinct {
-            self.order_by.truncate(1);
-        }
-        Ok(())
-    }
-
-    fn check_decay(&mut self, alpha: Option<f64>) -> Result<()> {
-        let refuse = |cause: &str| Err(Error::invalid_window(format!("{} {cause}", self.callee)));
-        let has_bias = |member| matches!(member, Ewm::Variance | Ewm::Deviation | Ewm::Covariance);
-        if self.bias && !matches!(self.family(), Some(Family::Ewm(member)) if has_bias(member)) {
-            return refuse("doesn't take bias");
-        }
-        if self.family == Some(Family::EwmSum) {
-            if self.half_life.is_some() || !self.adjust {
-                return refuse("doesn't take half_life or adjust");
-            }
-            if alpha.is_none() {
-                return refuse("needs alpha");
-            }
-        } else if !matches!(self.family(), Some(Family::Ewm(_))) {
-            if alpha.is_some() || self.half_life.is_some() || !self.adjust {
-                return refuse("doesn't take alpha, half_life or adjust");
-            }
-            return Ok(());
-        }
-        self.decay = Some(match (alpha, &self.half_life) {
-            (Some(alpha), None) if 0.0 < alpha && alpha <= 1.0 => Decay::Alpha(alpha),
-            (Some(alpha), None) => {
-                return refuse(&format!("needs an alpha above 0 and at most 1, not {alpha}"));
-            }
-            (None, Some(half_life)) => {
-                let distance = half_life.literal().and_then(|it| Distance::read(it, 0).ok());
-                let is_usable = |distance: &Distance| {
-                    distance.months() == 0 && !distance.steps(Tick::ONE).is_zero()
-                };
-                match distance.filter(is_usable) {
-                    Some(distance) => Decay::HalfLife(distance),
-                    None => {
-                        return refuse(
-                            "needs a half_life that is a literal above 0, without months",
-                        );
-                    }
-                }
-            }
-            (None, None) | (Some(_), Some(_)) => return refuse("needs either alpha or half_life"),
-        });
-        Ok(())
-    }
-
     fn check_arguments(&mut self, function: Function, options: &Options) -> Result<()> {
         let params = function.signature().params;
         check_arity(function, self.args.len())?;
@@ -350,85 +247,6 @@ impl CheckedCall {
             self.list_length()?;
         }
         Ok(())
-    }
-
-    fn find_result(&mut self, function: Function, options: &Options) -> Result<()> {
-        let signature = function.signature();
-        let first = self.args.first().map_or(DataType::Null, |arg| arg.data_type.clone());
-        let default = signature.params.iter().position(|&param| param == Param::Default);
-        self.result_type = match signature.returns {
-            Returns::Rank if self.as_fraction || self.ties == RankTies::Average => {
-                DataType::Float64
-            }
-            Returns::Rank => match options.rank_type {
-                RankType::Int32 => DataType::Int32,
-                RankType::Int64 => DataType::Int64,
-                RankType::UInt64 => DataType::UInt64,
-            },
-            Returns::Share | Returns::Float64 => DataType::Float64,
-            Returns::Count | Returns::Int64 => DataType::Int64,
-            Returns::Boolean => DataType::Boolean,
-            Returns::Value => match default.and_then(|position| self.args.get_mut(position)) {
-                Some(default) => unify_default(&first, default)?,
-                None => first,
-            },
-            Returns::Sum => sum_type(&first, options),
-            Returns::Average => avg_type(&first, options),
-            Returns::Interpolated => interpolated_type(&first),
-            Returns::Difference => difference_type(&first),
-            Returns::Distance if first.is_temporal() => difference_type(&first),
-            Returns::Distance => DataType::Float64,
-            Returns::Text if is_text(&first) => first,
-            Returns::Text => DataType::Utf8,
-            Returns::List | Returns::ListOrEmpty => {
-                DataType::List(Arc::new(Field::new_list_field(first, true)))
-            }
-            Returns::Histogram => histogram_type(first),
-        };
-        if self.lists_results() {
-            self.result_type = DataType::new_list(self.result_type.clone(), true);
-        }
-        self.nullable = match signature.returns {
-            _ if self.min_count > 0 => true,
-            // A frame may be empty, or the current row's key null.
-            Returns::Rank | Returns::Share if self.uses_frame() => true,
-            Returns::Rank => self.args.iter().any(|arg| !arg.is_never_null()),
-            Returns::Share | Returns::Count | Returns::ListOrEmpty => false,
-            Returns::Float64
-            | Returns::Int64
-            | Returns::Histogram
-            | Returns::Boolean
-            | Returns::Value
-            | Returns::Sum
-            | Returns::Average
-            | Returns::Interpolated
-            | Returns::Difference
-            | Returns::Distance
-            | Returns::Text
-            | Returns::List => true,
-        };
-        Ok(())
-    }
-
-    /// A result that copies or lists a column's values keeps that column's extension type.
-    fn keep_extension(&mut self, schema: &Schema) {
-        let Some(index) = self.args.first().and_then(Operand::index) else { return };
-        let field = schema.field(index);
-        let entry = |key: &str| Some((key.to_owned(), field.metadata().get(key)?.clone()));
-        let keys = [EXTENSION_TYPE_NAME_KEY, EXTENSION_TYPE_METADATA_KEY];
-        let extension: HashMap<_, _> = keys.into_iter().filter_map(entry).collect();
-        match (self.returns(), &self.result_type) {
-            (Some(Returns::Value), result) if result == field.data_type() => {
-                self.extension = extension;
-            }
-            (Some(Returns::List | Returns::ListOrEmpty), DataType::List(item))
-                if item.data_type() == field.data_type() =>
-            {
-                let item = item.as_ref().clone().with_metadata(extension);
-                self.result_type = DataType::List(Arc::new(item));
-            }
-            _ => {}
-        }
     }
 
     /// The fractions of a quantile, of which there is at least one, or one half for a median.
@@ -469,31 +287,6 @@ impl CheckedCall {
     /// What `string_agg` puts between its values.
     pub fn separator(&self) -> &str {
         self.arg_for(Param::Separator).and_then(separator).unwrap_or(",")
-    }
-
-    fn check_returning(&mut self, wanted: &DataType) -> Result<()> {
-        let input = self.args.first().and_then(|arg| decimal_parts(&arg.data_type));
-        let max_digits = match wanted.primitive_width() {
-            Some(4) => 9,
-            Some(8) => 18,
-            Some(16) => 38,
-            _ => 76,
-        };
-        let output =
-            decimal_parts(wanted).filter(|&(p, s)| (1..=max_digits).contains(&p) && s <= p);
-        let fits = match (self.returns(), input, output) {
-            (Some(Returns::Sum), Some((_, from)), Some((_, to))) => to == from,
-            (Some(Returns::Average), Some((_, from)), Some((_, to))) => {
-                (0..=38).contains(&(to - from))
-            }
-            _ => *wanted == self.result_type,
-        };
-        if !fits {
-            let cause = format!("this call to {} can't return {wanted}", self.callee);
-            return Err(self.with_column(Error::invalid_window(cause)));
-        }
-        self.result_type = wanted.clone();
-        Ok(())
     }
 }
 
