@@ -7,6 +7,7 @@
 pub mod arch;
 pub mod buffers;
 pub mod cancel;
+mod helpers;
 pub mod interrupt;
 pub mod read_ahead;
 pub mod schedule;

@@ -7,8 +7,9 @@ use std::process;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::helpers::with_helpers;
 
 /// The process that first used the global pool, or 0.
 static GLOBAL_POOL_OWNER: AtomicU32 = AtomicU32::new(0);
@@ -37,6 +38,14 @@ impl Pool {
             Err(_) => child_pool(this_process).map_or(Self::Unavailable, Self::OfChild),
         }
     }
+
+    fn threads(&self) -> usize {
+        match self {
+            Self::Current => rayon::current_num_threads(),
+            Self::OfChild(pool) => pool.current_num_threads(),
+            Self::Unavailable => 1,
+        }
+    }
 }
 
 fn child_pool(this_process: u32) -> Option<&'static ThreadPool> {
@@ -51,35 +60,36 @@ fn child_pool(this_process: u32) -> Option<&'static ThreadPool> {
 
 /// How many threads would share parallel work.
 pub fn count() -> usize {
-    match Pool::find() {
-        Pool::Current => rayon::current_num_threads(),
-        Pool::OfChild(pool) => pool.current_num_threads(),
-        Pool::Unavailable => 1,
-    }
+    Pool::find().threads()
 }
 
 /// Runs `work` for each index below `count`. It isn't generic, so that rayon is compiled once.
+///
+/// The calling thread works too, so a short job doesn't wait for a sleeping thread to start it.
+/// Each thread takes a range of neighboring indices first, and then what is left of the other
+/// ranges.
 pub fn for_each_index(count: usize, max_threads: usize, work: &(dyn Fn(usize) + Sync)) {
-    let spawn = |jobs: usize, job: &(dyn Fn(usize) + Sync)| {
-        (0..jobs).into_par_iter().with_max_len(1).for_each(job)
-    };
-    let next = AtomicUsize::new(0);
-    let take_turns = |_| {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        indices.take_while(|&index| index < count).for_each(work)
-    };
-    let in_parallel = || {
-        // Each running job holds scratch memory, so enforce `max_threads` by spawning that many
-        // jobs.
-        if max_threads < count.min(rayon::current_num_threads()) {
-            spawn(max_threads, &take_turns)
-        } else {
-            spawn(count, work)
+    let pool = Pool::find();
+    // Each running job holds scratch memory, so no more than `max_threads` are spawned.
+    let threads = pool.threads().min(max_threads).min(count);
+    let start_of = |range: usize| range * count / threads;
+    let next = Vec::from_iter((0..threads).map(|range| AtomicUsize::new(start_of(range))));
+    let take_turns = |own: usize| {
+        for range in (own..threads).chain(0..own) {
+            let indices = std::iter::repeat_with(|| next[range].fetch_add(1, Relaxed));
+            indices.take_while(|&index| index < start_of(range + 1)).for_each(work);
         }
     };
-    match Pool::find() {
-        Pool::Current => in_parallel(),
-        Pool::OfChild(pool) => pool.install(in_parallel),
-        Pool::Unavailable => (0..count).for_each(work),
+    match pool {
+        Pool::Current if rayon::current_thread_index().is_some() => {
+            let take_turns = &take_turns;
+            rayon::in_place_scope(|scope| {
+                (1..threads).for_each(|thread| scope.spawn(move |_| take_turns(thread)));
+                take_turns(0);
+            });
+        }
+        Pool::Current => with_helpers(threads, &take_turns, &|helper| rayon::spawn(helper)),
+        Pool::OfChild(pool) => with_helpers(threads, &take_turns, &|helper| pool.spawn(helper)),
+        Pool::Unavailable => take_turns(0),
     }
 }
