@@ -1,10 +1,16 @@
 //! Moves instants by months and days, in a time zone, with no limit on the year.
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use arrow_array::timezone::Tz;
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, Offset, TimeZone};
 
 const DAY: i128 = 86_400;
 pub const HOUR: i64 = 3_600;
+pub const HALF_DAY: i64 = 12 * HOUR;
+/// The half days of more than five years.
+const CACHED_HALF_DAYS: usize = 4096;
 /// The Gregorian calendar repeats every 400 years, which are this many months and days.
 const CYCLE_MONTHS: i64 = 400 * 12;
 const CYCLE_DAYS: i128 = 146_097;
@@ -22,8 +28,8 @@ struct CalendarStep {
     seconds: i128,
     /// The zone's offset from UTC before the move.
     offset: i128,
-    /// The local date before the move, in days since 1970.
-    date: i128,
+    /// The days that its months have.
+    days_in_months: i128,
 }
 
 impl Calendar {
@@ -39,9 +45,8 @@ impl Calendar {
     /// Like `shift`, but also returns an instant up to which the shift stays the same: a later
     /// instant, or an earlier one if `is_backward`.
     ///
-    /// Neither a zone's offset nor the date changes twice within an hour, so it is enough to
-    /// compare both ends of the span. Nearly all changes are on the hour, so the hour's end is
-    /// tried first.
+    /// As in [`Self::half_day_shift`], it is enough to compare both ends of the span. Nearly all
+    /// changes are on the hour, so the hour's end is tried first.
     pub fn steady_shift(
         &self,
         instant: i128,
@@ -58,6 +63,17 @@ impl Calendar {
         (steps.iter().map(|step| step.seconds).sum(), end.unwrap_or(instant))
     }
 
+    /// The shift of all instants in one of the half days since 1970, if they have one and the same.
+    ///
+    /// Neither a zone's offset nor the date changes twice within that time, so it is enough to
+    /// compare both ends.
+    fn half_day_shift(&self, half_day: i32, months: i64, days: i64) -> Option<i128> {
+        let first = i128::from(half_day) * i128::from(HALF_DAY);
+        let steps = self.steps(first, months, days);
+        let is_steady = self.steps(first + i128::from(HALF_DAY) - 1, months, days) == steps;
+        is_steady.then(|| steps.iter().map(|step| step.seconds).sum())
+    }
+
     fn steps(&self, instant: i128, months: i64, days: i64) -> [CalendarStep; 2] {
         let by_months =
             if months == 0 { CalendarStep::default() } else { self.step(instant, months, 0) };
@@ -69,8 +85,13 @@ impl Calendar {
     fn step(&self, instant: i128, months: i64, days: i64) -> CalendarStep {
         let offset = self.offset_at(instant);
         let date = (instant + offset).div_euclid(DAY);
-        let local = instant + offset + (add_months(date, months) - date + i128::from(days)) * DAY;
-        CalendarStep { seconds: local - self.offset_of_local(local) - instant, offset, date }
+        let days_in_months = add_months(date, months) - date;
+        let local = instant + offset + (days_in_months + i128::from(days)) * DAY;
+        CalendarStep {
+            seconds: local - self.offset_of_local(local) - instant,
+            offset,
+            days_in_months,
+        }
     }
 
     /// The offset from UTC at an instant, in seconds.
@@ -88,6 +109,38 @@ impl Calendar {
             Some(offset) => offset.fix().local_minus_utc().into(),
             None => self.offset_at(local - DAY),
         }
+    }
+}
+
+/// A direct-mapped cache of one interval's shift for each half day, which all threads share. Each
+/// partition goes through the same days again, and a look-up in a time zone costs as much as 50
+/// rows.
+#[derive(Debug, Default)]
+pub struct ShiftCache(OnceLock<Box<[AtomicU64]>>);
+
+impl ShiftCache {
+    /// An entry has the half day in its upper half, and in its lower the seconds or one of these.
+    const EMPTY: i32 = i32::MIN;
+    const UNSTEADY: i32 = i32::MIN + 1;
+
+    /// As [`Calendar::half_day_shift`], but also `None` for a shift of 68 years or more. All calls
+    /// must be for the same calendar, months and days.
+    #[inline(always)]
+    pub fn get(&self, half_day: i32, calendar: &Calendar, months: i64, days: i64) -> Option<i32> {
+        let entry_of = |seconds: i32| u64::from(half_day as u32) << 32 | u64::from(seconds as u32);
+        let empty = || AtomicU64::new(entry_of(Self::EMPTY));
+        let entries =
+            self.0.get_or_init(|| std::iter::repeat_with(empty).take(CACHED_HALF_DAYS).collect());
+        let slot = &entries[half_day as usize % CACHED_HALF_DAYS];
+        let entry = slot.load(Relaxed);
+        let mut seconds = entry as i32;
+        if entry != entry_of(seconds) || seconds == Self::EMPTY {
+            let shift = calendar.half_day_shift(half_day, months, days);
+            let narrow = shift.and_then(|shift| i32::try_from(shift).ok());
+            seconds = narrow.unwrap_or(Self::UNSTEADY).max(Self::UNSTEADY);
+            slot.store(entry_of(seconds), Relaxed);
+        }
+        (seconds != Self::UNSTEADY).then_some(seconds)
     }
 }
 
@@ -151,6 +204,32 @@ mod tests {
         ] {
             let shift = new_york().shift(instant(from), months, days);
             assert_eq!(instant(from) + shift, instant(to), "{from}");
+        }
+    }
+
+    #[test]
+    fn a_cached_shift_holds_for_its_whole_half_day() {
+        let apia = Calendar::new(Some("Pacific/Apia".parse().unwrap()));
+        for (calendar, first, months, days) in [
+            (new_york(), "2024-01-20T00:00:00Z", 0, -7),
+            (new_york(), "2024-01-20T00:00:00Z", 1, 1),
+            (new_york(), "1883-11-01T00:00:00Z", -1, 0),
+            (apia, "2011-12-01T00:00:00Z", 0, 1),
+        ] {
+            let cache = ShiftCache::default();
+            let first = (instant(first) / i128::from(HALF_DAY)) as i32;
+            // The later half days take the entries of the earlier ones, and then give them back.
+            let starts = [first, first + CACHED_HALF_DAYS as i32, first];
+            let mut steady = 0;
+            for half_day in starts.into_iter().flat_map(|start| start..start + 120) {
+                let Some(seconds) = cache.get(half_day, &calendar, months, days) else { continue };
+                steady += 1;
+                for second in (0..HALF_DAY).step_by(900).chain([HALF_DAY - 1]) {
+                    let instant = i64::from(half_day) * HALF_DAY + second;
+                    assert_eq!(calendar.shift(instant.into(), months, days), seconds.into());
+                }
+            }
+            assert!((320..360).contains(&steady), "{steady}");
         }
     }
 

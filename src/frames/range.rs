@@ -50,7 +50,7 @@ impl Search<'_> {
             Targets::Stored { targets, .. } => {
                 return self.find_stored(targets, rows, scratch, out);
             }
-            Targets::Calendar(shift) => return self.find_by_calendar(*shift, rows, scratch, out),
+            Targets::Calendar(shift) => return self.find_by_calendar(shift, rows, scratch, out),
             Targets::Shifted(_) | Targets::FloatShifted(_) => {}
         }
         let wanted = scratch_slice(&mut scratch.targets, rows.len(), 0);
@@ -170,7 +170,7 @@ impl Search<'_> {
     /// Writes the bounds for a constant offset whose length depends on the date.
     fn find_by_calendar(
         self,
-        shift: CalendarShift,
+        shift: &CalendarShift,
         block: Range<usize>,
         scratch: &mut SearchScratch,
         out: &mut [u32],
@@ -222,7 +222,7 @@ impl Search<'_> {
         with_number!(self.keys.data_type(), T => self.keys.typed::<T>()[row].to_i256())
     }
 
-    pub fn calendar_target(self, shift: CalendarShift, row: usize) -> i256 {
+    pub fn calendar_target(self, shift: &CalendarShift, row: usize) -> i256 {
         let key: i64 = self.keys.typed()[row];
         let (by, _) = self.axis.calendar_step(&[key], shift);
         i256::from_i128(i128::from(key) + by)

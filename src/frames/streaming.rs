@@ -90,7 +90,7 @@ impl FrameResolver {
                 Side::Following => boundaries.peers.last_one(row),
             },
             Rule::Range(Targets::Calendar(shift)) => {
-                with_slack(&|search| search.calendar_target(*shift, row))
+                with_slack(&|search| search.calendar_target(shift, row))
             }
             Rule::Range(Targets::Stored { offset: Some(offset), side, .. }) => {
                 match (offset.literal(), side) {

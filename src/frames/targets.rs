@@ -12,7 +12,7 @@ use arrow_buffer::i256;
 use arrow_schema::DataType;
 
 use super::bound_kind::BoundKind;
-use super::calendar::{Calendar, HOUR};
+use super::calendar::{Calendar, HALF_DAY, HOUR, ShiftCache};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::decode::as_numbers;
 use crate::columns::interval::as_lengths;
@@ -60,11 +60,12 @@ pub enum Targets {
 }
 
 /// A constant offset: a calendar `part`, and then an `elapsed` number of ticks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct CalendarShift {
     part: CalendarPart,
     side: Side,
     elapsed: i128,
+    cache: ShiftCache,
 }
 
 /// The part of an interval whose length depends on the date that it is added to.
@@ -171,7 +172,12 @@ impl Axis {
             && self.has_months
         {
             let elapsed = shift(elapsed.steps(self.tick), side, kind).as_i128();
-            return Ok(Targets::Calendar(CalendarShift { part, side, elapsed }));
+            return Ok(Targets::Calendar(CalendarShift {
+                part,
+                side,
+                elapsed,
+                cache: ShiftCache::default(),
+            }));
         }
         let shift = shift(distance.steps(self.tick), side, kind)
             .to_i128()
@@ -268,7 +274,7 @@ impl Axis {
 
     /// The distance from `keys[0]` to its target, and the number of leading keys that share that
     /// distance. With dense keys, one calendar computation serves up to an hour of them.
-    pub fn calendar_step(&self, keys: &[i64], shift: CalendarShift) -> (i128, usize) {
+    pub fn calendar_step(&self, keys: &[i64], shift: &CalendarShift) -> (i128, usize) {
         let an_hour = (i128::from(HOUR) * NANOS_PER_SECOND / self.tick.nanos) as u64;
         let first = keys[0];
         let is_dense = keys.get(4).is_some_and(|later| later.abs_diff(first) < an_hour);
@@ -279,12 +285,31 @@ impl Axis {
     }
 
     /// Replaces the contents of `out` with the targets of some stored keys.
-    pub fn calendar_targets(&self, mut keys: &[i64], shift: CalendarShift, out: &mut Vec<i128>) {
+    pub fn calendar_targets(&self, keys: &[i64], shift: &CalendarShift, out: &mut Vec<i128>) {
+        let calendar = Calendar::new(self.zone);
+        let months = self.signed(shift.part.months.into(), shift.side);
+        let days = self.signed(shift.part.days, shift.side);
+        // The tick of a Date32 is longer than a second, and has no half days.
+        let per_second = (NANOS_PER_SECOND / self.tick.nanos) as i64;
+        let per_half_day = HALF_DAY * per_second;
+        // The distance to a key's target, and how many keys from it on share that.
+        let cached_step = |keys: &[i64]| {
+            let value = keys[0] ^ self.flip;
+            let half_day = value.checked_div_euclid(per_half_day)?;
+            let seconds = shift.cache.get(half_day.try_into().ok()?, &calendar, months, days)?;
+            let ticks = i128::from(i64::from(seconds) * per_second);
+            let first = half_day.checked_mul(per_half_day)?;
+            let is_alike =
+                |&&key: &&i64| (0..per_half_day).contains(&(key ^ self.flip).saturating_sub(first));
+            let by = if self.flip == 0 { ticks } else { -ticks };
+            Some((by + shift.elapsed, keys.iter().take_while(is_alike).count()))
+        };
         out.clear();
-        while !keys.is_empty() {
-            let (by, count) = self.calendar_step(keys, shift);
-            out.extend(keys[..count].iter().map(|&key| i128::from(key) + by));
-            keys = &keys[count..];
+        let mut rest = keys;
+        while !rest.is_empty() {
+            let (by, count) = cached_step(rest).unwrap_or_else(|| self.calendar_step(rest, shift));
+            out.extend(rest[..count].iter().map(|&key| i128::from(key) + by));
+            rest = &rest[count..];
         }
     }
 
@@ -405,7 +430,7 @@ mod tests {
                     panic!("a month needs the calendar");
                 };
                 let mut found = Vec::new();
-                axis.calendar_targets(&keys, shift, &mut found);
+                axis.calendar_targets(&keys, &shift, &mut found);
                 assert_eq!(found.len(), keys.len());
                 let mut highest = i128::MIN;
                 for (key, found) in keys.iter().zip(found) {
