@@ -19,10 +19,11 @@ const WHOLE: usize = ROWS;
 /// A strategy, the rows in a batch, and a window for which it is chosen.
 #[rustfmt::skip]
 const CASES: &[(&str, usize, &str)] = &[
+    ("fused", WHOLE, "avg(x) OVER (ORDER BY t ROWS 19 PRECEDING)"),
     ("anchored stripes", WHOLE, "stddev(x) OVER (ORDER BY t ROWS 99 PRECEDING)"),
     ("prefix sums", WHOLE, "sum(i) OVER (PARTITION BY tiny ORDER BY t ROWS UNBOUNDED PRECEDING)"),
     ("adjacent frames", WHOLE, "sum(x) OVER (PARTITION BY tiny)"),
-    ("stripes", WHOLE, "max(x) OVER (ORDER BY t ROWS 9 PRECEDING)"),
+    ("stripes", WHOLE, "max(i) OVER (ORDER BY t ROWS 9 PRECEDING)"),
     ("moving end", WHOLE, "sum(x) OVER (ORDER BY t RANGE 1000 PRECEDING)"),
     ("shifts", WHOLE, "sum(x) OVER (PARTITION BY tiny ORDER BY t ROWS 2 PRECEDING)"),
     ("sparse table", WHOLE, "max(x) OVER (ORDER BY t RANGE BETWEEN 100 PRECEDING AND 100 FOLLOWING)"),
@@ -31,7 +32,7 @@ const CASES: &[(&str, usize, &str)] = &[
     ("wide core", WHOLE, "sum(x) OVER (ORDER BY t ROWS 9999 PRECEDING)"),
     ("segment tree", 2048, "max(x) OVER (ORDER BY t ROWS below_200000 PRECEDING)"),
     ("disjoint table", WHOLE, "max(x) OVER (ORDER BY t ROWS below_1000 PRECEDING)"),
-    ("sorted lanes", WHOLE, "median(x) OVER (ORDER BY t ROWS 20 PRECEDING)"),
+    ("narrow lanes", WHOLE, "median(x) OVER (ORDER BY t ROWS 20 PRECEDING)"),
     ("lasting state", 8192, "median(x) OVER (ORDER BY t ROWS 99999 PRECEDING)"),
     ("sliding state", WHOLE, "median(x) OVER (ORDER BY t ROWS 1000 PRECEDING)"),
     ("offline", WHOLE, "median(x) OVER (ORDER BY t ROWS below_1000 PRECEDING)"),

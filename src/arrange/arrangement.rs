@@ -8,9 +8,9 @@ use super::presorted::{SortColumn, seems_monotonic, starts_if_sorted};
 use super::repair::{GroupedRows, Repaired};
 use super::sort::sort;
 use super::table::Table;
-use crate::frames::Starts;
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::bitmap::bits::Bits;
+use crate::keys::starts::Starts;
 use crate::runtime::buffers;
 use crate::spec::{OrderKey, Result};
 

@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use arrow_schema::SortOptions;
 
-use crate::frames::Starts;
 use crate::kernels::bitmap::bits::Bits;
 use crate::keys::key_column::KeyColumn;
 use crate::keys::sortable::{Test, compare};
+use crate::keys::starts::Starts;
 use crate::runtime::schedule::Schedule;
 
 /// Input is nearly sorted if at most one row in this many is out of order.
 pub const ROWS_PER_LATE_ROW: usize = 32;
+const FIRST_TESTED_ROWS: usize = 16;
 
 #[derive(Clone)]
 pub struct SortColumn {
@@ -29,9 +30,10 @@ pub fn starts_if_sorted(
     with_peers: bool,
     schedule: Schedule,
 ) -> Option<Starts> {
-    // Check the first block alone first: nearly all unsorted input fails there.
-    if rows > schedule.block {
-        starts_if_sorted(keys, schedule.block, false, schedule)?;
+    // Nearly all unsorted input fails in its first block, and most in its first few rows.
+    if let Some(first_rows) = [schedule.block, FIRST_TESTED_ROWS].into_iter().find(|&it| rows > it)
+    {
+        starts_if_sorted(keys, first_rows, false, schedule)?;
     }
     let mut changes = Bits::filled(false, rows);
     let mut partitions = None;

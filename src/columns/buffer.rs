@@ -240,6 +240,18 @@ impl ColumnBuffer {
         }
     }
 
+    /// The numbers of `rows` where they lie, unless they are in several parts. `T` must be their
+    /// type.
+    pub fn contiguous<T: ArrowNativeType>(&self, rows: Range<usize>) -> Option<&[T]> {
+        let borrowed = self.borrowed.as_deref().unwrap_or_default();
+        let part = borrowed.partition_point(|(start, _)| *start <= rows.start).checked_sub(1);
+        let (start, values) = match part.map(|index| &borrowed[index]) {
+            Some((start, bytes)) => (*start, bytes.typed_data()),
+            None => (0, self.typed()),
+        };
+        values.get(rows.start - start..rows.end - start)
+    }
+
     #[inline(always)]
     pub fn typed<T: ArrowNativeType>(&self) -> &[T] {
         self.numbers().typed()

@@ -9,6 +9,7 @@ use arrow_schema::DataType;
 use wide::u8x16;
 
 use crate::kernels::bitmap::bits::{Bits, pack};
+use crate::runtime::read_ahead::prefetch_after;
 use crate::runtime::schedule::chunk_ranges;
 use crate::runtime::simd::vectorized;
 
@@ -109,6 +110,8 @@ fn short_changes<O: ArrowNativeType>(offsets: &[O], data: &[u8]) -> Option<u64> 
         Some(wide::bytemuck::cast::<_, [u8x16; 2]>(*bytes))
     };
     let mut changes = 0;
+    let all = offsets[0].as_usize()..offsets[offsets.len() - 1].as_usize();
+    prefetch_after(data.get(all).filter(|all| all.len() <= 32 * offsets.len())?);
     let mut all_lengths = 0;
     let mut before = head(offsets[0])?;
     let mut before_len = offsets[1].as_usize() - offsets[0].as_usize();

@@ -1,6 +1,6 @@
 //! The native types behind Arrow's numbers, dates, times and decimals.
 
-use arrow_array::Array;
+use arrow_array::{Array, downcast_primitive_array};
 use arrow_buffer::{ArrowNativeType, Buffer, i256};
 use arrow_schema::DataType;
 
@@ -56,9 +56,10 @@ pub fn is_narrow(data_type: &DataType) -> bool {
 
 /// The bytes of an array of numbers.
 pub fn values_of(array: &dyn Array) -> Buffer {
-    let data = array.to_data();
-    let width = array.data_type().primitive_width().unwrap_or(0);
-    data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width)
+    downcast_primitive_array!(
+        array => array.values().inner().clone(),
+        _ => Buffer::default()
+    )
 }
 
 /// A native number type, with conversions to the few types that kernels compute in.

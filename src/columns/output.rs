@@ -1,9 +1,14 @@
 //! Result columns of numbers, written in place by many tasks.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow_array::{ArrayRef, make_array};
-use arrow_buffer::{Buffer, NullBuffer};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type};
+use arrow_array::{
+    ArrayRef, ArrowPrimitiveType, Float64Array, Int64Array, PrimitiveArray, make_array,
+};
+use arrow_buffer::{Buffer, MutableBuffer, NullBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 
@@ -11,7 +16,7 @@ use crate::kernels::bitmap::bits::Bits;
 use crate::runtime::buffers::{self, Sink};
 use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
-use crate::spec::Result;
+use crate::spec::{CheckedCall, Result};
 
 /// One task's part of a result. `validity` has a bit for every row, or is empty if all are valid.
 pub struct Writer<'a, 'b> {
@@ -19,9 +24,21 @@ pub struct Writer<'a, 'b> {
     pub validity: Bits,
     /// For results that are made as whole arrays, and not as values of one width.
     pub arrays: Vec<ArrayRef>,
+    /// Whether a kernel may write a valid NaN for a null float, which [`with_nans_if_asked`] would
+    /// otherwise do in a pass of its own.
+    pub may_write_nan_for_null: bool,
 }
 
-impl Writer<'_, '_> {
+impl<'a, 'b> Writer<'a, 'b> {
+    fn new(values: &'a mut Sink<'b>) -> Self {
+        Self {
+            values,
+            validity: Bits::default(),
+            arrays: Vec::new(),
+            may_write_nan_for_null: false,
+        }
+    }
+
     /// Appends validity bits that make each result with a count of 0 null. Does nothing without
     /// counts.
     pub fn null_where_empty(&mut self, counts: Option<&[u64]>) {
@@ -62,6 +79,19 @@ pub fn build(
     write: &Write,
 ) -> Result<ArrayRef> {
     let width = data_type.primitive_width().unwrap_or(1);
+    if let [task] = tasks
+        && task.len() <= schedule.task_rows()
+    {
+        let (values, validity) = buffers::build_serially(width * task.len(), |sink| {
+            let mut writer = Writer::new(sink);
+            write(task.clone(), &mut writer)
+                .inspect_err(|_| writer.values.abandon())
+                .map(|()| writer.validity)
+        });
+        let nulls =
+            Some(validity?).filter(|bits| bits.len() > 0).map(|bits| NullBuffer::new(bits.into()));
+        return array_of(data_type, values, nulls);
+    }
     let mut written = build_several(schedule, &[width], tasks, &|task, writers| {
         vec![write(task, &mut writers[0])]
     });
@@ -77,8 +107,7 @@ pub fn build_several(
     write: &WriteSeveral,
 ) -> Vec<Result<Written>> {
     let (buffers, by_task) = buffers::build_several(schedule, widths, tasks, &|task, sinks| {
-        let writer = |values| Writer { values, validity: Bits::default(), arrays: Vec::new() };
-        let mut writers: Vec<_> = sinks.iter_mut().map(writer).collect();
+        let mut writers: Vec<_> = sinks.iter_mut().map(Writer::new).collect();
         let outcomes = write(task, &mut writers).into_iter().zip(writers);
         let parts = outcomes.map(|(outcome, writer)| {
             outcome.inspect_err(|_| writer.values.abandon())?;
@@ -98,7 +127,7 @@ pub fn build_several(
 }
 
 fn join_validity(mut parts: Vec<Bits>, tasks: &[Range<usize>]) -> Option<Bits> {
-    if parts.iter().all(|part| part.len() == 0) {
+    if parts.iter().all(Bits::is_all_ones) {
         return None;
     }
     if parts.len() == 1 {
@@ -112,11 +141,41 @@ fn join_validity(mut parts: Vec<Bits>, tasks: &[Range<usize>]) -> Option<Bits> {
     Some(validity)
 }
 
+/// Applies a call's `null_as_nan` to its results. It visits only the nulls.
+pub fn with_nans_if_asked(call: &CheckedCall, results: ArrayRef) -> ArrayRef {
+    match results.data_type() {
+        DataType::Float32 if call.null_as_nan => fill_nulls::<Float32Type>(results, f32::NAN),
+        DataType::Float64 if call.null_as_nan => fill_nulls::<Float64Type>(results, f64::NAN),
+        _ => results,
+    }
+}
+
+/// The values are copied only if something else shares them.
+fn fill_nulls<T: ArrowPrimitiveType>(array: ArrayRef, filler: T::Native) -> ArrayRef {
+    let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned() else {
+        return array;
+    };
+    let values = array.as_primitive::<T>().values().inner().clone();
+    drop(array);
+    let mut values = values
+        .into_mutable()
+        .unwrap_or_else(|shared| MutableBuffer::from(shared.typed_data::<T::Native>().to_vec()));
+    let slots = values.typed_data_mut();
+    (!nulls.inner()).set_indices().for_each(|row| slots[row] = filler);
+    Arc::new(PrimitiveArray::<T>::new(values.into(), None))
+}
+
 pub fn array_of(
     data_type: &DataType,
     values: Buffer,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
+    // The commonest types skip `ArrayData`, which costs as much as a small window does.
+    match data_type {
+        DataType::Float64 => return Ok(Arc::new(Float64Array::try_new(values.into(), nulls)?)),
+        DataType::Int64 => return Ok(Arc::new(Int64Array::try_new(values.into(), nulls)?)),
+        _ => {}
+    }
     let len = values.len() / data_type.primitive_width().unwrap_or(1);
     let data = ArrayData::builder(data_type.clone()).len(len).add_buffer(values).nulls(nulls);
     Ok(make_array(data.build()?))

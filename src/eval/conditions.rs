@@ -26,9 +26,10 @@ pub fn is_finite(array: &ArrayRef) -> Option<NullBuffer> {
     NullBuffer::union(array.logical_nulls().as_ref(), floats_where(array, f64::is_finite).as_ref())
 }
 
-/// The array with null in place of each NaN.
-pub fn nan_as_null(array: ArrayRef) -> Result<ArrayRef> {
-    let Some(numbers) = floats_where(&array, |value| !value.is_nan()) else { return Ok(array) };
+/// The array with null in place of each NaN, and of each float of a greater magnitude than this.
+pub fn nan_as_null(array: ArrayRef, max_magnitude: f64) -> Result<ArrayRef> {
+    let numbers = floats_where(&array, |value| value.abs() <= max_magnitude);
+    let Some(numbers) = numbers else { return Ok(array) };
     let nulls = NullBuffer::union(array.nulls(), Some(&numbers));
     Ok(make_array(array.to_data().into_builder().nulls(nulls).build()?))
 }

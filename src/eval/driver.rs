@@ -8,7 +8,7 @@ use super::context::EvalContext;
 use super::evaluation::Evaluation;
 use super::kernel::Layout;
 use crate::columns::fit::{Fit, with_context};
-use crate::columns::output::{self, Writer, Written};
+use crate::columns::output::{self, Writer, Written, with_nans_if_asked};
 use crate::frames::{BlockFrames, Frames};
 use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::spec::Result;
@@ -28,12 +28,13 @@ pub fn evaluate(
     let before_any_row = |call: &Evaluation| {
         let checked = call.context(frames).call;
         let fit = call.kernel().fit_rows(rows.len());
-        let empty = fit.and_then(|()| Fit::Fits(new_empty_array(&checked.result_type)));
-        with_context(Ok(empty), |error| checked.with_column(error))
+        let is_pending = !rows.is_empty() && matches!(fit, Fit::Fits(()));
+        let empty = || fit.and_then(|()| Fit::Fits(new_empty_array(&checked.result_type)));
+        (!is_pending).then(|| with_context(Ok(empty()), |error| checked.with_column(error)))
     };
     let mut results: Vec<_> = calls.iter().map(before_any_row).collect();
-    let can_run = |&call: &usize| !rows.is_empty() && matches!(results[call], Ok(Fit::Fits(_)));
-    let mut pending: Vec<usize> = (0..calls.len()).filter(can_run).collect();
+    let mut pending: Vec<usize> =
+        (0..calls.len()).filter(|&call| results[call].is_none()).collect();
     while !pending.is_empty() {
         let layouts: Vec<_> =
             pending.iter().map(|&call| calls[call].prepare(frames, &rows)).collect();
@@ -41,12 +42,12 @@ pub fn evaluate(
             let members: Vec<_> = group.iter().map(|&at| &calls[pending[at]]).collect();
             let outcomes = run(&members, layouts[group[0]], frames, rows.clone(), max_bytes);
             for (at, outcome) in group.into_iter().zip(outcomes) {
-                results[pending[at]] = outcome;
+                results[pending[at]] = Some(outcome);
             }
         }
         pending.retain(|&call| calls[call].widen(frames));
     }
-    results
+    results.into_iter().flatten().collect()
 }
 
 /// Runs all calls on one block before the next, so that they share its frames while those are in
@@ -66,7 +67,7 @@ fn run(
     let frames = frames.reading(listed.as_ref());
     let short_task = SHORT_TASK_BLOCKS * schedule.block;
     let (tasks, block_rows) = match layout {
-        Layout::Blocks(block_rows) => (schedule.tasks(rows), block_rows),
+        Layout::Blocks(block_rows) => (schedule.even_tasks(rows), block_rows),
         Layout::ShortTasks => (chunk_ranges(rows, short_task).collect(), schedule.block),
         Layout::Spans => (frames.tasks_for_spans(rows, short_task), schedule.block),
     };
@@ -75,6 +76,9 @@ fn run(
     let widths: Vec<_> = outputs.iter().map(|output| output.width).collect();
 
     let run_task = |task: Range<usize>, writers: &mut [Writer]| {
+        for (writer, (_, context)) in writers.iter_mut().zip(&kernels) {
+            writer.may_write_nan_for_null = context.call.null_as_nan;
+        }
         let start = |call: usize| (call, kernels[call].0.start_task(kernels[call].1, task.clone()));
         let mut running: Vec<_> = (0..kernels.len()).map(start).collect();
         let mut outcomes = vec![Ok(()); kernels.len()];
@@ -103,7 +107,11 @@ fn run(
             Some(_) => Ok(Fit::Fits(new_empty_array(&call.result_type))),
             None => {
                 let written = written.map(|written| Written { max_bytes, ..written });
-                with_context(written.and_then(output.finish), |error| call.with_column(error))
+                let results = written.and_then(output.finish);
+                let with_nans = |results| Fit::Fits(with_nans_if_asked(call, results));
+                with_context(results.map(|fit| fit.and_then(with_nans)), |error| {
+                    call.with_column(error)
+                })
             }
         });
     }

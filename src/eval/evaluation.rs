@@ -8,6 +8,7 @@ use super::context::EvalContext;
 use super::inputs::Inputs;
 use super::kernel::{Kernel, Layout};
 use crate::columns::decode::Read;
+use crate::columns::output::with_nans_if_asked;
 use crate::frames::{Boundaries, Frames, Listed};
 use crate::kernels::strategy::{Chooser, Strategy};
 use crate::keys::ids::Ids;
@@ -56,16 +57,17 @@ impl Evaluation {
     }
 
     pub(super) fn prepare(&mut self, frames: Frames, rows: &Range<usize>) -> Layout {
-        let (kernel, context) = self.kernel_with_context(frames);
-        kernel.prepare(context, rows)
+        self.until_wide_enough(frames, |kernel, context| kernel.prepare(context, rows))
     }
 
     /// Switches to a kernel with a wider type if this one has proved too narrow. If it returns
     /// true, the caller must redo its last step. Kernels start in their fastest type, which fits
     /// nearly all data.
     pub(super) fn widen(&mut self, frames: Frames) -> bool {
-        let wider = self.kernel.wider(self.context(frames));
-        wider.map(|wider| self.kernel = wider).is_some()
+        let Some(wider) = self.kernel.wider(self.context(frames)) else { return false };
+        self.kernel = wider;
+        self.inputs.mask_deferred_nans(self.options.schedule());
+        true
     }
 
     /// One result for each partition, if its kernel can give that without frames.
@@ -75,6 +77,7 @@ impl Evaluation {
         let frames = Frames::of_ranges(&no_boundaries, &no_ranges);
         let results =
             self.until_wide_enough(frames, |kernel, context| kernel.reduce(context, partitions))?;
+        let results = results.map(|results| with_nans_if_asked(&self.call, results));
         Some(results.map_err(|error| self.call.with_column(error)))
     }
 

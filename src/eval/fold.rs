@@ -92,8 +92,8 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
     }
 
     /// Returns a per-task writer that folds and finalizes sliding frames in one loop.
-    fn anchored_stripes<'a>(&'a self, _context: EvalContext<'a>) -> WriteStripes<'a> {
-        Box::new(|_, _| false)
+    fn anchored_stripes<'a>(&'a self, _context: EvalContext<'a>) -> WriteStripes<'a, Self::State> {
+        Box::new(|_, _, _| false)
     }
 
     /// An optional per-task fast path for running aggregates: frames that start at the partition's
@@ -114,7 +114,10 @@ pub type RangeTotal<'a, S> = Box<dyn FnMut(Range<usize>) -> S + 'a>;
 
 /// Writes the results of a run of sliding frames, whose length is a multiple of four. Returns false
 /// if it can't, and the general path takes over.
-pub type WriteStripes<'a> = Box<dyn FnMut(Run, &mut Writer) -> bool + 'a>;
+///
+/// If the frames are wide, it gets the fold of their core: the run's span, but for as many rows at
+/// each end as there are frames.
+pub type WriteStripes<'a, S> = Box<dyn FnMut(Run, Option<&S>, &mut Writer) -> bool + 'a>;
 
 /// When an aggregate needs each frame's count of non-null, unfiltered rows along with its state.
 #[derive(Clone, Copy, PartialEq)]
@@ -278,17 +281,30 @@ impl<A: FoldAggregate> FoldKernel<A> {
         runs: &[Run],
         writer: &mut Writer,
     ) -> Result<()> {
-        let FoldTask { column, folder: Folder::Forward(folder), states, stripes, .. } = task else {
+        let FoldTask {
+            column, folder: Folder::Forward(folder), states, stripes, core_scratch, ..
+        } = task
+        else {
             unreachable!("frames that are runs move forward")
         };
         let properties = Properties { has_anchored_stripes: true, ..F::PROPERTIES };
         for &run in runs {
             let shape = ForwardShape::new(run, properties, context.schedule().block);
-            let striped = run.len - run.len % 4;
-            let is_chosen =
-                context.chooser.choose(&FrameShape::Forward(&shape)) == Strategy::AnchoredStripes;
-            let done =
-                if is_chosen && stripes(run.slice(0..striped), writer) { striped } else { 0 };
+            let striped = run.slice(0..run.len - run.len % 4);
+            let is_written = match context.chooser.choose(&FrameShape::Forward(&shape)) {
+                Strategy::AnchoredStripes => stripes(striped, None, writer),
+                Strategy::WideCore if shape.slides() && run.width(0) > run.len => {
+                    let Range { start, end } = striped.span();
+                    let core = self.tree.total(
+                        column,
+                        start + striped.len..end - striped.len,
+                        core_scratch,
+                    );
+                    stripes(striped, Some(&core), writer)
+                }
+                _ => false,
+            };
+            let done = if is_written { striped.len } else { 0 };
             if done < run.len {
                 let states = scratch_slice(states, run.len - done, column.fold.identity());
                 folder.fold(column, run.slice(done..run.len), states);
@@ -340,7 +356,8 @@ struct FoldTask<'a, F: Fold> {
     states: Vec<F::State>,
     more_states: Vec<F::State>,
     count_scratch: CountScratch,
-    stripes: WriteStripes<'a>,
+    stripes: WriteStripes<'a, F::State>,
+    core_scratch: Vec<F::Value>,
 }
 
 /// How far back and forth scattered frames reach, if that is near enough to need no list.
@@ -405,6 +422,7 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
             more_states: Vec::new(),
             count_scratch: CountScratch::default(),
             stripes: self.aggregate.anchored_stripes(context),
+            core_scratch: Vec::new(),
         };
         let may_stripe = !context.frames.starts_unbounded();
         Box::new(move |frames, writer| {

@@ -12,7 +12,10 @@ use crate::columns::buffer::ColumnBuffer;
 use crate::columns::decode::{Read, as_numbers};
 use crate::columns::number::{Number, values_of, with_number};
 use crate::kernels::bitmap::Mask;
+use crate::kernels::bitmap::bits::Bits;
 use crate::keys::comparable::as_keys;
+use crate::runtime::schedule::{Schedule, scratch_slice};
+use crate::runtime::simd::vectorized;
 use crate::spec::{self, CheckedCall, Function, Operand, Options, Result, Source};
 
 #[derive(Clone, PartialEq)]
@@ -57,10 +60,27 @@ pub struct Inputs {
     inputs: Vec<Input>,
     conditions: Vec<(Operand, Condition)>,
     subsets: Vec<Subset>,
-    /// The columns and literals whose NaNs are read as null. Set it before any input is added.
-    pub nan_as_null: Vec<Source>,
+    null_floats: Option<NullFloats>,
+    /// See [`Self::defer_nans`].
+    defers_nans: bool,
     /// The rows that pass the filter and all other conditions, and have every required input.
     pub mask: Mask,
+}
+
+/// The floats that a call reads as null.
+struct NullFloats {
+    sources: Vec<Source>,
+    /// As [`CheckedCall::max_magnitude`].
+    max_magnitude: f64,
+}
+
+impl NullFloats {
+    fn apply(this: Option<&Self>, operand: &Operand, array: ArrayRef) -> Result<ArrayRef> {
+        match this.filter(|floats| floats.sources.contains(&operand.source)) {
+            Some(floats) => conditions::nan_as_null(array, floats.max_magnitude),
+            None => Ok(array),
+        }
+    }
 }
 
 /// An integer argument, such as an offset or a number of buckets.
@@ -72,18 +92,47 @@ pub enum IntegerArg {
 }
 
 impl Inputs {
-    pub fn new(filter: Option<Operand>) -> Self {
+    pub fn new(call: &CheckedCall) -> Self {
+        let null_floats = |max_magnitude| {
+            let keys = call.order_by.iter().map(|key| &key.operand);
+            let sources = call.args.iter().chain(keys).map(|operand| operand.source.clone());
+            NullFloats { sources: sources.collect(), max_magnitude }
+        };
         let mut inputs = Self {
             inputs: Vec::new(),
             conditions: Vec::new(),
             subsets: Vec::new(),
-            nan_as_null: Vec::new(),
+            null_floats: call.max_magnitude.map(null_floats),
+            defers_nans: false,
             mask: Mask::default(),
         };
-        if let Some(filter) = &filter {
+        if let Some(filter) = &call.filter {
             inputs.require_where(filter, conditions::is_true);
         }
         inputs
+    }
+
+    /// Leaves the floats that are read as null out of the mask, which spares a pass over them. The
+    /// kernel then tests each value that it loads, and applies the minimum count itself, since the
+    /// mask can't count for it. All its arguments must be required numbers.
+    pub fn defer_nans(&mut self) {
+        self.defers_nans = true;
+    }
+
+    pub fn defers_nans(&self) -> bool {
+        self.defers_nans
+    }
+
+    /// Ends [`Self::defer_nans`], for a kernel that relies on the mask.
+    pub fn mask_deferred_nans(&mut self, schedule: Schedule) {
+        let was_deferred = std::mem::take(&mut self.defers_nans);
+        let Some(floats) = self.null_floats.as_ref().filter(|_| was_deferred) else { return };
+        let is_tested = |input: &&Input| {
+            input.operand.data_type.is_floating() && floats.sources.contains(&input.operand.source)
+        };
+        for input in self.inputs.iter().filter(is_tested) {
+            self.mask.retain(present_floats(&input.stored, floats.max_magnitude, schedule));
+        }
     }
 
     /// Masks out the rows whose `operand` fails `condition`.
@@ -137,7 +186,7 @@ impl Inputs {
 
     /// Adds an input whose nulls mask their rows out.
     pub fn require(&mut self, operand: &Operand, form: Form) {
-        if operand.is_never_null() && form == Form::Presence && self.nan_as_null.is_empty() {
+        if operand.is_never_null() && form == Form::Presence && self.null_floats.is_none() {
             return;
         }
         self.add(operand, form);
@@ -155,12 +204,8 @@ impl Inputs {
     pub fn add_default(&mut self, operand: &Operand, data_type: &DataType) -> Result<()> {
         self.add(operand, Form::CastTo(data_type.clone()));
         if let (Some(input), Some(literal)) = (self.inputs.last_mut(), operand.literal()) {
-            let literal = literal.clone();
-            input.stored.append(&if self.nan_as_null.contains(&operand.source) {
-                conditions::nan_as_null(literal)?
-            } else {
-                literal
-            });
+            let literal = NullFloats::apply(self.null_floats.as_ref(), operand, literal.clone())?;
+            input.stored.append(&literal);
             input.is_constant = true;
         }
         Ok(())
@@ -199,11 +244,9 @@ impl Inputs {
         for (operand, condition) in &self.conditions {
             skipped = NullBuffer::union(skipped.as_ref(), condition(&read(operand)?).as_ref());
         }
+        let null_floats = self.null_floats.as_ref().filter(|_| !self.defers_nans);
         for input in self.inputs.iter_mut().filter(|input| !input.is_constant) {
-            let mut array = read(&input.operand)?;
-            if self.nan_as_null.contains(&input.operand.source) {
-                array = conditions::nan_as_null(array)?;
-            }
+            let array = NullFloats::apply(null_floats, &input.operand, read(&input.operand)?)?;
             if input.is_required {
                 skipped = NullBuffer::union(skipped.as_ref(), array.logical_nulls().as_ref());
             }
@@ -249,6 +292,22 @@ impl Inputs {
             + self.subsets.iter().map(|subset| subset.rows.bytes()).sum::<usize>()
             + self.inputs.iter().map(|input| input.stored.bytes()).sum::<usize>()
     }
+}
+
+/// Marks the values that aren't NaN, and are within a magnitude.
+fn present_floats(column: &ColumnBuffer, max_magnitude: f64, schedule: Schedule) -> Bits {
+    let parts = schedule.map(schedule.tasks(0..column.len()), |task| {
+        let mut scratch = Vec::new();
+        let mut present = Bits::default();
+        for rows in schedule.blocks(task) {
+            let values = scratch_slice(&mut scratch, rows.len(), 0.0);
+            column.load(rows.start, values, |numbers, first, out| numbers.load_floats(first, out));
+            let present = &mut present;
+            vectorized!(present.extend_where(values, |value| value.abs() <= max_magnitude));
+        }
+        present
+    });
+    Bits::concat(&parts)
 }
 
 fn append_rows(mask: &mut Mask, passing: Option<NullBuffer>, rows: usize) {

@@ -12,14 +12,16 @@ use super::amend::Amendment;
 use super::context::EvalContext;
 use super::counter::{CountScratch, FrameCounter};
 use crate::columns::take::take_nullable;
-use crate::frames::BlockFrames;
+use crate::frames::{Block, BlockFrames};
 use crate::kernels::bitmap::bits::Bits;
+use crate::kernels::run::Run;
 use crate::spec::Result;
 
 #[derive(Clone, Default)]
 pub struct MinCount {
     counter: FrameCounter,
-    /// For each block of the current run, its first row and which of its frames have too few rows.
+    /// For each block of the current run that may have frames with too few rows: its first row, and
+    /// which frames those are.
     blocks: Arc<Mutex<Vec<(usize, Bits)>>>,
 }
 
@@ -33,17 +35,25 @@ impl Amendment for MinCount {
         let mut scratch = CountScratch::default();
         move |block: &mut BlockFrames| {
             let rows = block.rows();
+            if surely_have(least, context, block.compact()) {
+                return;
+            }
             let counts = self.counter.count(context, &rows, block.compact(), &mut scratch);
             let too_few = Bits::passing(counts, |&count| count < least);
             self.blocks.lock().unwrap_or_else(PoisonError::into_inner).push((rows.start, too_few));
         }
     }
 
-    fn amend(&self, _: EvalContext, _: usize, results: ArrayRef) -> Result<ArrayRef> {
+    fn amend(&self, _: EvalContext, first_row: usize, results: ArrayRef) -> Result<ArrayRef> {
         let mut blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
-        blocks.sort_unstable_by_key(|(first_row, _)| *first_row);
-        let parts: Vec<Bits> = blocks.drain(..).map(|(_, too_few)| too_few).collect();
-        let too_few = BooleanBuffer::from(Bits::concat(&parts));
+        blocks.sort_unstable_by_key(|(start, _)| *start);
+        let mut too_few = Bits::default();
+        for (start, block) in blocks.drain(..) {
+            too_few.extend_with(false, start - first_row - too_few.len());
+            too_few.extend_from(&block, 0..block.len());
+        }
+        too_few.extend_with(false, results.len() - too_few.len());
+        let too_few = BooleanBuffer::from(too_few);
         if let DataType::Union(..) = results.data_type() {
             // A union has no validity of its own, so its nulls must go into a child.
             let rows = (0..results.len() as u32).collect();
@@ -70,4 +80,14 @@ impl Amendment for MinCount {
             self.counter.carried -= staying.sum::<usize>() as u64;
         }
     }
+}
+
+/// Whether a block's frames are runs that skip no row, and that are wide enough at both ends. The
+/// widths in a run are monotonic, so its other frames are wide enough too.
+fn surely_have(least: u64, context: EvalContext, block: &Block) -> bool {
+    let has_enough = |run: &Run| {
+        run.width(0).min(run.width(run.len - 1)) as u64 >= least
+            && context.inputs.mask.selects_all(&run.span())
+    };
+    !block.runs().is_empty() && block.runs().iter().all(has_enough)
 }

@@ -31,4 +31,4 @@ pub use inputs::{Form, Inputs, IntegerArg};
 pub use kernel::{FillBlock, Kernel, Layout, Output};
 pub use min_count::MinCount;
 pub use pick::Picker;
-pub use sliding::{BlockState, GrowingState, Holistic, SlidingKernel, WriteItems};
+pub use sliding::{BlockItems, BlockState, GrowingState, Holistic, SlidingKernel, WriteItems};

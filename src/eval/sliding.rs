@@ -83,7 +83,8 @@ pub trait Holistic: Send + Sync + 'static {
         writer: &mut Writer,
     ) -> Result<()>;
 
-    /// An optional per-task writer that uses `SortedLanes`, for narrow frames without EXCLUDE.
+    /// An optional per-task writer for narrow frames without EXCLUDE, which takes one SIMD pass
+    /// over each frame.
     fn in_lanes<'a>(&'a self, _context: EvalContext<'a>) -> Option<WriteItems<'a>> {
         None
     }
@@ -98,9 +99,16 @@ pub trait Holistic: Send + Sync + 'static {
     }
 }
 
-/// Writes the results of a block, given the row range that its frames cover and their bounds. The
-/// bounds index the non-null, unfiltered rows of that range.
-pub type WriteItems<'a> = Box<dyn FnMut(Range<usize>, &Piece, &mut Writer) + 'a>;
+pub struct BlockItems<'a> {
+    pub rows: Range<usize>,
+    /// The rows that the block's frames cover.
+    pub span: Range<usize>,
+    /// Their bounds, which index the non-null, unfiltered rows of the span.
+    pub frames: &'a Piece,
+}
+
+/// Writes the results of a block.
+pub type WriteItems<'a> = Box<dyn FnMut(BlockItems, &mut Writer) -> Result<()> + 'a>;
 
 pub struct SlidingKernel<H: Holistic> {
     function: H,
@@ -216,10 +224,10 @@ impl<H: Holistic> SlidingKernel<H> {
 fn by_block<'a>(context: EvalContext<'a>, mut write: WriteItems<'a>) -> FillBlock<'a> {
     let mut scratch = ItemScratch::default();
     Box::new(move |block, writer| {
-        let span = context.frames.span(block.rows());
+        let rows = block.rows();
+        let span = context.frames.span(rows.clone());
         let pieces = scratch.pieces(context, block, context.inputs.mask.rank(span.start));
-        write(span, &pieces[0], writer);
-        Ok(())
+        write(BlockItems { rows, span, frames: &pieces[0] }, writer)
     })
 }
 
@@ -247,7 +255,7 @@ impl<H: Holistic> Kernel for SlidingKernel<H> {
             is_later_batch: self.is_later_batch,
         };
         match (context.chooser.choose(&shape), in_lanes) {
-            (Strategy::SortedLanes, Some(write)) => by_block(context, write),
+            (Strategy::NarrowLanes, Some(write)) => by_block(context, write),
             (Strategy::SlidingState, _) => self.sliding(context, task, items),
             (Strategy::LastingState, _) => self.lasting(context, items),
             (Strategy::Offline, _) => self.offline(context, task, items),

@@ -2,12 +2,14 @@
 
 use arrow_array::{ArrayRef, RecordBatch};
 
+use super::one_batch::evaluate_series;
 use super::table::{Delivery, Evaluated, evaluate_table};
 use crate::arrange::{ArrangementCache, Table};
+use crate::columns::decode::read;
 use crate::keys::ranker::Ranker;
 use crate::plan::{Level, Plan};
 use crate::runtime::interrupt::interruptible;
-use crate::spec::{CheckedWindow, Result};
+use crate::spec::{CheckedWindow, Error, Result};
 
 /// Is told how each window was evaluated.
 type Observer<'a> = &'a mut dyn FnMut(&CheckedWindow, &Evaluated);
@@ -37,7 +39,52 @@ impl Plan {
     /// # Ok::<(), arrow_schema::ArrowError>(())
     /// ```
     pub fn evaluate_batches(&self, batches: &[RecordBatch]) -> Result<Vec<Vec<ArrayRef>>> {
-        interruptible(|| self.run(batches, &mut |_, _| {}))
+        interruptible(|| match (self.only_level(), batches) {
+            (Some(level), [batch]) if level.is_one_series && batch.num_rows() > 0 => {
+                self.check_batch(batch)?;
+                let results = evaluate_series(level, batch);
+                Ok(vec![vec![results.map_err(|error| level.stages.with_window_name(0, error))?]])
+            }
+            _ => self.run(batches, &mut |_, _| {}),
+        })
+    }
+
+    /// One window without keys, down each column of a matrix. The batch's rows are the matrix's
+    /// values row after row, `columns` to a row, and the results lie likewise.
+    ///
+    /// It reads the values where they lie, with a column in each SIMD lane. It gives `None` where
+    /// that can't be done or doesn't pay. Then lay the columns end to end, and partition by their
+    /// number. It takes `sum`, `avg`, `min` and `max` of floats without nulls, over ROWS frames of
+    /// up to 255 rows, in matrices of 32 columns or more.
+    ///
+    /// ```
+    /// use arrow_array::{cast::AsArray, record_batch, types::Float64Type};
+    /// use windrow::{Bound, Call, Frame, Function, Options, Over, Plan};
+    ///
+    /// let matrix = record_batch!(("x", Float64, Vec::from_iter((0..300).map(f64::from))))?;
+    /// let two_rows = Over::new().frame(Frame::rows(Bound::preceding(1), Bound::CurrentRow));
+    /// let sum = Call::new(Function::Sum).arg("x").over(two_rows);
+    ///
+    /// let plan = Plan::new(matrix.schema(), &[sum], &Options::default())?;
+    /// let sums = plan.evaluate_matrix(&matrix, 100)?.unwrap();
+    /// assert_eq!(sums.as_primitive::<Float64Type>().value(207), 107.0 + 207.0);
+    /// # Ok::<(), arrow_schema::ArrowError>(())
+    /// ```
+    pub fn evaluate_matrix(&self, batch: &RecordBatch, columns: usize) -> Result<Option<ArrayRef>> {
+        self.check_batch(batch)?;
+        let values = batch.num_rows();
+        if !values.is_multiple_of(columns) {
+            return Err(Error::invalid_data(format!(
+                "{values} values don't fill rows of {columns} columns"
+            )));
+        }
+        let Some(level) = self.only_level() else { return Ok(None) };
+        let Some(fused) = level.stages.fused.as_ref().filter(|_| values > 0) else {
+            return Ok(None);
+        };
+        let call = &level.stages.windows[0].call;
+        let array = read(&call.args[0], batch.columns(), values)?;
+        interruptible(|| Ok(fused.evaluate_matrix(call, &array, columns, &level.options)))
     }
 
     /// Evaluates the batch, and says what that took: a line for each window, with its name, how its
@@ -57,6 +104,15 @@ impl Plan {
         };
         interruptible(|| self.run(std::slice::from_ref(batch), &mut describe))?;
         Ok(lines)
+    }
+
+    /// `None` if it has expressions.
+    fn only_level(&self) -> Option<&Level> {
+        #[cfg(feature = "expr")]
+        if self.projections.is_some() {
+            return None;
+        }
+        self.levels.first()
     }
 
     fn run(&self, batches: &[RecordBatch], observe: Observer) -> Result<Vec<Vec<ArrayRef>>> {

@@ -1,6 +1,7 @@
 //! Evaluates sorted input: each window holds only the rows that later ones can reach.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -9,23 +10,57 @@ use arrow_schema::DataType;
 use super::one_batch::reader;
 use super::window_buffer::{WindowBuffer, can_share};
 use crate::columns::batches::split;
+use crate::columns::bytes::is_bytes;
 use crate::columns::decode::decoded_bytes;
 use crate::frames::BoundaryFinder;
 use crate::functions::{Cardinality, KernelEstimate};
+use crate::keys::order_check::CheckedStarts;
+use crate::keys::starts::Starts;
 use crate::plan::Stages;
 use crate::spec::{CheckedWindow, Operand, Options, Result, check_row_limit};
 
 type Job<'a> = Box<dyn FnOnce() -> Result<()> + Send + 'a>;
 
+/// Finds the boundaries of one order stage.
+struct StageBoundaries {
+    finder: BoundaryFinder,
+    /// The positions of the stage's buffers.
+    buffers: Range<usize>,
+    /// The starts of the pending rows, if an order check finds them. Otherwise it stays empty.
+    checked: VecDeque<Starts>,
+    /// How many rows of the first of those have been taken in.
+    taken: usize,
+}
+
+impl StageBoundaries {
+    fn take_checked(&mut self, rows: usize) -> Starts {
+        if self.taken == 0 && self.checked[0].len() == rows {
+            return self.checked.pop_front().unwrap_or_default();
+        }
+        let mut starts = Starts::default();
+        while starts.len() < rows {
+            let first = &self.checked[0];
+            let end = first.len().min(self.taken + rows - starts.len());
+            starts.extend_from(first, self.taken..end);
+            self.taken = end % first.len();
+            if self.taken == 0 {
+                self.checked.pop_front();
+            }
+        }
+        starts
+    }
+}
+
 pub struct IncrementalEvaluator {
-    /// For each order stage, the positions of its buffers.
-    finders: Vec<(BoundaryFinder, Vec<usize>)>,
+    finders: Vec<StageBoundaries>,
     buffers: Vec<WindowBuffer>,
     stages: Arc<Stages>,
     /// For each window.
     estimates: Vec<KernelEstimate>,
     /// The columns that windows read.
     columns: Vec<usize>,
+    /// Those that calls and frames read. The others are only keys.
+    argument_columns: BTreeSet<usize>,
     options: Options,
     /// What was pushed, but not yet taken in. The caller counts its bytes.
     pending: VecDeque<RecordBatch>,
@@ -48,10 +83,13 @@ impl IncrementalEvaluator {
                 }
             }
             let finder = BoundaryFinder::new(&order.keys, order.needs_peers);
-            finders.push((finder, Vec::from_iter(first_buffer..buffers.len())));
+            let buffers = first_buffer..buffers.len();
+            finders.push(StageBoundaries { finder, buffers, checked: VecDeque::new(), taken: 0 });
         }
         let columns = windows.iter().flat_map(CheckedWindow::operands).filter_map(Operand::index);
+        let arguments = windows.iter().flat_map(|it| it.frame.operands().chain(it.call.operands()));
         Ok(Self {
+            argument_columns: arguments.filter_map(Operand::index).collect(),
             finders,
             buffers,
             stages: stages.clone(),
@@ -74,6 +112,11 @@ impl IncrementalEvaluator {
     pub fn push(&mut self, batch: RecordBatch) {
         self.pending_rows += batch.num_rows();
         self.pending.push_back(batch);
+    }
+
+    /// Takes what checks have found of the batch that was pushed last.
+    pub fn add_starts(&mut self, checked: &[CheckedStarts]) {
+        self.finders.iter_mut().for_each(|stage| stage.checked.extend(stage.finder.among(checked)));
     }
 
     /// Takes the pending rows from copies of them, which are the last rows of `batches`.
@@ -122,10 +165,14 @@ impl IncrementalEvaluator {
     /// The next pending rows: up to `max_rows`, and no more than decode to `max_bytes`, or one.
     fn take_pending(&mut self, max_rows: usize, max_bytes: usize) -> Vec<RecordBatch> {
         let decoded = |batch: &RecordBatch| {
-            let columns = self.columns.iter().map(|&index| batch.column(index));
-            let encoded = columns.filter(|it| {
-                matches!(it.data_type(), DataType::Dictionary(..) | DataType::RunEndEncoded(..))
-            });
+            let is_decoded = |&&index: &&usize| match batch.column(index).data_type() {
+                // Keys of text are compared by their codes.
+                DataType::Dictionary(_, values) => {
+                    !is_bytes(values) || self.argument_columns.contains(&index)
+                }
+                other => matches!(other, DataType::RunEndEncoded(..)),
+            };
+            let encoded = self.columns.iter().filter(is_decoded).map(|&index| batch.column(index));
             encoded.map(decoded_bytes).fold(0, usize::saturating_add)
         };
         let mut batches = Vec::new();
@@ -194,7 +241,11 @@ impl IncrementalEvaluator {
         }
         let part_len =
             batches.len().div_ceil(rows.div_ceil(options.schedule().task_rows()).max(1)).max(1);
-        for ((finder, same_keys), found) in self.finders.iter().zip(&mut found) {
+        for (stage, found) in self.finders.iter().zip(&mut found) {
+            if !stage.checked.is_empty() {
+                continue;
+            }
+            let finder = &stage.finder;
             for (batches, found) in batches.chunks(part_len).zip(found.chunks_mut(part_len)) {
                 let search = move || {
                     for (batch, found) in batches.iter().zip(found) {
@@ -202,7 +253,7 @@ impl IncrementalEvaluator {
                     }
                     Ok(())
                 };
-                jobs.push((first_windows[same_keys[0]], Box::new(search)));
+                jobs.push((first_windows[stage.buffers.start], Box::new(search)));
             }
         }
         // A large batch is split by rows, inside each job.
@@ -211,9 +262,12 @@ impl IncrementalEvaluator {
         let outcomes = schedule
             .map(jobs, |(index, job)| job().map_err(|error| stages.with_window_name(index, error)));
         outcomes.into_iter().collect::<Result<()>>()?;
-        for ((finder, same_keys), found) in self.finders.iter_mut().zip(found) {
-            for starts in found.into_iter().flatten().map(|inner| finder.follow(inner)) {
-                same_keys.iter().for_each(|&index| self.buffers[index].boundaries.append(&starts));
+        for (stage, found) in self.finders.iter_mut().zip(found) {
+            let checked = (!stage.checked.is_empty()).then(|| stage.take_checked(rows));
+            let searched = found.into_iter().flatten().map(|inner| stage.finder.follow(inner));
+            for starts in checked.into_iter().chain(searched) {
+                let buffers = &mut self.buffers[stage.buffers.clone()];
+                buffers.iter_mut().for_each(|buffer| buffer.boundaries.append(&starts));
             }
         }
         Ok(())

@@ -9,6 +9,7 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
 use super::late_materialization::{Materializer, replace_values};
+use super::one_batch::with_first_rows;
 use crate::arrange::{Arranged, Arrangement, Arranger, Permutation, Table, broadcast};
 use crate::columns::decode::{Read, repeat};
 use crate::columns::fit::{Fit, fit_bytes, fits, with_context};
@@ -63,6 +64,19 @@ pub fn evaluate_table(
     let fit = fit_bytes(widths.sum::<usize>() * table.rows(), usize::MAX);
     fits!(with_context(Ok(fit), |error| stages.with_window_name(0, error))?);
 
+    let first_rows = stages.fused.as_ref().filter(|_| table.batch_count() == 1).and_then(|fused| {
+        let call = &stages.windows[0].call;
+        fused.evaluate(call, &table.chunks(call.args[0].index()?).parts()[0], options)
+    });
+    if let Some(all) = first_rows.as_ref().filter(|first| first.len() == table.rows()) {
+        return Ok(Fit::Fits(vec![Evaluated {
+            column: ResultColumn::Whole(all.clone()),
+            arrangement: Some(Arrangement::Presorted),
+            is_order_reused: false,
+            strategies: vec![Strategy::Fused],
+        }]));
+    }
+
     let mut evaluator = TableEvaluator { stages, table, delivery, options, results };
     for partition in &stages.partitions {
         let mut orders = partition.orders_with_calls().peekable();
@@ -81,7 +95,12 @@ pub fn evaluate_table(
             cache.keep_ids(slot, ids);
         }
     }
-    Ok(Fit::Fits(evaluator.results))
+    let mut results = evaluator.results;
+    if first_rows.is_some() {
+        let general = fits!(results[0].column.rows(0..table.rows(), usize::MAX)?);
+        results[0].column = ResultColumn::Whole(with_first_rows(first_rows, general)?);
+    }
+    Ok(Fit::Fits(results))
 }
 
 /// The same results as batches that end where the table's do, or sooner. Those that are held at once

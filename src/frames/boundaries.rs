@@ -6,15 +6,10 @@ use arrow_array::ArrayRef;
 
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::bitmap::bits::Bits;
-use crate::keys::sortable::{Sortable, Test};
+use crate::keys::order_check::CheckedStarts;
+use crate::keys::sortable::{OwnedRow, Sortable, Test};
+use crate::keys::starts::Starts;
 use crate::spec::{Operand, Options, Result, WindowKeys};
-
-/// Bitmaps of the rows in one batch that start a partition and, if a window needs it, a peer group.
-#[derive(Clone, Debug)]
-pub struct Starts {
-    pub partitions: Bits,
-    pub peers: Option<Bits>,
-}
 
 /// Partition and peer group starts of all retained rows, indexed for rank and select.
 #[derive(Clone, Debug, Default)]
@@ -76,21 +71,18 @@ impl Boundaries {
     }
 }
 
-/// One row's keys, as bytes that are equal for equal keys.
-type Fingerprints = Vec<Option<Vec<u8>>>;
-
 /// The rows of one batch at which any of a list of keys changes value.
 struct KeyChanges {
     /// Whether each row differs from the one before. The first row's bit is not set yet.
     bits: Bits,
     /// The keys of the first and the last row, unless the batch is empty.
-    ends: Option<[Fingerprints; 2]>,
+    ends: Option<[OwnedRow; 2]>,
 }
 
 impl KeyChanges {
     /// Sets the first row's bit if it differs from the `previous` row, and then stores the batch's
     /// last row there.
-    fn follow(mut self, previous: &mut Option<Fingerprints>) -> Bits {
+    fn follow(mut self, previous: &mut Option<OwnedRow>) -> Bits {
         if let Some([first, last]) = self.ends {
             if previous.as_ref() != Some(&first) {
                 self.bits.set(0);
@@ -111,18 +103,31 @@ pub struct InnerStarts {
 /// Finds partition and peer group starts in a sequence of sorted batches.
 #[derive(Debug)]
 pub struct BoundaryFinder {
-    partition: Vec<Operand>,
-    order: Option<Vec<Operand>>,
+    keys: WindowKeys,
+    with_peers: bool,
     /// The partition keys of the last row so far.
-    last_partition: Option<Fingerprints>,
+    last_partition: Option<OwnedRow>,
     /// The order keys of the last row so far.
-    last_order: Option<Fingerprints>,
+    last_order: Option<OwnedRow>,
 }
 
 impl BoundaryFinder {
     pub fn new(keys: &WindowKeys, with_peers: bool) -> Self {
-        let order = with_peers.then(|| keys.order.iter().map(|key| key.operand.clone()).collect());
-        Self { partition: keys.partition.clone(), order, last_partition: None, last_order: None }
+        Self { keys: keys.clone(), with_peers, last_partition: None, last_order: None }
+    }
+
+    /// A batch's starts, if a check of its order has found them. Then it finds those of every
+    /// batch.
+    pub fn among(&self, checked: &[CheckedStarts]) -> Option<Starts> {
+        let WindowKeys { partition, order } = &self.keys;
+        let mut same_partitions = checked.iter().filter(|it| it.keys.partition == *partition);
+        if self.with_peers && !order.is_empty() {
+            let has_peers =
+                |it: &&CheckedStarts| it.keys.order == *order && it.starts.peers.is_some();
+            return same_partitions.find(has_peers).map(|it| it.starts.clone());
+        }
+        let partitions = same_partitions.next()?.starts.partitions.clone();
+        Some(Starts { peers: self.with_peers.then(|| partitions.clone()), partitions })
     }
 
     /// The starts in the next batch.
@@ -138,28 +143,29 @@ impl BoundaryFinder {
         rows: usize,
         options: &Options,
     ) -> Result<InnerStarts> {
-        let changes = |keys: &[Operand], are_groups: bool| -> Result<KeyChanges> {
+        let changes = |keys: &mut dyn Iterator<Item = &Operand>,
+                       are_groups: bool|
+         -> Result<KeyChanges> {
             let Some(last) = rows.checked_sub(1) else {
                 return Ok(KeyChanges { bits: Bits::default(), ends: None });
             };
-            let keys: Vec<_> = keys
-                .iter()
-                .map(|key| Sortable::of(key, columns, options))
-                .collect::<Result<_>>()?;
+            let keys: Vec<_> =
+                keys.map(|key| Sortable::of(key, columns, options)).collect::<Result<_>>()?;
             let test = if are_groups { Test::DiffersAmongGroups(&keys) } else { Test::Differs };
             let each = keys.iter().map(|key| key.test_neighbors(test, rows, options.schedule()));
             let any = each.reduce(|mut any, more| {
                 any.union(&more);
                 any
             });
-            let ends = [0, last].map(|row| keys.iter().map(|key| key.fingerprint(row)).collect());
+            let ends = [0, last].map(|row| OwnedRow::of(&keys, row));
             Ok(KeyChanges {
                 bits: any.unwrap_or_else(|| Bits::filled(false, rows)),
                 ends: Some(ends),
             })
         };
-        let partitions = changes(&self.partition, true)?;
-        let order = self.order.as_ref().map(|keys| changes(keys, false)).transpose()?;
+        let partitions = changes(&mut self.keys.partition.iter(), true)?;
+        let mut order = self.keys.order.iter().map(|key| &key.operand);
+        let order = self.with_peers.then(|| changes(&mut order, false)).transpose()?;
         Ok(InnerStarts { partitions, order })
     }
 

@@ -34,7 +34,7 @@ mod streaming;
 mod targets;
 
 pub use block::Block;
-pub use boundaries::{Boundaries, BoundaryFinder, Starts};
+pub use boundaries::{Boundaries, BoundaryFinder};
 #[cfg(feature = "expr")]
 pub use calendar::Calendar;
 pub use motion::Motion;

@@ -187,6 +187,17 @@ impl FrameResolver {
         Some((start, end.max(start)))
     }
 
+    /// The rows that each frame holds before its partition clips it, counted from the current row.
+    /// `None` unless those are the same for all rows.
+    pub fn row_offsets(&self) -> Option<Range<i64>> {
+        match self.rules {
+            [Rule::Rows(RowOffset::Constant(start)), Rule::Rows(RowOffset::Constant(end))] => {
+                (self.exclude == Exclude::NoOthers).then_some(start..end)
+            }
+            _ => None,
+        }
+    }
+
     /// No frame holds more rows than this.
     pub fn widest(&self) -> usize {
         let [Rule::Rows(RowOffset::Constant(start)), Rule::Rows(RowOffset::Constant(end))] =

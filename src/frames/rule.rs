@@ -298,8 +298,8 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
-    use crate::frames::boundaries::Starts;
     use crate::kernels::bitmap::bits::samples::{self, to_bits};
+    use crate::keys::starts::Starts;
     use crate::spec::Source;
 
     const ROWS: usize = 300;

@@ -134,8 +134,8 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
-    use crate::frames::boundaries::Starts;
     use crate::kernels::bitmap::bits::samples::to_bits;
+    use crate::keys::starts::Starts;
     use crate::spec::{
         CheckedBound, CheckedFrame, FrameEnds, FrameUnit, Operand, Options, OrderKey, Source,
     };

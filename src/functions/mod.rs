@@ -13,11 +13,12 @@
 //! - `order_stats`: rank and select queries on a frame that is sorted by the call's own order.
 //! - `series`: time-series functions, such as `diff` and `fill`.
 //!
-//! `whole_partition` has faster paths for frames that cover their partition, and `estimate`
-//! bounds the memory that a kernel uses.
+//! `whole_partition` has faster paths for frames that cover their partition, and `fused` for the
+//! commonest windows over floats. `estimate` bounds the memory that a kernel uses.
 
 mod aggregate;
 mod estimate;
+mod fused;
 mod holistic;
 mod navigation;
 mod order_stats;
@@ -32,6 +33,7 @@ use aggregate::sum::{intervals, sum_avg};
 use aggregate::{count, custom, ewm, linear_avg, max_drawdown, product, time_weighted};
 use arrow_schema::DataType;
 pub use estimate::{Cardinality, KernelEstimate, VARYING_VALUE_BYTES};
+pub use fused::FusedArray;
 use holistic::{distinct, entropy, fractions, histogram, lists, mode, quantile, top_values};
 use navigation::{offset, value};
 use order_stats::{mad, ordered_mode, picks, places};
@@ -40,7 +42,7 @@ pub use whole_partition::{
     NeedsPartitionSize, Shortcut, holds_whole_partition, shortcut, waits_for_partition_end,
 };
 
-use crate::eval::{Amended, Evaluation, Inputs, MinCount, conditions};
+use crate::eval::{Amended, Evaluation, Inputs, Kernel, MinCount, conditions};
 use crate::spec::catalog::Family;
 use crate::spec::{Callee, CheckedCall, CheckedFrame, CheckedWindow, Options, Result};
 
@@ -63,12 +65,27 @@ pub fn evaluation(
     frame: Option<&CheckedFrame>,
     options: &Options,
 ) -> Result<Evaluation> {
-    let mut declared = Inputs::new(call.filter.clone());
-    if call.nan_as_null {
-        let keys = call.order_by.iter().map(|key| &key.operand);
-        declared.nan_as_null = call.args.iter().chain(keys).map(|it| it.source.clone()).collect();
+    let mut inputs = Inputs::new(call);
+    let mut kernel = general_kernel(call, frame, options, &mut inputs)?;
+    if let Some(fused) = frame.and_then(|frame| fused::kernel(call, frame, options, unfused_kernel))
+    {
+        inputs.defer_nans();
+        kernel = fused;
     }
-    let inputs = &mut declared;
+    Ok(Evaluation::new(call, options, inputs, kernel))
+}
+
+/// Takes over from a fused kernel, whose inputs it declared.
+fn unfused_kernel(call: &CheckedCall, options: &Options) -> Box<dyn Kernel> {
+    general_kernel(call, None, options, &mut Inputs::new(call)).expect("it has been built before")
+}
+
+fn general_kernel(
+    call: &CheckedCall,
+    frame: Option<&CheckedFrame>,
+    options: &Options,
+    inputs: &mut Inputs,
+) -> Result<Box<dyn Kernel>> {
     let kernel = match &call.callee {
         Callee::Custom(aggregate) => custom::kernel(aggregate, call, options, inputs)?,
         Callee::BuiltIn(function) => match call.family().expect("a built-in has a family") {
@@ -135,9 +152,6 @@ pub fn evaluation(
             }
         },
     };
-    let kernel = match call.min_count {
-        0 => kernel,
-        _ => Amended::boxed(kernel, MinCount::default()),
-    };
-    Ok(Evaluation::new(call, options, declared, kernel))
+    let has_min_count = call.min_count == 0 || inputs.defers_nans();
+    Ok(if has_min_count { kernel } else { Amended::boxed(kernel, MinCount::default()) })
 }

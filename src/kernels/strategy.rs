@@ -12,6 +12,7 @@ use super::run::{Edge, Run};
 /// An algorithm for many frames at once. Earlier ones are preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
+    Fused,
     AnchoredStripes,
     PrefixSums,
     Adjacent,
@@ -24,12 +25,14 @@ pub enum Strategy {
     WideCore,
     SegmentTree,
     DisjointTable,
-    SortedLanes,
+    NarrowLanes,
     LastingState,
     SlidingState,
     Offline,
 }
 
+/// A fused kernel starts anew in each partition, which shorter ones don't repay.
+const MIN_FUSED_PARTITION_ROWS: usize = 128;
 /// Below this width, a pivot's mispredicted branch costs more than scans that have no branch.
 const NARROWEST_AROUND_CORE: usize = 24;
 /// Up to this reach, one SIMD pass per row of reach beats two scalar scans.
@@ -49,13 +52,19 @@ pub const MAX_BLOCKS_LOADED: usize = 3;
 /// A disjoint sparse table's cost per row of span is about 1/32 of a segment tree's cost per frame.
 const MAX_TABLE_ROWS_PER_FRAME: usize = 32;
 /// For wider frames, one pass over the frame per row costs more than ranking the values.
-const WIDEST_IN_SORTED_LANES: usize = 128;
+const WIDEST_IN_LANES: usize = 128;
 /// With more items per frame evaluated, rebuilding the state for each batch of a stream costs more
 /// than keeping a slower state across batches.
 const MAX_ITEMS_PER_FRAME: usize = 4;
 
 /// The properties of a set of frames, and of their function, that decide the strategy.
 pub enum FrameShape<'a> {
+    /// All frames of a call that has a fused kernel, which pads each partition by `padding` rows.
+    Fusable {
+        rows: usize,
+        partitions: usize,
+        padding: usize,
+    },
     Forward(&'a ForwardShape<'a>),
     /// A fold over `frames` frames in any order, which together cover `span` rows.
     Scattered {
@@ -67,7 +76,7 @@ pub enum FrameShape<'a> {
     Holistic {
         frames: usize,
         items: usize,
-        /// The most rows in a frame, if the function can run in sorted lanes.
+        /// The most rows in a frame, if the function can run in narrow lanes.
         widest_in_lanes: Option<usize>,
         is_scattered: bool,
         is_last_task: bool,
@@ -125,7 +134,7 @@ impl<'a> ForwardShape<'a> {
 
     /// Whether the frames have one non-zero width and advance a row at a time, with at least one
     /// frame for each of the four stripes.
-    fn slides(&self) -> bool {
+    pub fn slides(&self) -> bool {
         matches!((self.run.start, self.run.end), (Edge::Moving(start), Edge::Moving(end)) if start < end)
             && self.run.len >= 4
     }
@@ -139,7 +148,8 @@ impl<'a> ForwardShape<'a> {
 }
 
 impl Strategy {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
+        Self::Fused,
         Self::AnchoredStripes,
         Self::PrefixSums,
         Self::Adjacent,
@@ -152,7 +162,7 @@ impl Strategy {
         Self::WideCore,
         Self::SegmentTree,
         Self::DisjointTable,
-        Self::SortedLanes,
+        Self::NarrowLanes,
         Self::LastingState,
         Self::SlidingState,
         Self::Offline,
@@ -160,6 +170,7 @@ impl Strategy {
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Fused => "fused",
             Self::AnchoredStripes => "anchored stripes",
             Self::PrefixSums => "prefix sums",
             Self::Adjacent => "adjacent frames",
@@ -172,7 +183,7 @@ impl Strategy {
             Self::WideCore => "wide core",
             Self::SegmentTree => "segment tree",
             Self::DisjointTable => "disjoint table",
-            Self::SortedLanes => "sorted lanes",
+            Self::NarrowLanes => "narrow lanes",
             Self::LastingState => "lasting state",
             Self::SlidingState => "sliding state",
             Self::Offline => "offline",
@@ -183,6 +194,7 @@ impl Strategy {
     fn can_run(self, shape: &FrameShape) -> bool {
         let narrow = |test: fn(&ForwardShape) -> bool| matches!(shape, FrameShape::Forward(it) if it.fits_cache() && test(it));
         match self {
+            Self::Fused => matches!(shape, FrameShape::Fusable { .. }),
             Self::AnchoredStripes => matches!(shape, FrameShape::Forward(it)
                 if it.operation.has_anchored_stripes
                     && it.slides()
@@ -208,9 +220,9 @@ impl Strategy {
             Self::SegmentTree | Self::DisjointTable => {
                 matches!(shape, FrameShape::Scattered { .. })
             }
-            Self::SortedLanes => matches!(*shape,
+            Self::NarrowLanes => matches!(*shape,
                 FrameShape::Holistic { widest_in_lanes: Some(widest), is_scattered: false, .. }
-                if widest <= 4 * WIDEST_IN_SORTED_LANES),
+                if widest <= 4 * WIDEST_IN_LANES),
             Self::LastingState => {
                 matches!(
                     shape,
@@ -232,6 +244,8 @@ impl Strategy {
             matches!(shape.run.start, Edge::Listed(_)) && shape.run.width(0) <= widest
         }
         match self {
+            Self::Fused => matches!(*shape, FrameShape::Fusable { rows, partitions, padding }
+                if partitions <= 1 + rows / padding.max(MIN_FUSED_PARTITION_ROWS)),
             Self::AnchoredStripes => {
                 narrow(is_long)
                     && narrow(|it| it.run.len > MIN_IN_ANCHORED_STRIPES.min(it.block_rows / 4))
@@ -246,9 +260,9 @@ impl Strategy {
             Self::ManyPivots => narrow(|it| it.is_mostly_short()),
             Self::SegmentTree => matches!(*shape, FrameShape::Scattered { frames, span }
                 if span > MAX_TABLE_ROWS_PER_FRAME * frames),
-            Self::SortedLanes => {
+            Self::NarrowLanes => {
                 matches!(*shape, FrameShape::Holistic { widest_in_lanes: Some(widest), frames, .. }
-                if widest <= WIDEST_IN_SORTED_LANES && frames >= MIN_WIDTHS_IN_STRIPES * widest)
+                if widest <= WIDEST_IN_LANES && frames >= MIN_WIDTHS_IN_STRIPES * widest)
             }
             Self::LastingState => {
                 matches!(*shape, FrameShape::Holistic { frames, items, is_later_batch: true, .. }
@@ -277,11 +291,27 @@ impl Chooser {
         let best = || Strategy::ALL.into_iter().find(|it| it.pays(shape) && it.can_run(shape));
         let strategy = self.forced.filter(|forced| forced.can_run(shape)).or_else(best);
         let strategy = strategy.expect("each shape has a last resort");
+        self.record(strategy);
+        strategy
+    }
+
+    /// Whether to take a fused kernel, in place of one that chooses a strategy for each block.
+    pub fn fuses(&self, shape: &FrameShape) -> bool {
+        let fuses = match self.forced {
+            Some(forced) => forced == Strategy::Fused,
+            None => Strategy::Fused.pays(shape),
+        };
+        if fuses {
+            self.record(Strategy::Fused);
+        }
+        fuses
+    }
+
+    fn record(&self, strategy: Strategy) {
         // Most calls only read, so threads don't fight over the cache line.
         if self.used.load(Relaxed) >> strategy as u32 & 1 == 0 {
             self.used.fetch_or(1 << strategy as u32, Relaxed);
         }
-        strategy
     }
 
     pub fn used(&self) -> impl Iterator<Item = Strategy> + use<> {

@@ -22,4 +22,5 @@ pub mod ranker;
 pub mod seen_groups;
 pub mod shard_buffer;
 pub mod sortable;
+pub mod starts;
 pub mod text_ranks;

@@ -1,17 +1,15 @@
 //! Compares each row of a batch with the row before it, which may be the last of an earlier batch.
 
-use arrow_buffer::BooleanBuffer;
 use arrow_schema::SortOptions;
 
-use super::sortable::{Sortable, Test};
+use super::sortable::{OwnedRow, Sortable, Test};
 use crate::kernels::bitmap::bits::Bits;
 use crate::runtime::schedule::Schedule;
 
 pub struct Neighbors<'a> {
     pub keys: &'a [Sortable],
-    /// The key columns whose last row immediately precedes `keys`. `None` at the start of the
-    /// input.
-    pub before: Option<&'a [Sortable]>,
+    /// The row that immediately precedes `keys`. `None` at the start of the input.
+    pub before: Option<&'a OwnedRow>,
     pub schedule: Schedule,
 }
 
@@ -27,28 +25,24 @@ impl Neighbors<'_> {
     pub fn test(&self, key: usize, test: Test) -> Bits {
         let column = &self.keys[key];
         let mut passes = column.test_neighbors(test, column.len(), self.schedule);
-        if let Some(before) = self.before.map(|keys| &keys[key])
-            && test.passes(before.value(before.len() - 1), column.value(0))
-        {
+        if self.before.is_some_and(|before| test.passes(before.value(key), column.value(0))) {
             passes.set(0);
         }
         passes
     }
 
-    /// The first row that violates `order`. Rows set in `starts` begin a partition and are exempt.
+    /// The first row that violates `order`. Rows set in `decided` begin a partition and are exempt.
+    /// It adds to those the rows that differ from their predecessor in any key but the last.
     pub fn first_misplaced(
         &self,
         order: impl Iterator<Item = (usize, SortOptions)>,
-        starts: &Bits,
+        decided: &mut Bits,
     ) -> Option<Misplaced> {
-        // Rows to skip: partition starts, and rows that differ from their predecessor in an earlier
-        // key.
-        let mut decided = starts.clone();
         let mut first: Option<Misplaced> = None;
         let mut order = order.peekable();
         while let Some((key, direction)) = order.next() {
-            let misplaced = self.test(key, Test::OutOfOrder(direction)).without(&decided);
-            if let Some(row) = BooleanBuffer::from(misplaced).set_indices().next()
+            let misplaced = self.test(key, Test::OutOfOrder(direction)).without(decided);
+            if let Some(row) = misplaced.ones().next()
                 && first.is_none_or(|first| row < first.row)
             {
                 first = Some(Misplaced { row, key });

@@ -8,6 +8,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 
 use super::categories::Categories;
+use crate::columns::output::with_nans_if_asked;
 use crate::spec::{CheckedCall, CheckedWindow, Error, RankedColumn, RankedColumns, Result};
 
 /// The state of [`RankedColumns`] for one table or stream. Without such columns it changes nothing.
@@ -55,7 +56,8 @@ impl Ranker {
     pub fn decode(&self, call: &CheckedCall, results: ArrayRef) -> Result<ArrayRef> {
         let Some(ranked) = &call.ranked_result else { return Ok(results) };
         let decoded = self.categories[ranked.column].decode(&results, &ranked.decoded_type);
-        decoded.map_err(|error| call.with_column(error))
+        let decoded = decoded.map_err(|error| call.with_column(error))?;
+        Ok(with_nans_if_asked(call, decoded))
     }
 
     /// Applies `decode` to each window's result column.

@@ -3,16 +3,25 @@
 //! While the keys ascend or descend, none can repeat, so they are only buffered. The first group
 //! that breaks the order moves them into a hash table.
 
+use std::cmp::Ordering;
+
 use arrow_schema::SortOptions;
 
 use super::coder::{Coder, Key, KeyHasher};
 use super::neighbors::Neighbors;
-use super::sortable::{KeyValue, Sortable};
+use super::sortable::{KeyValue, Sortable, compare};
 use crate::kernels::bitmap::bits::Bits;
 use crate::spec::{Error, ErrorKind, Options, Result};
 
 /// The keys of some groups: for each key, a column with a row for each group.
 type Groups = Vec<Sortable>;
+
+/// Groups that are yet to be added.
+pub struct NewGroups {
+    groups: Groups,
+    /// The sort orders that they are consistent with, of those that were still possible.
+    directions: Vec<SortOptions>,
+}
 
 pub enum SeenGroups {
     Ordered(Ordered),
@@ -44,19 +53,45 @@ impl SeenGroups {
         }
     }
 
+    /// Does the part of adding groups that needs no earlier group, and so can run in parallel.
+    pub fn inspect(&self, groups: Groups, options: &Options) -> NewGroups {
+        let Self::Ordered(ordered) = self else {
+            return NewGroups { groups, directions: Vec::new() };
+        };
+        let neighbors = Neighbors { keys: &groups, before: None, schedule: options.schedule() };
+        let has_nulls = groups.iter().any(|key| key.nulls.is_some());
+        let mut last: Option<(SortOptions, bool)> = None;
+        let is_in_order = |direction: &SortOptions| {
+            // Without nulls, two directions that differ only in where nulls go have one answer.
+            let known =
+                last.filter(|(other, _)| !has_nulls && other.descending == direction.descending);
+            let answer = known.map(|(_, answer)| answer).unwrap_or_else(|| {
+                let order = (0..groups.len()).map(|key| (key, *direction));
+                // The first two groups rule out the opposite direction, without a pass over all.
+                let starts_well = groups[0].len() < 2 || ascend(&groups, 0, &groups, 1, *direction);
+                let mut decided = Bits::filled(false, groups[0].len());
+                starts_well && neighbors.first_misplaced(order, &mut decided).is_none()
+            });
+            last = Some((*direction, answer));
+            answer
+        };
+        let directions = ordered.directions.iter().copied().filter(is_in_order).collect();
+        NewGroups { groups, directions }
+    }
+
     /// Adds the next groups, each of which must differ from its predecessor. Returns the position
     /// of the first whose key was seen before.
     pub fn first_repeat(
         &mut self,
-        groups: Groups,
+        new: NewGroups,
         max_bytes: usize,
         options: &Options,
     ) -> Result<Option<usize>> {
         match self {
-            Self::Hashed(coder) => insert(coder, &groups, max_bytes),
+            Self::Hashed(coder) => insert(coder, &new.groups, max_bytes),
             Self::Ordered(ordered) => {
-                if ordered.goes_on_with(&groups, options) {
-                    ordered.put_aside(groups, max_bytes);
+                if ordered.goes_on_with(&new) {
+                    ordered.put_aside(new.groups, max_bytes);
                     return Ok(None);
                 }
                 if !ordered.is_complete {
@@ -67,20 +102,20 @@ impl SeenGroups {
                     insert(&mut coder, &earlier, max_bytes)?;
                 }
                 *self = Self::Hashed(coder);
-                self.first_repeat(groups, max_bytes, options)
+                self.first_repeat(new, max_bytes, options)
             }
         }
     }
 }
 
 impl Ordered {
-    fn goes_on_with(&mut self, groups: &Groups, options: &Options) -> bool {
-        let before = self.seen.last().map(Vec::as_slice);
-        let neighbors = Neighbors { keys: groups, before, schedule: options.schedule() };
-        let no_starts = Bits::filled(false, groups[0].len());
-        self.directions.retain(|&direction| {
-            let order = (0..groups.len()).map(|key| (key, direction));
-            neighbors.first_misplaced(order, &no_starts).is_none()
+    fn goes_on_with(&mut self, new: &NewGroups) -> bool {
+        let rises = |before: &Groups, direction| {
+            ascend(before, before[0].len() - 1, &new.groups, 0, direction)
+        };
+        self.directions.retain(|direction| {
+            new.directions.contains(direction)
+                && self.seen.last().is_none_or(|before| rises(before, *direction))
         });
         !self.directions.is_empty()
     }
@@ -95,6 +130,19 @@ impl Ordered {
         self.seen.push(groups);
         self.bytes += bytes;
     }
+}
+
+/// Whether a group of `earlier` sorts before one of `later`.
+fn ascend(
+    earlier: &Groups,
+    first: usize,
+    later: &Groups,
+    second: usize,
+    direction: SortOptions,
+) -> bool {
+    let keys = earlier.iter().zip(later);
+    let mut orders = keys.map(|(old, new)| compare(old.value(first), new.value(second), direction));
+    orders.find(|order| order.is_ne()).is_some_and(Ordering::is_lt)
 }
 
 /// Inserts groups until one is already in the hash table, and returns that one's position.

@@ -44,6 +44,35 @@ pub enum KeyValue<'a> {
     Bytes(&'a [u8]),
 }
 
+/// A [`KeyValue`] that outlives its batch.
+#[derive(Debug, PartialEq)]
+enum OwnedValue {
+    Number(i128),
+    Bytes(Vec<u8>),
+}
+
+/// One row's value in each of some keys, copied out of its batch.
+#[derive(Debug, PartialEq)]
+pub struct OwnedRow(Vec<Option<OwnedValue>>);
+
+impl OwnedRow {
+    pub fn of(keys: &[Sortable], row: usize) -> Self {
+        let owned = |value| match value {
+            KeyValue::Number(number) => OwnedValue::Number(number),
+            KeyValue::Bytes(bytes) => OwnedValue::Bytes(bytes.to_vec()),
+        };
+        Self(keys.iter().map(|key| key.value(row).map(owned)).collect())
+    }
+
+    /// `None` for a null.
+    pub fn value(&self, key: usize) -> Option<KeyValue<'_>> {
+        self.0[key].as_ref().map(|value| match value {
+            OwnedValue::Number(number) => KeyValue::Number(*number),
+            OwnedValue::Bytes(bytes) => KeyValue::Bytes(bytes),
+        })
+    }
+}
+
 /// A predicate on each row and the previous row.
 #[derive(Clone, Copy)]
 pub enum Test<'a> {
@@ -81,15 +110,8 @@ impl Sortable {
     }
 
     /// Copies the keys of `rows`, so that the result doesn't keep the batch's buffers alive.
-    pub fn of_rows(
-        key: &Operand,
-        columns: &[ArrayRef],
-        rows: &[u32],
-        options: &Options,
-    ) -> Result<Self> {
-        let picked = take(&columns[key.index().unwrap_or(0)], rows.to_vec());
-        let copy = picked.and_then(|picked| compact_views(decode(&picked)?));
-        copy.and_then(|copy| Self::new(&copy, options)).map_err(|error| key.with_column(error))
+    pub fn of_rows(array: &ArrayRef, rows: &[u32], options: &Options) -> Result<Self> {
+        Self::new(&compact_views(decode(&take(array, rows.to_vec())?)?)?, options)
     }
 
     pub fn new(array: &ArrayRef, options: &Options) -> Result<Self> {
@@ -137,14 +159,6 @@ impl Sortable {
         }
     }
 
-    /// Bytes that are equal for equal keys, even across batches. `None` for a null.
-    pub fn fingerprint(&self, row: usize) -> Option<Vec<u8>> {
-        self.value(row).map(|value| match value {
-            KeyValue::Number(number) => number.to_le_bytes().to_vec(),
-            KeyValue::Bytes(bytes) => bytes.to_vec(),
-        })
-    }
-
     /// Whether rows `a` and `b` are equal, which in grouped input implies that the rows between
     /// them are too. Always false for floats: an engine that sorts by bits puts NaNs at both ends.
     fn surely_encloses_equals(&self, a: usize, b: usize) -> bool {
@@ -172,23 +186,32 @@ impl Sortable {
     /// For each of the first `len` rows, whether `test` holds against the previous row. False for
     /// row 0.
     pub fn test_neighbors(&self, test: Test, len: usize, schedule: Schedule) -> Bits {
-        let parts = schedule.map(schedule.tasks(0..len), |rows| {
+        let test_task = |rows: Range<usize>| {
+            if let Some(bits) = self.test_plain_numbers(test, &rows) {
+                return bits;
+            }
             let mut bits = Bits::default();
             let mut scratch = Vec::new();
-            bits.extend_with(false, usize::from(rows.start == 0));
-            for rows in schedule.blocks(rows).map(|rows| rows.start.max(1)..rows.end) {
+            bits.reserve(rows.len());
+            for rows in schedule.blocks(rows) {
+                let later = rows.start.max(1)..rows.end;
                 let ends_match =
-                    |key: &Self| key.surely_encloses_equals(rows.start - 1, rows.end - 1);
-                match test {
-                    Test::DiffersAmongGroups(keys) if keys.iter().all(ends_match) => {
-                        bits.extend_with(false, rows.len())
-                    }
-                    _ => self.test_block(test, rows, &mut scratch, &mut bits),
+                    |key: &Self| key.surely_encloses_equals(later.start - 1, later.end - 1);
+                let is_one_group =
+                    matches!(test, Test::DiffersAmongGroups(keys) if keys.iter().all(ends_match));
+                if is_one_group || self.is_one_value(later.start - 1..later.end) {
+                    bits.extend_with(false, rows.len());
+                } else {
+                    bits.extend_with(false, later.start - rows.start);
+                    self.test_block(test, later, &mut scratch, &mut bits);
                 }
             }
             bits
-        });
-        let bits = Bits::concat(&parts);
+        };
+        let bits = match len <= schedule.task_rows() {
+            true => test_task(0..len),
+            false => Bits::concat(&schedule.map(schedule.tasks(0..len), test_task)),
+        };
         let Some(nulls) = &self.nulls else { return bits };
         let valid = Bits::from(nulls.inner());
         let words = bits.words().iter().enumerate().map(|(index, passes)| {
@@ -205,6 +228,38 @@ impl Sortable {
         let mut with_nulls = Bits::default();
         with_nulls.extend(words, len);
         with_nulls
+    }
+
+    /// For the commonest keys, which can be compared as they are stored.
+    fn test_plain_numbers(&self, test: Test, rows: &Range<usize>) -> Option<Bits> {
+        let KeyValues::Narrow(numbers) = self.view() else { return None };
+        let all = (numbers.are_ordinals() && !rows.is_empty()).then(|| numbers.typed::<i64>())?;
+        let before = &all[rows.start.saturating_sub(1)];
+        let keys = &all[rows.clone()];
+        Some(match test {
+            Test::DiffersAmongGroups(_) => return None,
+            Test::Differs => {
+                vectorized!(Bits::of_pairs(before, keys, |before, this| before != this))
+            }
+            Test::OutOfOrder(order) if order.descending => {
+                vectorized!(Bits::of_pairs(before, keys, |before, this| before < this))
+            }
+            Test::OutOfOrder(_) => {
+                vectorized!(Bits::of_pairs(before, keys, |before, this| before > this))
+            }
+        })
+    }
+
+    /// Whether rows have the same number or dictionary code. Comparing memory with itself, shifted
+    /// by a row, finds that at full speed for any width.
+    fn is_one_value(&self, rows: Range<usize>) -> bool {
+        let (bytes, width) = match (&self.places, self.values.data_type().primitive_width()) {
+            (Some(places), _) => (places.inner(), size_of::<u32>()),
+            (None, Some(width)) if !self.numbers.is_empty() => (&self.numbers, width),
+            (None, _) => return false,
+        };
+        let bytes = &bytes[width * rows.start..width * rows.end];
+        bytes[width..] == bytes[..bytes.len() - width]
     }
 
     fn test_block(&self, test: Test, rows: Range<usize>, scratch: &mut Vec<i64>, out: &mut Bits) {

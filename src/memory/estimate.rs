@@ -48,7 +48,9 @@ const SCRATCH_BYTES_PER_TASK_ROW: usize = 24;
 /// The scratch of the threads that share so many rows.
 pub fn block_scratch_bytes(rows: usize, options: &Options) -> usize {
     let schedule = options.schedule();
-    SCRATCH_BYTES_PER_BLOCK_ROW * rows.min(schedule.block) * schedule.threads(rows)
+    // Kernels cut more than half a task in two.
+    let threads = schedule.threads(rows.saturating_mul(2));
+    SCRATCH_BYTES_PER_BLOCK_ROW * rows.min(schedule.block) * threads
 }
 
 /// How many threads' scratch fits in its share of so many bytes. It is one at least.

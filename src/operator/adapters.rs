@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 
 use super::interface::{Metrics, Operator};
 use super::queue::BatchQueue;
-use crate::keys::order_check::OrderCheck;
+use crate::keys::order_check::{CheckedStarts, OrderCheck};
 use crate::keys::ranker::Ranker;
 use crate::memory::{MemoryContext, Reservation, Share};
 use crate::plan::{Level, Stages};
@@ -37,16 +37,20 @@ impl CheckedOrder {
 
 impl Operator for CheckedOrder {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        let mut starts = Vec::new();
+        let mut bytes = 0;
         for check in &mut self.checks {
             // A promise of grouping is no one window's, but every refusal of memory names one.
             let named = |error: Error| match error.kind() {
                 ErrorKind::Limit => self.level.stages.with_window_name(0, error),
                 _ => error,
             };
-            check.push(&batch, self.max_bytes, &self.level.options).map_err(named)?;
+            let found = check.push(&batch, self.max_bytes, &self.level.options).map_err(named)?;
+            bytes += check.bytes();
+            starts.push(CheckedStarts { keys: check.keys(), starts: found });
         }
-        self.reservation.set_allocated(self.checks.iter().map(OrderCheck::bytes).sum());
-        self.inner.push(batch)
+        self.reservation.set_allocated(bytes);
+        self.inner.push_checked(batch, &starts)
     }
 
     fn finish(&mut self) -> Result<()> {

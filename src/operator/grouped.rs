@@ -18,6 +18,7 @@ use crate::columns::footprint::own_bytes_of_all;
 use crate::columns::result_batches::ResultBatches;
 use crate::execute::evaluate_in_batches;
 use crate::frames::{Boundaries, BoundaryFinder};
+use crate::keys::order_check::CheckedStarts;
 use crate::memory::{
     InputSize, MemoryContext, Reservation, Share, TableEstimate, block_scratch_bytes,
 };
@@ -120,11 +121,13 @@ impl Grouped {
         self.reservation.memory()
     }
 
-    fn push_groups(&mut self, batch: &RecordBatch) -> Result<()> {
+    fn push_groups(&mut self, batch: &RecordBatch, checked: &[CheckedStarts]) -> Result<()> {
         let rows = batch.num_rows();
         self.refuse_excessive_growth(batch)?;
-        let starts =
-            Boundaries::from(self.finder.next(batch.columns(), rows, &self.level.options)?);
+        let starts = Boundaries::from(match self.finder.among(checked) {
+            Some(starts) => starts,
+            None => self.finder.next(batch.columns(), rows, &self.level.options)?,
+        });
         let mut first = 0;
         if self.spilled.is_some() {
             first = starts.partitions.next_one(0);
@@ -331,7 +334,11 @@ impl Grouped {
 
 impl Operator for Grouped {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.push_groups(&batch).map_err(|error| self.with_window_name(error))
+        self.push_checked(batch, &[])
+    }
+
+    fn push_checked(&mut self, batch: RecordBatch, starts: &[CheckedStarts]) -> Result<()> {
+        self.push_groups(&batch, starts).map_err(|error| self.with_window_name(error))
     }
 
     fn finish(&mut self) -> Result<()> {

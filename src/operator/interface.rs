@@ -2,11 +2,18 @@
 
 use arrow_array::RecordBatch;
 
+use crate::keys::order_check::CheckedStarts;
 use crate::spec::Result;
 
 /// Takes batches and gives batches, none of them empty. After an error it must be dropped.
 pub trait Operator: Send {
     fn push(&mut self, batch: RecordBatch) -> Result<()>;
+
+    /// The same for a batch whose order has been checked. An operator gets all of its batches one
+    /// way.
+    fn push_checked(&mut self, batch: RecordBatch, _starts: &[CheckedStarts]) -> Result<()> {
+        self.push(batch)
+    }
 
     /// Ends the input.
     fn finish(&mut self) -> Result<()>;

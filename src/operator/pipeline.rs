@@ -17,7 +17,7 @@ use crate::arrange::ArrangementCache;
 use crate::keys::order_check::OrderCheck;
 use crate::memory::{Budget, MemoryContext, Share, max_threads};
 use crate::plan::{Plan, WindowPosition};
-use crate::spec::Result;
+use crate::spec::{CheckedWindow, Result};
 
 /// All that a stream was asked for.
 #[derive(Debug)]
@@ -156,16 +156,17 @@ fn order_checks(ordered: &OrderedLevel) -> Vec<OrderCheck> {
     let stages = &ordered.level.stages;
     let mut checks = Vec::new();
     match &ordered.grouped_by {
-        Some(keys) => checks.push(OrderCheck::new(keys.clone(), None)),
+        Some(keys) => checks.push(OrderCheck::new(keys.clone(), !keys.order.is_empty(), None)),
         None => {
             let mut written = Vec::new();
             for stage in stages.partitions.iter().flat_map(|stage| &stage.orders) {
-                written.extend(stage.written_by);
+                written.extend(stage.written_by.map(|position| (position, stage.needs_peers)));
             }
             // Of several windows whose order is broken, the error names the first.
             written.sort_unstable();
-            for window in written.into_iter().map(|position| &stages.windows[position]) {
-                checks.push(OrderCheck::new(window.keys.clone(), Some(window.name.clone())));
+            for (position, needs_peers) in written {
+                let CheckedWindow { keys, name, .. } = &stages.windows[position];
+                checks.push(OrderCheck::new(keys.clone(), needs_peers, Some(name.clone())));
             }
         }
     }

@@ -9,6 +9,7 @@ use super::interface::{Metrics, Operator};
 use super::result_queue::ResultQueue;
 use crate::execute::{IncrementalEvaluator, WindowBuffer};
 use crate::functions::waits_for_partition_end;
+use crate::keys::order_check::CheckedStarts;
 use crate::memory::{MemoryContext, Reservation, Share, block_scratch_bytes};
 use crate::plan::Level;
 use crate::spec::{Error, Operand, Result, WindowKeys};
@@ -208,11 +209,16 @@ impl Sorted {
 
 impl Operator for Sorted {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        self.push_checked(batch, &[])
+    }
+
+    fn push_checked(&mut self, batch: RecordBatch, starts: &[CheckedStarts]) -> Result<()> {
         if let Some(grouped) = &mut self.fallback {
             return grouped.push(batch);
         }
         let evaluator = self.evaluator.as_mut().expect("the input hasn't ended");
         evaluator.push(batch.clone());
+        evaluator.add_starts(starts);
         let pending_rows = evaluator.pending_rows();
         self.queue.inputs.push_back(batch);
         // Rows that wait share the threads with those that are pushed after them.

@@ -6,6 +6,7 @@ use arrow_schema::{Fields, SchemaRef};
 
 use super::stages::Stages;
 use crate::frames::FrameResolver;
+use crate::functions::{FusedArray, shortcut};
 use crate::spec::{CheckedWindow, Options, OrderKey, RankedColumns, Result, Window, with_fields};
 
 /// One level of nesting. Its windows read only columns, and its input begins with the plan's own.
@@ -18,6 +19,8 @@ pub struct Level {
     pub options: Options,
     /// The result's field for each window.
     pub fields: Fields,
+    /// Whether it is one window over numbers, with no keys and with nothing to choose.
+    pub is_one_series: bool,
 }
 
 impl Level {
@@ -32,8 +35,11 @@ impl Level {
         let windows: Vec<_> = windows.iter().map(check).collect::<Result<_>>()?;
         let fields = windows.iter().map(CheckedWindow::decoded_field).collect();
         let schema = ranked.extend(&schema);
-        let stages = Arc::new(Stages::new(windows));
-        Ok(Self { schema, ranked, stages, options: options.clone(), fields })
+        let series = one_series(&windows, &schema, options);
+        let is_one_series = series.is_some();
+        let fused = series.and_then(|window| FusedArray::new(window, options));
+        let stages = Arc::new(Stages { fused, ..Stages::new(windows) });
+        Ok(Self { schema, ranked, stages, options: options.clone(), fields, is_one_series })
     }
 
     pub fn input_schema(&self) -> &SchemaRef {
@@ -63,4 +69,20 @@ impl Level {
         let results = self.stages.windows.iter().map(|window| window.field().into());
         with_fields(&self.schema, results)
     }
+}
+
+fn one_series<'a>(
+    windows: &'a [CheckedWindow],
+    schema: &SchemaRef,
+    options: &Options,
+) -> Option<&'a CheckedWindow> {
+    let [window] = windows else { return None };
+    let mut columns = window.operands().filter_map(|operand| operand.index());
+    let is_series = window.keys.partition.is_empty()
+        && window.keys.order.is_empty()
+        && columns.all(|index| schema.field(index).data_type().is_numeric())
+        && window.call.result_type.is_numeric()
+        && shortcut(window).is_none()
+        && options.forced_arrangement.is_none();
+    is_series.then_some(window)
 }

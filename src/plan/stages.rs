@@ -1,7 +1,7 @@
 //! Groups windows by their partition keys, then by their order keys, then by their frame.
 
 use crate::arrange::{ArrangementCache, CacheSlot};
-use crate::functions::{Shortcut, shortcut};
+use crate::functions::{FusedArray, Shortcut, shortcut};
 use crate::spec::{CheckedFrame, CheckedWindow, Error, Operand, OrderKey, WindowKeys};
 
 #[derive(Debug)]
@@ -9,6 +9,8 @@ pub struct Stages {
     /// Stages refer to these by position.
     pub windows: Vec<CheckedWindow>,
     pub partitions: Vec<PartitionStage>,
+    /// The fused kernel of the only window, if that has no keys.
+    pub fused: Option<FusedArray>,
 }
 
 /// The windows that have one set of partition keys.
@@ -51,7 +53,7 @@ impl Stages {
             partition.order_stage(&window.keys.order).written_by.get_or_insert(position);
             partition.order_stage(needed_order(window)).add(position, window);
         }
-        Self { windows, partitions }
+        Self { windows, partitions, fused: None }
     }
 
     /// The order stages that have calls to evaluate.

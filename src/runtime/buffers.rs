@@ -1,4 +1,5 @@
-//! Raw access to buffers, behind safe functions. Only `arch/` has other `unsafe` code.
+//! Raw access to buffers, behind safe functions. Only `arch/` and `helpers` have other
+//! `unsafe` code.
 //!
 //! Touching a fresh page costs more than most kernels do, so large buffers are allocated once,
 //! never zeroed, and written in place by many tasks.
@@ -50,6 +51,26 @@ impl<'a> Sink<'a> {
         assert!(written == count, "an iterator was shorter than it said");
         // SAFETY: the loop has just written every slot, with native values, which have no padding.
         unsafe { self.commit(count * size_of::<T>()) };
+    }
+
+    /// Appends `count` arrays of values, which `chunk` gives by their number. Unlike an iterator of
+    /// single values, it lets a kernel keep several vectors in flight.
+    #[inline(always)]
+    pub fn extend_chunks<T: ArrowNativeType, const N: usize>(
+        &mut self,
+        count: usize,
+        mut chunk: impl FnMut(usize) -> [T; N],
+    ) {
+        let slots = self.slots::<T>(count * N).as_chunks_mut::<N>().0;
+        for (index, slots) in slots.iter_mut().enumerate() {
+            let values = chunk(index);
+            for at in 0..N {
+                slots[at].write(values[at]);
+            }
+        }
+        // SAFETY: the slots were `count` whole chunks, and the loop has written native values to
+        // all.
+        unsafe { self.commit(count * N * size_of::<T>()) };
     }
 
     fn is_staged(&self, bytes: usize) -> bool {
@@ -118,7 +139,9 @@ impl<'a> Sink<'a> {
 
 #[inline(always)]
 fn copy_cached(from: &[u8], to: &mut [MaybeUninit<u8>]) {
-    to.iter_mut().zip(from).for_each(|(slot, byte)| *slot = MaybeUninit::new(*byte));
+    assert_eq!(from.len(), to.len());
+    // SAFETY: the slices have one length, and one that is borrowed mutably overlaps no other.
+    unsafe { std::ptr::copy_nonoverlapping(from.as_ptr(), to.as_mut_ptr().cast(), from.len()) };
 }
 
 /// Copies between slices of one length, with stores that bypass the cache if the CPU has them.
@@ -130,7 +153,9 @@ fn copy_uncached(from: &[u8], to: &mut [MaybeUninit<u8>]) {
 
 impl Drop for Sink<'_> {
     fn drop(&mut self) {
-        arch::finish_uncached_stores();
+        if self.stage.is_some() {
+            arch::finish_uncached_stores();
+        }
     }
 }
 
@@ -175,7 +200,21 @@ pub fn build_several<R: Send>(
     (buffers.into_iter().map(Into::into).collect(), results)
 }
 
-/// The same for one buffer.
+/// Builds one buffer of so many bytes on this thread, with none of the lists that tasks need.
+pub fn build_serially<R>(bytes: usize, write: impl FnOnce(&mut Sink) -> R) -> (Buffer, R) {
+    let mut buffer = MutableBuffer::with_capacity(bytes);
+    // SAFETY: the buffer owns at least so many bytes, and isn't used while this slice lives.
+    let unwritten = unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), bytes) };
+    let mut sink = Sink::new(unwritten, false);
+    let result = write(&mut sink);
+    assert!(sink.unwritten.is_empty(), "a task left some of its part of a buffer unwritten");
+    drop(sink);
+    // SAFETY: all these bytes were found to be filled, with zeros or with native values.
+    unsafe { buffer.set_len(bytes) };
+    (buffer.into(), result)
+}
+
+/// As [`build_several`], for one buffer.
 pub fn build<R: Send>(
     schedule: Schedule,
     width: usize,

@@ -7,9 +7,11 @@
 use std::cell::Cell;
 
 use super::arch::{HAS_PREFETCH, prefetch};
+use super::schedule::LINE_BYTES;
 
-const LINE_BYTES: usize = 64;
+const MIN_FETCHED_VALUES: usize = 64;
 const AHEAD_BYTES: usize = 8 << 10;
+const SCAN_AHEAD_BYTES: usize = 2 << 10;
 const OUTPUT_AHEAD_BYTES: usize = 32 << 10;
 /// A read within this distance of a prefetch range's end is taken to be in the same column.
 const SAME_COLUMN_BYTES: usize = 256 << 10;
@@ -61,10 +63,53 @@ pub fn expect_to_write<T>(unwritten: &[T]) {
     });
 }
 
+/// Prefetches the block after the one that a kernel has read, evenly over that kernel's steps.
+pub struct NextBlock {
+    next: usize,
+    /// The bytes between two prefetches, of which a step has two.
+    stride: usize,
+}
+
+impl NextBlock {
+    /// The kernel makes so many `passes` over what it has `read`, in steps of `step_values`. Where
+    /// that leaves more than two cache lines for a step, the CPU's own prefetcher fills in.
+    #[inline(always)]
+    pub fn after<T>(read: &[T], passes: usize, step_values: usize) -> Self {
+        let stride = (step_values * size_of::<T>()).div_ceil(2 * passes);
+        Self { next: read.as_ptr_range().end.addr(), stride }
+    }
+
+    #[inline(always)]
+    pub fn step(&mut self) {
+        for _ in 0..2 {
+            prefetch::<u8>(std::ptr::null(), self.next);
+            self.next += self.stride;
+        }
+    }
+}
+
+/// For a single pass over a column, which has come to `values`: prefetches as many further on.
+#[inline(always)]
+pub fn prefetch_after<T>(values: &[T]) {
+    for byte in (0..size_of_val(values)).step_by(LINE_BYTES) {
+        prefetch(values.as_ptr().cast::<u8>(), SCAN_AHEAD_BYTES + byte);
+    }
+}
+
 /// [`fetch`] as a call, for code that is copied often and prefetches seldom.
 #[inline(never)]
 pub fn fetch_out_of_line(values: usize) {
     fetch(values);
+}
+
+/// [`fetch`] for a loop whose steps may be short. It adds them up in `unfetched` until they are
+/// worth it.
+#[inline(always)]
+pub fn fetch_in_batches(values: usize, unfetched: &mut usize) {
+    *unfetched += values;
+    if *unfetched >= MIN_FETCHED_VALUES {
+        fetch(std::mem::take(unfetched));
+    }
 }
 
 /// Prefetches up to `8 * values` more bytes of each tracked column.

@@ -7,6 +7,10 @@ use super::interrupt::{self, checkpoint};
 use super::threads;
 use crate::spec::Options;
 
+pub const LINE_BYTES: usize = 64;
+/// Among more tasks, a short last one hardly matters.
+const MAX_EVEN_TASKS: usize = 8;
+
 /// How work is cut up. The cuts never depend on the number of threads, so neither do results.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
@@ -53,6 +57,17 @@ impl Schedule {
 
     pub fn tasks(self, rows: Range<usize>) -> Vec<Range<usize>> {
         chunk_ranges(rows, self.task_rows()).collect()
+    }
+
+    /// The same, but rows that make only a few tasks are cut into an even number of equal ones, so
+    /// that no thread is left with most of the work.
+    pub fn even_tasks(self, rows: Range<usize>) -> Vec<Range<usize>> {
+        let count = rows.len().div_ceil(self.task_rows());
+        if count > MAX_EVEN_TASKS || 2 * rows.len() <= self.task_rows() {
+            return self.tasks(rows);
+        }
+        let task_rows = rows.len().div_ceil(count.next_multiple_of(2)).next_multiple_of(self.block);
+        chunk_ranges(rows, task_rows).collect()
     }
 
     /// The work can be stopped before each block, as it can before each item of [`Self::map`].
@@ -125,6 +140,15 @@ pub fn scratch_slice<T: Clone>(scratch: &mut Vec<T>, len: usize, filler: T) -> &
         grow(scratch, len, filler);
     }
     &mut scratch[..len]
+}
+
+/// The same from the start of a cache line, since a store across two lines costs twice as much.
+#[inline(always)]
+pub fn aligned_scratch<T: Copy + Default>(scratch: &mut Vec<T>, len: usize) -> &mut [T] {
+    let spare = LINE_BYTES / size_of::<T>();
+    let scratch = scratch_slice(scratch, len + spare, T::default());
+    let skipped = scratch.as_ptr().align_offset(LINE_BYTES).min(spare);
+    &mut scratch[skipped..][..len]
 }
 
 /// Out of line, since hundreds of loops ask for scratch, and each would compile its own copy.

@@ -28,6 +28,8 @@ pub struct Call {
     pub(crate) order_by: Vec<SortKey>,
     pub(crate) min_count: usize,
     pub(crate) nan_as_null: bool,
+    pub(crate) non_finite_as_null: bool,
+    pub(crate) null_as_nan: bool,
     pub(crate) alpha: Option<f64>,
     pub(crate) half_life: Option<Arg>,
     pub(crate) adjust: bool,
@@ -90,6 +92,8 @@ impl Call {
             order_by: Vec::new(),
             min_count: 0,
             nan_as_null: false,
+            non_finite_as_null: false,
+            null_as_nan: false,
             alpha: None,
             half_life: None,
             adjust: true,
@@ -177,6 +181,20 @@ impl Call {
     /// call's own `ORDER BY`. For every function.
     pub fn nan_as_null(mut self) -> Self {
         self.nan_as_null = true;
+        self
+    }
+
+    /// `non_finite_as_null => true`: as [`nan_as_null`](Self::nan_as_null), and reads both
+    /// infinities as null too.
+    pub fn non_finite_as_null(mut self) -> Self {
+        self.non_finite_as_null = true;
+        self
+    }
+
+    /// `null_as_nan => true`: gives NaN in place of each null, if the result is Float32 or Float64.
+    /// For a host whose missing value is NaN, which can then take the buffer of values as it is.
+    pub fn null_as_nan(mut self) -> Self {
+        self.null_as_nan = true;
         self
     }
 
@@ -276,6 +294,16 @@ impl Call {
     /// Whether it reads NaN as null.
     pub fn get_nan_as_null(&self) -> bool {
         self.nan_as_null
+    }
+
+    /// Whether it reads NaN and the infinities as null.
+    pub fn get_non_finite_as_null(&self) -> bool {
+        self.non_finite_as_null
+    }
+
+    /// Whether it gives NaN in place of null.
+    pub fn get_null_as_nan(&self) -> bool {
+        self.null_as_nan
     }
 
     /// The value given to [`alpha`](Self::alpha), if any.

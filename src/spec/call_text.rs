@@ -54,6 +54,8 @@ fn named_args(call: &Call) -> Vec<String> {
         call.as_fraction.then(|| "as_fraction => true".to_owned()),
         (call.min_count > 0).then(|| format!("min_count => {}", call.min_count)),
         call.nan_as_null.then(|| "nan_as_null => true".to_owned()),
+        call.non_finite_as_null.then(|| "non_finite_as_null => true".to_owned()),
+        call.null_as_nan.then(|| "null_as_nan => true".to_owned()),
     ];
     settings.into_iter().flatten().collect()
 }

@@ -21,6 +21,10 @@ const SETTINGS: &[(&str, &str, Setter)] = &[
         Some(())
     }),
     ("nan_as_null", "true or false", |call, value| set_flag(&mut call.nan_as_null, value)),
+    ("non_finite_as_null", "true or false", |call, value| {
+        set_flag(&mut call.non_finite_as_null, value)
+    }),
+    ("null_as_nan", "true or false", |call, value| set_flag(&mut call.null_as_nan, value)),
     ("alpha", "a number above 0 and at most 1", |call, value| {
         let number = Distance::read(value, 0).ok().filter(|_| value.data_type().is_numeric())?;
         call.alpha = Some(number.to_f64());

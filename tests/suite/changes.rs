@@ -87,6 +87,33 @@ fn minimum_count_and_nan_as_null() {
 }
 
 #[test]
+fn infinities_as_null_and_nan_for_null() {
+    Example::new([("v", floats("1, inf, 3, NaN, -inf, null")), ("i", ints("1, 2, 3, 4, 5, 6"))])
+        .gives(
+            "sum(v, non_finite_as_null => true) OVER (ORDER BY n ROWS 1 PRECEDING)",
+            "1, 1, 3, 3, null, null",
+        )
+        .gives(
+            "sum(v, non_finite_as_null => true, null_as_nan => true) OVER (ROWS 1 PRECEDING)",
+            "1, 1, 3, 3, NaN, NaN",
+        )
+        .gives("lead(v, null_as_nan => true) OVER ()", "inf, 3, NaN, -inf, NaN, NaN")
+        .gives("lag(i, null_as_nan => true) OVER ()", "null, 1, 2, 3, 4, 5");
+}
+
+#[test]
+fn a_matrix_must_have_whole_rows() {
+    let example = Example::new([("v", floats("1, 2, 3, 4, 5, 6"))]);
+    let plan = example.plan(example.window("sum(v) OVER (ROWS 1 PRECEDING)")).unwrap();
+    for columns in [0, 4, usize::MAX] {
+        let error = plan.evaluate_matrix(&example.batch, columns).unwrap_err();
+        assert!(error.to_string().contains("6 values don't fill rows"), "{error}");
+    }
+    assert!(plan.evaluate_matrix(&example.batch, 3).unwrap().is_none());
+    assert!(plan.evaluate_matrix(&example.batch.slice(0, 0), 0).unwrap().is_none());
+}
+
+#[test]
 fn open_ends_and_frames_that_end_at_the_row() {
     let example = Example::new([("t", ints("0, 1, 2, 2, 4"))]);
     for (bounds, counts) in [

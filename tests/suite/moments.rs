@@ -61,12 +61,14 @@ fn a_result_that_fits_neither_overflows_nor_underflows() {
 
 #[test]
 fn a_value_outside_a_frame_changes_none_of_its_bits() {
-    const ROWS: usize = 3000;
-    let bits = |last: f64, sql: &str| {
-        let values = (1..ROWS).map(|row| (row * row % 1009) as f64 / 7.0).chain([last]);
-        let example = column(Arc::new(Float64Array::from_iter_values(values)));
+    const ROWS: usize = 7003;
+    const CHANGED: usize = ROWS - 21;
+    let bits = |changed: f64, sql: &str| {
+        let value =
+            |row: usize| if row == CHANGED { changed } else { (row * row % 1009) as f64 / 7.0 };
+        let example = column(Arc::new(Float64Array::from_iter_values((0..ROWS).map(value))));
         let results = example.evaluate(sql).unwrap();
-        let results = results.as_primitive::<Float64Type>().iter().take(ROWS - 1);
+        let results = results.as_primitive::<Float64Type>().iter().take(CHANGED);
         Vec::from_iter(results.map(|result| result.map(f64::to_bits)))
     };
     let calls = [
@@ -76,11 +78,22 @@ fn a_value_outside_a_frame_changes_none_of_its_bits() {
         "weighted_avg(x, n)",
         "ewm_var(x, alpha => 0.3)",
     ];
+    let check = |sql: &str, changes: &[f64]| {
+        let plain = bits(1.0, sql);
+        changes
+            .iter()
+            .for_each(|&changed| assert!(bits(changed, sql) == plain, "{changed:e} in {sql}"));
+    };
     for call in calls {
         for start in ["49", "UNBOUNDED"] {
-            let sql = format!("{call} OVER (ORDER BY n ROWS {start} PRECEDING)");
-            assert!(bits(1.0, &sql) == bits(1e300, &sql), "{sql}");
+            check(&format!("{call} OVER (ORDER BY n ROWS {start} PRECEDING)"), &[1e300]);
         }
+    }
+    check("stddev(x) OVER (ORDER BY n ROWS 5000 PRECEDING)", &[1e300]);
+    for order in ["ORDER BY n", ""] {
+        let rare = [1e300, 1e-300, f64::INFINITY, f64::NAN];
+        check(&format!("avg(x) OVER ({order} ROWS 49 PRECEDING)"), &rare);
+        check(&format!("ewm_avg(x, alpha => 0.3) OVER ({order} ROWS UNBOUNDED PRECEDING)"), &rare);
     }
 }
 

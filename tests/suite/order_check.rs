@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use arrow_schema::DataType;
 use rand::prelude::*;
-use windrow::{Budget, Error, ErrorKind, InputOrder, Stream};
+use windrow::{Budget, Error, ErrorKind, InputOrder, Stream, testing};
 
 use crate::example::{Example, assert_names, ints};
 
@@ -50,7 +50,8 @@ fn it_names_the_first_row_that_breaks_the_promise() {
     for case in 0..600 {
         let width = case % 3;
         let row = |_| [4, 3, 3, 9].map(|most| Some(rng.random_range(0..most)).filter(|&it| it > 0));
-        let mut rows: Vec<Row> = (0..80).map(row).collect();
+        let count = [80, 80, 64, 129, 450][case % 5];
+        let mut rows: Vec<Row> = (0..count).map(row).collect();
         rows.sort_by_key(|row| (row[..width].to_vec(), row[2], std::cmp::Reverse(row[3])));
         let mut groups: Vec<_> = rows.chunk_by(|a, b| a[..width] == b[..width]).collect();
         match rng.random_range(0..3) {
@@ -60,8 +61,8 @@ fn it_names_the_first_row_that_breaks_the_promise() {
         }
         let mut rows = groups.concat();
         if rng.random() {
-            let moved = rows.remove(rng.random_range(0..80));
-            rows.insert(rng.random_range(0..80), moved);
+            let moved = rows.remove(rng.random_range(0..count));
+            rows.insert(rng.random_range(0..count), moved);
         }
         let mut column = |key: usize| {
             let values = Int64Array::from_iter(rows.iter().map(|row| row[key]));
@@ -69,10 +70,13 @@ fn it_names_the_first_row_that_breaks_the_promise() {
         };
         let example =
             Example::new([("a", column(0)), ("b", column(1)), ("c", column(2)), ("d", column(3))]);
+        // With small blocks, a batch is checked in several tasks.
+        let block_rows = *[8, 64, 1024].choose(&mut rng).unwrap();
+        let example = example.with(|it| *it = testing::with_block_rows(it.clone(), block_rows));
         let partition = ["", "PARTITION BY a", "PARTITION BY a, b"][width];
         let over = format!("{partition} ORDER BY c NULLS FIRST, d DESC NULLS LAST");
         let stream = checked(&example, &over, InputOrder::sorted());
-        let outcome = feed(stream, &example.batch, *[1, 7, 80].choose(&mut rng).unwrap());
+        let outcome = feed(stream, &example.batch, *[1, 7, count].choose(&mut rng).unwrap());
         match first_fault(&rows, width) {
             None => outcome.unwrap(),
             Some(row) => {

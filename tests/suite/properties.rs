@@ -1,6 +1,6 @@
 //! Seeded cases against the oracle. The checks are also the fuzzers' bodies.
 
-use windrow_oracle::{Case, Size, check, for_arbitrary, for_seeds};
+use windrow_oracle::{Case, Size, check, for_arbitrary, for_fitting_seeds, for_seeds};
 
 fn for_cases(size: Size, count: u64, check: fn(&Case)) {
     for_seeds(count, |input| Case::generate(input, size), check);
@@ -51,6 +51,29 @@ fn common_shapes_are_right_in_batches_and_streams() {
 #[test]
 fn common_shapes_give_the_same_bits() {
     for_seeds(50, Case::common_shape_in_tasks, check::same_bits);
+}
+
+#[test]
+fn series_of_floats_are_right_in_batches_and_streams() {
+    for_seeds(500, Case::float_series, |case| {
+        check::batch_level(case);
+        check::sorted_stream(case);
+    });
+}
+
+#[test]
+fn long_series_of_floats_are_right() {
+    for_seeds(60, Case::long_float_series, check::batch_level);
+}
+
+#[test]
+fn series_of_floats_give_the_same_bits() {
+    for_seeds(40, Case::long_float_series, check::same_bits);
+}
+
+#[test]
+fn matrices_are_right_down_each_column() {
+    for_fitting_seeds("a matrix kernel", 250, Case::float_matrix, check::matrix);
 }
 
 #[test]

@@ -76,6 +76,7 @@ fn settings_that_the_fixtures_lack_round_trip() {
     let windows = vec![
         mean.clone().alpha(0.1 + 0.2).adjust(false).over(over(range.clone().open_end())),
         mean.half_life(30).min_count(3).nan_as_null().over(over(range.open_start().end_at_row())),
+        Call::new(Function::Max).arg("x").non_finite_as_null().null_as_nan().over(Over::new()),
         rank.ties(RankTies::Average).as_fraction().over(Over::new()),
     ];
     let mut options = Options::new(Dialect::Spark);

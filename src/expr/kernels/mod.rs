@@ -173,7 +173,7 @@ impl Kernel {
             Self::Float(op) => float::arithmetic(*op, &operands[0], &operands[1])?.into(),
             Self::Power => float::power(&operands[0], &operands[1])?.into(),
             Self::FloatFunction(function) => function.apply(first).into(),
-            Self::NanToNull => nan_as_null(first.clone())?.into(),
+            Self::NanToNull => nan_as_null(first.clone(), f64::INFINITY)?.into(),
             Self::Exact(op, _) => exact::arithmetic(*op, &operands[0], &operands[1], to)?,
             Self::Unaligned(op, _) => unaligned::arithmetic(*op, &full(0)?, &full(1)?, to)?,
             Self::UnalignedOrder => unaligned::order(&full(0)?, &full(1)?).into(),

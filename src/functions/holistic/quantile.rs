@@ -9,8 +9,8 @@ use crate::columns::buffer::NO_ROW;
 use crate::columns::number::{Number, is_narrow, unit_of, with_number};
 use crate::columns::output::Writer;
 use crate::eval::{
-    EvalContext, Form, GrowingState, Holistic, Inputs, Kernel, Output, Picker, SlidingKernel,
-    WriteItems,
+    BlockItems, EvalContext, Form, GrowingState, Holistic, Inputs, Kernel, Output, Picker,
+    SlidingKernel, WriteItems,
 };
 use crate::kernels::order_stats::rank_set::RankSet;
 use crate::kernels::order_stats::sorted_lanes::SortedLanes;
@@ -308,14 +308,15 @@ impl Holistic for QuantileAggregate {
         let mut lanes = SortedLanes::default();
         let mut values = Vec::new();
         let mut counts = Vec::new();
-        Some(Box::new(move |rows, frames, writer| {
+        Some(Box::new(move |BlockItems { span, frames, .. }, writer| {
             values.clear();
-            ordinals::load(context, 1, rows, &mut values);
+            ordinals::load(context, 1, span, &mut values);
             counts.clear();
             counts
                 .extend(frames.0.iter().zip(&frames.1).map(|(start, end)| (end - start) as usize));
             let pairs = lanes.select(&values, frames, |count| quantile.rank_in(count).0);
             quantile.write_pairs(data_type, pairs, &counts, writer);
+            Ok(())
         }))
     }
 

@@ -41,6 +41,16 @@ impl CallOrder {
         Self { keys: [first.keys, self.keys.clone()].concat() }
     }
 
+    /// If its one key is a number of up to 64 bits: that key's ordinals, and the bits to flip so
+    /// that they ascend. `None` too if a null would have a rank.
+    pub fn only_ordinals<'a>(&self, context: EvalContext<'a>) -> Option<(&'a [i64], i64)> {
+        let &[(input, options)] = &self.keys[..] else { return None };
+        let column = context.inputs.column(input);
+        let ComparableColumn::Narrow(ordinals) = ComparableColumn::of(column) else { return None };
+        let ranks_nulls = column.valid.bitmap().is_some() && !context.call.ignore_nulls;
+        (!ranks_nulls).then_some((ordinals, if options.descending { !0 } else { 0 }))
+    }
+
     pub fn read<'a>(&self, context: EvalContext<'a>) -> RowComparator<'a> {
         let read = |&(input, options): &(usize, SortOptions)| {
             let column = context.inputs.column(input);

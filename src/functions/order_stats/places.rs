@@ -11,9 +11,10 @@ use super::call_order::CallOrder;
 use super::sorted_frame::{Cut, SortedFrame};
 use super::statistic::OrderStatistic;
 use crate::columns::output::Writer;
-use crate::eval::{EvalContext, Form, Inputs, IntegerArg, Kernel};
+use crate::eval::{BlockItems, EvalContext, Form, Inputs, IntegerArg, Kernel, WriteItems};
 use crate::functions::ranking::bucket;
 use crate::kernels::bitmap::bits::{low_bits, pack};
+use crate::kernels::order_stats::comparisons::count_around;
 use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Ranking;
 use crate::spec::{CheckedCall, Function, RankTies, Result};
@@ -69,6 +70,18 @@ impl DoubledRank {
     }
 }
 
+/// From how many of a frame's rows sort before a row, and how many don't sort after it.
+#[inline(always)]
+fn twice_rank(ties: RankTies, before: usize, not_after: usize) -> usize {
+    let least = before + 1;
+    let greatest = not_after.max(least);
+    match ties {
+        RankTies::Min => 2 * least,
+        RankTies::Average => least + greatest,
+        RankTies::Max => 2 * greatest,
+    }
+}
+
 impl Places {
     fn write_validity(
         &self,
@@ -120,11 +133,11 @@ impl OrderStatistic for Places {
             Measure::Rank(RankTies::Min) | Measure::PercentRank => {
                 2 * (frame.count(Cut::BeforeTies, row) + 1)
             }
-            Measure::Rank(ties @ (RankTies::Average | RankTies::Max)) => {
-                let least = frame.count(Cut::BeforeTies, row) + 1;
-                let greatest = frame.count(Cut::AfterTies, row).max(least);
-                greatest + if ties == RankTies::Max { greatest } else { least }
-            }
+            Measure::Rank(ties @ (RankTies::Average | RankTies::Max)) => twice_rank(
+                ties,
+                frame.count(Cut::BeforeTies, row),
+                frame.count(Cut::AfterTies, row),
+            ),
             Measure::CumeDist => 2 * frame.count(Cut::AfterTies, row),
             Measure::Ntile(_) if len == 0 => 0,
             Measure::Ntile(buckets) => {
@@ -134,6 +147,39 @@ impl OrderStatistic for Places {
             }
         };
         out.push(DoubledRank { twice_rank: twice_rank as u64, len: len as u32 });
+    }
+
+    fn in_lanes<'a>(
+        &'a self,
+        context: EvalContext<'a>,
+        order: &CallOrder,
+    ) -> Option<WriteItems<'a>> {
+        let Measure::Rank(ties) = self.measure else { return None };
+        let (ordinals, flip) = order.only_ordinals(context)?;
+        let mask = &context.inputs.mask;
+        let mut items = Vec::new();
+        let mut own = Vec::new();
+        let mut counts = Vec::new();
+        let mut places = Vec::new();
+        Some(Box::new(move |BlockItems { rows, span, frames }, writer| {
+            items.clear();
+            if mask.selects_all(&span) {
+                items.extend(ordinals[span].iter().map(|ordinal| ordinal ^ flip));
+            } else {
+                items.extend(span.filter(|&row| mask.get(row)).map(|row| ordinals[row] ^ flip));
+            }
+            own.clear();
+            own.extend(ordinals[rows.clone()].iter().map(|ordinal| ordinal ^ flip));
+            count_around(&items, frames, &own, &mut counts);
+            places.clear();
+            let lens = frames.0.iter().zip(&frames.1).map(|(start, end)| end - start);
+            places.extend(counts.iter().zip(lens).map(|(counts, len)| {
+                let not_after = len - counts.above;
+                let twice_rank = twice_rank(ties, counts.below as usize, not_after as usize) as u64;
+                DoubledRank { twice_rank, len }
+            }));
+            self.write(context, rows, &places, writer)
+        }))
     }
 
     fn write(

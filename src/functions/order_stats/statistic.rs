@@ -8,7 +8,9 @@ use super::sorted_frame::{
 };
 use crate::columns::fit::Fit;
 use crate::columns::output::Writer;
-use crate::eval::{BlockState, EvalContext, GrowingState, Holistic, Kernel, Output, SlidingKernel};
+use crate::eval::{
+    BlockState, EvalContext, GrowingState, Holistic, Kernel, Output, SlidingKernel, WriteItems,
+};
 use crate::kernels::order_stats::sorted_chunks::SortedChunks;
 use crate::kernels::order_stats::wavelet::Wavelet;
 use crate::kernels::slide::{Piece, Slider, SlidingState, frame_of, size};
@@ -44,6 +46,15 @@ pub trait OrderStatistic: Clone + Send + Sync + 'static {
         answers: &[Self::Answer],
         writer: &mut Writer,
     ) -> Result<()>;
+
+    /// As [`Holistic::in_lanes`].
+    fn in_lanes<'a>(
+        &'a self,
+        _context: EvalContext<'a>,
+        _order: &CallOrder,
+    ) -> Option<WriteItems<'a>> {
+        None
+    }
 
     fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
         Output::values(context)
@@ -209,6 +220,10 @@ impl<S: OrderStatistic> Holistic for InOrder<S> {
         writer: &mut Writer,
     ) -> Result<()> {
         self.statistic.write(context, rows, answers, writer)
+    }
+
+    fn in_lanes<'a>(&'a self, context: EvalContext<'a>) -> Option<WriteItems<'a>> {
+        self.statistic.in_lanes(context, &self.order)
     }
 
     fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {

@@ -43,7 +43,7 @@ impl Shortcut {
 pub fn shortcut(window: &CheckedWindow) -> Option<Shortcut> {
     let call = &window.call;
     // The shortcut kernels support none of these modifiers.
-    let is_plain = call.min_count == 0 && !call.nan_as_null && call.order_by.is_empty();
+    let is_plain = call.min_count == 0 && call.order_by.is_empty();
     if !is_plain || !window.frame.covers_partition() {
         return None;
     }
@@ -142,7 +142,7 @@ pub(super) fn selection(window: &CheckedWindow, options: &Options) -> Result<Opt
         return Ok(None);
     }
     let call = &window.call;
-    let mut inputs = Inputs::new(call.filter.clone());
+    let mut inputs = Inputs::new(call);
     let kernel = selection::kernel(call, &mut inputs)?;
     Ok(Some(Evaluation::new(call, options, inputs, kernel)))
 }
@@ -151,7 +151,7 @@ pub(super) fn selection(window: &CheckedWindow, options: &Options) -> Result<Opt
 pub(super) fn count_as_fold(call: &CheckedCall, options: &Options) -> Option<Evaluation> {
     let family =
         call.family().filter(|family| matches!(family, Family::Count | Family::CountIf))?;
-    let mut inputs = Inputs::new(call.filter.clone());
+    let mut inputs = Inputs::new(call);
     call.args.iter().for_each(|arg| inputs.require(arg, Form::Presence));
     if family == Family::CountIf {
         inputs.require_where(&call.args[0], conditions::is_true);

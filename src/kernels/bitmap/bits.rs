@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow_buffer::{BooleanBuffer, Buffer};
 use wide::i8x16;
 
+use crate::runtime::read_ahead::prefetch_after;
 use crate::runtime::simd::vectorized;
 
 /// Bits packed into 64-bit words, least significant first.
@@ -110,7 +111,7 @@ impl Bits {
     /// Appends the first `count` bits of `words`, which must have that many.
     #[inline(always)]
     pub fn extend(&mut self, words: impl Iterator<Item = u64>, count: usize) {
-        self.words.reserve(count / 64 + 1);
+        self.reserve(count);
         let end = self.len + count;
         if self.len.is_multiple_of(64) {
             self.words.pop();
@@ -130,6 +131,11 @@ impl Bits {
         self.words.len() == self.len / 64 + 1 && self.words[self.len / 64] >> (self.len % 64) == 0
     }
 
+    /// Makes room for so many more bits.
+    pub fn reserve(&mut self, count: usize) {
+        self.words.reserve(count / 64 + 1);
+    }
+
     /// Appends `count` copies of `value`.
     pub fn extend_with(&mut self, value: bool, count: usize) {
         self.extend(
@@ -140,6 +146,13 @@ impl Bits {
 
     /// Appends the bits of `other` in `range`.
     pub fn extend_from(&mut self, other: &Self, range: Range<usize>) {
+        if range.start.is_multiple_of(64) && self.len.is_multiple_of(64) {
+            self.words.pop();
+            self.words.extend_from_slice(&other.words[range.start / 64..=range.end / 64]);
+            self.len += range.len();
+            self.words[self.len / 64] &= low_bits(self.len % 64);
+            return;
+        }
         if range.start == 0 {
             return self.extend(other.words.iter().copied(), range.len());
         }
@@ -169,6 +182,36 @@ impl Bits {
         })
     }
 
+    /// `test` of each value's predecessor and that value, for many values that aren't in cache.
+    ///
+    /// It reads two halves of them in turn, and prefetches both. Left to the CPU's own prefetcher,
+    /// it takes more than twice as long.
+    #[inline(always)]
+    pub fn of_pairs<T>(before: &T, values: &[T], test: impl Fn(&T, &T) -> bool) -> Self {
+        const STREAMS: usize = 2;
+        let word =
+            |before: &[T], values: &[T]| pack(before.iter().zip(values).map(|(a, b)| test(a, b)));
+        let mut words = vec![0; values.len() / 64 + 1];
+        let whole_words = values.len() / 64;
+        let stream_words = whole_words.saturating_sub(1).div_ceil(STREAMS);
+        for step in 1..=stream_words {
+            for index in (0..STREAMS).map(|stream| stream * stream_words + step) {
+                if let Some(chunk) = values.get(64 * index - 1..).and_then(<[T]>::first_chunk::<65>)
+                {
+                    prefetch_after(&chunk[1..]);
+                    words[index] = word(&chunk[..64], &chunk[1..]);
+                }
+            }
+        }
+        if whole_words > 0 {
+            words[whole_words] = word(&values[64 * whole_words - 1..], &values[64 * whole_words..]);
+        }
+        if let [first, later @ ..] = &values[..values.len().min(64)] {
+            words[0] = word(values, later) << 1 | u64::from(test(before, first));
+        }
+        Self { words, len: values.len() }
+    }
+
     /// Appends `test(values[i - 1], values[i])` for each `i` from 1 on.
     #[inline(always)]
     pub fn extend_pairs<T>(&mut self, values: &[T], test: impl Fn(&T, &T) -> bool) {
@@ -181,6 +224,16 @@ impl Bits {
         if rest.len() > 1 {
             self.push_word(word(rest), rest.len() - 1);
         }
+    }
+
+    /// The positions of the ones, in order.
+    pub fn ones(&self) -> impl Iterator<Item = usize> {
+        self.words.iter().enumerate().flat_map(|(index, &word)| {
+            let words = std::iter::successors(Some(word), |word| Some(word & word.wrapping_sub(1)));
+            words
+                .take_while(|&word| word != 0)
+                .map(move |word| 64 * index + word.trailing_zeros() as usize)
+        })
     }
 
     /// Sets the bit at `position`. Does nothing past the end.
@@ -196,11 +249,23 @@ impl Bits {
         self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word |= other);
     }
 
+    /// Clears each bit that is clear in `other`, which must have the same length.
+    pub fn intersect(&mut self, other: &Self) {
+        debug_assert_eq!(self.len, other.len);
+        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word &= other);
+    }
+
     /// Clears the bits that are set in `other`, which is as long.
     pub fn without(mut self, other: &Self) -> Self {
         debug_assert_eq!(self.len, other.len);
         self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word &= !other);
         self
+    }
+
+    pub fn is_all_ones(&self) -> bool {
+        let (whole, rest) = self.words.split_at(self.len / 64);
+        whole.iter().all(|&word| word == u64::MAX)
+            && rest.iter().all(|&word| word == low_bits(self.len % 64))
     }
 
     pub fn bytes(&self) -> usize {
@@ -295,6 +360,25 @@ mod tests {
     }
 
     #[test]
+    fn pairs_and_positions_match_flags() {
+        for flags in samples::flags() {
+            for len in [0, 1, 63, 64, 65, 128, 129, 192, 300, flags.len()] {
+                let flags = &flags[..len.min(flags.len())];
+                let sums = flags.iter().scan(0, |sum, &flag| {
+                    *sum += u32::from(flag);
+                    Some(*sum)
+                });
+                let bits = Bits::of_pairs(&0, &Vec::from_iter(sums), |before, this| before < this);
+                assert!(bits.is_well_formed());
+                assert_eq!(to_flags(&bits), flags);
+                assert_eq!(bits.is_all_ones(), !flags.contains(&false));
+                let ones = (0..flags.len() as u32).filter(|&at| flags[at as usize]);
+                assert_eq!(bits.positions(), Vec::from_iter(ones));
+            }
+        }
+    }
+
+    #[test]
     fn appends_at_any_alignment() {
         for flags in samples::flags() {
             let source = to_bits(&flags);
@@ -332,6 +416,7 @@ mod tests {
             bits.union(&thirds);
             let expected: Vec<_> = (0..flags.len()).map(|at| flags[at] || at % 3 == 0).collect();
             assert_eq!(to_flags(&bits), expected);
+            assert!(bits.ones().eq((0..flags.len()).filter(|&at| expected[at])));
         }
     }
 

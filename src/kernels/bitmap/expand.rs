@@ -14,6 +14,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use super::bits::Bits;
 use super::rank_select::Bitmap;
 use crate::kernels::run::{Edge, counts_up};
 use crate::runtime::simd::vectorized;
@@ -62,6 +63,34 @@ static TABLES: Tables = {
 enum ByteOrder {
     Forward,
     Backward,
+}
+
+impl Bits {
+    /// [`Self::ones`] as a list.
+    pub fn positions(&self) -> Vec<u32> {
+        vectorized!({
+            let count = self.words().iter().map(|word| word.count_ones() as usize).sum();
+            let mut out = vec![0; count + 8];
+            let mut found = 0;
+            for (index, &word) in self.words().iter().enumerate().filter(|(_, word)| **word != 0) {
+                found = write_positions(word, 64 * index, &mut out, found);
+            }
+            out.truncate(count);
+            out
+        })
+    }
+}
+
+/// Writes the positions of a word's ones from slot `found` on, and gives the next slot. Each byte
+/// writes eight slots, of which the next byte overwrites the unused ones.
+#[inline(always)]
+fn write_positions(word: u64, first: usize, out: &mut [u32], mut found: usize) -> usize {
+    for (byte, position) in word.to_le_bytes().into_iter().zip((first as u32..).step_by(8)) {
+        let slots = TABLES.select[usize::from(byte)].map(|bit| position + u32::from(bit));
+        out[found..found + 8].copy_from_slice(&slots);
+        found += byte.count_ones() as usize;
+    }
+    found
 }
 
 impl Bitmap {
@@ -189,8 +218,7 @@ impl Bitmap {
     pub fn selects(&self, ranks: Range<usize>, out: &mut Vec<u32>) {
         vectorized!({
             let present = ranks.end.min(self.ones()).saturating_sub(ranks.start);
-            // Each byte writes eight slots, of which the next byte overwrites the unused ones. A
-            // word is always finished, so writes reach up to 64 + 8 slots past the last rank.
+            // A word is always finished, so writes reach up to 64 + 8 slots past the last rank.
             out.resize(present + 72, 0);
             let mut found = 0;
             let mut position = 0;
@@ -199,13 +227,8 @@ impl Bitmap {
                 if found == 0 || self.bits().word_at(position) == 0 {
                     position = self.select(ranks.start + found);
                 }
-                for byte in self.bits().word_at(position).to_le_bytes() {
-                    let slots = TABLES.select[usize::from(byte)]
-                        .map(|bit| position as u32 + u32::from(bit));
-                    out[found..found + 8].copy_from_slice(&slots);
-                    found += byte.count_ones() as usize;
-                    position += 8;
-                }
+                found = write_positions(self.bits().word_at(position), position, out, found);
+                position += 64;
             }
             out.truncate(present);
             debug_assert!(out.last().is_none_or(|&last| self.bits().get(last as usize)));

@@ -19,6 +19,17 @@ static NIBBLE_MASKS: [[u64; 4]; 16] = {
     masks
 };
 
+/// `BYTE_FLAGS[n][i]` is bit `i` of the byte `n`.
+static BYTE_FLAGS: [[u8; 8]; 256] = {
+    let mut flags = [[0; 8]; 256];
+    let mut cell = 0;
+    while cell < 8 * 256 {
+        flags[cell / 8][cell % 8] = ((cell / 8) >> (cell % 8) & 1) as u8;
+        cell += 1;
+    }
+    flags
+};
+
 /// A set of selected rows, with rank and select as for [`Bitmap`].
 ///
 /// While every row is selected it stores no bitmap, and each row's rank is its own number.
@@ -48,6 +59,30 @@ impl Mask {
         self.len = ranges.iter().map(Range::len).sum();
         let kept = self.bitmap.take().map(|bitmap| Bitmap::new(bitmap.pick(ranges)));
         self.bitmap = kept.filter(|bitmap| bitmap.ones() < bitmap.len());
+    }
+
+    /// Deselects the rows that aren't set in `kept`, which has a bit for each row.
+    pub fn retain(&mut self, mut kept: Bits) {
+        if let Some(bitmap) = self.bitmap() {
+            kept.intersect(bitmap.bits());
+        }
+        self.bitmap = Some(Bitmap::new(kept)).filter(|bitmap| bitmap.ones() < bitmap.len());
+    }
+
+    /// Whether all of `rows` are selected.
+    #[inline(always)]
+    pub fn selects_all(&self, rows: &Range<usize>) -> bool {
+        self.rank(rows.end) - self.rank(rows.start) == rows.len()
+    }
+
+    /// Writes 1 for each selected row from `first` on, and 0 for each other.
+    pub fn flags(&self, first: usize, out: &mut [u8]) {
+        let Some(bitmap) = self.bitmap() else { return out.fill(1) };
+        for (index, flags) in out.chunks_mut(64).enumerate() {
+            let word = bitmap.bits().word_at(first + 64 * index);
+            let bytes = word.to_le_bytes().map(|byte| BYTE_FLAGS[usize::from(byte)]);
+            flags.copy_from_slice(&bytes.as_flattened()[..flags.len()]);
+        }
     }
 
     #[inline(always)]

@@ -28,4 +28,4 @@ pub use operation::{Fold, FoldInput};
 pub use ops::{Greatest, GreatestFloat, Lane, Or, Xor};
 pub use out_of_line::OutOfLine;
 pub use segment_tree::LazySegmentTree;
-pub use stripes::{Four, interleave, slide, unstripe};
+pub use stripes::{Four, interleave, slide_group, unstripe};

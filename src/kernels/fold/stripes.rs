@@ -82,52 +82,38 @@ pub fn unstripe<T: Clone>(striped: &[Four<T>], out: &mut [T]) {
     }
 }
 
-/// `out[i]` = `finish` of `values[i..i + width]`, which is a suffix and a prefix around a pivot.
+/// `out[i]` is the fold of the `i`-th range of `values`, which is a suffix and a prefix around a
+/// pivot.
 ///
-/// Each group of frames shares a core of at least `core_rows` values, from which `fold_around`
-/// makes the group's operation. If that fails, this stops and returns `None`. `suffixes` must have
-/// `width` elements.
+/// The ranges are as wide as fits, and there must be no more of them than that width. `suffixes`
+/// must be as long as `out`.
 #[inline(always)]
-pub fn slide<F: Fold, R>(
-    mut values: &[F::Value],
-    width: usize,
-    core_rows: usize,
-    fold_around: impl Fn(&[F::Value]) -> Option<F>,
+pub fn slide_group<F: Fold>(
+    fold: &F,
+    values: &[F::Value],
     suffixes: &mut [F::State],
-    out: &mut [R],
-    mut finish: impl FnMut(F::State) -> R,
-) -> Option<()> {
-    debug_assert!((1..=width).contains(&core_rows) && values.len() + 1 == out.len() + width);
-    let mut unfetched = 0;
-    for group in out.chunks_mut(width + 1 - core_rows) {
-        let last = group.len() - 1;
-        let core = &values[last..width];
-        let after = &values[width..][..last];
-        let fold = fold_around(core)?;
-        let mut suffix = fold.lift(&core[0]);
-        for value in &core[1..] {
-            suffix = fold.append(&suffix, value);
-        }
-        unfetched += 2 * group.len();
-        if unfetched >= 64 {
-            read_ahead::fetch(std::mem::take(&mut unfetched));
-        }
-        for (slot, value) in suffixes[..last].iter_mut().zip(&values[..last]).rev() {
-            *slot = suffix.clone();
-            suffix = fold.prepend(value, &suffix);
-        }
-        group[0] = finish(suffix);
-        let mut prefix = fold.identity();
-        for ((slot, suffix), value) in group[1..].iter_mut().zip(&suffixes[..last]).zip(after) {
-            prefix = fold.append(&prefix, value);
-            *slot = finish(fold.combine(suffix, &prefix));
-        }
-        values = &values[last + 1..];
+    out: &mut [F::State],
+) {
+    let last = out.len() - 1;
+    let (before, after) = values.split_at(values.len() - last);
+    let (before, core) = before.split_at(last);
+    let mut suffix = fold.lift(&core[0]);
+    for value in &core[1..] {
+        suffix = fold.append(&suffix, value);
     }
-    Some(())
+    for (slot, value) in suffixes[..last].iter_mut().zip(before).rev() {
+        *slot = suffix.clone();
+        suffix = fold.prepend(value, &suffix);
+    }
+    out[0] = suffix;
+    let mut prefix = fold.identity();
+    for ((slot, suffix), value) in out[1..].iter_mut().zip(&suffixes[..last]).zip(after) {
+        prefix = fold.append(&prefix, value);
+        *slot = fold.combine(suffix, &prefix);
+    }
 }
 
-/// [`slide`] with one operation for all groups. `out.len()` must be a multiple of four.
+/// Folds sliding frames of this width. `out.len()` must be a multiple of four.
 #[inline(always)]
 pub fn in_stripes<F: Fold>(
     fold: &F,
@@ -139,7 +125,12 @@ pub fn in_stripes<F: Fold>(
     let [suffixes, states] = scratch;
     let suffixes = scratch_slice(suffixes, 4 * width, fold.identity()).as_chunks_mut().0;
     let states = scratch_slice(states, out.len(), fold.identity()).as_chunks_mut().0;
-    slide(striped, width, 1, |_| Some(Each(fold)), suffixes, states, |state| state);
+    let mut unfetched = 0;
+    for (group, states) in states.chunks_mut(width).enumerate() {
+        read_ahead::fetch_in_batches(2 * states.len(), &mut unfetched);
+        let values = &striped[group * width..][..states.len() + width - 1];
+        slide_group(&Each(fold), values, suffixes, states);
+    }
     unstripe(states, out);
 }
 

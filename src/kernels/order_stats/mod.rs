@@ -8,6 +8,7 @@
 //! - Frames in any order: `wavelet`.
 //! - One frame, such as a whole partition: `select`.
 
+pub mod comparisons;
 pub mod counted_set;
 pub mod prefix_counts;
 pub mod rank_set;

@@ -37,7 +37,10 @@ pub(crate) struct CheckedCall {
     /// The call's own ORDER BY.
     pub order_by: Vec<OrderKey>,
     pub min_count: usize,
-    pub nan_as_null: bool,
+    /// Present if NaN is read as null, as is any float of a greater magnitude than this. It is
+    /// infinity unless the infinities are null too.
+    pub max_magnitude: Option<f64>,
+    pub null_as_nan: bool,
     /// Every exponentially weighted function has one.
     pub decay: Option<Decay>,
     pub adjust: bool,
@@ -78,7 +81,11 @@ impl CheckedCall {
             extension: HashMap::new(),
             order_by: order_by.collect::<Result<_>>()?,
             min_count: call.min_count,
-            nan_as_null: call.nan_as_null,
+            max_magnitude: match call.non_finite_as_null {
+                true => Some(f64::MAX),
+                false => call.nan_as_null.then_some(f64::INFINITY),
+            },
+            null_as_nan: call.null_as_nan,
             decay: None,
             adjust: call.adjust,
             bias: call.bias,

@@ -81,6 +81,8 @@ enum Clause<Table> {
     Biased,
     /// The expressions that its columns refer to.
     Exprs(Table),
+    NonFiniteAsNull,
+    NullAsNan,
 }
 
 impl<Table> WireCall<Table> {
@@ -97,6 +99,8 @@ impl<Table> WireCall<Table> {
             order_by: call_order_by,
             min_count,
             nan_as_null,
+            non_finite_as_null,
+            null_as_nan,
             alpha,
             half_life,
             adjust,
@@ -137,6 +141,8 @@ impl<Table> WireCall<Table> {
             bias.then_some(Clause::Biased),
             (*ties != RankTies::Min).then_some(Clause::Ties(*ties)),
             as_fraction.then_some(Clause::AsFraction),
+            non_finite_as_null.then_some(Clause::NonFiniteAsNull),
+            null_as_nan.then_some(Clause::NullAsNan),
         ];
         Ok(Self { function, args, clauses: clauses.into_iter().flatten().collect() })
     }
@@ -169,6 +175,8 @@ impl<Table> WireCall<Table> {
                 }
                 Clause::MinCount(count) => call.min_count = count,
                 Clause::NanAsNull => call.nan_as_null = true,
+                Clause::NonFiniteAsNull => call.non_finite_as_null = true,
+                Clause::NullAsNan => call.null_as_nan = true,
                 Clause::Alpha(stream) => call.alpha = Some(stream.to_float()?),
                 Clause::HalfLife(distance) => call.half_life = Some(distance.decode(exprs)?),
                 Clause::Unadjusted => call.adjust = false,

@@ -18,7 +18,7 @@ mod top_n;
 mod window_judge;
 
 pub use any_order::{any_order, is_arranged, many_batches, same_bits_in_any_batches};
-pub use batches::batch_level;
+pub use batches::{batch_level, matrix};
 pub use budgets::{Flow, long_partition, tiny_budget};
 pub use expressions::{
     Reached, expression_misuse, expression_values, expressions, text_round_trip,

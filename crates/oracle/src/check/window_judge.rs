@@ -131,7 +131,10 @@ impl<'a> WindowJudge<'a> {
 
     fn outcome(&self, row: usize) -> Outcome<Expected> {
         let evaluate = || match self.ranges {
-            Some(ranges) => self.oracle.over_rows(ranges[row].clone().collect(), 0),
+            Some(ranges) => {
+                let result = self.oracle.over_rows(ranges[row].clone().collect(), 0);
+                result.map(|result| self.oracle.as_given(result))
+            }
             None => self.oracle.evaluate(row),
         };
         self.outcomes.borrow_mut().entry(row).or_insert_with(evaluate).clone()

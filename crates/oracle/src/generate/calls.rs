@@ -50,6 +50,8 @@ impl Draft<'_, '_> {
             query.min_count = 1 + self.dice.count(self.table.rows / 2).min(1 << 32) as usize;
         }
         query.nan_as_null = self.dice.percent(15);
+        query.non_finite_as_null = self.dice.percent(5);
+        query.null_as_nan = self.dice.percent(10);
         query
     }
 

@@ -8,6 +8,7 @@ mod common_shapes;
 mod data_types;
 mod dice;
 mod expressions;
+mod float_series;
 mod frames;
 mod hostile_floats;
 mod key_shapes;

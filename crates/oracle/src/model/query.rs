@@ -21,6 +21,8 @@ pub(crate) struct Query {
     pub call_order_by: Vec<Key>,
     pub min_count: usize,
     pub nan_as_null: bool,
+    pub non_finite_as_null: bool,
+    pub null_as_nan: bool,
     pub alpha: Option<f64>,
     pub half_life: Option<Operand>,
     pub adjust: bool,
@@ -84,6 +86,8 @@ impl Query {
             call_order_by: Vec::new(),
             min_count: 0,
             nan_as_null: false,
+            non_finite_as_null: false,
+            null_as_nan: false,
             alpha: None,
             half_life: None,
             adjust: true,
@@ -181,6 +185,8 @@ impl Query {
             call = call.half_life(half_life.to_arg());
         }
         call = if self.nan_as_null { call.nan_as_null() } else { call };
+        call = if self.non_finite_as_null { call.non_finite_as_null() } else { call };
+        call = if self.null_as_nan { call.null_as_nan() } else { call };
         call = if self.as_fraction { call.as_fraction() } else { call };
         call = if self.distinct { call.distinct() } else { call };
         call = if self.ignore_nulls { call.ignore_nulls() } else { call };

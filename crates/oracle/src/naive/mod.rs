@@ -100,7 +100,7 @@ impl<'a> Oracle<'a> {
     /// What the window gives for a row.
     pub fn evaluate(&self, row: usize) -> Outcome<Expected> {
         let place = self.places[row];
-        if self.query.uses_frame() {
+        let result = if self.query.uses_frame() {
             self.over_rows(self.frame_rows(place)?, row)
         } else if self.query.follows_partition() {
             self.along_partition(place)
@@ -108,7 +108,8 @@ impl<'a> Oracle<'a> {
             self.rank(place)
         } else {
             self.shift(place).map(Expected::Exactly)
-        }
+        };
+        result.map(|result| self.as_given(result))
     }
 
     pub fn partition(&self, place: usize) -> Range<usize> {
@@ -125,7 +126,24 @@ impl<'a> Oracle<'a> {
 
     /// A value of an argument or of a key inside the call, as the function sees it.
     fn as_read(&self, value: &'a Value) -> &'a Value {
-        if self.query.nan_as_null && value.is_nan() { &Value::Null } else { value }
+        let is_null = match value {
+            Value::Float(float) if self.query.non_finite_as_null => !float.is_finite(),
+            _ => self.query.nan_as_null && value.is_nan(),
+        };
+        if is_null { &Value::Null } else { value }
+    }
+
+    /// A function's result, as the call gives it.
+    pub fn as_given(&self, result: Expected) -> Expected {
+        let is_float = matches!(self.result_type, DataType::Float32 | DataType::Float64);
+        match result {
+            Expected::Exactly(Value::Null) | Expected::TiedWith(Value::Null)
+                if self.query.null_as_nan && is_float =>
+            {
+                Expected::NaN
+            }
+            other => other,
+        }
     }
 
     /// Compares two rows by the ORDER BY inside the call.

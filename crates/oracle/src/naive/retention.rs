@@ -85,7 +85,6 @@ impl Oracle<'_> {
             && (!query.distinct || (is_plain_distinct && !is_distinct_interval))
             && query.call_order_by.is_empty()
             && query.min_count == 0
-            && !query.nan_as_null
             && !query.end_at_row
             && matches!((&frame.start, &frame.end), (Edge::Unbounded, Edge::Unbounded))
             && frame.exclude == Exclude::NoOthers

@@ -6,14 +6,14 @@ use std::ops::Range;
 use super::clock::{ByRows, Clock};
 use super::half_life::ByKey;
 use super::running::Running;
-use super::span::{ABSENT, Decaying, MISSING, Row, Span};
+use super::span::{ABSENT, Decaying, LIMITS, MISSING, Row, Span};
 use super::statistic::{EwmStatistic, Finish};
 use crate::columns::number::{is_narrow, unit_of};
 use crate::columns::output::Writer;
 use crate::eval::{
     Carry, EvalContext, FillBlock, FoldAggregate, FoldKernel, Form, Inputs, Kernel, RangeTotal,
 };
-use crate::functions::aggregate::moments::loader::{CHUNK_ROWS, Limits, Loader};
+use crate::functions::aggregate::moments::loader::{CHUNK_ROWS, Loader};
 use crate::functions::aggregate::moments::real::{Limbs, Real};
 use crate::functions::aggregate::moments::scaled::Scaled;
 use crate::kernels::fold::Fold;
@@ -29,6 +29,10 @@ pub fn kernel(
     call.args.iter().for_each(|arg| inputs.require(arg, Form::ChunkedNumbers));
     match (call.decay, &call.along) {
         (Some(Decay::Alpha(alpha)), _) => {
+            // Its state has no count, so a minimum count needs the mask.
+            if call.min_count == 0 {
+                inputs.defer_nans();
+            }
             with_clock::<f64, _>(ByRows::new(alpha, call.adjust), member, call, options, inputs)
         }
         (Some(Decay::HalfLife(half_life)), Some(key)) => {
@@ -105,7 +109,7 @@ impl<R, C, const D: usize, const P: usize> Exponential<R, C, D, P> {
     fn new(series: Series<C>) -> Self {
         // Tight magnitude limits leave exponent range for small weights, and bound what old values
         // can contribute, so that they can be skipped.
-        let loader = Loader::new(Limits::FOURTH_POWERS.only_finite());
+        let loader = Loader::new(LIMITS);
         Self { series, loader, real: PhantomData }
     }
 }

@@ -39,7 +39,7 @@ pub trait Clock: Copy + Send + Sync + 'static {
 #[derive(Clone, Copy)]
 pub struct ByRows {
     /// The step between adjacent rows, with no missing value between them.
-    next: WeightStep,
+    pub next: WeightStep,
     adjusts: bool,
 }
 

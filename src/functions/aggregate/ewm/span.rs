@@ -14,13 +14,17 @@ use std::marker::PhantomData;
 use super::clock::{Clock, WeightStep};
 use super::weighted::Weighted;
 use crate::functions::aggregate::moments::fold::counts;
+use crate::functions::aggregate::moments::loader::Limits;
 use crate::functions::aggregate::moments::real::Real;
 use crate::functions::aggregate::moments::scaled::{Scaled, power_of_two};
 use crate::kernels::fold::Fold;
 
 /// Below this decay factor, values within the loader's Float64 limits contribute less than the
 /// error bound.
-const FORGOTTEN: f64 = power_of_two(-600);
+const FORGOTTEN: f64 = power_of_two(-FORGOTTEN_BITS);
+pub const FORGOTTEN_BITS: i32 = 600;
+/// The values for which that holds. Any other needs the wide arithmetic.
+pub const LIMITS: Limits = Limits::FOURTH_POWERS.only_finite();
 
 /// The NaN that marks a row with no effect on the weights, such as a filtered row.
 pub const ABSENT: f64 = f64::NAN.copysign(1.0);

@@ -3,6 +3,7 @@
 use std::array::from_fn;
 
 use super::clock::WeightStep;
+use super::steady::SteadyMean;
 use crate::functions::aggregate::moments::fold::PAIRS;
 use crate::functions::aggregate::moments::real::Real;
 use crate::functions::aggregate::moments::scaled::Scaled;
@@ -28,6 +29,27 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
         let zero = R::from(0.0);
         let latest = [R::exact(0.0); D];
         Self { total: 0.0, latest, offsets: [zero; D], covariances: [zero; P], freedom: 0.0 }
+    }
+
+    /// The state that a steady mean stands for.
+    pub fn of_steady(mean: &SteadyMean) -> Self {
+        Self {
+            total: mean.total,
+            latest: [R::exact(mean.latest); D],
+            offsets: [mean.offset.into(); D],
+            ..Self::empty()
+        }
+    }
+
+    /// Its mean, if further steps of this kind no longer change its total weight.
+    pub fn steady(&self, step: WeightStep) -> Option<SteadyMean> {
+        let (total, ..) = self.shares(step);
+        ((total - self.total).abs() <= 2.0 * f64::EPSILON * total).then(|| SteadyMean {
+            keep: step.keep,
+            total,
+            latest: R::low(&self.latest[0]),
+            offset: self.offsets[0].to_f64(),
+        })
     }
 
     /// The new total weight, and the fractions of it that the earlier values and the new one have.

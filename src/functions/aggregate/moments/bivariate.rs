@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::fold::{Accumulate, EachState, Finisher, Moments, lost_freedom};
+use super::fold::{Accumulate, AtLeast, EachState, Finisher, Moments, lost_freedom};
 use super::loader::{Limits, Loader};
 use super::real::Real;
 use super::scaled::Scaled;
@@ -75,6 +75,7 @@ fn moments_kernel(
     inputs: &mut Inputs,
 ) -> Box<dyn Kernel> {
     call.args.iter().for_each(|arg| inputs.require(arg, Form::ChunkedNumbers));
+    inputs.defer_nans();
     let units = [Y, X].map(|arg| unit_of(&call.args[arg].data_type));
     FoldKernel::boxed(BivariateStatistic::<f64>::new(formula, units), options)
 }
@@ -182,18 +183,23 @@ impl<R: Real> FoldAggregate for BivariateStatistic<R> {
 
     fn write(
         &self,
-        _: EvalContext,
+        context: EvalContext,
         states: &[CoMoments<R>],
         _: Option<&[u64]>,
         writer: &mut Writer,
     ) -> Result<()> {
-        self.finish(EachState { states, writer });
+        self.finish(AtLeast::min_count(context, EachState { states, writer }));
         Ok(())
     }
 
-    fn anchored_stripes<'a>(&'a self, context: EvalContext<'a>) -> WriteStripes<'a> {
+    fn anchored_stripes<'a>(&'a self, context: EvalContext<'a>) -> WriteStripes<'a, Self::State> {
         let mut stripes = Stripes::new(context, &self.loader);
-        Box::new(move |run, writer| self.finish(StripedRun { stripes: &mut stripes, run, writer }))
+        Box::new(move |run, core, writer| {
+            self.finish(AtLeast::min_count(
+                context,
+                StripedRun { stripes: &mut stripes, run, core, writer },
+            ))
+        })
     }
 
     fn wider(&self, context: EvalContext, carry: &Carry<CoMoments<R>>) -> Option<Box<dyn Kernel>> {

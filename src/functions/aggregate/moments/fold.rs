@@ -1,6 +1,7 @@
 //! Moments of one or two columns, as a fold.
 
 use std::array::from_fn;
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
 use wide::f64x2;
@@ -9,6 +10,7 @@ use super::real::Real;
 use super::scaled::Scaled;
 use crate::columns::number::Number;
 use crate::columns::output::Writer;
+use crate::eval::EvalContext;
 use crate::kernels::fold::Fold;
 use crate::runtime::simd::{out_of_line, vectorized};
 use crate::spec::Options;
@@ -270,8 +272,13 @@ fn write_results<S>(
     value: impl Fn(&S) -> f64,
     is_defined: impl Fn(&S) -> bool,
 ) {
-    writer.values.extend(states.iter().map(|state| value(state).with_one_nan()));
-    writer.validity.extend_where(states, is_defined);
+    let result = |state| select_unpredictable(is_defined(state), value(state), f64::NAN);
+    writer.values.extend(states.iter().map(|state| result(state).with_one_nan()));
+    if writer.may_write_nan_for_null {
+        writer.validity.extend_with(true, states.len());
+    } else {
+        writer.validity.extend_where(states, is_defined);
+    }
 }
 
 /// A loop that turns states into results. It is compiled for each formula that it is given.
@@ -299,6 +306,37 @@ impl<R: Real, const D: usize, const P: usize> Finisher<Moments<R, D, P>>
         is_defined: impl Fn(&Moments<R, D, P>) -> bool,
     ) {
         write_each::<R, _>(self.states, self.writer, value, is_defined);
+    }
+}
+
+/// Makes the results of another finisher null below a minimum count.
+pub struct AtLeast<F> {
+    finisher: F,
+    min_count: f64,
+}
+
+impl<F> AtLeast<F> {
+    pub fn min_count(context: EvalContext, finisher: F) -> Self {
+        Self { finisher, min_count: context.call.min_count as f64 }
+    }
+}
+
+impl<R: Real, const D: usize, const P: usize, F: Finisher<Moments<R, D, P>>>
+    Finisher<Moments<R, D, P>> for AtLeast<F>
+{
+    type Output = F::Output;
+
+    fn finish(
+        self,
+        value: impl Fn(&Moments<R, D, P>) -> f64,
+        is_defined: impl Fn(&Moments<R, D, P>) -> bool,
+    ) -> F::Output {
+        let min_count = self.min_count;
+        self.finisher.finish(
+            value,
+            #[inline(always)]
+            move |state| is_defined(state) & (state.count >= min_count),
+        )
     }
 }
 

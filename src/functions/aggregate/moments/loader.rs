@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wide::bytemuck::cast_slice_mut;
 
+use super::fold::counts;
 use super::real::{LIMB_BITS, Limbs, Real, limbs_of};
 use super::scaled::power_of_two;
 use crate::columns::buffer::ColumnBuffer;
@@ -53,6 +54,18 @@ impl Limits {
         };
         values.fold(0, |any, value| any | negative_if_outside(value)) < 0
     }
+
+    /// A quicker test, which every infinity and NaN fails too.
+    #[inline(always)]
+    pub fn refuse_or_meet_nan(self, values: impl Iterator<Item = f64>) -> bool {
+        let least = self.least.to_bits() as i64;
+        let end = self.end.to_bits() as i64;
+        let negative_if_outside = move |value: f64| {
+            let bits = value.abs().to_bits() as i64;
+            (-bits & (bits - least)) | (end - 1 - bits)
+        };
+        values.fold(0, |any, value| any | negative_if_outside(value)) < 0
+    }
 }
 
 pub struct Loader {
@@ -82,7 +95,8 @@ impl Loader {
     }
 
     /// Loads an input's values from row `first` on. Decimals stay unscaled, and NaN becomes
-    /// infinity. Null and filtered rows get `blank`, which is a NaN.
+    /// infinity. Null and filtered rows get `blank`, which is a NaN, and so do the floats that the
+    /// call reads as null. Returns whether any row has got it.
     pub fn load_column<R: Real>(
         &self,
         context: EvalContext,
@@ -90,12 +104,14 @@ impl Loader {
         first: usize,
         blank: f64,
         out: &mut [R::Exact],
-    ) {
+    ) -> bool {
         let column = context.inputs.column(input);
         let mask = &context.inputs.mask;
+        let has_nulls = !mask.selects_all(&(first..first + out.len()));
         if R::IS_WIDE {
             load_limbs(column, first, cast_slice_mut(out));
-            return mask.blank(first, out, R::exact(blank));
+            mask.blank(first, out, R::exact(blank));
+            return has_nulls;
         }
         let out: &mut [f64] = cast_slice_mut(out);
         let limits = if column.data_type().is_floating() { self.limits } else { Limits::INTEGERS };
@@ -103,12 +119,27 @@ impl Loader {
         column.load(first, out, |numbers, first, out| {
             is_suspect |= load_floats(numbers, first, limits, out);
         });
+        if !is_suspect && !has_nulls {
+            return false;
+        }
+        let (max_magnitude, replacement) = match context.call.max_magnitude {
+            Some(magnitude) => (magnitude, blank),
+            None => (f64::INFINITY, f64::INFINITY),
+        };
         let slots = &mut *out;
-        vectorized!(mask.blank_numbers(first, slots, blank));
+        vectorized!({
+            if is_suspect {
+                let kept =
+                    |value: f64| if value.abs() <= max_magnitude { value } else { replacement };
+                slots.iter_mut().for_each(|slot| *slot = kept(*slot));
+            }
+            mask.blank_numbers(first, slots, blank)
+        });
         // The out-of-range value may have been in a null or filtered row, so check again.
         if is_suspect {
             self.check_within(limits, out);
         }
+        has_nulls || out.iter().any(|value| value.is_nan())
     }
 
     /// Like [`Self::load_column`], for the first `D` inputs. `part` selects the field of each
@@ -123,10 +154,23 @@ impl Loader {
     ) {
         let mut values = [R::exact(0.0); CHUNK_ROWS];
         for (chunk, out) in out.chunks_mut(CHUNK_ROWS).enumerate() {
+            let mut has_blanks = false;
             for input in 0..D {
                 let values = &mut values[..out.len()];
-                self.load_column::<R>(context, input, first + chunk * CHUNK_ROWS, blank, values);
+                has_blanks |= self.load_column::<R>(
+                    context,
+                    input,
+                    first + chunk * CHUNK_ROWS,
+                    blank,
+                    values,
+                );
                 out.iter_mut().zip(values).for_each(|(slot, value)| part(slot)[input] = *value);
+            }
+            if D > 1 && has_blanks && context.inputs.defers_nans() {
+                // A row that lacks one of its values has none.
+                let incomplete =
+                    out.iter_mut().map(&part).filter(|row| !row.iter().all(counts::<R>));
+                incomplete.for_each(|row| *row = [R::exact(blank); D]);
             }
         }
     }
@@ -156,13 +200,12 @@ pub fn load_limbs(column: &ColumnBuffer, first: usize, out: &mut [Limbs]) {
     });
 }
 
-/// Loads values as floats, and returns whether any is outside `limits`. The loop is memory-bound,
-/// so the check is free.
+/// Loads values as floats, and returns whether any is outside `limits` or isn't finite.
 fn load_floats(numbers: Numbers, first: usize, limits: Limits, out: &mut [f64]) -> bool {
     with_number!(numbers.data_type, T => {
         let pairs = out.iter_mut().zip(&numbers.typed::<T>()[first..]);
-        vectorized!(limits.refuse(pairs.map(|(slot, value)| {
-            *slot = Number::to_f64(*value).min(f64::INFINITY);
+        vectorized!(limits.refuse_or_meet_nan(pairs.map(|(slot, value)| {
+            *slot = Number::to_f64(*value);
             *slot
         })))
     })

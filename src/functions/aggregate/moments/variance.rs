@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use arrow_schema::DataType;
 
-use super::fold::{Accumulate, EachState, Finisher, Moments, lost_freedom, write_each};
+use super::fold::{Accumulate, AtLeast, EachState, Finisher, Moments, lost_freedom, write_each};
 use super::loader::{Limits, Loader};
 use super::real::Real;
 use super::scaled::Scaled;
@@ -33,6 +33,9 @@ pub fn kernel(
         Spread::Deviation(estimate) => (ResultForm::Deviation, estimate),
         Spread::StandardError => (ResultForm::StandardError, Estimate::Population),
     };
+    if matches!(form, ResultForm::Variance | ResultForm::Deviation) {
+        inputs.defer_nans();
+    }
     let lost = lost_freedom(estimate, options);
     let divisor = Divisor { lost, unit: unit_of(&call.args[0].data_type).powi(2) };
     FoldKernel::boxed(Variance::<f64>::new(form, divisor), options)
@@ -150,7 +153,7 @@ impl<R: Real> FoldAggregate for Variance<R> {
     ) -> Result<()> {
         match self.form {
             ResultForm::Variance | ResultForm::Deviation => {
-                self.finish(EachState { states, writer })
+                self.finish(AtLeast::min_count(context, EachState { states, writer }))
             }
             ResultForm::Duration => return self.write_durations(context, states, writer),
             ResultForm::StandardError => self.write_standard_errors(states, writer),
@@ -165,12 +168,13 @@ impl<R: Real> FoldAggregate for Variance<R> {
         })
     }
 
-    fn anchored_stripes<'a>(&'a self, context: EvalContext<'a>) -> WriteStripes<'a> {
+    fn anchored_stripes<'a>(&'a self, context: EvalContext<'a>) -> WriteStripes<'a, Self::State> {
         let mut stripes = Stripes::new(context, &self.loader);
-        Box::new(move |run, writer| match self.form {
-            ResultForm::Variance | ResultForm::Deviation => {
-                self.finish(StripedRun { stripes: &mut stripes, run, writer })
-            }
+        Box::new(move |run, core, writer| match self.form {
+            ResultForm::Variance | ResultForm::Deviation => self.finish(AtLeast::min_count(
+                context,
+                StripedRun { stripes: &mut stripes, run, core, writer },
+            )),
             ResultForm::Duration | ResultForm::StandardError => false,
         })
     }
