@@ -2,8 +2,9 @@
 //! so freed pages are kept while calls keep coming, and given back when they stop.
 #![allow(unsafe_code)]
 
-use std::sync::mpsc::{self, Sender};
-use std::thread;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use libmimalloc_sys::{mi_collect, mi_option_arena_purge_immediate_size, mi_option_set};
@@ -12,7 +13,7 @@ use libmimalloc_sys::{mi_collect, mi_option_arena_purge_immediate_size, mi_optio
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const LARGEST_KEPT_KIB: std::ffi::c_long = 1 << 20;
-const IDLE_TIME: Duration = Duration::from_secs(4);
+const IDLE_TIME: Duration = Duration::from_secs(2);
 
 /// By default, mimalloc gives a large block back at once. Call this before any thread starts.
 pub fn keep_freed_pages() {
@@ -22,24 +23,33 @@ pub fn keep_freed_pages() {
 }
 
 /// Gives freed pages back once the module is idle. mimalloc has no thread of its own for that.
-pub struct Sweeper(Sender<()>);
+pub struct Sweeper {
+    /// Whether a call has ended since the thread last looked.
+    has_new_call: Arc<AtomicBool>,
+    /// Without it, pages go back during later calls.
+    thread: Option<JoinHandle<()>>,
+}
 
 impl Sweeper {
     pub fn start() -> Self {
-        let (sender, calls) = mpsc::channel();
-        let sweep = move || {
-            while calls.recv().is_ok() {
-                while calls.recv_timeout(IDLE_TIME).is_ok() {}
-                // SAFETY: it frees nothing that is in use, and any thread may call it.
-                unsafe { mi_collect(true) };
+        let has_new_call = Arc::new(AtomicBool::new(false));
+        let flag = has_new_call.clone();
+        let sweep = move || loop {
+            thread::park();
+            while flag.swap(false, Relaxed) {
+                thread::sleep(IDLE_TIME);
             }
+            // SAFETY: it frees nothing that is in use, and any thread may call it.
+            unsafe { mi_collect(true) };
         };
-        // Without the thread, pages go back during later calls.
-        drop(thread::Builder::new().name("windrow-sweeper".to_owned()).spawn(sweep));
-        Self(sender)
+        let thread = thread::Builder::new().name("windrow-sweeper".to_owned()).spawn(sweep).ok();
+        Self { has_new_call, thread }
     }
 
+    /// It wakes the thread at most once in its idle time, so that a call pays for no system call.
     pub fn note_call(&self) {
-        self.0.send(()).unwrap_or_default();
+        if !self.has_new_call.swap(true, Relaxed) {
+            self.thread.iter().for_each(|thread| thread.thread().unpark());
+        }
     }
 }

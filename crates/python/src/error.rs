@@ -1,6 +1,7 @@
 //! Failures, as the exceptions of `windrow._errors`.
 
 use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
 
 use arrow_schema::ArrowError;
 use pyo3::prelude::*;
@@ -17,8 +18,14 @@ pub enum Failure {
     Python(PyErr),
 }
 
+/// Runs `work`, and gives a panic as a failure.
+pub fn catching_panics<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+    panic::catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|payload| Err(Failure::of_panic(&*payload)))
+}
+
 impl Failure {
-    pub fn of_panic(payload: &(dyn Any + Send)) -> Self {
+    fn of_panic(payload: &(dyn Any + Send)) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
         Self::Internal(format!("a fault in windrow: {}", text.unwrap_or("no message")))

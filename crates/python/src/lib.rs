@@ -1,8 +1,15 @@
-//! The extension module `windrow._native`. The package's public face is in `python/windrow`.
+//! The extension module `windrow._native`, which is also a plugin for Polars. The package's public
+//! face is in `python/windrow`.
 #![deny(unsafe_code, clippy::undocumented_unsafe_blocks)]
 
 // Each module uses only those listed after it.
+mod plugin;
+
 mod operator;
+
+mod direct;
+
+mod job;
 
 mod numpy;
 
@@ -14,7 +21,13 @@ mod window;
 
 mod settings;
 
-mod batches;
+mod cache_key;
+
+mod column;
+
+mod buffers;
+
+mod capsules;
 
 mod workers;
 
@@ -31,16 +44,20 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     // extension has its copy of Rust's standard library.
     std::panic::set_hook(Box::new(|_| {}));
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<batches::Batches>()?;
+    module.add_class::<column::Column>()?;
+    module.add_class::<direct::DirectJob>()?;
     module.add_class::<expr::Expr>()?;
-    module.add_class::<numpy::Floats>()?;
+    module.add_class::<job::Job>()?;
     module.add_class::<operator::Operator>()?;
     module.add_class::<query::ColumnUse>()?;
     module.add_class::<query::Query>()?;
     module.add_class::<query::Statement>()?;
+    module.add_function(wrap_pyfunction!(buffers::flatten, module)?)?;
+    module.add_function(wrap_pyfunction!(cache_key::cache_key, module)?)?;
     module.add_function(wrap_pyfunction!(numpy::code_addresses, module)?)?;
+    module.add_function(wrap_pyfunction!(numpy::repeat_each, module)?)?;
     module.add_function(wrap_pyfunction!(numpy::mark_missing, module)?)?;
-    module.add_function(wrap_pyfunction!(numpy::take_floats, module)?)?;
+    module.add_function(wrap_pyfunction!(numpy::into_array, module)?)?;
     module.add_function(wrap_pyfunction!(window::own_name, module)?)?;
     module.add_function(wrap_pyfunction!(settings::parse_size, module)?)
 }

@@ -21,13 +21,26 @@ pub struct Settings {
 impl Settings {
     /// There always is one, since a failed allocation would end the interpreter.
     pub fn budget(&self) -> Budget {
-        let budget = Budget::new(self.memory_limit.unwrap_or_else(Budget::default_limit));
-        budget.with_spill_dir(self.spill_dir.clone().unwrap_or_else(std::env::temp_dir))
+        self.limit().with_spill_dir(self.spill_dir.clone().unwrap_or_else(std::env::temp_dir))
+    }
+
+    fn limit(&self) -> Budget {
+        Budget::new(self.memory_limit.unwrap_or_else(Budget::default_limit))
+    }
+
+    /// As many as were asked for. 0 stands for one a core.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Whether the limit is half of the process's memory, which no small call comes near.
+    pub fn has_default_limit(&self) -> bool {
+        self.memory_limit.is_none()
     }
 
     /// No more than the memory limit has room for. 0 stands for one a core.
     pub fn pool_size(&self) -> usize {
-        let max_threads = self.budget().max_threads();
+        let max_threads = self.limit().max_threads();
         match self.threads {
             0 if max_threads >= *CORES => 0,
             0 => max_threads,

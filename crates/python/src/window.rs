@@ -2,6 +2,7 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use windrow::{Call, Expr, Frame, Function, Over, RankTies, SortKey, Window};
 
 /// A function's own name, whichever of its names this is.
@@ -19,7 +20,7 @@ type Operands<'a> = &'a mut dyn Iterator<Item = Expr>;
 
 #[derive(FromPyObject)]
 pub struct CallSpec {
-    function: String,
+    function: PyBackedStr,
     args: Vec<Slot>,
     by: Vec<Slot>,
     order: Vec<KeySpec>,
@@ -33,7 +34,7 @@ pub struct CallSpec {
     half_life: Option<Slot>,
     adjust: bool,
     bias: bool,
-    ties: String,
+    ties: PyBackedStr,
     as_fraction: bool,
 }
 
@@ -55,13 +56,19 @@ struct FrameSpec {
 
 #[derive(FromPyObject)]
 struct BoundSpec {
-    side: String,
+    side: PyBackedStr,
     offset: Option<Slot>,
 }
 
 impl CallSpec {
-    pub fn window(&self, operands: Operands) -> PyResult<Window> {
+    /// `missing` is as in `windrow._spec.Missing`.
+    pub fn window(&self, operands: Operands, missing: u8) -> PyResult<Window> {
         let mut call = self.call_without_operands()?;
+        call = match missing {
+            0 => call,
+            1 => call.nan_as_null().null_as_nan(),
+            _ => call.non_finite_as_null().null_as_nan(),
+        };
         let mut over = Over::new();
         for _ in &self.args {
             call = call.arg(next(operands)?);
@@ -90,7 +97,7 @@ impl CallSpec {
     fn call_without_operands(&self) -> PyResult<Call> {
         let function = Function::from_name(&self.function);
         let function = function.ok_or_else(|| unknown("function", &self.function))?;
-        let ties = match self.ties.as_str() {
+        let ties = match &*self.ties {
             "min" => RankTies::Min,
             "average" => RankTies::Average,
             "max" => RankTies::Max,
@@ -126,7 +133,7 @@ impl FrameSpec {
 
 impl BoundSpec {
     fn bound(&self, operands: Operands) -> PyResult<windrow::Bound> {
-        Ok(match (self.side.as_str(), &self.offset) {
+        Ok(match (&*self.side, &self.offset) {
             ("preceding", None) => windrow::Bound::UnboundedPreceding,
             ("preceding", Some(_)) => windrow::Bound::preceding(next(operands)?),
             ("current", None) => windrow::Bound::CurrentRow,

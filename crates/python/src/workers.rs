@@ -1,19 +1,25 @@
-//! Runs work on other threads, while the caller waits without the GIL and watches for Ctrl-C.
+//! Runs work without the GIL. Long work goes to other threads, while the caller watches for Ctrl-C.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use pyo3::prelude::*;
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use windrow::Cancellation;
 
 use crate::allocator::Sweeper;
-use crate::error::{Failure, Result};
+use crate::error::{Failure, Result, catching_panics};
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_IDLE_POOLS: usize = 4;
+/// The slowest functions take about a tenth of a second for so many values, so Ctrl-C can wait.
+const MAX_ITEMS_ON_CALLER: usize = 1 << 18;
+/// One pass over so many values takes no longer than the slowest functions do for one.
+const ONE_PASS_ITEMS_PER_ITEM: usize = 1 << 8;
+/// So many values are the library's shortest task, and gain nothing from a second thread.
+pub const MAX_SERIAL_ITEMS: usize = 1 << 13;
 
 /// The threads of one process. Each call borrows a whole pool, so none waits for another's work.
 struct Threads {
@@ -35,8 +41,62 @@ fn with_threads<R>(_: Python, work: impl FnOnce(&mut Threads) -> R) -> R {
     work(threads.get_or_insert_with(start))
 }
 
-/// Runs `work` in a pool of so many threads, or of one for each core if `count` is 0.
+/// Where work runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    /// On the calling thread, which spares two hand-offs of tens of microseconds. The library may
+    /// share the work with rayon's global pool.
+    Caller,
+    Pool,
+}
+
+impl Place {
+    /// For work on so many values. `threads` is as in [`Self::run`].
+    pub fn of(threads: usize, items: usize) -> Self {
+        let most = if threads == 0 { MAX_ITEMS_ON_CALLER } else { MAX_SERIAL_ITEMS };
+        if items <= most { Self::Caller } else { Self::Pool }
+    }
+
+    /// The same for work that takes about a nanosecond a value.
+    pub fn for_one_pass(threads: usize, items: usize) -> Self {
+        Self::of(threads, if threads == 0 { items / ONE_PASS_ITEMS_PER_ITEM } else { items })
+    }
+
+    /// A pool has so many threads, or one for each core if `threads` is 0.
+    pub fn run<R: Send>(
+        self,
+        py: Python,
+        threads: usize,
+        work: impl FnOnce() -> Result<R> + Send,
+    ) -> Result<R> {
+        let outcome = match self {
+            Self::Caller => py.detach(|| catching_panics(work)),
+            Self::Pool => run_in_pool(py, threads, work),
+        };
+        with_threads(py, |threads| threads.sweeper.note_call());
+        outcome
+    }
+}
+
+/// Runs work on so many values, in the place that suits that number.
 pub fn run<R: Send>(
+    py: Python,
+    threads: usize,
+    items: usize,
+    work: impl FnOnce() -> Result<R> + Send,
+) -> Result<R> {
+    Place::of(threads, items).run(py, threads, work)
+}
+
+/// In parallel only within a pool, since rayon's global one has no threads in a forked child.
+pub fn for_each_part<T: Send>(parts: Vec<T>, work: impl Fn(T) + Send + Sync) {
+    match rayon::current_thread_index() {
+        Some(_) => parts.into_par_iter().for_each(work),
+        None => parts.into_iter().for_each(work),
+    }
+}
+
+fn run_in_pool<R: Send>(
     py: Python,
     count: usize,
     work: impl FnOnce() -> Result<R> + Send,
@@ -52,7 +112,6 @@ pub fn run<R: Send>(
             threads.idle.remove(0);
         }
         threads.idle.push((count, pool));
-        threads.sweeper.note_call();
     });
     outcome
 }
@@ -69,8 +128,7 @@ fn run_watched<R: Send>(pool: &ThreadPool, work: impl FnOnce() -> Result<R> + Se
     // The scope ends only when the work has, also after a signal.
     pool.in_place_scope(|scope| {
         scope.spawn(move |_| {
-            let caught = panic::catch_unwind(AssertUnwindSafe(|| cancellation.watch(work)));
-            drop(sender.send(caught.unwrap_or_else(|payload| Err(Failure::of_panic(&*payload)))));
+            drop(sender.send(catching_panics(|| cancellation.watch(work))));
         });
         loop {
             match outcome.recv_timeout(SIGNAL_INTERVAL) {

@@ -237,13 +237,14 @@ def test_an_expression_stands_wherever_a_column_can(df):
 
 def test_a_call_is_one_plan_and_a_plain_call_asks_for_no_type(df, monkeypatch):
     jobs = []
-    operator = _native.Operator
-    monkeypatch.setattr(_native, "Operator", lambda *args: jobs.append(args[1]) or operator(*args))
+    job = _native.Job
+    monkeypatch.setattr("windrow._results.Job", lambda *args: jobs.append(args[0]) or job(*args))
     wr.with_columns(df, a=w.rank(w.diff("x") / w.std(w.shift("y"))), b=w.interpolate("x"))
     assert len(jobs) == 1
     monkeypatch.setattr("windrow._plan.terms.Step._plan_alone", None)
+    monkeypatch.setattr("windrow._results.direct_plan", lambda *_: None)
     wr.with_columns(df, a=w.rolling(3).mean("n"), b=w.cumsum("y"), c=w.sum("y"), d=w.shift("n"))
-    assert all(expr.source for expr in jobs[1].work)
+    assert all(expr.source for expr in jobs[1])
     wr.with_columns(df, a=w.rank("x", pct=True), b=w.sum("x"), c=w.cumsum("x"))
 
 

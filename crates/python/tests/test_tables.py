@@ -15,9 +15,8 @@ from numpy.testing import assert_array_equal
 
 import windrow as wr
 from windrow import _native
-from windrow._engine import Job
-from windrow._engine import run as run_job
-from windrow._tables.numpy import import_values, take_floats
+from windrow._inputs import Inputs
+from windrow._tables.numpy import import_values, take_numbers
 from windrow._tables.table import Result
 
 TABLE = pa.table({"g": ["a", "b", "a", "b", "a"], "x": [3, 10, 1, 20, 2], "s": list("vwxyz")})
@@ -262,10 +261,12 @@ def test_floats_go_in_and_come_out_without_a_copy():
     values = np.array([1, np.nan, 3])
     column = import_values(values)
     assert column.chunk(0).buffers()[1].address == values.ctypes.data
-    job = Job(_native.Query("SELECT lag(x) OVER () FROM t").bind(["x"]).windows)
-    result = Result(run_job(job, ["x"], [column], 3)[1])
+    inputs = Inputs(len(values))
+    inputs.place("x", column)
+    job = _native.Job(_native.Query("SELECT lag(x) OVER () FROM t").bind(["x"]).windows)
+    result = Result(inputs.evaluate(job)[0])
     address = result.arrow().chunk(0).buffers()[1].address
-    assert take_floats(result).ctypes.data == address
+    assert take_numbers(result).ctypes.data == address
 
 
 @pytest.mark.filterwarnings("error")

@@ -7,6 +7,9 @@ _LARGEST = 2**63 - 1
 
 
 def whole_number(name: str, value: object, least: int = -_LARGEST, most: int = _LARGEST) -> int:
+    # A test for the protocol takes as long as a small window does.
+    if type(value) is int and least <= value <= most:
+        return value
     if isinstance(value, bool) or not isinstance(value, SupportsIndex):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     number = operator.index(value)

@@ -1,21 +1,22 @@
 """Computes expressions over a table or over bare arrays."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 
-from ._engine import Job, Output, to_arrow
 from ._errors import InvalidWindowError
 from ._expr import Expr
+from ._matrices import evaluate_matrices
+from ._native import Job
 from ._plan import lower
+from ._plan.direct import direct_plan
 from ._plan.scope import Scope
-from ._plan.terms import Term
-from ._spec import Call, Named, Operand
-from ._tables import array_as_table, as_table
-from ._tables.integers import fit_floats
-from ._tables.table import Result, Table
+from ._results import results_of
+from ._spec import Call, Named, Values
+from ._tables import array_as_table, as_table, is_lazy
 
 
 def with_columns(table: Any, /, *replacing: Expr | list[Expr], **named: Expr | list[Expr]) -> Any:
@@ -23,19 +24,30 @@ def with_columns(table: Any, /, *replacing: Expr | list[Expr], **named: Expr | l
 
     `name=expr` adds a column, or takes the place of the one with that name. An expression over
     several columns adds `column_name` for each. One without a name replaces its own columns. All
-    see the table as it went in, which isn't changed.
+    see the table as it went in, which isn't changed. Polars' LazyFrame stays lazy.
     """
     labelled = [(_own_label(expr), expr) for given in replacing for expr in _each(given)]
     for name, given in named.items():
         is_several = isinstance(given, list)
         labelled += [(f"{e._label}_{name}" if is_several else name, e) for e in _each(given)]
+    if is_lazy(table):
+        from ._lazy import with_lazy_columns
+
+        _check_labels(labelled, ())
+        return with_lazy_columns(table, {str(label): expr for label, expr in labelled})
     frame = as_table(table)
-    existing = Counter(frame.labels)
-    for label, count in Counter(label for label, _ in labelled).items():
-        if count > 1 or existing[label] > 1:
-            raise InvalidWindowError(f"several columns would be named {label!r}", str(label))
-    results = _results(frame, [(str(label), expr._node) for label, expr in labelled])
+    _check_labels(labelled, frame.labels)
+    results = results_of(frame, [(str(label), expr._node) for label, expr in labelled])
     return frame.assign({label: result for (label, _), result in zip(labelled, results)})
+
+
+def _check_labels(labelled: list[tuple[Hashable, Expr]], existing: Sequence[Hashable]) -> None:
+    new = [label for label, _ in labelled]
+    for labels in (new, existing):
+        if len(set(labels)) < len(labels):
+            counts = Counter(labels)
+            for label in (it for it in new if counts[it] > 1):
+                raise InvalidWindowError(f"several columns would be named {label!r}", str(label))
 
 
 def evaluate(table: Any, expr: Expr | list[Expr], /) -> Any:
@@ -44,8 +56,12 @@ def evaluate(table: Any, expr: Expr | list[Expr], /) -> Any:
     An expression over several columns gives a table of those columns.
     """
     exprs = list(_each(expr))
+    if is_lazy(table):
+        from ._lazy import only_columns_of
+
+        table = only_columns_of(table, exprs)
     frame = as_table(table)
-    results = _results(frame, [(each._text, each._node) for each in exprs])
+    results = results_of(frame, [(each._text, each._node) for each in exprs])
     if isinstance(expr, list):
         return frame.select([(each._label, result) for each, result in zip(exprs, results)])
     return frame.array(results[0], expr._label)
@@ -55,9 +71,29 @@ def evaluate_arrays(node: Named) -> Any:
     """The result at once, if the node reads only arrays. Otherwise its expression."""
     if node.first_array is None or node.has_names:
         return Expr(node)
+    if node.first_array.is_matrix:
+        return evaluate_matrices(node)
     table = array_as_table(node.first_array.array)
-    [result] = _results(table, [(node.text, node)])
+    [result] = results_of(table, [(node.text, node)])
     return table.array(result, node.label)
+
+
+def prepare_for_arrays(
+    node: Named, values: Values, others: Sequence[Any]
+) -> Callable[..., Any] | None:
+    """The window of a node that reads only these arrays, as a function of any of their class.
+
+    The function gives None for arrays that need another plan.
+    """
+    is_taken = isinstance(values.array, np.ndarray) and not others if values.is_matrix else True
+    if not is_taken or any(other.ndim != 1 for other in others):
+        return None
+    table = array_as_table(values.array[:0].ravel() if values.is_matrix else values.array)
+    table.source = values.array
+    plan = direct_plan(table, [(node.text, node)])
+    if plan is None or not plan.reads_only_arguments(1 + len(others)):
+        return None
+    return partial(table.run_directly, plan.job)
 
 
 def first_rows(table: Any, rank: Call, name: str, n: int) -> Any:
@@ -66,25 +102,6 @@ def first_rows(table: Any, rank: Call, name: str, n: int) -> Any:
     scope = Scope(frame)
     job = Job([lower(scope, rank, name).source.expr], frame.nan_is_missing, max_rank=n)
     return scope.inputs.qualify(job, frame, range(len(frame.labels)))[0].whole()
-
-
-def _results(table: Table, nodes: Sequence[tuple[str, Operand]]) -> list[Result]:
-    """All go into one plan, so that they share sorts and equal subexpressions."""
-    scope = Scope(table)
-    terms = [lower(scope, node, name) for name, node in nodes]
-    exprs = [term.source.expr.alias(name) for term, (name, _) in zip(terms, nodes)]
-    outputs = scope.inputs.evaluate(Job(exprs, table.nan_is_missing)) if exprs else []
-    return list(map(_result, terms, outputs))
-
-
-def _result(term: Term, output: Output) -> Result:
-    if term.wants_floats:
-        column = to_arrow(output)
-        # Integers with a gap become floats on their way to NumPy in any case.
-        is_pending = not column.null_count
-        if pa.types.is_integer(column.type) and is_pending and fit_floats(column):
-            output = column.cast(pa.float64())
-    return Result(output, None if term.origin is None or term.origin.is_foreign else term.origin)
 
 
 def _each(given: object) -> Iterator[Expr]:

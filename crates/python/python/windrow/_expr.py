@@ -19,10 +19,10 @@ from ._spec import (
     reduce_flat,
     text_of,
 )
-from ._tables import is_array
+from ._tables import dimensions_of
 
 Column: TypeAlias = Any
-"""A column's name, `INDEX`, an `Expr`, or an array or a Series."""
+"""A column's name, `INDEX`, an `Expr`, an array or a Series, or a whole DataFrame."""
 
 # Shared operands can double an expression's text at each level.
 _MAX_TEXT = 80
@@ -111,6 +111,16 @@ class Expr:
         """The square root."""
         return _operation("sqrt", "{}.sqrt()", self)
 
+    def to_polars(self) -> Any:
+        """A Polars expression with the same values, for `select` or `with_columns`, lazy or not.
+
+        It reads the columns that this one names, and groups and orders their rows itself, so it needs
+        no `over`. Polars gives it all rows, and pushes no later filter or limit below it.
+        """
+        from ._lazy import as_polars
+
+        return as_polars(self)
+
     def __bool__(self) -> NoReturn:
         raise TypeError(
             f"{self._text} has a value for each row, and so no truth value: use &, | and ~ with "
@@ -142,12 +152,14 @@ def where(test: Column, a: Any, b: Any, /) -> Expr:
 
 
 def as_operand(column: Column) -> Operand:
+    if type(column) is str:
+        return Name(column)
+    if dimensions := dimensions_of(column):
+        return Values(column, dimensions == 2)
     if isinstance(column, Expr):
         return column._node
     if isinstance(column, Implicit):
         return column
-    if is_array(column):
-        return Values(column)
     if column is None or not isinstance(column, Hashable):
         raise TypeError(f"expected a column's name or an array, not {type(column).__name__}")
     return Name(column)
@@ -156,7 +168,7 @@ def as_operand(column: Column) -> Operand:
 def _as_value(value: Any) -> Operand | Constant:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
-    if isinstance(value, Expr | Implicit) or is_array(value):
+    if isinstance(value, Expr | Implicit) or dimensions_of(value):
         return as_operand(value)
     if not isinstance(value, Hashable):
         raise TypeError(

@@ -1,25 +1,34 @@
 """The columns of one run of the library, each converted once."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import pyarrow as pa
 
-from ._engine import Job, Output, run, to_arrow
+from . import _native
+from ._config import settings
+from ._engine import AnyColumn, to_arrow
 from ._errors import CONVERSION_ERRORS, InvalidDataError, column_error
+from ._native import Job
 from ._tables.coded import Coded
 from ._tables.table import Frame, Origin, Table
 from ._uses import Use
 
 
-@contextmanager
-def refusing(window: str | None, name: str, what: str = "converted to Arrow") -> Iterator[None]:
+class refusing:
     """Names the column in an error from reading it."""
-    try:
-        yield
-    except CONVERSION_ERRORS as error:
-        cause = f"its values can't be {what}: {error}"
-        raise column_error(InvalidDataError, window, name, cause) from error
+
+    def __init__(self, window: str | None, name: str, what: str = "converted to Arrow") -> None:
+        self._window = window
+        self._name = name
+        self._what = what
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, CONVERSION_ERRORS):
+            cause = f"its values can't be {self._what}: {error}"
+            raise column_error(InvalidDataError, self._window, self._name, cause) from error
 
 
 class HostColumn:
@@ -59,13 +68,15 @@ class HostColumn:
 
 
 class Inputs:
+    """`src/job.rs` reads its rows, its names and its columns."""
+
     def __init__(self, rows: int) -> None:
         self.rows = rows
         self.names: list[str] = []
-        self.columns: list[pa.ChunkedArray] = []
+        self.columns: list[AnyColumn] = []
         self._positions: dict[int, int] = {}
 
-    def place(self, name: str, column: pa.ChunkedArray) -> int:
+    def place(self, name: str, column: AnyColumn) -> int:
         """The position of this very object, which is added if it is new."""
         if id(column) not in self._positions:
             self._positions[id(column)] = len(self.columns)
@@ -73,16 +84,18 @@ class Inputs:
             self.columns.append(column)
         return self._positions[id(column)]
 
-    def evaluate(self, job: Job) -> list[Output]:
+    def evaluate(self, job: Job) -> list[_native.Column]:
         """A column for each result."""
-        return run(job, self.names, self.columns, self.rows)[len(self.columns) :]
+        return job.run(self, len(self.columns), settings())
 
     def qualify(
         self, job: Job, table: Frame, positions: Sequence[int]
-    ) -> tuple[Frame, list[Output]]:
+    ) -> tuple[Frame, list[_native.Column]]:
         """The rows that the job keeps: of the table's columns at `positions`, and of each result."""
         carried = table.carried(positions)
-        names = self.names + ["(passed through)"] * len(carried)
-        outputs = run(job, names, self.columns + carried, self.rows)[len(self.columns) :]
+        first_carried = len(self.columns)
+        self.names += ["(passed through)"] * len(carried)
+        self.columns += carried
+        outputs = job.run(self, first_carried, settings())
         kept = table.filtered(positions, [to_arrow(column) for column in outputs[: len(carried)]])
         return kept, outputs[len(carried) :]

@@ -1,10 +1,15 @@
-"""Plain data that describes expressions. `src/window.rs` copies a `Call` into the library's spec."""
+"""Plain data that describes expressions. `src/window.rs` copies a `Call` into the library's spec.
+
+Nothing here is changed once it is made. It isn't frozen only because that would make each class five
+times as slow to create.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from enum import Enum
+from dataclasses import dataclass, replace
+from enum import Enum, IntEnum
+from functools import partial
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -17,18 +22,19 @@ MAX_DEPTH = 256
 """The library's limit on how deep expressions nest."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Name:
     """A table's column, or a level of pandas' index."""
 
     label: Hashable
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Values:
-    """An array or a Series that stands in place of a name."""
+    """An array or a Series that stands in place of a name. A matrix has two dimensions."""
 
     array: Any
+    is_matrix: bool = False
 
 
 class Implicit(Enum):
@@ -38,6 +44,8 @@ class Implicit(Enum):
     ROW_NUMBER = "row number"
     # The whole of pandas' index or, in other tables, the row's position.
     ROW_LABEL = "row label"
+    # A group key that makes each row of a matrix a series, in place of each column.
+    EACH_ROW = "axis=1"
 
 
 INDEX = Implicit.INDEX
@@ -55,13 +63,21 @@ class Numbers(Enum):
     FLOAT = "all numbers are floats"
 
 
-@dataclass(frozen=True)
+class Missing(IntEnum):
+    """What is a missing float in a window's arguments. But for NULL, a result has NaN for it."""
+
+    NULL = 0
+    NAN = 1
+    NON_FINITE = 2
+
+
+@dataclass(slots=True, unsafe_hash=True)
 class Cast:
     operand: Operand
     numbers: Numbers
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Used:
     """An operand, and what a window does with it."""
 
@@ -69,13 +85,13 @@ class Used:
     use: Use
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Constant:
     # A pyarrow scalar, a `Span`, or any other value as the user gave it.
     value: Any
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Span:
     """A length of time. Its days are 24 hours, but follow the calendar in Polars' tables."""
 
@@ -90,20 +106,20 @@ class Span:
         return pa.scalar((0, self.days, rest), pa.month_day_nano_interval())
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Key:
     operand: Operand
     descending: bool = False
     nulls_first: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Bound:
     side: str  # "preceding", "current" or "following".
     offset: Constant | None = None  # Without one, the frame is unbounded on that side.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Frame:
     start: Bound
     end: Bound
@@ -119,7 +135,7 @@ class Frame:
         return spans_it and not (self.open_start or self.open_end)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Call:
     """One window of the library's."""
 
@@ -145,7 +161,7 @@ class Call:
     of_none: int | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Apply:
     """An operator, by its name in the library or in `_plan/operators.py`."""
 
@@ -153,7 +169,17 @@ class Apply:
     operands: tuple[Operand | Constant, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False)
+class Method:
+    """One of pandas' methods, as far as the dtype of its result depends on it."""
+
+    name: str
+    # Whether it belongs to `rolling`, `expanding` or `ewm`.
+    is_moving: bool
+    columns: tuple[Operand, ...]
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Named:
     """What one method or operator of the public API gives. `named` makes it."""
 
@@ -163,8 +189,10 @@ class Named:
     text: str
     # The label of the column whose values it works on.
     label: Hashable
+    method: Method | None
     # These sum up all nodes below, so that building an expression never walks them again.
     depth: int
+    # A matrix, if it has one.
     first_array: Values | None
     has_names: bool
 
@@ -176,26 +204,34 @@ def apply(op: str, *operands: Operand | float) -> Apply:
     return Apply(op, tuple(Constant(it) if isinstance(it, int | float) else it for it in operands))
 
 
-def named(value: Operand, text: str, label: Hashable, main: Operand | None = None) -> Named:
+def named(
+    value: Operand,
+    text: str,
+    label: Hashable,
+    main: Operand | None = None,
+    method: Method | None = None,
+) -> Named:
     """`main` is the column that it works on, which comes first among its arrays."""
     depth = 0
-    arrays = []
+    first_array = None
     has_names = False
-    pending: list[Operand] = [value] if main is None else [value, main]
+    pending: list[object] = [value, main]
     while pending:
         node = pending.pop()
-        if isinstance(node, Named):
+        if type(node) is Named:
             depth = max(depth, node.depth)
-            arrays += [node.first_array] if node.first_array else []
             has_names |= node.has_names
-        elif isinstance(node, Values):
-            arrays.append(node)
-        elif isinstance(node, Name):
+            node = node.first_array
+        if type(node) is Values:
+            if first_array is None or node.is_matrix > first_array.is_matrix:
+                first_array = node
+        elif type(node) is Name:
             has_names = True
-        else:
-            pending += reversed(_children(node))
-    kept = value if depth < MAX_DEPTH else None
-    return Named(kept, text, label, depth + 1, next(iter(arrays), None), has_names)
+        elif children := _CHILDREN.get(type(node)):
+            pending += children(node)[::-1]
+    if depth >= MAX_DEPTH:
+        return Named(None, text, label, None, depth + 1, first_array, has_names)
+    return Named(value, text, label, method, depth + 1, first_array, has_names)
 
 
 def walk(roots: Sequence[Operand], visited: set[int]) -> Iterator[tuple[Operand, Named | None]]:
@@ -215,19 +251,60 @@ def walk(roots: Sequence[Operand], visited: set[int]) -> Iterator[tuple[Operand,
             pending += [(child, part, False) for child in reversed(_children(node))]
 
 
+# What each kind of node holds, with a call's arguments before its keys.
+_CHILDREN: dict[type, Callable[[Any], Sequence[Any]]] = {
+    Cast: lambda node: (node.operand,),
+    Used: lambda node: (node.operand,),
+    Key: lambda node: (node.operand,),
+    Named: lambda node: (node.value,),
+    Apply: lambda node: node.operands,
+    Call: lambda node: (*node.args, *node.call_order, *node.order, *node.by, node.filter),
+}
+
+
 def _children(node: Operand) -> list[Operand]:
-    """With a call's arguments before its keys."""
-    children: Sequence[Operand | Constant | None] = ()
-    if isinstance(node, Cast | Used):
-        children = (node.operand,)
-    elif isinstance(node, Named):
-        children = (node.value,)
-    elif isinstance(node, Apply):
-        children = node.operands
-    elif isinstance(node, Call):
-        keys = [key.operand for key in (*node.call_order, *node.order)]
-        children = (*node.args, *keys, *node.by, node.filter)
-    return [it for it in children if it is not None and not isinstance(it, Constant)]
+    held = _CHILDREN[type(node)](node) if type(node) in _CHILDREN else ()
+    operands = (it.operand if type(it) is Key else it for it in held)
+    return [it for it in operands if it is not None and type(it) is not Constant]
+
+
+def leaves(roots: Sequence[Operand]) -> list[Name | Values | Implicit]:
+    """The columns that expressions read, each once."""
+    nodes = (node for node, _ in walk(roots, set()))
+    return list(dict.fromkeys(it for it in nodes if isinstance(it, Name | Values | Implicit)))
+
+
+def substitute(
+    root: Operand, new_leaves: dict[Operand, Operand], group_key: Operand | None = None
+) -> Operand:
+    """A copy with other leaves. Each window gets `group_key` as its first, in place of EACH_ROW."""
+    copies: dict[int, Operand] = {}
+    copy = partial(_copy_of, copies)
+    for node, _ in walk([root], set()):
+        if isinstance(node, Cast | Used):
+            copies[id(node)] = replace(node, operand=copy(node.operand))
+        elif isinstance(node, Apply):
+            copies[id(node)] = replace(node, operands=copy(node.operands))
+        elif isinstance(node, Named):
+            method = node.method and replace(node.method, columns=copy(node.method.columns))
+            copies[id(node)] = replace(node, value=copy(node.value), method=method)
+        elif isinstance(node, Call):
+            fields = ("args", "by", "order", "call_order", "filter")
+            call = replace(node, **{field: copy(getattr(node, field)) for field in fields})
+            others = (key for key in call.by if key is not Implicit.EACH_ROW)
+            copies[id(node)] = call if group_key is None else replace(call, by=(group_key, *others))
+        else:
+            copies[id(node)] = new_leaves.get(node, node)
+    return copies[id(root)]
+
+
+def _copy_of(copies: dict[int, Operand], node: Any) -> Any:
+    """Not a closure, which by calling itself would keep the arrays until the next collection."""
+    if isinstance(node, tuple):
+        return tuple(_copy_of(copies, it) for it in node)
+    if isinstance(node, Key):
+        return replace(node, operand=_copy_of(copies, node.operand))
+    return copies.get(id(node), node)
 
 
 def reduce_flat(roots: Sequence[Operand], make: Callable[..., Any], *args: Any) -> tuple[Any, ...]:
@@ -240,16 +317,12 @@ def _restore(_nodes: list[Operand], make: Callable[..., Any], args: tuple[Any, .
 
 
 def label_of(operand: Operand) -> Hashable:
-    match operand:
-        case Name() | Named():
-            return operand.label
-        case Values():
-            label: Hashable = getattr(operand.array, "name", None)
-            return label
-        case Implicit():
-            return operand.value
-        case _:
-            return None
+    if type(operand) is Values:
+        label: Hashable = None if operand.is_matrix else getattr(operand.array, "name", None)
+        return label
+    if isinstance(operand, (Name, Named)):
+        return operand.label
+    return operand.value if isinstance(operand, Implicit) else None
 
 
 def text_of(operand: Operand) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from . import _native
-from ._engine import Job, start, to_arrow
+from ._engine import start, to_arrow
 from ._errors import InvalidWindowError
 from ._inputs import HostColumn, Inputs
+from ._native import Job
 from ._tables import as_reader, as_table, is_data_frame
 from ._tables.table import Frame, Origin, Result, has_unordered_categories
 from ._uses import Use
@@ -73,7 +74,7 @@ def _read(
     # Text is computed with only as a further order key of a RANGE frame.
     is_text = pa.types.is_string(kind.value_type) or pa.types.is_large_string(kind.value_type)
     if used.kind == "COMPARE" or (used.kind == "COMPUTE" and not is_text):
-        return column.without_category_order(pa.table([pa.nulls(0, kind.value_type)], [""]))
+        return column.without_category_order(pa.chunked_array([], kind.value_type))
     return column
 
 
@@ -196,8 +197,8 @@ class _Runner:
                 yield from self._finished()
 
     def _finished(self) -> Iterator[pa.RecordBatch]:
-        while batches := pa.Table.from_arrays(self._take(1), schema=self.schema).to_batches():
-            yield from batches
+        while table := pa.Table.from_arrays(self._take(1), schema=self.schema):
+            yield from table.to_batches()
 
     def _take(self, max_batches: int) -> list[pa.ChunkedArray]:
         outputs = self._operator.take(max_batches)

@@ -28,7 +28,7 @@ _TERM = r"(\d+(?:\.\d+)?|\.\d+) *([^\W\d]+)"
 
 def is_duration(value: object) -> bool:
     # pandas' offsets have a `freqstr`.
-    return isinstance(value, str | timedelta | np.timedelta64) or hasattr(value, "freqstr")
+    return isinstance(value, (str, timedelta, np.timedelta64)) or hasattr(value, "freqstr")
 
 
 def span_of(name: str, value: object) -> Span:

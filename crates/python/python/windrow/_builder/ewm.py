@@ -5,13 +5,15 @@ from typing import Any
 
 from .._expr import Column, as_operand
 from .._spec import Call, Cast, Numbers, Operand
-from .columns import per_column
+from .columns import Windows, per_column
 from .frames import SO_FAR
 from .keys import Keys
 
 
-class Ewm:
+class Ewm(Windows):
     """The window that `ewm` gives. Its methods take columns as those of `Over` do."""
+
+    _is_moving = True
 
     def __init__(self, keys: Keys, **modifiers: Any) -> None:
         self._keys = keys

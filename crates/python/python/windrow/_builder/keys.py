@@ -7,7 +7,7 @@ from .._expr import Column, as_operand
 from .._spec import INDEX, Call, Constant, Key, Operand, reduce_flat
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Keys:
     by: tuple[Operand, ...]
     order: tuple[Key, ...]

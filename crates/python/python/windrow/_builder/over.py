@@ -10,7 +10,7 @@ from .._expr import Column, Expr, as_operand
 from .._spec import Call, Cast, Constant, Frame, Implicit, Key, Numbers, Operand, Span, Used, apply
 from .._uses import Use
 from . import fills, frames, ranks
-from .columns import Columns, as_keys, as_operands, complete, per_column
+from .columns import Columns, as_keys, as_operands, cached, complete, per_column
 from .durations import is_duration, span_of
 from .ewm import Ewm, alpha_of
 from .keys import Keys
@@ -18,28 +18,38 @@ from .rolling import Rolling
 from .statistics import Statistics
 
 
+@cached
 def over(
-    by: Columns = None, order_by: Columns = None, *, descending: bool | list[bool] = False
+    by: Columns = None,
+    order_by: Columns = None,
+    *,
+    descending: bool | list[bool] = False,
+    axis: int = 0,
 ) -> "Over":
     """Groups rows by the columns `by`, and orders each group by `order_by`.
 
     Rows keep the input's order where they tie, or without `order_by`. Missing group keys are a
     group of their own, and missing order keys come last in both directions. `descending` is one
     flag, or one for each order key. `order_by=windrow.INDEX` orders by pandas' index.
+
+    Of an array of two dimensions or a whole DataFrame, each column is a series of its own or, with
+    `axis=1`, each row is. A key of one dimension then has a value for each place in a series.
     """
-    return Over(Keys(as_operands(by), as_keys(order_by, descending)))
+    each_row = (Implicit.EACH_ROW,) if whole_number("axis", axis, 0, 1) else ()
+    return Over(Keys(each_row + as_operands(by), as_keys(order_by, descending)))
 
 
 class Over(Statistics):
     """What `over` gives. A statistic such as `mean` is that of the row's whole group.
 
     Each method takes a column's name and gives an `Expr`, or a list of names and gives a list. If
-    the column and all keys are arrays or Series, it gives the result itself.
+    the column and all keys are arrays, Series or whole DataFrames, it gives the result itself.
     """
 
     def __init__(self, keys: Keys) -> None:
         super().__init__(keys, frames.WHOLE, 0, Numbers.EXACT)
 
+    @cached
     def rolling(
         self,
         window: int | str | timedelta,
@@ -75,11 +85,13 @@ class Over(Statistics):
             )
         return Rolling(keys, frame, least, Numbers.AS_PANDAS)
 
+    @cached
     def expanding(self, min_periods: int = 1) -> Rolling:
         """A window from the group's first row to the current one."""
         least = whole_number("min_periods", min_periods, least=0)
         return Rolling(self._keys, frames.SO_FAR, least, Numbers.AS_PANDAS)
 
+    @cached
     def ewm(
         self,
         com: float | None = None,

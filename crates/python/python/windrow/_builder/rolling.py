@@ -13,6 +13,8 @@ class Rolling(Statistics):
     A result is missing unless its window has `min_periods` values.
     """
 
+    _is_moving = True
+
     @per_column
     def sum(self, column: Operand, /) -> Operand:
         """The sum, which is 0 over no values."""

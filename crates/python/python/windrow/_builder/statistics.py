@@ -6,18 +6,18 @@ from typing import Any
 from .._arguments import check_choice, whole_number
 from .._expr import Column, Expr, as_operand
 from .._spec import Call, Cast, Constant, Frame, Implicit, Key, Numbers, Operand, Used, apply
-from .._tables import is_array
+from .._tables import dimensions_of
 from .._uses import Use
-from .columns import Columns, as_keys, complete, per_column
+from .columns import Columns, Windows, as_keys, complete, per_column
 from .frames import FIRST_ROW
 from .keys import Keys
 
 
-class Statistics:
+class Statistics(Windows):
     """Each method takes a column's name and gives an `Expr`, or a list of names and gives a list.
 
-    If the column and all keys are arrays or Series, it gives the result itself. Missing values are
-    skipped.
+    If the column and all keys are arrays, Series or whole DataFrames, it gives the result itself.
+    Missing values are skipped.
     """
 
     def __init__(self, keys: Keys, frame: Frame, min_count: int, numbers: Numbers) -> None:
@@ -215,7 +215,7 @@ class Statistics:
         """
         operands = [
             as_operand(arg)
-            if isinstance(arg, str | Expr | Implicit) or is_array(arg)
+            if isinstance(arg, str | Expr | Implicit) or dimensions_of(arg)
             else Constant(arg)
             for arg in args
         ]

@@ -1,9 +1,12 @@
 """Turns the descriptions in `_spec` into the library's expressions over one table.
 
-    scope      finds columns, and gives each operand in the form that its use needs
+    finder     the column that a name or an array stands for
+    scope      gives each operand in the form that its use needs
     windows    a `Call`, with the host's rules for defaults, NaN and empty frames
     operators  an `Apply`, with pandas' answers
     casts      the numbers that a function computes with
+    dtypes     the dtype that the table's own library would give
+    direct     the same as all of those for single windows over plain numbers, in a plan to reuse
     terms      what all of those give: an expression, and what is known of its values
 
 Nothing is computed here. The library evaluates all results in one plan.
@@ -12,6 +15,7 @@ Nothing is computed here. The library evaluates all results in one plan.
 from .._errors import LimitError
 from .._spec import MAX_DEPTH, Apply, Call, Named, Operand, walk
 from .._uses import Use
+from .dtypes import method_result
 from .operators import lower_operation
 from .scope import Scope
 from .terms import Term
@@ -31,5 +35,9 @@ def lower(scope: Scope, root: Operand, name: str) -> Term:
             if node.value is None:
                 cause = f"the expression nests past the limit of {MAX_DEPTH} levels"
                 raise LimitError(f"window `{name}`: {cause}", name)
-            scope.computed[node] = scope.read(node.value, Use.COPY)
+            term = scope.read(node.value, Use.COPY)
+            if node.method is not None:
+                columns = [scope.read(column, Use.COPY) for column in node.method.columns]
+                term = method_result(scope.table, node.method, term, columns)
+            scope.computed[node] = term
     return scope.read(root, scope.use_for_picking(Use.COPY))

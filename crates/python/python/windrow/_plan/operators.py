@@ -17,9 +17,9 @@ import pyarrow as pa
 
 from .._errors import InvalidWindowError, column_error
 from .._spec import Apply, Cast, Constant, Numbers, Operand
-from .._tables.table import Origin
 from .._uses import Use
 from .casts import counts_as_numbers, is_finite, is_number
+from .dtypes import nullable_origin, operator_kind
 from .scope import Scope
 from .terms import Input, Literal, Term
 
@@ -38,7 +38,7 @@ def lower_operation(scope: Scope, node: Apply) -> Term:
         case "and" | "or" | "not":
             flags = [scope.read(operand, Use.COMPUTE) for operand in operands]
             source = scope.apply(op, *flags, kind=pa.bool_()).source
-            return Term(source, _nullable_origin(flags), any(it.has_nulls for it in flags))
+            return Term(source, nullable_origin(flags), any(it.has_nulls for it in flags))
         case "is null":
             value = scope.read(operands[0], Use.COPY)
             return replace(scope.apply(op, value, kind=pa.bool_()), has_nulls=False)
@@ -88,7 +88,7 @@ def _floats(scope: Scope, term: Term) -> Term:
     if not counts_as_numbers(term.type):
         raise scope.wrong_type(term.type)
     floats = term if term.type == pa.float64() else term.cast(pa.float64())
-    return Term(floats.source, _nullable_origin([term]), term.has_nulls)
+    return Term(floats.source, nullable_origin([term]), term.has_nulls)
 
 
 def _number(scope: Scope, operand: Operand | Constant) -> Term:
@@ -109,7 +109,8 @@ def _arithmetic(scope: Scope, op: str, terms: list[Term]) -> Term:
     else:
         result = scope.apply(op, *terms)
     wants_floats = any(term.wants_floats for term in terms)
-    return Term(result.source, _nullable_origin(terms), wants_floats=wants_floats)
+    kind = operator_kind(scope.table, terms)
+    return Term(result.source, nullable_origin(terms), True, wants_floats, kind)
 
 
 def _floored_remainder(scope: Scope, dividend: Term, divisor: Term) -> Term:
@@ -151,7 +152,7 @@ def _compare(scope: Scope, op: str, operands: Operands) -> Term:
     if has_nulls and scope.table.nan_is_missing:
         result = scope.apply("coalesce", result, scope.constant(op == "<>"), kind=pa.bool_())
         has_nulls = False
-    return replace(result, has_nulls=has_nulls)
+    return replace(result, origin=nullable_origin(given), has_nulls=has_nulls)
 
 
 def _choose(scope: Scope, op: str, tests: list[Term], operands: Operands) -> Term:
@@ -165,14 +166,15 @@ def _choose(scope: Scope, op: str, tests: list[Term], operands: Operands) -> Ter
     for constant in constants:
         terms = [beside_constant(term, constant) for term in terms]
 
-    origin = _nullable_origin(terms)
+    origin = nullable_origin(terms)
     has_nan = origin is None and scope.table.nan_is_missing and any(c.has_nulls for c in constants)
     picked = [term.picked_from for term in terms if not isinstance(term.source, Literal)]
     first = next(iter(picked), None)
     if first and all(it and it.column.type == first.column.type for it in picked):
         origin = replace(first, dtype=(origin or first).dtype)
     wants_floats = has_nan or any(term.wants_floats for term in terms)
-    return Term(scope.apply(op, *tests, *terms).source, origin, wants_floats=wants_floats)
+    kind = operator_kind(scope.table, terms, picks=True)
+    return Term(scope.apply(op, *tests, *terms).source, origin, True, wants_floats, kind)
 
 
 def beside_constant(term: Term, constant: Term) -> Term:
@@ -207,10 +209,3 @@ def _values(scope: Scope, operands: Operands) -> list[Term]:
 
 def _has_ordered_dtype(term: Term) -> bool:
     return term.origin is not None and getattr(term.origin.dtype, "ordered", False) is True
-
-
-def _nullable_origin(terms: list[Term]) -> Origin | None:
-    """As in pandas, what is computed from a nullable or an Arrow dtype has such a dtype too."""
-    origins = (term.origin for term in terms if term.origin and term.origin.is_nullable)
-    origin = next(origins, None)
-    return origin and replace(origin, is_picked=False)

@@ -2,36 +2,35 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from .. import _native
-from .._errors import Error, InvalidDataError, InvalidWindowError, column_error
+from .._errors import Error, InvalidWindowError, column_error
 from .._inputs import HostColumn, Inputs
 from .._spec import (
     Apply,
     Call,
     Cast,
     Constant,
-    Implicit,
-    Name,
     Named,
     Numbers,
     Operand,
     Span,
     Used,
-    Values,
     text_of,
 )
 from .._tables import array_as_table
 from .._tables.coded import boxed, join_entries
 from .._tables.objects import is_missing
-from .._tables.table import Table, row_numbers
+from .._tables.table import Table
 from .._uses import Use
 from .casts import cast_numbers, counts_as_numbers
+from .dtypes import narrow_kind_of
+from .finder import ColumnFinder
 from .terms import Input, Literal, Step, Term, TypeRule, has_nulls
 
 
@@ -50,6 +49,7 @@ class Scope:
         self.known_types: dict[Hashable, pa.DataType] = {}
         self._hosts: dict[Operand, HostColumn] = {}
         self._terms: dict[tuple[Operand, Use], Term] = {}
+        self._finder = ColumnFinder(table)
 
     @property
     def text(self) -> str:
@@ -135,65 +135,20 @@ class Scope:
     def _convert(self, operand: Operand, use: Use) -> Term:
         if isinstance(operand, Cast):
             return cast_numbers(self, self.read(operand.operand, use), operand.numbers)
-        if isinstance(operand, Named | Call | Apply):
+        if isinstance(operand, (Named, Call, Apply)):
             term = self.computed[operand]
             return self.recode([term], use)[0] if term.is_coded and use > Use.COPY else term
         if operand not in self._hosts:
-            self._hosts[operand] = HostColumn(*self._locate(operand), text_of(operand))
+            self._hosts[operand] = HostColumn(
+                *self._finder.find(operand, self.window), text_of(operand)
+            )
         host = self._hosts[operand]
         origin = host.origin(use, self.window)
         if origin.coded is None and type(host.table) is not type(self.table):
             origin = replace(origin, is_foreign=True)
         column = origin.column
-        return Term(Input(host.name, column, self.inputs), origin, has_nulls(column))
-
-    @cached_property
-    def _positions(self) -> dict[Hashable, list[int]]:
-        """Of the columns with each label or, without any, of the index's levels."""
-        columns: dict[Hashable, list[int]] = {}
-        levels: dict[Hashable, list[int]] = {}
-        for position, label in enumerate(self.table.labels):
-            columns.setdefault(label, []).append(position)
-        for position, label in enumerate(self._levels(), len(self.table.labels)):
-            levels.setdefault(label, []).append(position)
-        return levels | columns
-
-    def _levels(self) -> list[Hashable]:
-        return [] if self.table.index is None else list(self.table.index.names)
-
-    def _locate(self, operand: Operand) -> tuple[Table, int]:
-        if isinstance(operand, Values):
-            return self._aligned(operand), 0
-        refusal = partial(column_error, InvalidWindowError, self.window, text_of(operand))
-        if isinstance(operand, Name):
-            positions = self._positions.get(operand.label, [])
-            if not positions:
-                known = ", ".join(map(str, self.table.labels))
-                raise refusal(f"no such column; the input has: {known}")
-            if len(positions) > 1:
-                raise refusal("several columns have this name")
-            return self.table, positions[0]
-        if operand is Implicit.ROW_NUMBER:
-            return array_as_table(row_numbers(self.table.rows)), 0
-        levels = self._levels()
-        if len(levels) == 1:
-            return self.table, len(self.table.labels)
-        if operand is Implicit.ROW_LABEL:
-            labels = self.table.index if levels else np.arange(self.table.rows, dtype=np.int64)
-            return array_as_table(labels), 0
-        cause = "the index has several levels" if levels else "only pandas' tables have an index"
-        raise refusal(f"{cause}, so name the key, as with order_by")
-
-    def _aligned(self, operand: Values) -> Table:
-        """Rows are matched by position, so an array that pandas would match otherwise is refused."""
-        table = array_as_table(operand.array)
-        refusal = partial(column_error, InvalidDataError, self.window, text_of(operand))
-        if table.rows != self.table.rows:
-            raise refusal(f"it has {table.rows} rows, but the other columns have {self.table.rows}")
-        index = self.table.index
-        if index is not None and table.index is not None and not table.index.equals(index):
-            raise refusal("its index differs from that of the other columns")
-        return table
+        kind = None if origin.coded else narrow_kind_of(column.type)
+        return Term(Input(host.name, column, self.inputs), origin, has_nulls(column), False, kind)
 
 
 def _entries(term: Term) -> Any:

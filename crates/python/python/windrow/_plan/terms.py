@@ -16,7 +16,7 @@ from .._tables.numpy import import_scalar
 from .._tables.table import Origin
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Term:
     source: Input | Literal | Step
     origin: Origin | None = None
@@ -25,6 +25,9 @@ class Term:
     # Whether pandas would hold its integers as floats. They stay exact inside the plan, and become
     # floats at its end if that changes none.
     wants_floats: bool = False
+    # The narrower type that the table's own library would give, by NumPy's name. The plan computes
+    # in 64 bits, and only its result is narrowed.
+    narrow_kind: str | None = None
 
     @property
     def type(self) -> pa.DataType:
@@ -41,11 +44,14 @@ class Term:
         return self.origin is not None and self.origin.coded is not None
 
     def then(
-        self, method: Callable[[_native.Expr, pa.Table], _native.Expr], column: pa.ChunkedArray
+        self,
+        method: Callable[[_native.Expr, pa.ChunkedArray], _native.Expr],
+        column: pa.ChunkedArray,
     ) -> Term:
         """After a method of `Expr` that gives values of the column's type."""
-        table = pa.Table.from_arrays([column], [""])
-        step = Step(self.source.name, lambda it: method(it[0], table), [self], decoded(column.type))
+        step = Step(
+            self.source.name, lambda it: method(it[0], column), [self], decoded(column.type)
+        )
         return replace(self, source=step)
 
     def cast(self, kind: pa.DataType) -> Term:
@@ -65,7 +71,7 @@ class Input:
         self.type = decoded(column.type)
         self._inputs = inputs
 
-    @cached_property
+    @property
     def expr(self) -> _native.Expr:
         return _native.Expr.column(self._inputs.place(self.name, self.column))
 
@@ -96,11 +102,13 @@ class Literal:
 
     @cached_property
     def expr(self) -> _native.Expr:
+        if is_int64(self._given):
+            return _native.Expr.integer(self._given)
         scalar = self.scalar
         if isinstance(scalar, pa.ExtensionScalar):
             scalar = scalar.value if scalar.is_valid else pa.scalar(None)
         with refusing(self._window, self.name):
-            return _native.Expr.literal(pa.Table.from_arrays([pa.repeat(scalar, 1)], [""]))
+            return _native.Expr.literal(pa.chunked_array([pa.repeat(scalar, 1)]))
 
 
 @dataclass(frozen=True)
@@ -167,11 +175,18 @@ def _type_key(operand: Input | Literal | Step) -> Hashable:
     return repr(operand.type)
 
 
+def is_int64(value: object) -> bool:
+    return type(value) is int and -(2**63) <= value < 2**63
+
+
+def _is_encoded(kind: pa.DataType) -> bool:
+    return isinstance(kind, (pa.DictionaryType, pa.RunEndEncodedType))
+
+
 def decoded(kind: pa.DataType) -> pa.DataType:
-    is_encoded = pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind)
-    return decoded(kind.value_type) if is_encoded else kind
+    return decoded(kind.value_type) if _is_encoded(kind) else kind
 
 
 def has_nulls(column: pa.ChunkedArray) -> bool:
     """Whether it may. An encoded column doesn't count the nulls among its entries."""
-    return bool(column.null_count) or decoded(column.type) != column.type
+    return bool(column.null_count) or _is_encoded(column.type)

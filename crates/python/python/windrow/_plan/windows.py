@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from .. import _native
 from .._errors import InvalidDataError, column_error
-from .._spec import Call, Constant
+from .._spec import Call, Constant, Operand
 from .._tables.integers import lose_digits_to_default
 from .._tables.numpy import has_nan
 from .._uses import ADDING, MEASURING, PICKING, Use, use_of_argument
@@ -44,35 +44,47 @@ def _arguments(scope: Scope, call: Call, function: str | None) -> list[Term]:
         has_defaults = has_default and not isinstance(call.args[2], Constant)
         uses[0] = Use.COMPUTE if has_defaults else scope.use_for_picking(uses[0])
     args = [scope.read(arg, use) for arg, use in zip(call.args, uses)]
-    if not has_default or not isinstance(args[2].source, Literal):
+    if not has_default:
         return args
     values, offset, default = args
+    literal = default.source
+    if not isinstance(literal, Literal):
+        # Polars must know before it has rows whether the result has the column's categories.
+        dtypes = [term.origin and term.origin.dtype for term in (values, default)]
+        are_alike = not scope.table.has_polars_rules or dtypes[0] == dtypes[1]
+        return args if are_alike else [replace(values, origin=None), offset, default]
     if values.is_coded:
         values, default = scope.recode([values, default], Use.COPY)
         return [values, offset, default]
-    value = args[2].source.value
+    value = literal.value
     if values.origin and lose_digits_to_default(values.origin.column, value):
         cause = f"beside {value} its integers would be floats, which can't hold them all"
         raise column_error(InvalidDataError, scope.window, values.source.name, cause)
     return [beside_constant(values, default), offset, default]
 
 
-def _window(scope: Scope, call: Call, function: str | None, args: list[Term]) -> Term:
-    is_range = call.frame is not None and call.frame.is_range
-    measures = is_range or call.half_life is not None or function in MEASURING
-    # `fill` measures along a key of its own if it has one.
-    measured = call.call_order if function == "fill" and call.call_order else call.order
-    operands = list(args)
-    for keys in (call.call_order, call.order):
-        first_use = Use.MEASURE if measures and keys is measured else Use.SORT
-        operands += [
-            scope.read(it.operand, Use.SORT if at else first_use) for at, it in enumerate(keys)
-        ]
-    operands += [scope.read(key, Use.EQUAL) for key in call.by]
-    offsets = [] if call.frame is None else [call.frame.start.offset, call.frame.end.offset]
-    others = (call.filter, call.half_life, *offsets)
-    operands += [scope.read(it, Use.COMPUTE) for it in others if it is not None]
+def further_operands(call: Call, function: str | None) -> list[tuple[Operand | Constant, Use]]:
+    """All but its arguments, each with its use, in the order that `src/window.rs` takes them."""
+    operands: list[tuple[Operand | Constant, Use]] = []
+    frame = call.frame
+    if call.call_order or call.order:
+        measures = (frame and frame.is_range) or call.half_life or function in MEASURING
+        # `fill` measures along a key of its own if it has one.
+        measured = call.call_order if function == "fill" and call.call_order else call.order
+        for keys in (call.call_order, call.order):
+            first_use = Use.MEASURE if measures and keys is measured else Use.SORT
+            operands += [(it.operand, Use.SORT if at else first_use) for at, it in enumerate(keys)]
+    for key in call.by:
+        operands.append((key, Use.EQUAL))
+    offsets = () if frame is None else (frame.start.offset, frame.end.offset)
+    for other in (call.filter, call.half_life, *offsets):
+        if other is not None:
+            operands.append((other, Use.COMPUTE))
+    return operands
 
+
+def _window(scope: Scope, call: Call, function: str | None, args: list[Term]) -> Term:
+    operands = args + [scope.read(it, use) for it, use in further_operands(call, function)]
     counts = function in _COUNTING
     is_fraction = call.ties == "average" or call.as_fraction
     kind = pa.float64() if is_fraction else pa.int64()

@@ -27,8 +27,8 @@ class Objects:
     def __init__(self, array: NDArray[np.object_]) -> None:
         array = np.ascontiguousarray(array)
         addresses = np.frombuffer(array, np.intp).astype(np.int64, copy=False)
-        table = pa.Table.from_arrays([addresses], [""])
-        codes, first_rows = map(to_arrow, _native.code_addresses(table, settings().threads))
+        column = pa.chunked_array([addresses])
+        codes, first_rows = map(to_arrow, _native.code_addresses(column, settings().threads))
         self._codes = codes.chunk(0)
         self._objects: NDArray[np.object_] = array[first_rows.to_numpy()]
 

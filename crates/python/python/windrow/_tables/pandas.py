@@ -8,11 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.core.internals import SingleBlockManager
 
+from .. import _native
+from .._config import settings
+from .._spec import Method
 from .._uses import Use
 from .coded import Coded
 from .integers import lose_digits_to_gaps
-from .numpy import import_ticks, import_values, take_floats
+from .matrix import Matrix, Parts
+from .numpy import (
+    import_ticks,
+    import_values,
+    plain_numbers,
+    stack_series,
+    take_numbers,
+    unstack_series,
+)
 from .objects import Objects
 from .table import Frame, Origin, Result, Table, ordered_dictionary
 from .versions import require_supported
@@ -36,6 +48,7 @@ class _PandasValues(Table):
     """What a frame and a lone array have alike."""
 
     nan_is_missing = True
+    narrows_sums = True
 
     @abstractmethod
     def _values(self, position: int) -> Any:
@@ -56,6 +69,20 @@ class _PandasValues(Table):
     def column(self, position: int) -> pa.ChunkedArray:
         values = self._values(position)
         return self._objects(position).column() if values.dtype == object else _import(values)
+
+    def plain_numbers(self, position: int) -> _native.Column | None:
+        values = self._values(position)
+        if not isinstance(values.dtype, np.dtype):
+            return None
+        return plain_numbers(values if isinstance(values, np.ndarray) else values.values)
+
+    def plain_key(self, position: int) -> _native.Column | None:
+        return self.plain_numbers(position) if self.dtype(position).kind in "iu" else None
+
+    def keeps_float32(self, method: Method | None, is_nullable: bool) -> bool:
+        if method is None:
+            return True
+        return not method.is_moving and (is_nullable or method.name not in ("mean", "quantile"))
 
     def coded(self, position: int, use: Use) -> Coded | None:
         values = self._values(position)
@@ -91,15 +118,19 @@ class PandasTable(_PandasValues, Frame):
 
     def _values(self, position: int) -> Any:
         if position not in self._known_values:
-            level = position - len(self.labels)
-            self._known_values[position] = (
-                self._frame.iloc[:, position] if level < 0 else self.index.get_level_values(level)
-            )
+            self._known_values[position] = self._read(position)
         return self._known_values[position]
 
+    def _read(self, position: int) -> Any:
+        if position >= len(self.labels):
+            return self.index.get_level_values(position - len(self.labels))
+        label = self.labels[position]
+        # A look-up by label takes a third of the time.
+        is_found_by_label = type(label) is str and self._frame.columns.is_unique
+        return self._frame[label] if is_found_by_label else self._frame.iloc[:, position]
+
     def array(self, result: Result, label: Hashable) -> Any:
-        values = _export(result)
-        return pd.Series(values, self.index.view(), values.dtype, label, copy=False)
+        return _series(_export(result), self.index, label)
 
     def select(self, items: Sequence[tuple[Hashable, int | Result]]) -> Any:
         columns = (
@@ -132,6 +163,28 @@ class PandasTable(_PandasValues, Frame):
         return PandasTable(columns.take(carried[0].to_numpy()))
 
 
+class PandasSeries(_PandasValues):
+    def __init__(self, series: Any) -> None:
+        self._series = series
+        self.index = series.index
+        self.rows = len(self.index)
+        self.labels = (series.name,)
+
+    @classmethod
+    def run_directly(cls, job: _native.DirectJob, array: Any) -> Any:
+        values = array._values
+        result = job.run_on_array(values, settings()) if type(values) is np.ndarray else None
+        if type(result) is _native.Column:
+            result = _export(Result(result))
+        return None if result is None else _series(result, array.index, array.name)
+
+    def _values(self, position: int) -> Any:
+        return self.index.get_level_values(position - 1) if position else self._series
+
+    def array(self, result: Result, label: Hashable) -> Any:
+        return _series(_export(result), self.index, label)
+
+
 class PandasColumn(_PandasValues):
     """An Index or one of pandas' arrays. It has no index of its own, so a result is an Index."""
 
@@ -149,6 +202,59 @@ class PandasColumn(_PandasValues):
         values = _export(result)
         dtype = object if values.dtype == object else None
         return pd.Index(values, dtype, name=label, copy=False, tupleize_cols=False)
+
+
+class PandasMatrix(Matrix):
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self.shape = frame.shape
+        self.labels = (frame.index, frame.columns)
+        self._dtypes: list[Any] = frame.dtypes.tolist()
+
+    def dtypes(self) -> Sequence[Hashable]:
+        return self._dtypes
+
+    def stack(self, columns: Sequence[int], axis: int) -> Any:
+        frame = self._frame if len(columns) == self.shape[1] else self._frame.iloc[:, columns]
+        dtype = self._dtypes[columns[0]]
+        if isinstance(dtype, np.dtype):
+            values = stack_series(frame.to_numpy(), axis)
+        else:
+            by_column = pd.concat([column for _, column in frame.items()], ignore_index=True)
+            values = self._in_order(by_column.array, columns, axis)
+        return pd.Series(values, dtype=dtype, name=frame.columns[0], copy=False)
+
+    def unstack(self, parts: Parts, axis: int) -> Any:
+        index = self._frame.index.view()
+        if len(parts) == 1 and isinstance(parts[0][1].dtype, np.dtype):
+            values = unstack_series(_writable(parts[0][1]), self.shape, axis)
+            frame = pd.DataFrame(values, index, dtype=values.dtype, copy=False)
+        else:
+            arrays = [(columns, _writable(values)) for columns, values in parts]
+            each = (_series(values, index, None) for values in self._columns_of(arrays, axis))
+            frame = pd.DataFrame(dict(enumerate(each)), index, copy=False)
+        frame.columns = self._frame.columns.view()
+        return frame
+
+    def as_floats(self) -> Matrix:
+        is_nullable = not all(isinstance(dtype, np.dtype) for dtype in self._dtypes)
+        return PandasMatrix(self._frame.astype("Float64" if is_nullable else "float64"))
+
+
+def _writable(series: Any) -> Any:
+    """A Series' own array. Its `to_numpy` would give a view that can't be written."""
+    return np.asarray(series.array) if isinstance(series.dtype, np.dtype) else series.array
+
+
+def _series(values: Any, index: Any, label: Hashable) -> Any:
+    if type(values) is np.ndarray and values.dtype.kind in "fiu":
+        # The constructor's checks take as long as all the rest of a small call does.
+        series = pd.Series._from_mgr(SingleBlockManager.from_array(values, index.view()), None)
+        object.__setattr__(series, "_name", label)
+        return series
+    # Only objects need the dtype, which keeps pandas from inferring another.
+    dtype = object if values.dtype.kind == "O" and values.dtype == object else None
+    return pd.Series(values, index.view(), dtype, label, copy=False)
 
 
 def _assign_at_once(frame: Any, arrays: dict[Hashable, Any]) -> Any:
@@ -218,10 +324,9 @@ def _export(result: Result) -> Any:
     if (decoded := result.decoded()) is not None:
         return decoded
     origin = result.origin
-    if origin and not (origin.dtype is None or origin.dtype == "float64"):
-        values = _in_dtype_of(origin, result)
-    else:
-        values = take_floats(result)
+    values = None if origin is None else _in_dtype_of(origin, result)
+    if values is None:
+        values = take_numbers(result)
     return _plain(result.arrow()) if values is None else values
 
 
@@ -245,6 +350,8 @@ def _nullable(column: pa.ChunkedArray) -> Any:
 def _in_dtype_of(origin: Origin, result: Result) -> Any:
     """The values in the origin's family of dtypes, or None if the plain one serves."""
     dtype = origin.dtype
+    if dtype is None or (isinstance(dtype, np.dtype) and dtype.kind != "O"):
+        return None
     if isinstance(dtype, pd.ArrowDtype):
         return pd.arrays.ArrowExtensionArray(result.with_categories())
     column = result.arrow()

@@ -6,14 +6,25 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from .. import _native
+from .._config import settings
+from .._spec import Method
+from .matrix import Matrix, Parts
 from .table import Frame, Result, ordered_dictionary
 from .versions import require_supported
 
 require_supported(pl)
 
+_PLAIN_NUMBERS = frozenset(
+    {pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64}
+    | {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+)
+_PLAIN_KEYS = _PLAIN_NUMBERS | {pl.String, pl.Date, pl.Datetime}
+
 
 class PolarsTable(Frame):
     has_polars_rules = True
+    moves_in_float32 = True
 
     def __init__(self, frame: Any, is_lazy: bool = False) -> None:
         self._is_lazy = is_lazy or isinstance(frame, pl.LazyFrame)
@@ -32,11 +43,26 @@ class PolarsTable(Frame):
         # Unlike `to_arrow`, the protocol keeps the chunks and the views of text as they are.
         return pa.chunked_array(series)
 
+    def plain_numbers(self, position: int) -> _native.Column | None:
+        series = self._frame.to_series(position)
+        return _native.Column(series) if type(series.dtype) in _PLAIN_NUMBERS else None
+
+    def plain_key(self, position: int) -> _native.Column | None:
+        series = self._frame.to_series(position)
+        return _native.Column(series) if type(series.dtype) in _PLAIN_KEYS else None
+
+    def keeps_float32(self, method: Method | None, is_nullable: bool) -> bool:
+        return method is None or method.name not in ("skew", "kurt")
+
     def dtype(self, position: int) -> Any:
         return self._frame.to_series(position).dtype
 
     def array(self, result: Result, label: Hashable) -> Any:
-        series = pl.Series(result.arrow()).alias("" if label is None else str(label))
+        name = "" if label is None else str(label)
+        values = result.values
+        if isinstance(values, _native.Column) and values.kind is not None:
+            return as_series(name, values)
+        series = pl.Series(result.arrow()).alias(name)
         origin = result.origin
         is_text = series.dtype in (pl.String, pl.Categorical)
         if is_text and origin and isinstance(origin.dtype, pl.Categorical | pl.Enum):
@@ -57,6 +83,11 @@ class PolarsTable(Frame):
         )
         return frame.lazy() if self._is_lazy else frame
 
+    def assign(self, results: dict[Hashable, Result]) -> Any:
+        if self._is_lazy or not self.labels or not results.keys().isdisjoint(self.labels):
+            return super().assign(results)
+        return self._frame.hstack([self.array(result, label) for label, result in results.items()])
+
     def misread_by_arrow(self) -> list[int]:
         dtypes = enumerate(self._frame.dtypes)
         return [position for position, dtype in dtypes if isinstance(dtype, pl.Enum | pl.Object)]
@@ -67,3 +98,43 @@ class PolarsTable(Frame):
     def filtered(self, positions: Sequence[int], carried: Sequence[pa.ChunkedArray]) -> Frame:
         columns = pl.DataFrame([self._frame.to_series(position) for position in positions])
         return PolarsTable(columns[carried[0].to_numpy()] if positions else columns, self._is_lazy)
+
+
+class PolarsSeries(PolarsTable):
+    def __init__(self, series: Any) -> None:
+        super().__init__(series.to_frame())
+
+    @classmethod
+    def run_directly(cls, job: _native.DirectJob, array: Any) -> Any:
+        is_plain = type(array.dtype) in _PLAIN_NUMBERS
+        result = job.run_on_column(array, settings()) if is_plain else None
+        return None if result is None else as_series(array.name, result)
+
+
+class PolarsMatrix(Matrix):
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self.shape = frame.shape
+
+    def dtypes(self) -> Sequence[Hashable]:
+        dtypes: list[Hashable] = self._frame.dtypes
+        return dtypes
+
+    def stack(self, columns: Sequence[int], axis: int) -> Any:
+        by_column = pl.concat(map(self._frame.to_series, columns), rechunk=True)
+        return self._in_order(by_column, columns, axis)
+
+    def unstack(self, parts: Parts, axis: int) -> Any:
+        return pl.DataFrame(dict(zip(self._frame.columns, self._columns_of(parts, axis))))
+
+    def as_floats(self) -> Matrix:
+        return PolarsMatrix(self._frame.cast(pl.Float64))
+
+
+def as_series(name: str, column: _native.Column) -> Any:
+    """It takes the column's chunks as they are, without pyarrow."""
+    first, *others = column.chunks()
+    joined = pl.Series(first).alias(name) if name else pl.Series(first)
+    for chunk in others:
+        joined.append(pl.Series(chunk))
+    return joined

@@ -9,12 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._engine import Output, to_arrow
+from .. import _native
+from .._engine import AnyColumn, to_arrow
+from .._spec import Method
 from .._uses import ADDING, PICKING, Use
 from .coded import Coded
+from .integers import fit_floats
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, eq=False)
 class Origin:
     """The column that a result takes its type from, where Arrow's type doesn't say it all."""
 
@@ -58,9 +61,9 @@ def has_unordered_categories(dtype: Any) -> bool:
     return getattr(dtype, "ordered", None) is False
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, eq=False)
 class Result:
-    values: Output
+    values: AnyColumn
     origin: Origin | None = None
 
     def decoded(self) -> Any:
@@ -118,6 +121,12 @@ class Table(ABC):
     has_polars_rules = False
     # pandas' index, whose levels are columns past the last label.
     index: Any = None
+    # The array that is its one column, if it is that.
+    source: Any = None
+    # Whether its own library's moving windows over Float32 give Float32.
+    moves_in_float32 = False
+    # Whether its own library's sums of narrow integers keep their type where they fit it.
+    narrows_sums = False
 
     @abstractmethod
     def column(self, position: int) -> pa.ChunkedArray: ...
@@ -125,6 +134,32 @@ class Table(ABC):
     @abstractmethod
     def array(self, result: Result, label: Hashable) -> Any:
         """The result as a Series or an array of this table's kind."""
+
+    @abstractmethod
+    def plain_numbers(self, position: int) -> _native.Column | None:
+        """The column where it lies and with its NaNs, if it is integers or floats and no more."""
+
+    @classmethod
+    def run_directly(cls, job: _native.DirectJob, array: Any) -> Any:
+        """The result of a job that reads only this array, or None if it needs a table of it.
+
+        That of NumPy also takes further arrays.
+        """
+        return None
+
+    def plain_key(self, position: int) -> _native.Column | None:
+        """The column where it lies, if it serves so as a key of any kind."""
+        return None
+
+    def keeps_float32(self, method: Method | None, is_nullable: bool) -> bool:
+        """Whether its own library gives Float32 for this method of Float32, or for an operator."""
+        return self.moves_in_float32
+
+    def has_exact_floats(self, position: int) -> bool:
+        """Whether a column is numbers that Float64 holds."""
+        column = self.column(position)
+        is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+        return bool(is_number) and fit_floats(column)
 
     def dtype(self, position: int) -> Any:
         return None

@@ -5,6 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from .. import _native
+from .matrix import Matrix, Parts
 from .table import Frame, Result
 
 
@@ -17,6 +19,11 @@ class ArrowTable(Frame):
 
     def column(self, position: int) -> pa.ChunkedArray:
         return self._table.column(position)
+
+    def plain_numbers(self, position: int) -> _native.Column | None:
+        values = self.column(position)
+        is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+        return _native.Column(values) if is_number and values.type != pa.float16() else None
 
     def array(self, result: Result, label: Hashable) -> Any:
         column = result.with_categories()
@@ -49,6 +56,35 @@ class ArrowTable(Frame):
         if self._is_batch:
             return pa.RecordBatch.from_arrays(list(map(_one_chunk, columns)), schema=schema)
         return pa.Table.from_arrays(columns, schema=schema)
+
+
+class ArrowColumn(ArrowTable):
+    def __init__(self, array: pa.Array | pa.ChunkedArray) -> None:
+        kind = pa.RecordBatch if isinstance(array, pa.Array) else pa.Table
+        super().__init__(kind.from_arrays([array], [""]))
+
+
+class ArrowMatrix(Matrix):
+    def __init__(self, table: pa.Table | pa.RecordBatch) -> None:
+        self._table = table
+        self.shape = table.shape
+
+    def dtypes(self) -> Sequence[Hashable]:
+        # A type that Python defines may have no hash.
+        return list(map(repr, self._table.schema.types))
+
+    def stack(self, columns: Sequence[int], axis: int) -> Any:
+        values = [pa.chunked_array(self._table.column(position)) for position in columns]
+        chunks = [chunk for column in values for chunk in column.chunks]
+        return self._in_order(pa.chunked_array(chunks, values[0].type), columns, axis)
+
+    def unstack(self, parts: Parts, axis: int) -> Any:
+        results = map(Result, self._columns_of(parts, axis))
+        return ArrowTable(self._table).select(list(zip(self._table.column_names, results)))
+
+    def as_floats(self) -> Matrix:
+        floats = pa.schema([(name, pa.float64()) for name in self._table.column_names])
+        return ArrowMatrix(self._table.cast(floats))
 
 
 def _one_chunk(column: pa.ChunkedArray) -> pa.Array:

@@ -1,0 +1,56 @@
+//! Arrow data to and from Python, by the PyCapsule protocol and without a copy.
+#![allow(unsafe_code)]
+
+use std::result::Result as StdResult;
+
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::{Array, ArrayReader, ArrayRef, RecordBatch, RecordBatchReader};
+use arrow_schema::{Field, FieldRef, SchemaRef};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+
+use crate::error::{Result, catching_panics};
+
+fn take_stream(source: &Bound<PyAny>) -> PyResult<FFI_ArrowArrayStream> {
+    let capsule = source.call_method0(intern!(source.py(), "__arrow_c_stream__"))?;
+    let stream = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
+    // SAFETY: by the protocol, a capsule of this name holds a stream that may be moved out.
+    Ok(unsafe { FFI_ArrowArrayStream::from_raw(stream.as_ptr().cast()) })
+}
+
+/// All batches of a pyarrow table or batch.
+pub fn import_batches(table: &Bound<PyAny>) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+    let stream = take_stream(table)?;
+    catching_panics(|| {
+        let reader = RecordBatchStreamReader::try_new(stream)?;
+        Ok((reader.schema(), reader.collect::<StdResult<_, _>>()?))
+    })
+}
+
+/// All chunks of a pyarrow ChunkedArray or a Polars Series.
+pub fn import_chunks(column: &Bound<PyAny>) -> Result<(FieldRef, Vec<ArrayRef>)> {
+    let stream = take_stream(column)?;
+    catching_panics(|| {
+        let reader = ArrayStreamReader::try_new(stream)?;
+        Ok((reader.field().clone(), reader.collect::<StdResult<_, _>>()?))
+    })
+}
+
+/// What `__arrow_c_array__` gives: a schema and an array.
+pub type ArrayCapsules<'py> = (Bound<'py, PyCapsule>, Bound<'py, PyCapsule>);
+
+/// The array has no name, since a C string can't hold every name.
+pub fn export_array<'py>(
+    py: Python<'py>,
+    field: &Field,
+    array: &dyn Array,
+) -> Result<ArrayCapsules<'py>> {
+    let schema = FFI_ArrowSchema::try_from(field.clone().with_name(""))?;
+    let schema = PyCapsule::new_with_value(py, schema, c"arrow_schema")?;
+    Ok((
+        schema,
+        PyCapsule::new_with_value(py, FFI_ArrowArray::new(&array.to_data()), c"arrow_array")?,
+    ))
+}
