@@ -74,7 +74,7 @@ def run_windrow(binary: str, workload: Workload, path: Path, repeats: int) -> Re
         out = Path(folder) / "out.arrow"
         query = f"SELECT {workload.sql} AS w FROM '{path}'"
         command = [binary, "-e", query, "-o", str(out), "--bench", str(repeats)]
-        command += ["--sorted", "--unchecked"] * workload.table.is_sorted
+        command += ["--sorted"] * workload.table.is_sorted
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         seconds = re.search(r"^window: (\S+) s$", done.stderr, re.MULTILINE)
         if done.returncode or not seconds:

@@ -46,7 +46,7 @@ def cases(rows: int, only: str) -> Iterator[tuple[str, list[str], int]]:
         if re.search(only, workload.name):
             query = f"SELECT {workload.sql} AS w FROM '{workload.table.file(folder, rows, 1)}'"
             is_sorted = workload.table.is_sorted
-            flags = ["--sorted", "--unchecked"] * is_sorted
+            flags = ["--sorted"] * is_sorted
             yield workload.name, ["-e", query, *flags], 100 if is_sorted else 16
 
 

@@ -1,0 +1,220 @@
+"""The calls that `calls.py` times. Each peer is given its own types, and its fastest spelling."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bottleneck as bn
+import numbagg
+import numpy as np
+import pandas as pd
+import polars as pl
+import talib
+import windrow as wr
+
+from job_tables import skewed
+
+Run = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    windrow: Run
+    peers: dict[str, Run]
+
+
+def case(name: str, windrow: Run, **peers: Run) -> Case:
+    return Case(name, windrow, peers)
+
+
+def small(rng: np.random.Generator, scale: float) -> Iterator[Case]:
+    """1,000 rows, beside the library that holds them."""
+    values = rng.normal(100, 5, round(1000 * scale))
+    in_pandas = pd.Series(values)
+    in_polars = pl.Series(values)
+    symbols = [f"S{number}" for number in skewed(rng, 10, len(values), 0.8)]
+    polars_frame = pl.DataFrame({"symbol": symbols, "price": values})
+    pandas_frame = polars_frame.to_pandas()
+    yield case(
+        "numpy/mean", lambda: wr.rolling(20).mean(values), polars=lambda: in_polars.rolling_mean(20)
+    )
+    yield case(
+        "pandas/mean",
+        lambda: wr.rolling(20).mean(in_pandas),
+        pandas=lambda: in_pandas.rolling(20).mean(),
+    )
+    yield case(
+        "pandas/ewm",
+        lambda: wr.ewm(span=20).mean(in_pandas),
+        pandas=lambda: in_pandas.ewm(span=20).mean(),
+    )
+    yield case("pandas/shift", lambda: wr.shift(in_pandas), pandas=in_pandas.shift)
+    yield case(
+        "polars/std",
+        lambda: wr.rolling(20).std(in_polars),
+        polars=lambda: in_polars.rolling_std(20),
+    )
+    yield case(
+        "polars/grouped",
+        lambda: wr.with_columns(polars_frame, m=wr.over("symbol").rolling(20).mean("price"))["m"],
+        polars=lambda: polars_frame.with_columns(m=pl.col("price").rolling_mean(20).over("symbol"))[
+            "m"
+        ],
+    )
+    yield case(
+        "pandas/grouped",
+        lambda: wr.evaluate(pandas_frame, wr.over("symbol").cumsum("price")),
+        pandas=lambda: pandas_frame.groupby("symbol")["price"].cumsum(),
+    )
+
+
+def series(rng: np.random.Generator, scale: float) -> Iterator[Case]:
+    """One NumPy array, beside the libraries that are made for one."""
+    for size, rows in [("100k", 100_000), ("4M", 4_000_000)]:
+        for each in _of_one_array(rng, round(rows * scale)):
+            yield Case(f"{size}/{each.name}", each.windrow, each.peers)
+
+
+def _of_one_array(rng: np.random.Generator, rows: int) -> Iterator[Case]:
+    x = rng.normal(100, 5, rows)
+    y = rng.normal(100, 5, rows)
+    narrow = x.astype(np.float32)
+    gaps = np.where(rng.random(rows) < 0.01, np.nan, x)
+    in_polars = pl.Series(x)
+    narrow_in_polars = pl.Series(narrow)
+    alpha = 2 / 21
+    yield case(
+        "mean",
+        lambda: wr.rolling(20).mean(x),
+        bottleneck=lambda: bn.move_mean(x, 20),
+        talib=lambda: talib.SMA(x, 20),
+    )
+    yield case(
+        "mean_with_gaps",
+        lambda: wr.rolling(20, 1).mean(gaps),
+        bottleneck=lambda: bn.move_mean(gaps, 20, 1),
+    )
+    yield case(
+        "max_float32",
+        lambda: wr.rolling(20).max(narrow),
+        bottleneck=lambda: bn.move_max(narrow, 20),
+        polars=lambda: narrow_in_polars.rolling_max(20),
+    )
+    yield case(
+        "max",
+        lambda: wr.rolling(20).max(x),
+        talib=lambda: talib.MAX(x, 20),
+        polars=lambda: in_polars.rolling_max(20),
+    )
+    yield case(
+        "std",
+        lambda: wr.rolling(20).std(x, ddof=0),
+        bottleneck=lambda: bn.move_std(x, 20),
+        talib=lambda: talib.STDDEV(x, 20),
+    )
+    yield case(
+        "corr",
+        lambda: wr.rolling(20).corr(x, y),
+        talib=lambda: talib.CORREL(x, y, 20),
+        numbagg=lambda: numbagg.move_corr(x, y, window=20),
+    )
+    yield case("median", lambda: wr.rolling(21).median(x), bottleneck=lambda: bn.move_median(x, 21))
+    # Bottleneck's ranks run from -1 to 1.
+    yield case(
+        "rank",
+        lambda: wr.rolling(10).rank(x),
+        bottleneck=lambda: 5.5 + 4.5 * bn.move_rank(x, 10),
+        polars=lambda: in_polars.rolling_rank(10),
+    )
+    yield case(
+        "ewm",
+        lambda: wr.ewm(span=20).mean(x),
+        talib=lambda: talib.EMA(x, 20),
+        polars=lambda: in_polars.ewm_mean(span=20),
+        numbagg=lambda: numbagg.move_exp_nanmean(x, alpha=alpha),
+    )
+    yield case(
+        "ewm_std",
+        lambda: wr.ewm(span=20).std(x),
+        polars=lambda: in_polars.ewm_std(span=20),
+        numbagg=lambda: numbagg.move_exp_nanstd(x, alpha=alpha),
+    )
+    yield case(
+        "ffill",
+        lambda: wr.ffill(gaps),
+        bottleneck=lambda: bn.push(gaps),
+        pandas=pd.Series(gaps).ffill,
+    )
+
+
+def panel(rng: np.random.Generator, scale: float) -> Iterator[Case]:
+    """A row for each day and a column for each stock, and then a row for each day and stock."""
+    x = rng.normal(100, 5, (round(2000 * scale), 500))
+    frame = pd.DataFrame(x)
+    wide = pd.DataFrame(rng.normal(100, 5, (round(250 * scale), 4000)))
+    yield case(
+        "array/mean",
+        lambda: wr.rolling(20).mean(x),
+        bottleneck=lambda: bn.move_mean(x, 20, axis=0),
+        numbagg=lambda: numbagg.move_mean(x, window=20, axis=0),
+    )
+    yield case(
+        "array/std",
+        lambda: wr.rolling(20).std(x),
+        bottleneck=lambda: bn.move_std(x, 20, axis=0, ddof=1),
+    )
+    yield case(
+        "array/max", lambda: wr.rolling(20).max(x), bottleneck=lambda: bn.move_max(x, 20, axis=0)
+    )
+    yield case(
+        "array/rank_across",
+        lambda: wr.over(axis=1).rank(x),
+        bottleneck=lambda: bn.nanrankdata(x, axis=1),
+    )
+    yield case(
+        "frame/mean", lambda: wr.rolling(20).mean(frame), pandas=lambda: frame.rolling(20).mean()
+    )
+    yield case(
+        "frame/ewm_4000_columns",
+        lambda: wr.ewm(span=20).mean(wide),
+        pandas=lambda: wide.ewm(span=20).mean(),
+    )
+
+    day, stock = np.indices(x.shape).reshape(2, -1)
+    volume = rng.normal(100, 5, x.size)
+    long = pl.DataFrame({"day": day, "stock": stock, "close": x.ravel(), "volume": volume})
+    yield case("long/nested_factor", lambda: _factor(long), polars=lambda: _factor_in_polars(long))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "panel.parquet"
+        unread = ((pl.col("close") + number).alias(f"unread_{number}") for number in range(18))
+        long.with_columns(unread).write_parquet(path)
+        ours = wr.over("stock", "day").rolling(20).mean("close")
+        theirs = pl.col("close").rolling_mean(20).over("stock", order_by="day")
+        yield case(
+            "long/lazy_parquet",
+            lambda: wr.with_columns(pl.scan_parquet(path), mean=ours).select("mean").collect(),
+            polars=lambda: pl.scan_parquet(path).select(theirs).collect(),
+        )
+
+
+def _factor(long: pl.DataFrame) -> Any:
+    """How a stock's rank by its z-score has moved with its rank by volume, over ten days."""
+    by_stock = wr.over("stock", "day")
+    by_day = wr.over("day")
+    month = by_stock.rolling(20)
+    score = (wr.col("close") - month.mean("close")) / month.std("close")
+    return wr.evaluate(long, by_stock.rolling(10).corr(by_day.rank(score), by_day.rank("volume")))
+
+
+def _factor_in_polars(long: pl.DataFrame) -> Any:
+    close = pl.col("close")
+    score = (close - close.rolling_mean(20)) / close.rolling_std(20)
+    ranks = pl.col("score", "volume").rank().cast(pl.Float64)
+    steps = long.lazy().with_columns(score=score.over("stock")).with_columns(ranks.over("day"))
+    return steps.select(pl.rolling_corr("score", "volume", window_size=10).over("stock")).collect()
+
+
+GROUPS = {"small": small, "series": series, "panel": panel}
