@@ -28,8 +28,10 @@ def with_columns(table: Any, /, *replacing: Expr | list[Expr], **named: Expr | l
     """
     labelled = [(_own_label(expr), expr) for given in replacing for expr in _each(given)]
     for name, given in named.items():
-        is_several = isinstance(given, list)
-        labelled += [(f"{e._label}_{name}" if is_several else name, e) for e in _each(given)]
+        if isinstance(given, Expr):
+            labelled.append((name, given))
+        else:
+            labelled += [(f"{expr._label}_{name}", expr) for expr in _each(given)]
     if is_lazy(table):
         from ._lazy import with_lazy_columns
 

@@ -73,7 +73,7 @@ def is_data_frame(table: object) -> bool:
 
 
 def is_lazy(table: object) -> bool:
-    return _is_instance(table, "polars", "LazyFrame")
+    return "polars" in sys.modules and isinstance(table, sys.modules["polars"].LazyFrame)
 
 
 def as_table(table: Any) -> Frame:
