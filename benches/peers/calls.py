@@ -18,7 +18,7 @@ from windrow import _cache
 from call_list import GROUPS, Case, Run
 
 TURN_SECONDS = 0.02
-# The threads of numbagg spin for about 10 ms after a call, and would take a core from the next side.
+# numbagg goes last in a round. Its threads spin for some 10 ms, and would take a core from windrow.
 PAUSE_SECONDS = 0.03
 
 
@@ -50,8 +50,8 @@ def time_sides(case: Case, repeats: int) -> dict[str, float]:
     }
     times: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(repeats):
+        time.sleep(PAUSE_SECONDS)
         for name, run in sides.items():
-            time.sleep(PAUSE_SECONDS)
             times[name].append(
                 timeit.timeit(run, "gc.enable()", number=calls[name], globals={"gc": gc})
                 / calls[name]
