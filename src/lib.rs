@@ -21,6 +21,8 @@ pub mod sql;
 
 mod operator;
 
+mod live;
+
 mod spill;
 
 mod memory;
@@ -56,6 +58,7 @@ pub mod testing;
 
 pub use execute::{FrameRanges, SortedRows};
 pub use functions::Aggregate;
+pub use live::Live;
 pub use memory::{Budget, MemoryPool, SpillFile, SpillStore};
 pub use operator::{InputOrder, Metrics, Stream, TopN};
 pub use plan::Plan;

@@ -32,6 +32,7 @@ mod presorted;
 mod radix_partition;
 mod repair;
 mod sort;
+mod sort_order;
 mod table;
 mod top_n;
 
@@ -39,5 +40,6 @@ pub use arrangement::{Arranged, Arrangement};
 pub use arranger::Arranger;
 pub use cache::{ArrangementCache, CacheSlot};
 pub use permutation::{Permutation, broadcast};
+pub use sort_order::sort_order;
 pub use table::Table;
 pub use top_n::{Candidates, Wanted};

@@ -22,6 +22,7 @@ pub mod interval;
 pub mod number;
 pub mod output;
 pub mod result_batches;
+pub mod row_store;
 pub mod scatter_gather;
 pub mod size;
 pub mod source;

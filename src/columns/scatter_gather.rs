@@ -1,14 +1,19 @@
 //! Scatter and gather with software prefetching. `slots[i]` is the position that value `i` is
 //! scattered to, or gathered from.
 
+use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, ScalarBuffer};
 
 use super::chunked::Chunked;
+use super::number::{is_number, values_of, with_number};
+use super::output::array_of;
+use super::take::take;
 use crate::kernels::bitmap::bits::{Bits, pack};
 use crate::runtime::arch::prefetch;
 use crate::runtime::buffers::{self, SharedSlots};
 use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
+use crate::spec::Result;
 
 /// How the positions move through a radix partition's buckets, which decides what to prefetch. The
 /// hardware prefetcher predicts none of these patterns.
@@ -68,6 +73,19 @@ pub fn scatter<T: ArrowNativeType>(
             first += values.len();
         }
     });
+}
+
+/// These rows of an array of any type. Many numbers are gathered on all cores.
+pub fn take_in_parallel(array: &ArrayRef, rows: &[u32], schedule: Schedule) -> Result<ArrayRef> {
+    let data_type = array.data_type();
+    if !is_number(data_type) || array.null_count() > 0 || rows.len() <= schedule.task_rows() {
+        return take(array, rows.to_vec());
+    }
+    let values = values_of(array);
+    let gathered = with_number!(data_type, T => {
+        gather(values.typed_data::<T>(), rows, AccessPattern::Anywhere, schedule).into_inner()
+    });
+    array_of(data_type, gathered, None)
 }
 
 /// Returns `values[slots[i]]` for each `i`.

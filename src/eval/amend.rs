@@ -5,9 +5,11 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 
 use super::context::EvalContext;
+use super::in_place::KeyedRows;
 use super::kernel::{FillBlock, Kernel, Layout, Output};
 use crate::columns::fit::{Fit, fits};
-use crate::frames::BlockFrames;
+use crate::frames::{BlockFrames, TrailingFrame};
+use crate::kernels::keyed::KeyStates;
 use crate::spec::Result;
 
 /// A post-processing step that works with any kernel.
@@ -25,6 +27,10 @@ pub trait Amendment: Clone + Send + Sync + 'static {
 
     /// As [`Kernel::evict`]. `retained_rows` are the rows of `history` that the inner kernel keeps.
     fn evict(&mut self, _: EvalContext, _history: Range<usize>, _retained_rows: &[Range<usize>]) {}
+
+    fn key_states(&mut self) -> Option<&mut dyn KeyStates> {
+        None
+    }
 }
 
 pub struct Amended<A> {
@@ -59,16 +65,42 @@ impl<A: Amendment> Kernel for Amended<A> {
 
     fn output<'a>(&'a self, context: EvalContext<'a>) -> Output<'a> {
         let Output { width, finish } = self.inner.output(context);
-        let amendment = self.amendment.clone();
         Output::varying(width, move |written| {
             let first_row = written.first_row;
             let results = fits!(finish(written)?);
-            amendment.amend(context, first_row, results).map(Fit::Fits)
+            self.amendment.amend(context, first_row, results).map(Fit::Fits)
         })
     }
 
-    fn wider(&self, context: EvalContext) -> Option<Box<dyn Kernel>> {
-        Some(Self::boxed(self.inner.wider(context)?, self.amendment.clone()))
+    fn is_too_narrow(&self, context: EvalContext) -> bool {
+        self.inner.is_too_narrow(context)
+    }
+
+    fn widened(&self, context: EvalContext) -> Option<Box<dyn Kernel>> {
+        Some(Self::boxed(self.inner.widened(context)?, self.amendment.clone()))
+    }
+
+    fn can_fold_in_place(&self) -> bool {
+        self.inner.can_fold_in_place()
+    }
+
+    fn keep_by_key(&mut self, context: EvalContext, in_place: Option<TrailingFrame>) {
+        self.inner.keep_by_key(context, in_place);
+    }
+
+    fn fold_in_place(&mut self, context: EvalContext, rows: &KeyedRows) -> Result<ArrayRef> {
+        let results = self.inner.fold_in_place(context, rows)?;
+        self.amendment.amend(context, 0, results)
+    }
+
+    fn key_states(&mut self) -> Vec<&mut dyn KeyStates> {
+        let mut states = self.inner.key_states();
+        states.extend(self.amendment.key_states());
+        states
+    }
+
+    fn first_undecided(&self, context: EvalContext, rows: Range<usize>) -> usize {
+        self.inner.first_undecided(context, rows)
     }
 
     fn first_incomplete(&self, context: EvalContext, rows: Range<usize>) -> usize {
@@ -87,6 +119,10 @@ impl<A: Amendment> Kernel for Amended<A> {
         let retained_rows = self.inner.evict(context, history.clone());
         self.amendment.evict(context, history, &retained_rows);
         retained_rows
+    }
+
+    fn renumber(&mut self, kept: &[Range<usize>]) {
+        self.inner.renumber(kept);
     }
 
     fn bytes(&self) -> usize {

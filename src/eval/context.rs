@@ -16,9 +16,21 @@ pub struct EvalContext<'a> {
     pub inputs: &'a Inputs,
     pub frames: Frames<'a>,
     pub chooser: &'a Chooser,
+    /// The partitions that go on from evicted rows, in order. Without any, the first partition may do
+    /// so, as in a sorted stream, and its key is 0.
+    pub resumed: &'a [Resumed],
 }
 
-impl EvalContext<'_> {
+/// A buffered partition that has a key, under which kernels keep what they carry of its evicted rows.
+#[derive(Clone, Debug)]
+pub struct Resumed {
+    pub key: u32,
+    pub rows: Range<usize>,
+    /// The rows whose results are needed.
+    pub wanted: Range<usize>,
+}
+
+impl<'a> EvalContext<'a> {
     pub fn schedule(self) -> Schedule {
         self.options.schedule()
     }
@@ -33,8 +45,40 @@ impl EvalContext<'_> {
         if self.frames.starts_unbounded() { self.partition_start(row) } else { row }
     }
 
-    /// How many of `rows` lie in the first partition, which may have begun in evicted rows.
-    pub fn continuing(self, rows: &Range<usize>) -> usize {
-        self.frames.boundaries.partitions.next_one(1).clamp(rows.start, rows.end) - rows.start
+    /// The key of a row's partition, if that may have begun in evicted rows.
+    pub fn key_at(self, row: usize) -> Option<u32> {
+        if self.resumed.is_empty() {
+            return (self.partition_start(row) == 0).then_some(0);
+        }
+        Some(self.resumed[self.resumed.partition_point(|it| it.rows.end <= row)].key)
+    }
+
+    /// The key under which the evicted `history` of an open partition is carried from now on.
+    pub fn key_for(self, history: &Range<usize>) -> u32 {
+        self.key_at(history.start).unwrap_or(0)
+    }
+
+    /// Cuts a block into parts, counted from its first row. A part has a key if its results include
+    /// what that key carries.
+    pub fn carried_parts(
+        self,
+        rows: Range<usize>,
+    ) -> impl Iterator<Item = (Range<usize>, Option<u32>)> + use<'a> {
+        let first_partition = || (0..self.frames.boundaries.partitions.next_one(1), 0);
+        let resumed = &self.resumed[self.resumed.partition_point(|it| it.rows.end <= rows.start)..];
+        let carried = resumed.iter().map(|it| (it.wanted.clone(), it.key));
+        let mut carried = carried.chain(self.resumed.is_empty().then(first_partition)).peekable();
+        let mut next = rows.start;
+        std::iter::from_fn(move || {
+            while carried.next_if(|(wanted, _)| wanted.end <= next).is_some() {}
+            let (end, key) = match carried.peek() {
+                Some((wanted, key)) if wanted.start <= next => (wanted.end, Some(*key)),
+                Some((wanted, _)) => (wanted.start, None),
+                None => (rows.end, None),
+            };
+            let part = next..end.min(rows.end);
+            next = part.end;
+            (!part.is_empty()).then(|| (part.start - rows.start..part.end - rows.start, key))
+        })
     }
 }

@@ -88,7 +88,7 @@ fn run(
             running.retain_mut(|(call, fill)| {
                 let (kernel, context) = kernels[*call];
                 outcomes[*call] = fill(&mut block, &mut writers[*call]);
-                let starts_over = kernel.wider(context).is_some();
+                let starts_over = kernel.is_too_narrow(context);
                 if starts_over {
                     writers[*call].values.abandon();
                 }
@@ -102,10 +102,10 @@ fn run(
     let mut results = Vec::new();
     for ((written, output), (kernel, context)) in written.into_iter().zip(outputs).zip(&kernels) {
         let EvalContext { call, .. } = context;
-        results.push(match kernel.wider(*context) {
+        results.push(match kernel.is_too_narrow(*context) {
             // The kernel's type proved too narrow. The caller widens it and replaces this result.
-            Some(_) => Ok(Fit::Fits(new_empty_array(&call.result_type))),
-            None => {
+            true => Ok(Fit::Fits(new_empty_array(&call.result_type))),
+            false => {
                 let written = written.map(|written| Written { max_bytes, ..written });
                 let results = written.and_then(output.finish);
                 let with_nans = |results| Fit::Fits(with_nans_if_asked(call, results));

@@ -1,15 +1,18 @@
 //! The state of one call: its buffered arguments and its kernel.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, new_empty_array};
 
-use super::context::EvalContext;
+use super::context::{EvalContext, Resumed};
+use super::in_place::KeyedRows;
 use super::inputs::Inputs;
 use super::kernel::{Kernel, Layout};
 use crate::columns::decode::Read;
 use crate::columns::output::with_nans_if_asked;
-use crate::frames::{Boundaries, Frames, Listed};
+use crate::frames::{Boundaries, FrameResolver, Frames, Listed, TrailingFrame};
+use crate::kernels::keyed::{KeyStates, damaged};
 use crate::kernels::strategy::{Chooser, Strategy};
 use crate::keys::ids::Ids;
 use crate::spec::{CheckedCall, Operand, Options, Result};
@@ -22,7 +25,17 @@ pub struct Evaluation {
     inputs: Inputs,
     kernel: Box<dyn Kernel>,
     chooser: Chooser,
+    resumed: Vec<Resumed>,
+    /// How often the kernel has been widened.
+    widenings: u8,
+    /// The kernel of the last commit and its widenings, if a wider one has taken over since.
+    narrower: Option<(Box<dyn Kernel>, u8)>,
+    /// Whether it keeps states by key, which may be rolled back.
+    is_keyed: bool,
 }
+
+/// No kernel has more types than three.
+const MAX_WIDENINGS: u8 = 2;
 
 impl Evaluation {
     pub fn new(
@@ -32,7 +45,17 @@ impl Evaluation {
         kernel: Box<dyn Kernel>,
     ) -> Self {
         let chooser = Chooser::forcing(options.forced_strategy);
-        Self { call: call.clone(), options: options.clone(), inputs, kernel, chooser }
+        Self {
+            call: call.clone(),
+            options: options.clone(),
+            inputs,
+            kernel,
+            chooser,
+            resumed: Vec::new(),
+            widenings: 0,
+            narrower: None,
+            is_keyed: false,
+        }
     }
 
     pub fn append(&mut self, read: &Read, rows: usize) -> Result<()> {
@@ -44,16 +67,16 @@ impl Evaluation {
     }
 
     pub(super) fn context<'a>(&'a self, frames: Frames<'a>) -> EvalContext<'a> {
-        let Self { call, options, inputs, chooser, .. } = self;
-        EvalContext { call, options, inputs, frames, chooser }
+        let Self { call, options, inputs, chooser, resumed, .. } = self;
+        EvalContext { call, options, inputs, frames, chooser, resumed }
     }
 
     fn kernel_with_context<'a>(
         &'a mut self,
         frames: Frames<'a>,
     ) -> (&'a mut dyn Kernel, EvalContext<'a>) {
-        let Self { call, options, inputs, chooser, kernel } = self;
-        (kernel.as_mut(), EvalContext { call, options, inputs, frames, chooser })
+        let Self { call, options, inputs, chooser, kernel, resumed, .. } = self;
+        (kernel.as_mut(), EvalContext { call, options, inputs, frames, chooser, resumed })
     }
 
     pub(super) fn prepare(&mut self, frames: Frames, rows: &Range<usize>) -> Layout {
@@ -64,21 +87,109 @@ impl Evaluation {
     /// true, the caller must redo its last step. Kernels start in their fastest type, which fits
     /// nearly all data.
     pub(super) fn widen(&mut self, frames: Frames) -> bool {
-        let Some(wider) = self.kernel.wider(self.context(frames)) else { return false };
-        self.kernel = wider;
+        self.kernel.is_too_narrow(self.context(frames)) && self.take_wider(frames)
+    }
+
+    fn take_wider(&mut self, frames: Frames) -> bool {
+        let Some(wider) = self.kernel.widened(self.context(frames)) else { return false };
+        let narrower = std::mem::replace(&mut self.kernel, wider);
+        if self.is_keyed {
+            self.narrower.get_or_insert((narrower, self.widenings));
+        }
+        self.widenings += 1;
         self.inputs.mask_deferred_nans(self.options.schedule());
         true
     }
 
     /// One result for each partition, if its kernel can give that without frames.
     pub fn reduce(&mut self, partitions: &Ids) -> Option<Result<ArrayRef>> {
-        let no_boundaries = Boundaries::default();
-        let no_ranges = Listed::new(Vec::new(), Vec::new());
-        let frames = Frames::of_ranges(&no_boundaries, &no_ranges);
-        let results =
-            self.until_wide_enough(frames, |kernel, context| kernel.reduce(context, partitions))?;
+        let reduce =
+            |kernel: &mut dyn Kernel, context: EvalContext| kernel.reduce(context, partitions);
+        let results = self.until_wide_enough(no_frames(), reduce)?;
+        Some(self.finished(results))
+    }
+
+    fn finished(&self, results: Result<ArrayRef>) -> Result<ArrayRef> {
         let results = results.map(|results| with_nans_if_asked(&self.call, results));
-        Some(results.map_err(|error| self.call.with_column(error)))
+        results.map_err(|error| self.call.with_column(error))
+    }
+
+    pub fn can_fold_in_place(&self) -> bool {
+        self.kernel.can_fold_in_place()
+    }
+
+    /// Makes it keep a state for each key, and fold these frames in place.
+    pub fn in_place(self, frame: TrailingFrame) -> Self {
+        self.keyed(no_frames(), Some(frame))
+    }
+
+    /// Makes it carry each key's evicted rows, for frames that come from this resolver.
+    pub fn by_key(self, resolver: &FrameResolver) -> Self {
+        self.keyed(Frames::new(&Boundaries::default(), resolver), None)
+    }
+
+    fn keyed(mut self, frames: Frames, in_place: Option<TrailingFrame>) -> Self {
+        // A count in a key's state must mean the same before and after the kernel is widened.
+        self.inputs.mask_deferred_nans(self.options.schedule());
+        let (kernel, context) = self.kernel_with_context(frames);
+        kernel.keep_by_key(context, in_place);
+        Self { is_keyed: true, ..self }
+    }
+
+    /// As [`Kernel::fold_in_place`], once in a transaction. It then drops the buffered rows.
+    pub fn fold_in_place(&mut self, rows: &KeyedRows) -> Result<ArrayRef> {
+        if rows.keys.is_empty() {
+            return Ok(new_empty_array(&self.call.result_type));
+        }
+        loop {
+            let (kernel, context) = self.kernel_with_context(no_frames());
+            let results = kernel.fold_in_place(context, rows);
+            if !kernel.is_too_narrow(context) {
+                self.clear();
+                return self.finished(results);
+            }
+            kernel.key_states().into_iter().for_each(|states| states.roll_back());
+            self.take_wider(no_frames());
+        }
+    }
+
+    /// Says which keys the buffered partitions have.
+    pub fn resume(&mut self, partitions: &[Resumed]) {
+        partitions.clone_into(&mut self.resumed);
+    }
+
+    /// Drops all rows, and keeps what it carries by key.
+    pub fn clear(&mut self) {
+        self.inputs.clear();
+        self.kernel.renumber(&[]);
+        self.resumed = Vec::new();
+    }
+
+    pub fn widenings(&self) -> u8 {
+        self.widenings
+    }
+
+    /// Widens the kernel until it has been so many times, since states of two types can't mix.
+    pub fn widen_to(&mut self, widenings: u8) -> Result<()> {
+        while self.widenings < widenings.min(MAX_WIDENINGS) && self.take_wider(no_frames()) {}
+        if self.widenings == widenings {
+            Ok(())
+        } else {
+            Err(damaged("a state has an unknown type"))
+        }
+    }
+
+    /// As [`Kernel::key_states`].
+    pub fn key_states(&mut self) -> Vec<&mut dyn KeyStates> {
+        self.kernel.key_states()
+    }
+
+    /// Ends a transaction, before its [`Self::key_states`] are committed or rolled back.
+    pub fn choose_kernel(&mut self, is_committed: bool) {
+        if let Some(narrower) = self.narrower.take().filter(|_| !is_committed) {
+            (self.kernel, self.widenings) = narrower;
+        }
+        self.clear();
     }
 
     fn until_wide_enough<R>(
@@ -99,6 +210,10 @@ impl Evaluation {
         self.kernel.first_incomplete(self.context(frames), rows)
     }
 
+    pub fn first_undecided(&self, frames: Frames, rows: Range<usize>) -> usize {
+        self.kernel.first_undecided(self.context(frames), rows)
+    }
+
     pub fn first_needed(&self, frames: Frames, row: usize) -> usize {
         self.kernel.first_needed(self.context(frames), row)
     }
@@ -106,14 +221,21 @@ impl Evaluation {
     /// Evicts the rows before `history.end`, except those of `history` that the kernel retains.
     /// Returns the ranges of the rows that remain.
     pub fn evict(&mut self, frames: Frames, history: Range<usize>) -> Result<Vec<Range<usize>>> {
+        let mut kept = self.carry_over(frames, history.clone());
+        kept.push(history.end..frames.boundaries.len());
+        self.kernel.renumber(&kept);
+        self.inputs.keep(&kept)?;
+        Ok(kept)
+    }
+
+    /// Has the kernel carry what it needs of an open partition's first rows. Returns those of them
+    /// that it retains.
+    pub fn carry_over(&mut self, frames: Frames, history: Range<usize>) -> Vec<Range<usize>> {
         self.until_wide_enough(frames, |kernel, context| {
             kernel.summarize(context, history.clone())
         });
         let (kernel, context) = self.kernel_with_context(frames);
-        let mut kept = kernel.evict(context, history.clone());
-        kept.push(history.end..frames.boundaries.len());
-        self.inputs.keep(&kept)?;
-        Ok(kept)
+        kernel.evict(context, history)
     }
 
     /// Copies borrowed input where it can, so that the caller's arrays can be freed.
@@ -132,4 +254,11 @@ impl Evaluation {
         self.inputs.bytes() - self.inputs.borrowed_bytes(first_waiting, is_plain)
             + self.kernel.bytes()
     }
+}
+
+/// For a kernel that finds its frames by the rows' keys.
+fn no_frames() -> Frames<'static> {
+    static BOUNDARIES: LazyLock<Boundaries> = LazyLock::new(Boundaries::default);
+    static RANGES: LazyLock<Listed> = LazyLock::new(|| Listed::new(Vec::new(), Vec::new()));
+    Frames::of_ranges(&BOUNDARIES, &RANGES)
 }

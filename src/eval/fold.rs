@@ -2,16 +2,20 @@
 //! stream carries over from evicted rows.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 
+use super::carry::{Carry, CarryBounds};
 use super::context::EvalContext;
-use super::counter::{CountScratch, FrameCounter};
+use super::counter::{CountScratch, count_values, values_in};
+use super::in_place::{KeyedRows, fold_in_place};
 use super::kernel::{FillBlock, Kernel, Layout, Output};
 use super::reduce::fold_partitions;
 use crate::columns::output::Writer;
-use crate::frames::{Block, BlockFrames, Motion};
+use crate::frames::{Block, BlockFrames, Motion, TrailingFrame};
 use crate::kernels::fold::{DisjointSparseTable, Fold, FoldInput, ForwardFolder, LazySegmentTree};
+use crate::kernels::keyed::{Codec, Counted, FieldCodec, KeyStates, Persist};
 use crate::kernels::run::Run;
 use crate::kernels::strategy::{
     ForwardShape, FrameShape, MAX_BLOCKS_AT_ANCHOR, Properties, Strategy,
@@ -69,8 +73,23 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
         Output::values(context)
     }
 
-    /// As [`Kernel::wider`]. The new kernel takes over `carry`.
-    fn wider(&self, _context: EvalContext, _carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
+    /// As [`Kernel::is_too_narrow`].
+    fn is_too_narrow(&self, _context: EvalContext, _carried: CarryBounds) -> bool {
+        false
+    }
+
+    /// As [`Kernel::widened`]. The new kernel takes over `carry`.
+    fn widened(&self, _: EvalContext, _carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
+        None
+    }
+
+    /// The bit length of the largest value that it has loaded, if an overflow depends on that.
+    fn magnitude_bits(&self) -> u32 {
+        0
+    }
+
+    /// What [`Self::retain_rows`] keeps by key, besides those rows.
+    fn key_states(&mut self) -> Option<&mut dyn KeyStates> {
         None
     }
 
@@ -108,7 +127,7 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
     }
 }
 
-/// Folds a range of rows. A range that starts at row 0 includes the state carried from evicted
+/// Folds a range of rows. A range that starts its partition includes the state carried from evicted
 /// rows.
 pub type RangeTotal<'a, S> = Box<dyn FnMut(Range<usize>) -> S + 'a>;
 
@@ -140,22 +159,6 @@ impl CountPolicy {
     }
 }
 
-/// The aggregate state and count of the first partition's evicted rows, if frames start unbounded.
-pub struct Carry<S> {
-    state: Option<S>,
-    counter: FrameCounter,
-}
-
-impl<S> Carry<S> {
-    pub fn values(&self) -> u64 {
-        self.counter.carried
-    }
-
-    pub fn map<T>(&self, convert: impl FnOnce(&S) -> T) -> Carry<T> {
-        Carry { state: self.state.as_ref().map(convert), counter: self.counter }
-    }
-}
-
 pub struct FoldKernel<A: FoldAggregate> {
     aggregate: A,
     tree: LazySegmentTree<A::State>,
@@ -175,7 +178,7 @@ enum Folder<'a, F: Fold> {
 }
 
 #[inline(never)]
-fn input<'a, A: FoldAggregate>(
+pub(super) fn input<'a, A: FoldAggregate>(
     aggregate: &'a A,
     context: EvalContext<'a>,
 ) -> FoldInput<'a, impl Fold<Value = A::Value, State = A::State>> {
@@ -184,8 +187,24 @@ fn input<'a, A: FoldAggregate>(
 }
 
 impl<A: FoldAggregate> FoldKernel<A> {
-    pub fn boxed(aggregate: A, options: &Options) -> Box<dyn Kernel> {
-        Self::resuming(aggregate, Carry { state: None, counter: FrameCounter::default() }, options)
+    pub fn boxed(aggregate: A, options: &Options) -> Box<dyn Kernel>
+    where
+        A::State: Persist,
+    {
+        Self::with_codec(aggregate, Arc::new(FieldCodec), options)
+    }
+
+    pub fn with_codec(
+        aggregate: A,
+        codec: Arc<dyn Codec<A::State>>,
+        options: &Options,
+    ) -> Box<dyn Kernel> {
+        Self::resuming(aggregate, Carry::new(Some(codec)), options)
+    }
+
+    /// For an aggregate that has [`FoldAggregate::retain_rows`].
+    pub fn retaining_rows(aggregate: A, options: &Options) -> Box<dyn Kernel> {
+        Self::resuming(aggregate, Carry::new(None), options)
     }
 
     pub fn resuming(aggregate: A, carry: Carry<A::State>, options: &Options) -> Box<dyn Kernel> {
@@ -199,11 +218,19 @@ impl<A: FoldAggregate> FoldKernel<A> {
         let mut scratch = Vec::new();
         Box::new(move |rows| {
             let total = self.tree.total(&column, rows.clone(), &mut scratch);
-            match self.carry.state.as_ref().filter(|_| rows.start == 0) {
-                Some(carried) => column.fold.settle(column.fold.combine(carried, &total)),
+            match self.carried_before(context, rows.start) {
+                Some(carried) => column.fold.settle(column.fold.combine(&carried.state, &total)),
                 None => total,
             }
         })
+    }
+
+    /// The fold of the evicted rows that come just before `row`, which must start its partition.
+    #[inline(never)]
+    fn carried_before(&self, context: EvalContext, row: usize) -> Option<&Counted<A::State>> {
+        let totals = self.carry.totals.as_ref()?;
+        let is_start = row == 0 || context.frames.boundaries.partitions.bits().get(row);
+        Some(totals.get(context.key_at(row).filter(|_| is_start)?))
     }
 
     /// The fold of a partition's rows so far, on all cores.
@@ -335,15 +362,21 @@ impl<A: FoldAggregate> FoldKernel<A> {
                 *state = fold.combine(state, later);
             });
         }
-        if let Some(carried) = &self.carry.state {
-            let continuing = &mut states[..block.frames_of_first(context.continuing(&rows))];
-            vectorized!(only_if F::GAINS_FROM_AVX2 => for state in continuing {
-                *state = fold.combine(carried, state);
-            });
+        let totals = self.carry.totals.as_ref();
+        if let Some(totals) = totals {
+            for (places, key) in context.carried_parts(rows.clone()) {
+                let Some(carried) = key.map(|key| &totals.get(key).state) else { continue };
+                let continuing = &mut states[block.frames_of(places)];
+                vectorized!(only_if F::GAINS_FROM_AVX2 => for state in continuing {
+                    *state = fold.combine(carried, state);
+                });
+            }
         }
+        let carried_count = |key| totals.map_or(0, |totals| totals.get(key).count);
+        let carried_count = totals.map(|_| &carried_count as &dyn Fn(u32) -> u64);
         let needs_counts = self.aggregate.count_policy().needs_counts(context);
         let counts =
-            needs_counts.then(|| self.carry.counter.count(context, &rows, block, count_scratch));
+            needs_counts.then(|| count_values(context, &rows, block, carried_count, count_scratch));
         let states = block.spread(states, more_states);
         self.aggregate.write_block(context, frames, states, counts, writer)
     }
@@ -409,6 +442,7 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
         if frames.starts_unbounded()
             && !frames.excludes()
             && frames.motion == Motion::Forward
+            && context.resumed.is_empty()
             && let Some(fill) =
                 self.aggregate.running_task(context, &task, self.range_total(context))
         {
@@ -439,8 +473,35 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
         self.aggregate.output(context)
     }
 
-    fn wider(&self, context: EvalContext) -> Option<Box<dyn Kernel>> {
-        self.aggregate.wider(context, &self.carry)
+    fn is_too_narrow(&self, context: EvalContext) -> bool {
+        self.aggregate.is_too_narrow(context, self.carry.bounds)
+    }
+
+    fn widened(&self, context: EvalContext) -> Option<Box<dyn Kernel>> {
+        self.aggregate.widened(context, &self.carry)
+    }
+
+    fn can_fold_in_place(&self) -> bool {
+        self.carry.can_keep_states()
+    }
+
+    fn keep_by_key(&mut self, context: EvalContext, in_place: Option<TrailingFrame>) {
+        let carries = context.frames.starts_unbounded() && self.carry.can_keep_states();
+        if let Some(frame) = in_place.or(carries.then_some(TrailingFrame::RUNNING)) {
+            self.carry.start(frame, Counted::empty(&self.aggregate.fold(context)));
+        }
+    }
+
+    fn fold_in_place(&mut self, context: EvalContext, rows: &KeyedRows) -> Result<ArrayRef> {
+        let results = fold_in_place(&self.aggregate, &mut self.carry, context, rows);
+        let values = self.carry.bounds.values + rows.keys.len() as u64;
+        let magnitude_bits = self.aggregate.magnitude_bits();
+        self.carry.bounds.raise(CarryBounds { values, magnitude_bits });
+        results
+    }
+
+    fn key_states(&mut self) -> Vec<&mut dyn KeyStates> {
+        [&mut self.carry as _].into_iter().chain(self.aggregate.key_states()).collect()
     }
 
     fn reduce(&self, context: EvalContext, partitions: &Ids) -> Option<Result<ArrayRef>> {
@@ -464,12 +525,24 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
     }
 
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
-        self.tree.clear();
-        self.carry.counter.evict(context, history.clone());
         let summary = self.summary.take();
-        let retained_rows = self.aggregate.retain_rows(context, history, summary.as_ref());
-        self.carry.state = summary.filter(|_| retained_rows.is_none());
-        retained_rows.unwrap_or_default()
+        if let Some(rows) = self.aggregate.retain_rows(context, history.clone(), summary.as_ref()) {
+            return rows;
+        }
+        let Some(state) = summary else { return Vec::new() };
+        let earlier = self.carried_before(context, history.start).map_or(0, |it| it.count);
+        let count = earlier + values_in(context, &history);
+        let magnitude_bits = self.aggregate.magnitude_bits();
+        self.carry.bounds.raise(CarryBounds { values: count, magnitude_bits });
+        self.keep_by_key(context, None);
+        if let Some(totals) = &mut self.carry.totals {
+            totals.set(context.key_for(&history), Counted { state, count });
+        }
+        Vec::new()
+    }
+
+    fn renumber(&mut self, _: &[Range<usize>]) {
+        self.tree.clear();
     }
 
     fn bytes(&self) -> usize {

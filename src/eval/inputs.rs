@@ -39,6 +39,22 @@ pub enum Form {
     Counts(Function),
 }
 
+impl Form {
+    fn empty_buffer(&self, operand: &Operand) -> ColumnBuffer {
+        match self {
+            Self::Arrays => ColumnBuffer::of_arrays(operand.data_type.clone()),
+            Self::ChunkedNumbers => ColumnBuffer::in_parts(),
+            Self::Presence
+            | Self::Numbers
+            | Self::Floats
+            | Self::Comparable
+            | Self::Values
+            | Self::CastTo(_)
+            | Self::Counts(_) => ColumnBuffer::default(),
+        }
+    }
+}
+
 struct Input {
     operand: Operand,
     form: Form,
@@ -164,17 +180,7 @@ impl Inputs {
     }
 
     pub fn add(&mut self, operand: &Operand, form: Form) {
-        let stored = match form {
-            Form::Arrays => ColumnBuffer::of_arrays(operand.data_type.clone()),
-            Form::ChunkedNumbers => ColumnBuffer::in_parts(),
-            Form::Presence
-            | Form::Numbers
-            | Form::Floats
-            | Form::Comparable
-            | Form::Values
-            | Form::CastTo(_)
-            | Form::Counts(_) => ColumnBuffer::default(),
-        };
+        let stored = form.empty_buffer(operand);
         self.inputs.push(Input {
             operand: operand.clone(),
             form,
@@ -266,6 +272,15 @@ impl Inputs {
 
     pub fn own(&mut self) {
         self.inputs.iter_mut().for_each(|input| input.stored.own());
+    }
+
+    /// Drops all rows.
+    pub fn clear(&mut self) {
+        self.mask = Mask::default();
+        self.subsets.iter_mut().for_each(|subset| subset.rows = Mask::default());
+        for input in self.inputs.iter_mut().filter(|input| !input.is_constant) {
+            input.stored = input.form.empty_buffer(&input.operand);
+        }
     }
 
     pub fn keep(&mut self, ranges: &[Range<usize>]) -> Result<()> {

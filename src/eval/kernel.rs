@@ -8,9 +8,11 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
 use super::context::EvalContext;
+use super::in_place::KeyedRows;
 use crate::columns::fit::Fit;
 use crate::columns::output::{Writer, Written};
-use crate::frames::BlockFrames;
+use crate::frames::{BlockFrames, TrailingFrame};
+use crate::kernels::keyed::KeyStates;
 use crate::keys::ids::Ids;
 use crate::spec::Result;
 
@@ -19,8 +21,8 @@ pub type FillBlock<'a> = Box<dyn FnMut(&mut BlockFrames, &mut Writer) -> Result<
 
 /// One function's way to compute its results, a block at a time.
 ///
-/// Only [`Self::start_task`] is required. The methods from [`Self::first_incomplete`] on are for
-/// streaming: they declare which rows the kernel needs beyond those that the frame bounds imply.
+/// Only [`Self::start_task`] is required. The methods from [`Self::can_fold_in_place`] on are for
+/// streaming: they declare what the kernel needs beyond the rows that the frame bounds imply.
 pub trait Kernel: Send + Sync {
     /// Gets ready to evaluate `rows`, of which there is at least one.
     fn prepare(&mut self, context: EvalContext, _rows: &Range<usize>) -> Layout {
@@ -39,10 +41,14 @@ pub trait Kernel: Send + Sync {
         Output::values(context)
     }
 
-    /// The same kernel in a wider type, if the values that it has read don't fit its own.
-    /// Everything that it has written or summarized since its last eviction must then be
-    /// recomputed.
-    fn wider(&self, _context: EvalContext) -> Option<Box<dyn Kernel>> {
+    /// Whether the values that it has read don't fit its type. Everything that it has written or
+    /// summarized since its last eviction must then be recomputed by the [`Self::widened`] kernel.
+    fn is_too_narrow(&self, _context: EvalContext) -> bool {
+        false
+    }
+
+    /// The same kernel in the next wider type, with all that it carries.
+    fn widened(&self, _context: EvalContext) -> Option<Box<dyn Kernel>> {
         None
     }
 
@@ -52,8 +58,32 @@ pub trait Kernel: Send + Sync {
         None
     }
 
-    /// The first of `rows`, which lie in the last partition, whose result future input could
-    /// change.
+    /// Whether it has [`Self::fold_in_place`].
+    fn can_fold_in_place(&self) -> bool {
+        false
+    }
+
+    /// Makes the states that it keeps for each key: for frames that it folds in place, or else for
+    /// what it carries of evicted rows.
+    fn keep_by_key(&mut self, _context: EvalContext, _in_place: Option<TrailingFrame>) {}
+
+    /// Folds each buffered row into its key's state, and gives the results in buffer order.
+    fn fold_in_place(&mut self, _context: EvalContext, _rows: &KeyedRows) -> Result<ArrayRef> {
+        unreachable!("it doesn't say that it can fold in place")
+    }
+
+    /// All that it keeps by key, in the order in which that is saved.
+    fn key_states(&mut self) -> Vec<&mut dyn KeyStates> {
+        Vec::new()
+    }
+
+    /// The first of `rows`, whose frames are incomplete, whose result that leaves open.
+    fn first_undecided(&self, _context: EvalContext, rows: Range<usize>) -> usize {
+        rows.start
+    }
+
+    /// The first of `rows`, which lie in one open partition, whose result future input could change
+    /// even though its frame is complete.
     fn first_incomplete(&self, _context: EvalContext, rows: Range<usize>) -> usize {
         rows.end
     }
@@ -66,11 +96,14 @@ pub trait Kernel: Send + Sync {
     /// Computes what [`Self::evict`] will need from `history`, without affecting any later result.
     fn summarize(&mut self, _context: EvalContext, _history: Range<usize>) {}
 
-    /// Called before the rows up to `history.end` are evicted and the rest renumbered. `history` is
-    /// the evicted part of the partition that is still open. Returns the rows of it to retain.
+    /// Called for each partition that is still open, before `history`, its first rows, is evicted.
+    /// Returns the rows of that to retain.
     fn evict(&mut self, _context: EvalContext, _history: Range<usize>) -> Vec<Range<usize>> {
         Vec::new()
     }
+
+    /// Called when only the `kept` rows are left, and are numbered from 0.
+    fn renumber(&mut self, _kept: &[Range<usize>]) {}
 
     fn bytes(&self) -> usize {
         0

@@ -14,6 +14,7 @@ use super::counter::{CountScratch, FrameCounter};
 use crate::columns::take::take_nullable;
 use crate::frames::{Block, BlockFrames};
 use crate::kernels::bitmap::bits::Bits;
+use crate::kernels::keyed::KeyStates;
 use crate::kernels::run::Run;
 use crate::spec::Result;
 
@@ -46,23 +47,7 @@ impl Amendment for MinCount {
 
     fn amend(&self, _: EvalContext, first_row: usize, results: ArrayRef) -> Result<ArrayRef> {
         let mut blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
-        blocks.sort_unstable_by_key(|(start, _)| *start);
-        let mut too_few = Bits::default();
-        for (start, block) in blocks.drain(..) {
-            too_few.extend_with(false, start - first_row - too_few.len());
-            too_few.extend_from(&block, 0..block.len());
-        }
-        too_few.extend_with(false, results.len() - too_few.len());
-        let too_few = BooleanBuffer::from(too_few);
-        if let DataType::Union(..) = results.data_type() {
-            // A union has no validity of its own, so its nulls must go into a child.
-            let rows = (0..results.len() as u32).collect();
-            return take_nullable(
-                &results,
-                &UInt32Array::new(rows, Some(NullBuffer::new(!&too_few))),
-            );
-        }
-        Ok(nullif(&results, &BooleanArray::new(too_few, None))?)
+        null_where(results, first_row, std::mem::take(&mut blocks))
     }
 
     fn evict(
@@ -71,15 +56,38 @@ impl Amendment for MinCount {
         history: Range<usize>,
         retained_rows: &[Range<usize>],
     ) {
-        self.counter.evict(context, history);
-        if context.frames.starts_unbounded() {
-            // Retained rows are still counted through the mask, so don't carry them as well.
-            let mask = &context.inputs.mask;
-            let staying =
-                retained_rows.iter().map(|rows| mask.rank(rows.end) - mask.rank(rows.start));
-            self.counter.carried -= staying.sum::<usize>() as u64;
-        }
+        self.counter.evict(context, history, retained_rows);
     }
+
+    fn key_states(&mut self) -> Option<&mut dyn KeyStates> {
+        Some(&mut self.counter.carried)
+    }
+}
+
+/// Makes some of the results from `first_row` on null. Each block has its first row, and a bit for each
+/// of its rows.
+pub(super) fn null_where(
+    results: ArrayRef,
+    first_row: usize,
+    mut blocks: Vec<(usize, Bits)>,
+) -> Result<ArrayRef> {
+    if blocks.is_empty() {
+        return Ok(results);
+    }
+    blocks.sort_unstable_by_key(|(start, _)| *start);
+    let mut too_few = Bits::default();
+    for (start, block) in blocks {
+        too_few.extend_with(false, start - first_row - too_few.len());
+        too_few.extend_from(&block, 0..block.len());
+    }
+    too_few.extend_with(false, results.len() - too_few.len());
+    let too_few = BooleanBuffer::from(too_few);
+    if let DataType::Union(..) = results.data_type() {
+        // A union has no validity of its own, so its nulls must go into a child.
+        let rows = (0..results.len() as u32).collect();
+        return take_nullable(&results, &UInt32Array::new(rows, Some(NullBuffer::new(!&too_few))));
+    }
+    Ok(nullif(&results, &BooleanArray::new(too_few, None))?)
 }
 
 /// Whether a block's frames are runs that skip no row, and that are wide enough at both ends. The

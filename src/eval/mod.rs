@@ -8,12 +8,14 @@
 //! [`SlidingKernel`] around a few lines of their own.
 
 mod amend;
+mod carry;
 pub mod conditions;
 mod context;
 mod counter;
 mod driver;
 mod evaluation;
 mod fold;
+mod in_place;
 mod inputs;
 mod kernel;
 mod min_count;
@@ -22,11 +24,13 @@ mod reduce;
 mod sliding;
 
 pub use amend::{Amended, Amendment};
-pub use context::EvalContext;
+pub use carry::{Carry, CarryBounds};
+pub use context::{EvalContext, Resumed};
 pub use counter::{CountScratch, FrameCounter};
 pub use driver::evaluate;
 pub use evaluation::Evaluation;
-pub use fold::{Carry, CountPolicy, FoldAggregate, FoldKernel, RangeTotal, WriteStripes};
+pub use fold::{CountPolicy, FoldAggregate, FoldKernel, RangeTotal, WriteStripes};
+pub use in_place::KeyedRows;
 pub use inputs::{Form, Inputs, IntegerArg};
 pub use kernel::{FillBlock, Kernel, Layout, Output};
 pub use min_count::MinCount;

@@ -14,6 +14,7 @@ use crate::columns::output::Writer;
 use crate::frames::{BlockFrames, Motion, RankScratch};
 use crate::kernels::slide::{Piece, Slider, SlidingState};
 use crate::kernels::strategy::{FrameShape, Strategy};
+use crate::keys::comparable::{ComparableColumn, RowCodes};
 use crate::runtime::simd::vectorized;
 use crate::spec::Result;
 
@@ -63,6 +64,9 @@ pub trait Holistic: Send + Sync + 'static {
     /// For items that are all known beforehand.
     type Fixed: BlockState<Self::Answer>;
     type Growing: BlockState<Self::Answer> + GrowingState;
+
+    /// Whether a repeat of an earlier value of its first input changes no answer.
+    const IGNORES_REPEATS: bool = false;
 
     /// An empty state for the frames of a task, whose items are `rows`.
     fn fixed(&self, context: EvalContext, task: Range<usize>, rows: Vec<u32>) -> Self::Fixed;
@@ -153,6 +157,10 @@ impl ItemScratch {
 impl<H: Holistic> SlidingKernel<H> {
     pub fn boxed(function: H) -> Box<dyn Kernel> {
         Box::new(Self { function, lasting: Mutex::new(None), rows: 0..0, is_later_batch: false })
+    }
+
+    fn keeps_first_occurrences(context: EvalContext) -> bool {
+        H::IGNORES_REPEATS && context.frames.starts_unbounded()
     }
 
     fn sliding<'a>(
@@ -274,12 +282,28 @@ impl<H: Holistic> Kernel for SlidingKernel<H> {
     }
 
     fn first_needed(&self, context: EvalContext, row: usize) -> usize {
-        context.whole_history(row)
+        if Self::keeps_first_occurrences(context) { row } else { context.whole_history(row) }
     }
 
-    fn evict(&mut self, _: EvalContext, _: Range<usize>) -> Vec<Range<usize>> {
+    fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
+        if !Self::keeps_first_occurrences(context) {
+            return Vec::new();
+        }
+        let mask = &context.inputs.mask;
+        let rows = mask.rows(mask.rank(history.start)..mask.rank(history.end));
+        let mut codes = RowCodes::default();
+        codes.extend(ComparableColumn::of(context.inputs.column(0)), &rows, context.options);
+        // So many values stay in any case, and tell whether the minimum count has been reached.
+        let first_rows = &rows[..rows.len().min(context.call.min_count)];
+        let later = codes.examples.iter().filter(|&row| Some(row) > first_rows.last());
+        first_rows.iter().chain(later).map(|&row| row as usize..row as usize + 1).collect()
+    }
+
+    fn renumber(&mut self, kept: &[Range<usize>]) {
         self.lasting = Mutex::new(None);
-        Vec::new()
+        if kept.is_empty() {
+            self.rows = 0..0;
+        }
     }
 
     fn bytes(&self) -> usize {

@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 
 use super::one_batch::reader;
-use super::window_buffer::{WindowBuffer, can_share};
+use super::window_buffer::{WindowBuffer, buffer_groups};
 use crate::columns::batches::split;
 use crate::columns::bytes::is_bytes;
 use crate::columns::decode::decoded_bytes;
@@ -75,10 +75,7 @@ impl IncrementalEvaluator {
         for order in stages.orders() {
             let first_buffer = buffers.len();
             for frame in &order.frames {
-                let (sharing, alone): (Vec<_>, Vec<_>) =
-                    frame.windows.iter().partition(|&&window| can_share(&windows[window]));
-                let groups = alone.into_iter().map(|window| vec![window]).chain([sharing]);
-                for group in groups.filter(|group| !group.is_empty()) {
+                for group in buffer_groups(windows, &frame.windows) {
                     buffers.push(WindowBuffer::new(windows, group, options)?);
                 }
             }

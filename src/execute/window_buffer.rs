@@ -1,5 +1,7 @@
 //! The last rows of a sorted stream, as far back as some windows need them.
 
+use std::ops::Range;
+
 use arrow_array::ArrayRef;
 
 use crate::columns::fit::Fit;
@@ -29,25 +31,49 @@ pub struct WindowBuffer {
 /// Whether a window may share a buffer. One that reaches back without a bound may keep rows of its
 /// own choice in place of the evicted ones, which another would take for real. So may a
 /// time-weighted average, which needs the last value before its frame.
-pub fn can_share(window: &CheckedWindow) -> bool {
+fn can_share(window: &CheckedWindow) -> bool {
     window.call.uses_frame()
         && window.frame.start != CheckedBound::Unbounded
         && window.call.family() != Some(Family::TimeWeightedAvg)
 }
 
+/// Groups windows that have the same keys and frame into those that can share a buffer.
+pub fn buffer_groups(all: &[CheckedWindow], windows: &[usize]) -> Vec<Vec<usize>> {
+    let (sharing, alone): (Vec<_>, Vec<_>) = windows.iter().partition(|&&it| can_share(&all[it]));
+    let groups = alone.into_iter().map(|window| vec![window]).chain([sharing]);
+    groups.filter(|group| !group.is_empty()).collect()
+}
+
 impl WindowBuffer {
     pub fn new(all: &[CheckedWindow], windows: Vec<usize>, options: &Options) -> Result<Self> {
         let calls = windows.iter().map(|&index| functions::for_window(&all[index], options));
-        Ok(Self {
+        let calls = calls.collect::<Result<_>>()?;
+        let resolver = FrameResolver::new(&all[windows[0]].frame, options)?;
+        Ok(Self { windows, ..Self::of_calls(calls, resolver, 0, 0) })
+    }
+
+    /// One whose first rows to be appended are done already, and begin with some that were retained.
+    pub fn of_calls(
+        calls: Vec<Evaluation>,
+        resolver: FrameResolver,
+        done: usize,
+        retained: usize,
+    ) -> Self {
+        Self {
+            windows: Vec::new(),
             boundaries: Boundaries::default(),
-            resolver: FrameResolver::new(&all[windows[0]].frame, options)?,
-            calls: calls.collect::<Result<_>>()?,
-            windows,
-            done: 0,
-            ready: 0,
+            resolver,
+            calls,
+            done,
+            ready: done,
             rows_at_once: usize::MAX,
-            retained: 0,
-        })
+            retained,
+        }
+    }
+
+    /// Takes the rows before `end` as final, for a caller that knows more than the rows tell.
+    pub fn set_ready(&mut self, end: usize) {
+        self.ready = end;
     }
 
     /// Finds the rows whose results no later row can change, which at the input's end are all.
@@ -58,7 +84,7 @@ impl WindowBuffer {
             return;
         }
         let open = self.boundaries.partitions.last_one(len - 1).max(self.done);
-        let framed = self.resolver.first_incomplete(&self.boundaries, open..len);
+        let framed = self.resolver.open_frames(&self.boundaries, None).first_incomplete(open..len);
         let frames = Frames::new(&self.boundaries, &self.resolver);
         self.ready =
             self.calls.iter().fold(framed, |end, call| call.first_incomplete(frames, open..end));
@@ -113,19 +139,23 @@ impl WindowBuffer {
     /// Drops the rows that nothing can reach, once they are as many as those that must stay.
     /// Between two such moves, row numbers and all that kernels built on them stay valid, and so
     /// copying and rebuilding cost O(1) a row at any frame width.
-    pub fn evict(&mut self) -> Result<()> {
+    ///
+    /// Returns the rows that are left if it has dropped any, and the last range of those is all
+    /// that weren't retained.
+    pub fn evict(&mut self) -> Result<Option<Vec<Range<usize>>>> {
         debug_assert!(!self.has_backlog());
         let len = self.boundaries.len();
         let frames = Frames::new(&self.boundaries, &self.resolver);
         let next = self.done.min(len - 1);
         let partition_start = self.boundaries.partitions.last_one(next);
+        let by_frames = self.resolver.open_frames(&self.boundaries, None).first_needed(next);
         let by_calls = self.calls.iter().map(|call| call.first_needed(frames, next));
-        let needed = by_calls.fold(self.resolver.first_needed(&self.boundaries, next), usize::min);
+        let needed = by_calls.fold(by_frames, usize::min);
         let cut = needed.clamp(partition_start, next);
         let retained = if partition_start == 0 { self.retained } else { 0 };
         if cut < 2 * retained + (len - cut) {
             self.calls.iter_mut().for_each(Evaluation::own_rows);
-            return Ok(());
+            return Ok(None);
         }
         let mut kept = Vec::new();
         for call in &mut self.calls {
@@ -138,7 +168,7 @@ impl WindowBuffer {
         self.retained = self.boundaries.len() - (len - cut);
         self.done = self.done - cut + self.retained;
         self.ready = self.done;
-        Ok(())
+        Ok(Some(kept))
     }
 
     /// The bytes that it holds for one of its calls. The first has those that all share. Rows

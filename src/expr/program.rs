@@ -4,8 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, new_empty_array};
 use arrow_schema::{DataType, SchemaRef};
+use arrow_select::filter::filter_record_batch;
 
 use super::categories::CategoryOrders;
 use super::failures::{Failure, Failures};
@@ -150,6 +152,18 @@ impl Program {
             batch_with(&self.schema, outputs.collect(), batch.num_rows())
         });
         projected.into_iter().collect()
+    }
+
+    /// The rows of a batch in which its only result is true.
+    pub fn filter(
+        &self,
+        batch: &RecordBatch,
+        categories: &CategoryOrders,
+        options: &Options,
+    ) -> Result<RecordBatch> {
+        let output = self.evaluate(std::slice::from_ref(batch), categories, options)?.remove(0);
+        let condition = arrow_cast::cast(&decode(output.column(0))?, &DataType::Boolean)?;
+        Ok(filter_record_batch(batch, condition.as_boolean())?)
     }
 
     fn compute(

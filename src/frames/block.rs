@@ -51,15 +51,16 @@ impl Block {
         self.groups.len().checked_sub(1).unwrap_or(self.rows.len())
     }
 
-    /// The number of frames that the block's first `rows` rows use.
+    /// The frames that these of the block's rows use. Their ends must be those of partitions.
     #[inline(never)]
-    pub fn frames_of_first(&self, rows: usize) -> usize {
-        match &self.groups[..] {
-            [starts @ .., _] if rows > 0 => {
-                starts.partition_point(|&start| (start as usize) < self.rows.start + rows)
+    pub fn frames_of(&self, places: Range<usize>) -> Range<usize> {
+        let frames_before = |place: usize| match &self.groups[..] {
+            [starts @ .., _] if place > 0 => {
+                starts.partition_point(|&start| (start as usize) < self.rows.start + place)
             }
-            _ => rows,
-        }
+            _ => place,
+        };
+        frames_before(places.start)..frames_before(places.end)
     }
 
     /// Expands one result per frame to one result per row, where groups of rows share a frame.

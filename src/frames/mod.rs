@@ -32,6 +32,8 @@ mod shared_block;
 mod source;
 mod streaming;
 mod targets;
+mod time;
+mod trailing;
 
 pub use block::Block;
 pub use boundaries::{Boundaries, BoundaryFinder};
@@ -41,4 +43,7 @@ pub use motion::Motion;
 pub use resolver::FrameResolver;
 pub use shared_block::{BlockFrames, RankScratch};
 pub use source::{Frames, Listed};
+pub use streaming::OpenFrames;
 pub use targets::Axis;
+pub use time::{Time, TimeAxis, Times};
+pub use trailing::{TimeQueues, TrailingFrame};

@@ -155,6 +155,10 @@ impl FrameResolver {
         }
     }
 
+    pub(super) fn resolved_as(&self, kind: BoundKind) -> BoundKind {
+        kind.resolved_as(self.ends)
+    }
+
     pub fn motion(&self) -> Motion {
         self.motion
     }

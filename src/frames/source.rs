@@ -23,6 +23,20 @@ pub struct Listed {
 }
 
 impl Listed {
+    /// The frames of all rows, but empty for those that aren't wanted. Each item has a partition's rows,
+    /// and then those of them that are wanted. The bounds still move forward.
+    pub fn blanked(&self, partitions: impl Iterator<Item = [Range<usize>; 2]>) -> Self {
+        let mut starts = self.starts.to_vec();
+        let mut ends = self.ends.to_vec();
+        for [partition, wanted] in partitions {
+            for bounds in [&mut starts, &mut ends] {
+                bounds[partition.start..wanted.start].fill(partition.start as u32);
+                bounds[wanted.end..partition.end].fill(partition.end as u32);
+            }
+        }
+        Self::new(starts, ends)
+    }
+
     pub fn new(starts: Vec<u32>, ends: Vec<u32>) -> Self {
         Self { first_row: 0, starts: starts.into(), ends: ends.into() }
     }
@@ -39,6 +53,8 @@ pub struct Frames<'a> {
     /// `None` if the caller supplied explicit row ranges instead of a frame clause.
     resolver: Option<&'a FrameResolver>,
     listed: Option<&'a Listed>,
+    /// Whether some of the listed frames were emptied, since their rows need no results.
+    has_blanks: bool,
     pub motion: Motion,
 }
 
@@ -47,18 +63,24 @@ const SHORTEST_RUN: usize = 128;
 
 impl<'a> Frames<'a> {
     pub fn new(boundaries: &'a Boundaries, resolver: &'a FrameResolver) -> Self {
-        Self { boundaries, resolver: Some(resolver), listed: None, motion: resolver.motion }
+        let motion = resolver.motion;
+        Self { boundaries, resolver: Some(resolver), listed: None, has_blanks: false, motion }
     }
 
     pub fn of_ranges(boundaries: &'a Boundaries, listed: &'a Listed) -> Self {
         let is_forward = forward_prefix(&listed.starts, &listed.ends) == listed.starts.len();
         let motion = if is_forward { Motion::Forward } else { Motion::Scattered };
-        Self { boundaries, resolver: None, listed: Some(listed), motion }
+        Self { boundaries, resolver: None, listed: Some(listed), has_blanks: false, motion }
     }
 
     /// The same frames, read from the result of [`Self::list`] instead of being resolved again.
     pub fn reading(self, listed: Option<&'a Listed>) -> Self {
         Self { listed: listed.or(self.listed), ..self }
+    }
+
+    /// The same, for frames that were [`Listed::blanked`].
+    pub fn with_blanks(self, listed: &'a Listed) -> Self {
+        Self { listed: Some(listed), has_blanks: true, ..self }
     }
 
     pub fn list(self, rows: Range<usize>, schedule: Schedule) -> Listed {
@@ -136,7 +158,7 @@ impl<'a> Frames<'a> {
     }
 
     pub fn never_empty(self) -> bool {
-        self.resolver.is_some_and(|resolver| resolver.never_empty)
+        !self.has_blanks && self.resolver.is_some_and(|resolver| resolver.never_empty)
     }
 
     pub fn starts_unbounded(self) -> bool {
@@ -167,7 +189,7 @@ impl<'a> Frames<'a> {
     /// such form, or if partitions are so short that index vectors are cheaper.
     fn fill_arithmetic(self, rows: Range<usize>, block: &mut Block) -> bool {
         // Caller-supplied ranges have neither a frame clause nor partition boundaries.
-        if self.resolver.is_none() {
+        if self.resolver.is_none() || self.has_blanks {
             return false;
         }
         let partitions = &self.boundaries.partitions;

@@ -10,19 +10,40 @@ use super::motion::Motion;
 use super::range::Search;
 use super::resolver::FrameResolver;
 use super::rule::{FrameScratch, RowOffset, Rule};
+use super::source::Listed;
 use super::targets::Targets;
+use super::time::Time;
 use crate::kernels::sort::merge::first_where;
 use crate::spec::{Exclude, Side};
 
 /// The most rows whose ends are resolved at once in a scan for an incomplete frame.
 const LONGEST_SCAN_STEP: usize = 1024;
 
+/// The frames of some buffered rows, each of whose partitions may go on.
+#[derive(Clone, Copy)]
+pub struct OpenFrames<'a> {
+    resolver: &'a FrameResolver,
+    boundaries: &'a Boundaries,
+    /// The frames of all rows, if they have been listed anyway.
+    listed: Option<&'a Listed>,
+}
+
 impl FrameResolver {
+    pub fn open_frames<'a>(
+        &'a self,
+        boundaries: &'a Boundaries,
+        listed: Option<&'a Listed>,
+    ) -> OpenFrames<'a> {
+        OpenFrames { resolver: self, boundaries, listed }
+    }
+}
+
+impl OpenFrames<'_> {
     /// The first of `rows` whose frame could still gain a row that hasn't arrived, or `rows.end` if
-    /// there is none. `rows` must lie in the last partition.
-    pub fn first_incomplete(&self, boundaries: &Boundaries, rows: Range<usize>) -> usize {
-        let len = boundaries.len();
-        match self.rule(BoundKind::End) {
+    /// there is none. `rows` must be the last of their partition.
+    pub fn first_incomplete(self, rows: Range<usize>) -> usize {
+        let len = rows.end;
+        match self.resolver.rule(BoundKind::End) {
             Rule::Rows(RowOffset::Constant(count)) => {
                 (len as i64 + 1 - count).clamp(rows.start as i64, rows.end as i64) as usize
             }
@@ -31,26 +52,29 @@ impl FrameResolver {
                 .find(|&row| row as i64 + count.at(row) > len as i64)
                 .unwrap_or(rows.end),
             // These ends are final only once a row beyond the frame has arrived.
-            Rule::Groups(_) | Rule::Range(_) => match self.motion {
-                Motion::Forward => {
-                    first_where(rows, |row| self.bound_of(BoundKind::End, boundaries, row) == len)
+            Rule::Groups(_) | Rule::Range(_) => {
+                let is_open = |row| self.bound_of(BoundKind::End, row) == len;
+                match (self.resolver.motion, self.listed) {
+                    (Motion::Forward, _) => first_where(rows, is_open),
+                    (_, Some(_)) => rows.into_iter().find(|&row| is_open(row)).unwrap_or(len),
+                    (Motion::Drifting | Motion::Scattered, None) => self.scan_for_open_end(rows),
                 }
-                Motion::Drifting | Motion::Scattered => self.scan_for_open_end(boundaries, rows),
-            },
+            }
         }
     }
 
-    /// The first of `rows` whose frame includes the last retained row. The scan's step size
-    /// doubles, so it is cheap when the answer is an early row.
-    fn scan_for_open_end(&self, boundaries: &Boundaries, rows: Range<usize>) -> usize {
+    /// The first of `rows` whose frame includes the last of them. The scan's step size doubles, so it
+    /// is cheap when the answer is an early row.
+    fn scan_for_open_end(self, rows: Range<usize>) -> usize {
+        let Self { resolver, boundaries, .. } = self;
         let mut scratch = FrameScratch::default();
         let mut ends = Vec::new();
         let mut row = rows.start;
         while row < rows.end {
             let next = row..rows.end.min(row + (row - rows.start).clamp(1, LONGEST_SCAN_STEP));
-            self.find_partitions(boundaries, next.clone(), &mut scratch);
-            self.fill_bound(BoundKind::End, boundaries, next.clone(), &mut scratch, &mut ends);
-            match ends.iter().position(|&end| end as usize == boundaries.len()) {
+            resolver.find_partitions(boundaries, next.clone(), &mut scratch);
+            resolver.fill_bound(BoundKind::End, boundaries, next.clone(), &mut scratch, &mut ends);
+            match ends.iter().position(|&end| end as usize == rows.end) {
                 Some(place) => return row + place,
                 None => row = next.end,
             }
@@ -58,29 +82,50 @@ impl FrameResolver {
         rows.end
     }
 
+    /// The earliest watermark at which an incomplete frame is complete, as no later row can lie in it.
+    /// `last` is the time of its partition's last row.
+    pub fn closing_time(self, row: usize, last: Time) -> Time {
+        match self.resolver.rule(BoundKind::End) {
+            Rule::Rows(_) => Time::NEVER,
+            Rule::Groups(count) => {
+                let peers = &self.boundaries.peers;
+                let end = self.boundaries.partitions.next_one(row + 1);
+                let groups_left = (peers.rank(end) - peers.rank(row + 1)) as i64;
+                if count.at(row) <= groups_left + 1 { last.next() } else { Time::NEVER }
+            }
+            Rule::Range(targets) => {
+                let kind = self.resolver.resolved_as(BoundKind::End);
+                let search = self.resolver.search(self.boundaries, kind);
+                // The frame of a null key ends with its peers.
+                search.and_then(|it| it.end_target(targets, row)).map_or(last.next(), Time::at)
+            }
+        }
+    }
+
     /// The first row that must be retained to evaluate `row` and all later rows.
     ///
     /// If frames start at UNBOUNDED PRECEDING, this follows their ends instead. Each of them
     /// includes all of the partition's rows before the returned row, so a summary can replace those
     /// rows.
-    pub fn first_needed(&self, boundaries: &Boundaries, row: usize) -> usize {
-        let kind = if self.starts_unbounded() { BoundKind::End } else { BoundKind::Start };
-        let first_excluded = match self.exclude {
-            Exclude::Group | Exclude::Ties => boundaries.peers.last_one(row),
+    pub fn first_needed(self, row: usize) -> usize {
+        let kind = if self.resolver.starts_unbounded() { BoundKind::End } else { BoundKind::Start };
+        let first_excluded = match self.resolver.exclude {
+            Exclude::Group | Exclude::Ties => self.boundaries.peers.last_one(row),
             Exclude::NoOthers | Exclude::CurrentRow => row,
         };
-        self.least_bound_from(kind, boundaries, row).min(first_excluded)
+        self.least_bound_from(kind, row).min(first_excluded)
     }
 
     /// A lower limit on this frame bound for `row` and all later rows, including future input.
-    fn least_bound_from(&self, kind: BoundKind, boundaries: &Boundaries, row: usize) -> usize {
+    fn least_bound_from(self, kind: BoundKind, row: usize) -> usize {
+        let Self { resolver, boundaries, .. } = self;
         // With per-row PRECEDING offsets, a later row can reach back to the partition's start.
         let partition_start = || boundaries.partitions.last_one(row);
         let with_slack = |target: &dyn Fn(Search) -> i256| {
-            let search = self.search(boundaries, BoundKind::Start);
+            let search = resolver.search(boundaries, BoundKind::Start);
             search.map_or_else(partition_start, |search| search.with_slack(target(search), row))
         };
-        match self.rule(kind) {
+        match resolver.rule(kind) {
             Rule::Rows(RowOffset::Column { side, .. }) => match side {
                 Side::Preceding => partition_start(),
                 Side::Following => row,
@@ -94,7 +139,7 @@ impl FrameResolver {
             }
             Rule::Range(Targets::Stored { offset: Some(offset), side, .. }) => {
                 match (offset.literal(), side) {
-                    (Some(_), _) => self.bound_of(kind, boundaries, row),
+                    (Some(_), _) => self.bound_of(kind, row),
                     (None, Side::Following) => with_slack(&|search| search.key(row)),
                     (None, Side::Preceding) => partition_start(),
                 }
@@ -106,21 +151,29 @@ impl FrameResolver {
                 Targets::Shifted(_)
                 | Targets::FloatShifted(_)
                 | Targets::Stored { offset: None, .. },
-            ) => self.bound_of(kind, boundaries, row),
+            ) => self.bound_of(kind, row),
         }
     }
 
     /// One bound of one row's frame.
-    fn bound_of(&self, kind: BoundKind, boundaries: &Boundaries, row: usize) -> usize {
-        if let Rule::Rows(count) = self.rule(kind) {
+    fn bound_of(self, kind: BoundKind, row: usize) -> usize {
+        let Self { resolver, boundaries, listed } = self;
+        if let Some(listed) = listed {
+            let bounds = match kind {
+                BoundKind::Start => &listed.starts,
+                BoundKind::End => &listed.ends,
+            };
+            return bounds[row] as usize;
+        }
+        if let Rule::Rows(count) = resolver.rule(kind) {
             let partition = boundaries.partitions.segment(row);
             return (row as i64 + count.at(row)).clamp(partition.start as i64, partition.end as i64)
                 as usize;
         }
         let mut scratch = FrameScratch::default();
         let mut bound = Vec::new();
-        self.find_partitions(boundaries, row..row + 1, &mut scratch);
-        self.fill_bound(kind, boundaries, row..row + 1, &mut scratch, &mut bound);
+        resolver.find_partitions(boundaries, row..row + 1, &mut scratch);
+        resolver.fill_bound(kind, boundaries, row..row + 1, &mut scratch, &mut bound);
         bound[0] as usize
     }
 }
@@ -195,17 +248,22 @@ mod tests {
             let len = rng.random_range(1..ROWS);
             let (early, arrived) = resolve(&frame, &columns, len);
             let (late, all) = resolve(&frame, &columns, ROWS);
-            let final_end = |row| late.bound_of(BoundKind::End, &all, row);
+            let final_end = |row| late.open_frames(&all, None).bound_of(BoundKind::End, row);
             let is_open = |row| {
                 if unit == FrameUnit::Rows { final_end(row) > len } else { final_end(row) >= len }
             };
             let first_open = (0..len).find(|&row| is_open(row)).unwrap_or(len);
-            assert_eq!(early.first_incomplete(&arrived, 0..len), first_open, "case {case}");
+            assert_eq!(
+                early.open_frames(&arrived, None).first_incomplete(0..len),
+                first_open,
+                "case {case}"
+            );
 
             let row = rng.random_range(0..len);
-            let starts = (row..ROWS).map(|row| late.bound_of(BoundKind::Start, &all, row));
+            let starts =
+                (row..ROWS).map(|row| late.open_frames(&all, None).bound_of(BoundKind::Start, row));
             let first_read = starts.fold(row, usize::min);
-            let needed = early.first_needed(&arrived, row);
+            let needed = early.open_frames(&arrived, None).first_needed(row);
             assert!(needed <= first_read, "case {case}");
             assert!(needed == first_read || early.motion != Motion::Forward, "case {case}");
         }

@@ -238,6 +238,14 @@ impl Axis {
         Ok(saturating_add(key, shift(elapsed.steps(self.tick), side, kind)))
     }
 
+    /// A lower limit on the keys in a frame that starts `distance` before this key or a later one.
+    pub fn earliest_start(&self, key: i64, distance: Distance) -> Result<i128> {
+        let start = BoundKind::Start;
+        let target = self.target(key.to_i256(), distance, Side::Preceding, start, start)?;
+        let slack = if self.needs_calendar(distance) { self.calendar_slack() } else { 0 };
+        Ok(target.to_i128().unwrap_or(i128::MIN).saturating_sub(slack))
+    }
+
     /// Adds a calendar offset to a stored key. Also returns a `reach` such that all keys in
     /// `key..key + reach` move by the same amount. It is 1 unless `with_reach`, which costs extra
     /// time zone look-ups.

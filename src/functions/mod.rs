@@ -14,12 +14,14 @@
 //! - `series`: time-series functions, such as `diff` and `fill`.
 //!
 //! `whole_partition` has faster paths for frames that cover their partition, and `fused` for the
-//! commonest windows over floats. `estimate` bounds the memory that a kernel uses.
+//! commonest windows over floats. `estimate` bounds the memory that a kernel uses, and `keyed` says what
+//! a window needs of a state for each key.
 
 mod aggregate;
 mod estimate;
 mod fused;
 mod holistic;
+pub mod keyed;
 mod navigation;
 mod order_stats;
 mod ranking;
@@ -86,7 +88,18 @@ fn general_kernel(
     options: &Options,
     inputs: &mut Inputs,
 ) -> Result<Box<dyn Kernel>> {
-    let kernel = match &call.callee {
+    let kernel = family_kernel(call, frame, options, inputs)?;
+    let has_min_count = call.min_count == 0 || inputs.defers_nans();
+    Ok(if has_min_count { kernel } else { Amended::boxed(kernel, MinCount::default()) })
+}
+
+fn family_kernel(
+    call: &CheckedCall,
+    frame: Option<&CheckedFrame>,
+    options: &Options,
+    inputs: &mut Inputs,
+) -> Result<Box<dyn Kernel>> {
+    Ok(match &call.callee {
         Callee::Custom(aggregate) => custom::kernel(aggregate, call, options, inputs)?,
         Callee::BuiltIn(function) => match call.family().expect("a built-in has a family") {
             Family::Ranking(member) if !call.order_by.is_empty() => {
@@ -151,7 +164,5 @@ fn general_kernel(
                 sum_avg::compensated_kernel(member, call, options, inputs)
             }
         },
-    };
-    let has_min_count = call.min_count == 0 || inputs.defers_nans();
-    Ok(if has_min_count { kernel } else { Amended::boxed(kernel, MinCount::default()) })
+    })
 }

@@ -6,6 +6,7 @@ use arrow_schema::DataType;
 
 use crate::columns::output::Writer;
 use crate::eval::{EvalContext, FillBlock, Inputs, IntegerArg, Kernel};
+use crate::kernels::keyed::{KeyStates, KeyedColumn, persist_fields};
 use crate::kernels::run::count_up;
 use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Ranking;
@@ -19,23 +20,25 @@ pub fn kernel(
 ) -> Result<Box<dyn Kernel>> {
     let buckets =
         call.args.first().map(|buckets| inputs.add_counts(buckets, function)).transpose()?;
-    Ok(Box::new(RankKernel { member, ties: call.ties, buckets, evicted: Evicted::default() }))
+    Ok(Box::new(RankKernel { member, ties: call.ties, buckets, evicted: KeyedColumn::default() }))
 }
 
 struct RankKernel {
     member: Ranking,
     ties: RankTies,
     buckets: Option<IntegerArg>,
-    evicted: Evicted,
+    evicted: KeyedColumn<Evicted>,
 }
 
-/// Counts of the evicted rows and peer groups that precede the first buffered row in its partition.
+/// Counts of the evicted rows and peer groups that precede a key's first buffered row.
 #[derive(Clone, Copy, Default)]
 struct Evicted {
     rows: u64,
     groups: u64,
     rows_before_its_group: u64,
 }
+
+persist_fields!([] Evicted { rows, groups, rows_before_its_group });
 
 /// For each row of a block: its partition's start and end, and its result from `RankKernel::place`.
 #[derive(Default)]
@@ -46,6 +49,10 @@ struct Edges {
 }
 
 impl RankKernel {
+    fn evicted_of(&self, key: Option<u32>) -> Evicted {
+        key.map_or_else(Evicted::default, |key| *self.evicted.get(key))
+    }
+
     fn needs_whole_partition(&self) -> bool {
         matches!(self.member, Ranking::PercentRank | Ranking::CumeDist | Ranking::Ntile)
     }
@@ -116,9 +123,8 @@ impl RankKernel {
         boundaries.partitions.segment_starts(rows.clone(), starts);
         boundaries.peers.segment_starts(rows.clone(), peer_starts);
         boundaries.peers.segment_ends(rows.clone(), peer_ends);
-        let continuing = context.continuing(&rows);
-        for (places, evicted) in [(0..continuing, self.evicted.rows), (continuing..rows.len(), 0)] {
-            let base = evicted as f64 + 0.5;
+        for (places, key) in context.carried_parts(rows) {
+            let base = self.evicted_of(key).rows as f64 + 0.5;
             let peers = peer_starts[places.clone()].iter().zip(&peer_ends[places.clone()]);
             let ranks = peers.zip(&starts[places]).map(move |((first, end), start)| {
                 f64::from((first - start) as i32) + f64::from((end - first) as i32) * 0.5 + base
@@ -135,17 +141,18 @@ impl RankKernel {
         places: &[u32],
         writer: &mut Writer,
     ) -> Result<()> {
-        let evicted = match self.member {
-            Ranking::RowNumber => [self.evicted.rows; 2],
-            // These wait for their whole peer group, so none of its rows is ever evicted.
-            Ranking::Rank if self.ties != RankTies::Min => [self.evicted.rows; 2],
-            Ranking::Rank => [self.evicted.rows_before_its_group, self.evicted.rows],
-            Ranking::DenseRank => [self.evicted.groups; 2],
-            // These wait for their whole partition, so none of its rows is ever evicted.
-            Ranking::PercentRank | Ranking::CumeDist | Ranking::Ntile => [0; 2],
-        };
-        let (continuing, others) = places.split_at(context.continuing(&rows));
-        for (places, [in_first_group, later]) in [(continuing, evicted), (others, [0; 2])] {
+        for (part, key) in context.carried_parts(rows.clone()) {
+            let places = &places[part];
+            let evicted = self.evicted_of(key);
+            let [in_first_group, later] = match self.member {
+                Ranking::RowNumber => [evicted.rows; 2],
+                // These wait for their whole peer group, so none of its rows is ever evicted.
+                Ranking::Rank if self.ties != RankTies::Min => [evicted.rows; 2],
+                Ranking::Rank => [evicted.rows_before_its_group, evicted.rows],
+                Ranking::DenseRank => [evicted.groups; 2],
+                // These wait for their whole partition, so none of its rows is ever evicted.
+                Ranking::PercentRank | Ranking::CumeDist | Ranking::Ntile => [0; 2],
+            };
             let rank = move |&place: &u32| {
                 u64::from(place) + 1 + if place == 0 { in_first_group } else { later }
             };
@@ -206,16 +213,20 @@ impl Kernel for RankKernel {
     }
 
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
-        let before = if history.start == 0 { self.evicted } else { Evicted::default() };
-        self.evicted = Evicted { rows: before.rows + history.len() as u64, ..before };
+        let before = self.evicted_of(context.key_at(history.start));
+        let mut evicted = Evicted { rows: before.rows + history.len() as u64, ..before };
         if context.call.uses_peers() {
             let peers = &context.frames.boundaries.peers;
-            self.evicted.groups +=
-                (peers.rank(history.end + 1) - peers.rank(history.start + 1)) as u64;
+            evicted.groups += (peers.rank(history.end + 1) - peers.rank(history.start + 1)) as u64;
             if let group_start @ 1.. = peers.last_one(history.end) - history.start {
-                self.evicted.rows_before_its_group = before.rows + group_start as u64;
+                evicted.rows_before_its_group = before.rows + group_start as u64;
             }
         }
+        self.evicted.set(context.key_for(&history), evicted);
         Vec::new()
+    }
+
+    fn key_states(&mut self) -> Vec<&mut dyn KeyStates> {
+        vec![&mut self.evicted]
     }
 }

@@ -15,6 +15,7 @@ pub mod distinct_totals;
 pub mod first_occurrences;
 pub mod fixed_width;
 pub mod fold;
+pub mod keyed;
 pub mod logarithm;
 pub mod mo;
 pub mod order_stats;

@@ -63,9 +63,17 @@ impl Categories {
     }
 
     /// The categories in their order.
-    #[cfg(feature = "expr")]
     pub fn values(&self) -> &ArrayRef {
         &self.values
+    }
+
+    /// Forgets all categories but the first.
+    pub fn truncate(&mut self, len: usize) {
+        if len < self.values.len() {
+            self.values = self.values.slice(0, len);
+            self.rank_of.retain(|_, rank| (*rank as usize) < len);
+            self.last = None;
+        }
     }
 
     /// Maps ranks, or lists of ranks, back to category values of `decoded_type`.

@@ -145,6 +145,12 @@ pub struct Coder {
     records: Vec<u8>,
 }
 
+#[derive(Clone, Copy)]
+pub struct CoderMark {
+    len: usize,
+    records: usize,
+}
+
 /// Reads values only to bring them into the cache. A CPU drops a long burst of prefetches, but
 /// overlaps the loads of a loop as tight as this.
 #[inline(always)]
@@ -361,6 +367,48 @@ impl Coder {
             }
             self.slots[at] = slot;
         }
+    }
+
+    /// Where the table stands, for [`Self::rewind`].
+    pub fn mark(&self) -> CoderMark {
+        CoderMark { len: self.len, records: self.records.len() }
+    }
+
+    /// Removes the keys that were added since a mark. `words` must have the word of each.
+    pub fn rewind(&mut self, mark: CoderMark, words: &[u64]) {
+        let is_new = |slot: Slot| match slot.content {
+            content if content >= IS_CODE => content as u32 as usize >= mark.len,
+            offset => offset as usize >= mark.records,
+        };
+        for &word in words {
+            let mut at = self.home(word);
+            while !(self.slots[at].word == word && is_new(self.slots[at])) {
+                at = (at + 1) & self.last_slot();
+            }
+            self.remove(at);
+        }
+        self.len = mark.len;
+        self.records.truncate(mark.records);
+    }
+
+    /// Backward shift deletion: moves later keys of the same cluster up, so that no probe ends early.
+    fn remove(&mut self, mut gap: usize) {
+        let mask = self.last_slot();
+        let mut at = (gap + 1) & mask;
+        while self.slots[at].content != EMPTY {
+            let from_home = at.wrapping_sub(self.home(self.slots[at].word)) & mask;
+            if from_home >= at.wrapping_sub(gap) & mask {
+                self.slots[gap] = self.slots[at];
+                gap = at;
+            }
+            at = (at + 1) & mask;
+        }
+        self.slots[gap] = Slot::default();
+    }
+
+    /// An estimate of its memory that follows from its keys alone.
+    pub fn bytes_of_keys(&self) -> usize {
+        3 * size_of::<Slot>() * self.len + 2 * self.records.len()
     }
 
     pub fn bytes(&self) -> usize {

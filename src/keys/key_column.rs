@@ -10,7 +10,7 @@ use hashbrown::HashSet;
 use super::coder::{Key, KeyHasher};
 use super::hash_ids::hash_ids;
 use super::ids::Ids;
-use super::sortable::{KeyValue, KeyValues, Sortable, Test};
+use super::sortable::{KeyValue, Sortable, Test};
 use super::text_ranks::text_ranks;
 use crate::columns::bytes::{Bytes, is_bytes};
 use crate::columns::chunked::Chunked;
@@ -106,26 +106,7 @@ impl KeyColumn {
     }
 
     fn load_keys<'a>(&'a self, first: usize, hasher: &KeyHasher, out: &mut [Key<'a>]) {
-        self.chunks.load(first, out, |chunk, first, out| {
-            match chunk.view() {
-                KeyValues::Bytes(bytes) => bytes.for_each(
-                    first,
-                    out,
-                    #[inline(always)]
-                    |bytes| hasher.key_of_bytes(bytes),
-                ),
-                KeyValues::Dictionary(places, bytes, count) => {
-                    for (key, &place) in out.iter_mut().zip(&places[first..]) {
-                        *key = hasher.key_of_bytes(bytes.get((place as usize).min(count - 1)));
-                    }
-                }
-                KeyValues::Narrow(_) | KeyValues::Wide(_) => unreachable!("numbers have no text"),
-            }
-            if let Some(nulls) = &chunk.nulls {
-                let are_null = !&nulls.inner().slice(first, out.len());
-                are_null.set_indices().for_each(|row| out[row] = Key::NULL);
-            }
-        });
+        self.chunks.load(first, out, |chunk, first, out| chunk.load_keys(first, hasher, out));
     }
 
     /// Order-preserving ids for a column of byte strings. A null counts as the empty string.

@@ -6,8 +6,8 @@
 //! `comparable`). Where small integers serve better, keys are dictionary encoded with a hash table
 //! (`coder`, `hash_ids`) or replaced by their ranks (`text_ranks`, `categories`).
 //!
-//! On top of these forms, `order_check` verifies a stream's promised order, and `distinct_count`
-//! estimates the number of distinct keys.
+//! On top of these forms, `order_check` verifies a stream's promised order, `distinct_count`
+//! estimates the number of distinct keys, and `key_index` keeps ids from batch to batch.
 
 pub mod categories;
 pub mod coder;
@@ -16,6 +16,7 @@ pub mod distinct_count;
 pub mod hash_ids;
 pub mod ids;
 pub mod key_column;
+pub mod key_index;
 pub mod neighbors;
 pub mod order_check;
 pub mod ranker;

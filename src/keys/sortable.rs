@@ -9,6 +9,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, SortOptions};
 
+use super::coder::{Key, KeyHasher};
 use crate::columns::bytes::{Bytes, equal, is_bytes};
 use crate::columns::compact::compact_views;
 use crate::columns::decode::{as_comparable, decode, dictionary_keys};
@@ -156,6 +157,36 @@ impl Sortable {
             (None, DataType::Decimal128(..)) => KeyValues::Wide(numbers.typed()),
             (None, other) if is_number(other) => KeyValues::Narrow(numbers),
             _ => KeyValues::Bytes(Bytes::of(&self.values)),
+        }
+    }
+
+    /// Writes the hash table key of each row from `first` on.
+    pub fn load_keys<'a>(&'a self, first: usize, hasher: &KeyHasher, out: &mut [Key<'a>]) {
+        match self.view() {
+            KeyValues::Bytes(bytes) => bytes.for_each(
+                first,
+                out,
+                #[inline(always)]
+                |bytes| hasher.key_of_bytes(bytes),
+            ),
+            KeyValues::Dictionary(places, bytes, count) => {
+                for (key, &place) in out.iter_mut().zip(&places[first..]) {
+                    *key = hasher.key_of_bytes(bytes.get((place as usize).min(count - 1)));
+                }
+            }
+            KeyValues::Narrow(numbers) => with_number!(numbers.data_type, T => {
+                for (key, value) in out.iter_mut().zip(&numbers.typed::<T>()[first..]) {
+                    *key = Key::number(value.key(self.float_order) as u64);
+                }
+            }),
+            KeyValues::Wide(values) => {
+                let pairs = out.iter_mut().zip(&values[first..]);
+                pairs.for_each(|(key, value)| *key = hasher.key_of_wide(value));
+            }
+        }
+        if let Some(nulls) = &self.nulls {
+            let are_null = !&nulls.inner().slice(first, out.len());
+            are_null.set_indices().for_each(|row| out[row] = Key::NULL);
         }
     }
 

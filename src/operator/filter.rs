@@ -2,23 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow_buffer::BooleanBuffer;
-use arrow_schema::DataType;
-use arrow_select::filter::filter_record_batch;
+use arrow_array::RecordBatch;
 
 use super::interface::{Metrics, Operator};
 use crate::columns::batches::split;
+use crate::execute::rows_with_rank;
 use crate::spec::Result;
-
-/// Which rows have one of these ranks.
-pub fn has_rank(column: &ArrayRef, ranks: &RangeInclusive<u64>) -> Result<BooleanBuffer> {
-    let column = arrow_cast::cast(column, &DataType::UInt64)?;
-    let values = column.as_primitive::<UInt64Type>().values();
-    Ok(BooleanBuffer::collect_bool(values.len(), |row| ranks.contains(&values[row])))
-}
 
 pub struct QualifyFilter {
     inner: Box<dyn Operator>,
@@ -44,9 +33,9 @@ impl Operator for QualifyFilter {
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         while let Some(batch) = self.inner.next_batch()? {
-            let kept = BooleanArray::new(has_rank(batch.column(self.column), &self.ranks)?, None);
-            if kept.true_count() > 0 {
-                return Ok(Some(filter_record_batch(&batch, &kept)?));
+            let kept = rows_with_rank(&batch, self.column, &self.ranks)?;
+            if kept.num_rows() > 0 {
+                return Ok(Some(kept));
             }
         }
         Ok(None)

@@ -3,13 +3,9 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_array::cast::AsArray;
-use arrow_schema::DataType;
-use arrow_select::filter::filter_record_batch;
 
 use super::interface::{Metrics, Operator};
 use super::queue::BatchQueue;
-use crate::columns::decode::decode;
 use crate::columns::footprint::own_bytes_of_all;
 use crate::expr::{CategoryOrders, Program};
 use crate::memory::{MemoryContext, Share, max_threads};
@@ -86,15 +82,11 @@ impl RowStep {
 
     /// Nothing, if no row is left.
     fn apply(&self, batch: RecordBatch) -> Result<Option<RecordBatch>> {
-        let output = self
-            .program
-            .evaluate(std::slice::from_ref(&batch), &self.categories, &self.options)?
-            .remove(0);
+        let Self { program, categories, options, .. } = self;
         if !self.is_filter {
-            return Ok(Some(output));
+            return Ok(program.evaluate(&[batch], categories, options)?.pop());
         }
-        let condition = arrow_cast::cast(&decode(output.column(0))?, &DataType::Boolean)?;
-        let kept = filter_record_batch(&batch, condition.as_boolean())?;
+        let kept = program.filter(&batch, categories, options)?;
         Ok((kept.num_rows() > 0).then_some(kept))
     }
 }

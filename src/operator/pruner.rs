@@ -10,7 +10,6 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 
-use super::filter::has_rank;
 use super::interface::{Metrics, Operator};
 use super::kept_rows::{Selected, kept_rows};
 use super::queue::BatchQueue;
@@ -18,7 +17,7 @@ use crate::arrange::{Arranger, Candidates, Table, Wanted};
 use crate::columns::batches::{batch_with, cut_by_size};
 use crate::columns::compact::unpinned;
 use crate::columns::footprint::own_bytes_of_all;
-use crate::execute::{Delivery, evaluate_table};
+use crate::execute::{Delivery, evaluate_table, has_rank};
 use crate::memory::{
     InputSize, MemoryContext, Reservation, SORT_BYTES_PER_ROW, Share, TableEstimate,
     block_scratch_bytes,

@@ -37,6 +37,6 @@ mod stages;
 pub use definition::Plan;
 pub(crate) use definition::WindowPosition;
 pub use level::Level;
-#[cfg(feature = "sql")]
-pub use nested::RowFilters;
+#[cfg(feature = "expr")]
+pub use nested::{Projections, RowFilters};
 pub use stages::{OrderStage, Stages};

@@ -11,7 +11,7 @@ use super::definition::{Plan, WindowPosition, check_schema};
 use super::level::Level;
 use super::sharing::share_arrangements;
 use crate::expr::{Graph, NodeId, NodeKind, Program};
-use crate::spec::{Arg, Column, Expr, Options, Result, Window, with_fields};
+use crate::spec::{Arg, CheckedWindow, Column, Expr, Options, Result, Window, with_fields};
 
 /// The steps of a plan that work row by row.
 pub struct Projections {
@@ -25,6 +25,9 @@ pub struct Projections {
     /// Gives the plan's input and its results.
     pub output: Arc<Program>,
     pub(super) columns_read: BTreeSet<usize>,
+    /// What it was planned from.
+    pub exprs: Vec<Expr>,
+    pub filters: RowFilters,
 }
 
 impl fmt::Debug for Projections {
@@ -60,6 +63,28 @@ impl Plan {
         filters: &RowFilters,
         options: &Options,
     ) -> Result<Self> {
+        Self::with_layout(input, exprs, filters, options, &|_, _| false)
+    }
+
+    /// The same plan, with some windows in the last level that they can be in, and not in the first.
+    pub(crate) fn deferring(&self, is_deferred: &dyn Fn(&CheckedWindow) -> bool) -> Result<Self> {
+        let Some(projections) = self.projections.as_ref().filter(|_| self.levels.len() > 1) else {
+            return Ok(self.clone());
+        };
+        let Projections { exprs, filters, .. } = &**projections;
+        let is_at =
+            |level: usize, window: usize| is_deferred(&self.levels[level].stages.windows[window]);
+        Self::with_layout(self.input.clone(), exprs, filters, self.options(), &is_at)
+    }
+
+    /// `is_deferred` takes a window's earliest level, and its position there.
+    fn with_layout(
+        input: SchemaRef,
+        exprs: &[Expr],
+        filters: &RowFilters,
+        options: &Options,
+        is_deferred: &dyn Fn(usize, usize) -> bool,
+    ) -> Result<Self> {
         let RowFilters { filter, rank_filter, qualify } = filters;
         if let (None, None, None) = (filter, rank_filter, qualify)
             && let Some(windows) =
@@ -78,7 +103,15 @@ impl Plan {
             qualify.as_ref().map(|expr| graph.add_condition(expr, "QUALIFY")).transpose()?;
 
         let roots = Vec::from_iter(results.iter().copied().chain(rank).chain(qualify));
-        let layout = Layout::new(&graph, input.fields().len(), &roots);
+        let mut layout = Layout::new(&graph, input.fields().len(), &roots, &BTreeSet::new());
+        let mut deferred = BTreeSet::new();
+        for (level, windows) in layout.windows.iter().enumerate() {
+            let positions = (0..windows.len()).filter(|&window| is_deferred(level, window));
+            deferred.extend(positions.map(|window| windows[window]));
+        }
+        if !deferred.is_empty() {
+            layout = Layout::new(&graph, input.fields().len(), &roots, &deferred);
+        }
         let inputs = Vec::from_iter(0..input.fields().len());
         let mut columns = inputs.clone();
         let mut levels = Vec::new();
@@ -104,8 +137,9 @@ impl Plan {
             Program::new(&graph, given, &[id], Arc::new(Schema::new(vec![field])))
         };
         let position = |id: NodeId| {
-            let level = graph.nodes()[id].level.checked_sub(1)?;
-            let window = layout.windows[level].binary_search(&id).ok()?;
+            let mut levels = layout.windows.iter().enumerate();
+            let (level, window) = levels
+                .find_map(|(level, windows)| Some((level, windows.binary_search(&id).ok()?)))?;
             Some(WindowPosition {
                 level,
                 window,
@@ -123,6 +157,8 @@ impl Plan {
             qualify: qualify.map(|id| condition(&columns, id)),
             output: Program::new(&graph, &columns, &[&inputs[..], &results].concat(), schema),
             columns_read: read.into_iter().filter(|&id| id < inputs.len()).collect(),
+            exprs: exprs.to_vec(),
+            filters: filters.clone(),
         };
         Ok(Self {
             positions: results.iter().copied().map(position).collect(),
@@ -155,7 +191,12 @@ struct Layout {
 
 impl Layout {
     /// Projection `n` comes before level `n`, and the last computes the `roots`.
-    fn new(graph: &Graph, input_width: usize, roots: &[NodeId]) -> Self {
+    fn new(
+        graph: &Graph,
+        input_width: usize,
+        roots: &[NodeId],
+        deferred: &BTreeSet<NodeId>,
+    ) -> Self {
         let nodes = graph.nodes();
         let used = graph.reachable(roots, &|_| false);
         let level_count = roots.iter().map(|&id| nodes[id].level).fold(1, usize::max);
@@ -166,7 +207,7 @@ impl Layout {
         for &id in used.iter().rev() {
             let mut projection = first_computed[id];
             if let NodeKind::Window(..) = nodes[id].kind {
-                projection = nodes[id].level - 1;
+                projection = if deferred.contains(&id) { projection } else { nodes[id].level } - 1;
                 windows[projection].push(id);
                 nodes[id]
                     .operands

@@ -21,6 +21,7 @@ mod expr;
 mod family;
 mod frame;
 mod function_names;
+pub(crate) mod ipc;
 mod nesting;
 mod options;
 mod quoting;

@@ -4,9 +4,10 @@ use arrow_schema::SchemaRef;
 
 use super::select::SelectItem;
 use super::usage::ColumnUse;
+use crate::live::Live;
 use crate::operator::{InputOrder, Stream};
 use crate::plan::{Plan, RowFilters};
-use crate::spec::{Expr, Options, Result};
+use crate::spec::{Error, Expr, Options, Result};
 
 /// A [`Query`](super::Query) whose names were found in a schema, ready to run.
 ///
@@ -58,5 +59,13 @@ impl Statement {
         let stream =
             Plan::with_filters(schema, &self.exprs, &self.filters, options)?.stream(order)?;
         Ok(self.limit.into_iter().fold(stream, Stream::with_limit))
+    }
+
+    /// The same for rows that keep coming. Those have no first rows to end with, so LIMIT is refused.
+    pub fn live(&self, schema: SchemaRef, options: &Options) -> Result<Live> {
+        if self.limit.is_some() {
+            return Err(Error::invalid_window("rows that keep coming take no LIMIT"));
+        }
+        Plan::with_filters(schema, &self.exprs, &self.filters, options)?.live()
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::eval::{CountScratch, EvalContext, FillBlock, Form, FrameCounter, Inputs, Kernel};
+use crate::kernels::keyed::KeyStates;
 use crate::spec::CheckedCall;
 
 pub fn kernel(call: &CheckedCall, inputs: &mut Inputs) -> Box<dyn Kernel> {
@@ -23,7 +24,11 @@ impl Kernel for CountKernel {
     }
 
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
-        self.0.evict(context, history);
+        self.0.evict(context, history, &[]);
         Vec::new()
+    }
+
+    fn key_states(&mut self) -> Vec<&mut dyn KeyStates> {
+        vec![&mut self.0.carried]
     }
 }

@@ -10,6 +10,7 @@ use crate::columns::output::Writer;
 use crate::columns::take::concat_within;
 use crate::eval::{EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, Output};
 use crate::kernels::fold::Fold;
+use crate::kernels::keyed::{Codec, Decoder, Encoder};
 use crate::spec::{Call, Callee, CheckedCall, CustomAggregate, Error, Options, Result};
 
 /// A user-defined aggregate: an associative way to combine states.
@@ -80,6 +81,22 @@ pub trait Aggregate: Send + Sync + 'static {
 
     /// One result for each state. A frame without rows has the identity.
     fn finish(&self, states: &[Self::State]) -> Result<ArrayRef, ArrowError>;
+
+    /// A state as bytes, which must be the same on every CPU. With this and
+    /// [`restore_state`](Self::restore_state), a [`Live`](crate::Live) that has the aggregate can be
+    /// saved, split and merged. Without them, that is an error.
+    fn save_state(&self, _state: &Self::State) -> Result<Vec<u8>, ArrowError> {
+        Err(not_saved(self.name(), "save_state"))
+    }
+
+    /// The state that [`save_state`](Self::save_state) gave these bytes for.
+    fn restore_state(&self, _bytes: &[u8]) -> Result<Self::State, ArrowError> {
+        Err(not_saved(self.name(), "restore_state"))
+    }
+}
+
+fn not_saved(aggregate: &str, method: &str) -> ArrowError {
+    ArrowError::InvalidArgumentError(format!("the aggregate {aggregate} has no `{method}`"))
 }
 
 impl Call {
@@ -119,7 +136,7 @@ impl<A: Aggregate> CustomAggregate for Arc<A> {
 
 impl<A: Aggregate> Factory for Arc<A> {
     fn kernel(&self, options: &Options) -> Box<dyn Kernel> {
-        FoldKernel::boxed(Combine(self.clone()), options)
+        FoldKernel::with_codec(Combine(self.clone()), Arc::new(Combine(self.clone())), options)
     }
 }
 
@@ -152,6 +169,17 @@ impl<A: Aggregate> Fold for Combine<A> {
 
     fn combine(&self, earlier: &A::State, later: &A::State) -> A::State {
         self.0.combine(earlier, later)
+    }
+}
+
+impl<A: Aggregate> Codec<A::State> for Combine<A> {
+    fn save(&self, state: &A::State, out: &mut Encoder) -> Result<()> {
+        out.put_bytes(&self.0.save_state(state)?);
+        Ok(())
+    }
+
+    fn load(&self, input: &mut Decoder) -> Result<A::State> {
+        Ok(self.0.restore_state(input.get_bytes()?)?)
     }
 }
 

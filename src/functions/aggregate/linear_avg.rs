@@ -9,6 +9,7 @@ use crate::columns::number::Number;
 use crate::columns::output::Writer;
 use crate::eval::{EvalContext, FoldAggregate, FoldKernel, Inputs, Kernel};
 use crate::kernels::fold::{Fold, OutOfLine};
+use crate::kernels::keyed::persist_fields;
 use crate::spec::{CheckedCall, Options, Result};
 
 pub fn kernel(call: &CheckedCall, options: &Options, inputs: &mut Inputs) -> Box<dyn Kernel> {
@@ -25,6 +26,8 @@ struct LinearSums {
     /// The number of rows, with or without a value.
     rows: f64,
 }
+
+persist_fields!([] LinearSums { sum, weighted_sum, count, weight, rows });
 
 struct AddByPosition;
 

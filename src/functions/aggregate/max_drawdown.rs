@@ -6,6 +6,7 @@
 use crate::columns::output::Writer;
 use crate::eval::{EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel};
 use crate::kernels::fold::{Fold, OutOfLine};
+use crate::kernels::keyed::persist_fields;
 use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedCall, Options, Result};
 
@@ -27,6 +28,8 @@ struct Fall {
     /// The least ratio of a value to an earlier one, and at most 1.
     ratio: f64,
 }
+
+persist_fields!([] Fall { peak, trough, ratio });
 
 struct WorstFall;
 

@@ -160,8 +160,12 @@ impl Kernel for Fused {
         })
     }
 
-    fn wider(&self, context: EvalContext) -> Option<Box<dyn Kernel>> {
-        self.needs_general.load(Relaxed).then(|| (self.general)(context.call, context.options))
+    fn is_too_narrow(&self, _: EvalContext) -> bool {
+        self.needs_general.load(Relaxed)
+    }
+
+    fn widened(&self, context: EvalContext) -> Option<Box<dyn Kernel>> {
+        Some((self.general)(context.call, context.options))
     }
 
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {

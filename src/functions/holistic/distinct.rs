@@ -124,7 +124,7 @@ impl<T: Total, const ADDS: bool> GrowingState for Multiset<T, ADDS> {
         if ADDS {
             for &row in &self.coder.examples[self.values.len()..] {
                 let mut value = [T::default()];
-                T::load(context.inputs.column(1).numbers(), row as usize, &mut value);
+                T::load_values(context.inputs.column(1).numbers(), row as usize, &mut value);
                 self.values.extend(value);
             }
             self.sums.grow(self.values.len(), T::add);
@@ -143,6 +143,8 @@ impl<T: Total, const ADDS: bool> Holistic for Distinct<T, ADDS> {
     type Answer = (T, u64);
     type Fixed = Multiset<T, ADDS>;
     type Growing = Multiset<T, ADDS>;
+
+    const IGNORES_REPEATS: bool = true;
 
     fn fixed(&self, context: EvalContext, _: Range<usize>, rows: Vec<u32>) -> Self::Fixed {
         self.growing().admitting(context, &rows)

@@ -59,10 +59,9 @@ impl Kernel for Histograms {
         context.whole_history(row)
     }
 
-    fn evict(&mut self, _: EvalContext, _: Range<usize>) -> Vec<Range<usize>> {
+    fn renumber(&mut self, _: &[Range<usize>]) {
         self.listing.forget();
         self.occurrences = Vec::new();
-        Vec::new()
     }
 
     fn bytes(&self) -> usize {

@@ -64,12 +64,11 @@ impl Kernel for Lists {
         context.whole_history(row)
     }
 
-    fn evict(&mut self, _: EvalContext, _: Range<usize>) -> Vec<Range<usize>> {
+    fn renumber(&mut self, _: &[Range<usize>]) {
         self.listing.forget();
         if let Some(text) = &mut self.text {
             text.forget();
         }
-        Vec::new()
     }
 
     fn bytes(&self) -> usize {

@@ -86,10 +86,9 @@ impl Kernel for TopValues {
         context.whole_history(row)
     }
 
-    fn evict(&mut self, _: EvalContext, _: Range<usize>) -> Vec<Range<usize>> {
+    fn renumber(&mut self, _: &[Range<usize>]) {
         self.rows = Vec::new();
         self.tree = TopItems::default();
-        Vec::new()
     }
 
     fn bytes(&self) -> usize {

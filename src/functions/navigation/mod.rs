@@ -6,4 +6,5 @@
 //! are never scanned one by one.
 
 pub mod offset;
+pub mod picked;
 pub mod value;

@@ -143,7 +143,8 @@ impl Kernel for Offset {
         let mask = &context.inputs.mask;
         let offsets = context.inputs.counts(self.offsets);
         let end = rows.end;
-        let values_after = |row: usize| (mask.rank(mask.len()) - mask.rank(row + 1)) as i64;
+        let values = mask.rank(context.frames.boundaries.partitions.next_one(rows.start + 1));
+        let values_after = |row: usize| (values - mask.rank(row + 1)) as i64;
         let waits = |row| offsets(row).is_some_and(|offset| self.ahead(offset) > values_after(row));
         match self.offsets {
             IntegerArg::Constant(_) => first_where(rows, waits),

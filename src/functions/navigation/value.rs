@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use crate::columns::buffer::NO_ROW;
 use crate::eval::{EvalContext, FillBlock, Inputs, IntegerArg, Kernel, Output, Picker};
-use crate::frames::{Block, RankScratch};
+use crate::frames::{Block, Motion, RankScratch};
 use crate::kernels::bitmap::{Bitmap, Mask};
 use crate::kernels::run::Edge;
 use crate::kernels::slide::Piece;
+use crate::kernels::sort::merge::first_where;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Direction;
@@ -145,6 +146,19 @@ impl Kernel for Nth {
 
     fn output<'a>(&self, context: EvalContext<'a>) -> Output<'a> {
         picker(context).output()
+    }
+
+    /// A frame's nth value is known once the frame has n, wherever it may end.
+    fn first_undecided(&self, context: EvalContext, rows: Range<usize>) -> usize {
+        let frames = context.frames;
+        let is_plain = !self.from_last && !frames.excludes() && frames.motion == Motion::Forward;
+        let (IntegerArg::Constant(Some(n)), true) = (self.n, is_plain) else { return rows.start };
+        let needed = (n as usize).max(context.call.min_count);
+        let mask = &context.inputs.mask;
+        first_where(rows, |row| {
+            let frame = frames.span(row..row + 1);
+            mask.rank(frame.end) - mask.rank(frame.start) < needed
+        })
     }
 
     fn first_needed(&self, context: EvalContext, row: usize) -> usize {

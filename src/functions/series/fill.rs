@@ -157,8 +157,12 @@ impl Kernel for Fill {
             return rows.start;
         }
         let mask = &context.inputs.mask;
-        let all = mask.rank(mask.len());
-        let in_partition = all - mask.rank(context.partition_start(mask.len() - 1));
+        if rows.is_empty() {
+            return rows.end;
+        }
+        let partition = context.frames.boundaries.partitions.segment(rows.start);
+        let all = mask.rank(partition.end);
+        let in_partition = all - mask.rank(partition.start);
         let first_open = match (in_partition, context.options.fill_extrapolates) {
             (0, false) => rows.end,
             (0 | 1, true) => rows.start,
@@ -172,10 +176,13 @@ impl Kernel for Fill {
 
     /// Retains the last two anchors, which are all that later rows need of the evicted ones.
     fn evict(&mut self, context: EvalContext, history: Range<usize>) -> Vec<Range<usize>> {
-        self.table = AnchorTable::default();
         let mask = &context.inputs.mask;
         let end = mask.rank(history.end);
         rows_with_ranks(mask, end.saturating_sub(2).max(mask.rank(history.start))..end)
+    }
+
+    fn renumber(&mut self, _: &[Range<usize>]) {
+        self.table = AnchorTable::default();
     }
 
     fn bytes(&self) -> usize {

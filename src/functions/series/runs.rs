@@ -10,6 +10,7 @@ use crate::eval::{EvalContext, FillBlock, Form, Inputs, Kernel, Layout, conditio
 use crate::frames::{BlockFrames, RankScratch};
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::bitmap::bits::Bits;
+use crate::kernels::keyed::{KeyStates, KeyedColumn};
 use crate::keys::comparable::ComparableColumn;
 use crate::runtime::simd::vectorized;
 use crate::spec::CheckedCall;
@@ -22,15 +23,15 @@ pub fn kernel(member: RunCount, call: &CheckedCall, inputs: &mut Inputs) -> Box<
         RunCount::TrueEvents => inputs.require_where(&call.args[0], conditions::is_true),
         RunCount::ChangeEvents | RunCount::Streak => inputs.add(&call.args[0], Form::Comparable),
     }
-    Box::new(Runs { member, marks: Bitmap::default(), evicted: 0 })
+    Box::new(Runs { member, marks: Bitmap::default(), evicted: KeyedColumn::new(0) })
 }
 
 struct Runs {
     member: RunCount,
     /// Only `conditional_true_event` reads the mark of a partition's first row.
     marks: Bitmap,
-    /// What evicted rows add to the result of the first buffered row.
-    evicted: u64,
+    /// For each key, what evicted rows add to the result of its first buffered row.
+    evicted: KeyedColumn<u64>,
 }
 
 #[derive(Default)]
@@ -77,12 +78,14 @@ impl Runs {
         vectorized!(pairs.for_each(|(result, before)| *result = *result - before + first));
     }
 
-    /// The end of the rows whose results include the evicted rows.
-    fn reach_of_evicted(&self, context: EvalContext) -> usize {
-        let partition_end = context.frames.boundaries.partitions.next_one(1);
+    /// How many of `rows`, which lie in one partition, have results that include its evicted rows.
+    fn reached_by_evicted(&self, context: EvalContext, rows: Range<usize>) -> usize {
         match self.member {
-            RunCount::Streak => partition_end.min(self.marks.next_one(1)),
-            RunCount::Sessions | RunCount::TrueEvents | RunCount::ChangeEvents => partition_end,
+            RunCount::Streak => {
+                let first_change = self.marks.next_one(context.partition_start(rows.start) + 1);
+                first_change.clamp(rows.start, rows.end) - rows.start
+            }
+            RunCount::Sessions | RunCount::TrueEvents | RunCount::ChangeEvents => rows.len(),
         }
     }
 }
@@ -147,18 +150,19 @@ impl Kernel for Runs {
     }
 
     fn start_task<'a>(&'a self, context: EvalContext<'a>, _: Range<usize>) -> FillBlock<'a> {
-        let reach = self.reach_of_evicted(context);
         let mut scratch = RunScratch::default();
         Box::new(move |block, writer| {
             let rows = block.rows();
             self.find(context, rows.clone(), &mut scratch);
-            let (continuing, others) =
-                scratch.results.split_at(reach.clamp(rows.start, rows.end) - rows.start);
-            for (results, evicted) in [(continuing, self.evicted), (others, 0)] {
+            for (places, key) in context.carried_parts(rows.clone()) {
+                let part = rows.start + places.start..rows.start + places.end;
+                let evicted = key.map_or(0, |key| *self.evicted.get(key));
+                let reached = if evicted == 0 { 0 } else { self.reached_by_evicted(context, part) };
+                let (continuing, others) = scratch.results[places].split_at(reached);
                 let values = &mut *writer.values;
-                vectorized!(
-                    values.extend(results.iter().map(|&result| u64::from(result) + evicted))
-                );
+                vectorized!(for (results, evicted) in [(continuing, evicted), (others, 0)] {
+                    values.extend(results.iter().map(|&result| u64::from(result) + evicted));
+                });
             }
             Ok(())
         })
@@ -169,16 +173,25 @@ impl Kernel for Runs {
         let first_kept = history.end;
         let mut scratch = RunScratch::default();
         self.find(context, first_kept..first_kept + 1, &mut scratch);
-        let earlier = if first_kept < self.reach_of_evicted(context) { self.evicted } else { 0 };
+        let is_reached = self.reached_by_evicted(context, first_kept..first_kept + 1) == 1;
+        let key = context.key_at(first_kept).filter(|_| is_reached);
+        let earlier = key.map_or(0, |key| *self.evicted.get(key));
         let on_its_own = match self.member {
             RunCount::Sessions | RunCount::Streak => 1,
             RunCount::TrueEvents => u64::from(self.marks.bits().get(first_kept)),
             RunCount::ChangeEvents => 0,
         };
-        self.evicted = earlier + u64::from(scratch.results[0]) - on_its_own;
-        let kept = first_kept..self.marks.len();
-        self.marks = Bitmap::new(self.marks.pick(&[kept]));
+        let evicted = earlier + u64::from(scratch.results[0]) - on_its_own;
+        self.evicted.set(context.key_for(&history), evicted);
         Vec::new()
+    }
+
+    fn renumber(&mut self, kept: &[Range<usize>]) {
+        self.marks = Bitmap::new(self.marks.pick(kept));
+    }
+
+    fn key_states(&mut self) -> Vec<&mut dyn KeyStates> {
+        vec![&mut self.evicted]
     }
 
     fn bytes(&self) -> usize {

@@ -14,7 +14,7 @@ use arrow_schema::DataType;
 pub use partition_size::NeedsPartitionSize;
 
 use crate::eval::{Evaluation, FoldKernel, Form, Inputs, Kernel, conditions};
-use crate::spec::catalog::Family;
+use crate::spec::catalog::{Family, Ranking, RunCount};
 use crate::spec::{CheckedBound, CheckedCall, CheckedWindow, Options, RankTies, Result};
 
 /// The cheapest way to evaluate a whole-partition window.
@@ -107,14 +107,9 @@ pub fn waits_for_partition_end(window: &CheckedWindow) -> bool {
         || (call.uses_frame() && window.frame.end == CheckedBound::Unbounded)
 }
 
-/// Whether the window may need a whole partition in memory, even if that is sorted on disk.
-pub fn holds_whole_partition(window: &CheckedWindow) -> bool {
-    let call = &window.call;
-    if call.measures_own_key() {
-        return true;
-    }
-    let has_column_offset = window.frame.start.offset().is_some_and(|it| it.index().is_some());
-    let is_holistic = call.distinct
+/// Whether it needs all of a frame's values, which no state of a fixed size can stand for.
+pub(super) fn is_holistic(call: &CheckedCall) -> bool {
+    call.distinct
         || !call.order_by.is_empty()
         || matches!(
             call.family(),
@@ -128,12 +123,21 @@ pub fn holds_whole_partition(window: &CheckedWindow) -> bool {
                     | Family::Entropy
                     | Family::Histogram
             )
-        );
+        )
+}
+
+/// Whether the window may need a whole partition in memory, even if that is sorted on disk.
+pub fn holds_whole_partition(window: &CheckedWindow) -> bool {
+    let call = &window.call;
+    if call.measures_own_key() {
+        return true;
+    }
+    let has_column_offset = window.frame.start.offset().is_some_and(|it| it.index().is_some());
     call.uses_frame()
         && !shortcut(window).is_some_and(Shortcut::is_fold)
         && (window.frame.end == CheckedBound::Unbounded
             || has_column_offset
-            || (is_holistic && window.frame.start == CheckedBound::Unbounded))
+            || (is_holistic(call) && window.frame.start == CheckedBound::Unbounded))
 }
 
 /// The kernel that selects a window's quantile, if that is its shortcut.
@@ -147,14 +151,18 @@ pub(super) fn selection(window: &CheckedWindow, options: &Options) -> Result<Opt
     Ok(Some(Evaluation::new(call, options, inputs, kernel)))
 }
 
-/// `count` as a fold, because the regular count kernel needs each frame's rows to be contiguous.
+/// A function that counts rows as a fold, because its regular kernel needs each frame's rows to be
+/// contiguous.
 pub(super) fn count_as_fold(call: &CheckedCall, options: &Options) -> Option<Evaluation> {
-    let family =
-        call.family().filter(|family| matches!(family, Family::Count | Family::CountIf))?;
     let mut inputs = Inputs::new(call);
-    call.args.iter().for_each(|arg| inputs.require(arg, Form::Presence));
-    if family == Family::CountIf {
-        inputs.require_where(&call.args[0], conditions::is_true);
+    match call.family()? {
+        Family::Count | Family::Ranking(Ranking::RowNumber) => {
+            call.args.iter().for_each(|arg| inputs.require(arg, Form::Presence));
+        }
+        Family::CountIf | Family::Run(RunCount::TrueEvents) => {
+            inputs.require_where(&call.args[0], conditions::is_true);
+        }
+        _ => return None,
     }
     let kernel: Box<dyn Kernel> = FoldKernel::boxed(count::PartitionCount, options);
     Some(Evaluation::new(call, options, inputs, kernel))

@@ -1,21 +1,15 @@
 //! Literals and data types as Arrow IPC streams, which keep every type and every bit.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, Float64Array, RecordBatch};
-use arrow_buffer::Buffer;
 use arrow_cast::base64::{BASE64_STANDARD, Engine};
-use arrow_ipc::MetadataVersion;
-use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
-use arrow_schema::{ArrowError, DataType, Field, Schema};
+use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// The least that the IPC format allows. The default of 64 bytes would mostly store padding.
-const ALIGNMENT: usize = 8;
+use crate::spec::ipc;
 
 /// A stream of one column. A literal has one batch of one row, and a data type has no batch.
 pub(super) struct IpcStream(Vec<u8>);
@@ -23,9 +17,10 @@ pub(super) struct IpcStream(Vec<u8>);
 impl IpcStream {
     pub fn from_literal(value: &ArrayRef) -> Result<Self, String> {
         check_one_value(value)?;
-        let stream = catch_failure("a literal can't be written", || {
-            Self::write(value.data_type(), Some(value))
-        })?;
+        let stream = with_context(
+            "a literal can't be written",
+            Self::write(value.data_type(), Some(value)),
+        )?;
         // IPC has no form for a few types, and Arrow's writer doesn't refuse them all.
         check_same_type(value.data_type(), stream.to_literal()?.data_type())?;
         Ok(stream)
@@ -42,13 +37,13 @@ impl IpcStream {
     }
 
     pub fn from_type(data_type: &DataType) -> Result<Self, String> {
-        let stream = catch_failure("a type can't be written", || Self::write(data_type, None))?;
+        let stream = with_context("a type can't be written", Self::write(data_type, None))?;
         check_same_type(data_type, &stream.to_type()?)?;
         Ok(stream)
     }
 
     pub fn to_literal(&self) -> Result<ArrayRef, String> {
-        let (_, arrays) = catch_failure("a literal can't be read", || self.read())?;
+        let (_, arrays) = with_context("a literal can't be read", self.read())?;
         let [value] = arrays.as_slice() else {
             return Err(format!("a literal is stored in one batch, not in {}", arrays.len()));
         };
@@ -57,39 +52,28 @@ impl IpcStream {
     }
 
     pub fn to_type(&self) -> Result<DataType, String> {
-        let (data_type, arrays) = catch_failure("a type can't be read", || self.read())?;
+        let (data_type, arrays) = with_context("a type can't be read", self.read())?;
         if !arrays.is_empty() {
             return Err("expected a type, found a literal".to_owned());
         }
         Ok(data_type)
     }
 
-    fn write(data_type: &DataType, value: Option<&ArrayRef>) -> Result<Self, ArrowError> {
+    fn write(data_type: &DataType, value: Option<&ArrayRef>) -> Result<Self, String> {
         let schema = Arc::new(Schema::new(vec![Field::new("", data_type.clone(), true)]));
-        let options = IpcWriteOptions::try_new(ALIGNMENT, false, MetadataVersion::V5)?;
-        let mut writer = StreamWriter::try_new_with_options(Vec::new(), &schema, options)?;
-        if let Some(value) = value {
-            writer.write(&RecordBatch::try_new(schema, vec![Arc::clone(value)])?)?;
-        }
-        writer.into_inner().map(Self)
+        let batch = value.map(|value| RecordBatch::try_new(schema.clone(), vec![value.clone()]));
+        let batch = batch.transpose().map_err(|error| error.to_string())?;
+        ipc::write(&schema, batch.as_ref()).map(Self)
     }
 
     /// The column's type, and its array in each batch.
-    fn read(&self) -> Result<(DataType, Vec<ArrayRef>), ArrowError> {
-        // Unlike `StreamReader`, the decoder doesn't allocate from a message's untrusted length.
-        let mut decoder = StreamDecoder::new();
-        let mut rest = Buffer::from(self.0.as_slice());
-        let mut arrays = Vec::new();
-        while let Some(batch) = decoder.decode(&mut rest)? {
-            arrays.extend_from_slice(batch.columns());
-        }
-        decoder.finish()?;
-        match decoder.schema() {
-            Some(schema) if schema.fields().len() == 1 => {
-                Ok((schema.field(0).data_type().clone(), arrays))
-            }
-            _ => Err(ArrowError::IpcError("expected a stream of one column".to_owned())),
-        }
+    fn read(&self) -> Result<(DataType, Vec<ArrayRef>), String> {
+        let (schema, batches) = ipc::read(&self.0)?;
+        let [field] = &schema.fields()[..] else {
+            return Err("expected a stream of one column".to_owned());
+        };
+        let arrays = batches.iter().map(|batch| batch.column(0).clone());
+        Ok((field.data_type().clone(), arrays.collect()))
     }
 }
 
@@ -107,15 +91,8 @@ fn check_same_type(written: &DataType, read: &DataType) -> Result<(), String> {
     Ok(())
 }
 
-/// Runs Arrow's IPC code, which may panic on corrupt bytes or on an unusual type.
-fn catch_failure<T>(
-    context: &str,
-    work: impl FnOnce() -> Result<T, ArrowError>,
-) -> Result<T, String> {
-    match panic::catch_unwind(AssertUnwindSafe(work)) {
-        Ok(result) => result.map_err(|error| format!("{context}: {error}")),
-        Err(_) => Err(format!("{context}: its Arrow data is corrupt or unsupported")),
-    }
+fn with_context<T>(context: &str, outcome: Result<T, String>) -> Result<T, String> {
+    outcome.map_err(|cause| format!("{context}: {cause}"))
 }
 
 impl Serialize for IpcStream {

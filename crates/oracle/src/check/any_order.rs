@@ -8,9 +8,10 @@ use super::batches::evaluate;
 use super::judge::Judge;
 use super::same_bits::{THREADS, cut, in_several_tasks};
 use super::strategies::windows_that_run;
-use super::streams::{self, batch_sizes};
+use super::streams;
 use crate::Case;
 use crate::generate::MAX_ROWS_WITH_WEAK_HASH;
+use crate::generate::batch_sizes;
 use crate::model::{Table, Value, decode};
 
 /// [`many_batches`], and the same of one batch and of a stream in any order.

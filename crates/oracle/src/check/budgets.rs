@@ -15,8 +15,9 @@ use windrow::{
 use super::batches::evaluate;
 use super::judge::Judge;
 use super::same_bits::{THREADS, cut, in_several_tasks};
-use super::streams::{batch_sizes, grouped_input};
+use super::streams::grouped_input;
 use crate::Case;
+use crate::generate::batch_sizes;
 use crate::model::{Column, Query, Table, Value, decode};
 use crate::naive::Oracle;
 

@@ -4,7 +4,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use fastrand::Rng;
 use windrow::{FrameRanges, InputOrder, Plan, Result, SortedRows};
 
-use super::streams::batch_sizes;
+use crate::generate::batch_sizes;
 use crate::model::{Key, Table};
 use crate::{Case, Misuse};
 

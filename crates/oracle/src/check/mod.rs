@@ -6,6 +6,7 @@ mod budgets;
 mod expressions;
 mod judge;
 mod kernels;
+mod live;
 mod long_input;
 mod misuse;
 mod ranges;
@@ -21,9 +22,10 @@ pub use any_order::{any_order, is_arranged, many_batches, same_bits_in_any_batch
 pub use batches::{batch_level, matrix};
 pub use budgets::{Flow, long_partition, tiny_budget};
 pub use expressions::{
-    Reached, expression_misuse, expression_values, expressions, text_round_trip,
+    Reached, expression_misuse, expression_values, expressions, live_expressions, text_round_trip,
 };
 pub use kernels::kernel_level;
+pub use live::{LiveCoverage, damaged_states, live};
 pub use long_input::long_input;
 pub use misuse::misuse;
 pub use ranges::caller_made_ranges;

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use windrow::{ErrorKind, InputOrder, Options, Plan, Result, testing};
 
-use super::streams::batch_sizes;
 use crate::Case;
+use crate::generate::batch_sizes;
 use crate::model::{Value, decode};
 
 pub(super) static THREADS: LazyLock<ThreadPool> = LazyLock::new(|| pool(|| ()));

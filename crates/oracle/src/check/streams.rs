@@ -3,12 +3,12 @@
 use std::num::NonZeroUsize;
 
 use arrow_array::RecordBatch;
-use fastrand::Rng;
 use windrow::{InputOrder, Plan, Result, Stream};
 
 use super::batches::evaluate;
 use super::judge::Judge;
 use crate::Case;
+use crate::generate::batch_sizes;
 use crate::model::{Key, Table};
 
 /// However sorted rows are cut into batches, a stream gives the batch level's answers, each as
@@ -89,17 +89,6 @@ pub(super) fn run(
         assert!(stream.finish().is_err(), "{how}: finish after an error");
         assert!(stream.next_batch().is_err(), "{how}: next_batch after an error");
     }
-}
-
-pub(super) fn batch_sizes(rows: usize, rng: &mut Rng) -> Vec<usize> {
-    let most = [1, 3, rows / 4, rows][rng.usize(..4)].max(1 + rows / 24);
-    let mut sizes = Vec::new();
-    let mut left = rows;
-    while left > 0 || rng.u8(..4) == 0 {
-        sizes.push(if rng.u8(..8) == 0 { rng.usize(..2) } else { rng.usize(1..=most) }.min(left));
-        left -= sizes[sizes.len() - 1];
-    }
-    sizes
 }
 
 struct Session<'a, 'b> {

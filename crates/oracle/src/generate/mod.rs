@@ -1,5 +1,6 @@
 //! Cases from arbitrary bytes. Bytes that run out read as zeros, which make the plainest choice.
 
+mod arriving;
 mod calls;
 mod case;
 mod changes;
@@ -21,8 +22,11 @@ mod statistics;
 mod unsorted;
 mod values;
 
+pub use arriving::Arriving;
+pub(crate) use arriving::batch_sizes;
 pub use case::{Case, Size};
 pub(crate) use dice::seeded_bytes;
+pub(crate) use expressions::Clauses;
 pub(crate) use expressions::ROW_NUMBERS;
 pub use expressions::{ExpressionCase, ExpressionMisuse};
 pub use long::Family;

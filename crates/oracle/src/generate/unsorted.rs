@@ -93,7 +93,7 @@ impl Case {
     }
 
     /// By chance, gives all windows partition keys of a chosen shape, and a first order key of text.
-    fn with_other_keys(mut self, rng: &mut Rng) -> Self {
+    pub(super) fn with_other_keys(mut self, rng: &mut Rng) -> Self {
         let rows = self.table.rows;
         if rng.u8(..3) > 0 {
             let mut keys = Vec::new();

@@ -51,4 +51,15 @@ impl Aggregate for Fingerprint {
     fn finish(&self, states: &[Self::State]) -> Result<ArrayRef, ArrowError> {
         Ok(Arc::new(Int64Array::from_iter_values(states.iter().map(|state| state.0.0))))
     }
+
+    fn save_state(&self, state: &Self::State) -> Result<Vec<u8>, ArrowError> {
+        Ok([state.0.0.to_le_bytes(), state.1.0.to_le_bytes()].concat())
+    }
+
+    fn restore_state(&self, bytes: &[u8]) -> Result<Self::State, ArrowError> {
+        let ([hash, power], []) = bytes.as_chunks() else {
+            return Err(ArrowError::ParseError("a fingerprint has 16 bytes".to_owned()));
+        };
+        Ok((Wrapping(i64::from_le_bytes(*hash)), Wrapping(i64::from_le_bytes(*power))))
+    }
 }

@@ -11,7 +11,8 @@ use super::statistic::{EwmStatistic, Finish};
 use crate::columns::number::{is_narrow, unit_of};
 use crate::columns::output::Writer;
 use crate::eval::{
-    Carry, EvalContext, FillBlock, FoldAggregate, FoldKernel, Form, Inputs, Kernel, RangeTotal,
+    Carry, CarryBounds, EvalContext, FillBlock, FoldAggregate, FoldKernel, Form, Inputs, Kernel,
+    RangeTotal,
 };
 use crate::functions::aggregate::moments::loader::{CHUNK_ROWS, Loader};
 use crate::functions::aggregate::moments::real::{Limbs, Real};
@@ -160,11 +161,13 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
         Ok(())
     }
 
-    fn wider(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
-        self.loader.needs_wide_arithmetic().then(|| {
-            let wider = Exponential::<Scaled, C, D, P>::new(self.series);
-            FoldKernel::resuming(wider, carry.map(Span::widen), context.options)
-        })
+    fn is_too_narrow(&self, _: EvalContext, _: CarryBounds) -> bool {
+        self.loader.needs_wide_arithmetic()
+    }
+
+    fn widened(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
+        let wider = Exponential::<Scaled, C, D, P>::new(self.series);
+        Some(FoldKernel::resuming(wider, carry.map(Span::widen), context.options))
     }
 
     fn forgets(&self, context: EvalContext, earlier: Range<usize>, later: &Self::State) -> bool {

@@ -1,6 +1,7 @@
 //! How the weights of earlier values shrink when a value arrives.
 
 use crate::columns::buffer::ColumnBuffer;
+use crate::kernels::keyed::{Persist, persist_fields};
 
 /// What a new value does to the weights.
 #[derive(Clone, Copy, Default)]
@@ -11,6 +12,8 @@ pub struct WeightStep {
     pub weight: f64,
 }
 
+persist_fields!([] WeightStep { keep, weight });
+
 impl WeightStep {
     /// The step for a frame's first value.
     pub const FIRST: Self = Self { keep: 0.0, weight: 1.0 };
@@ -18,9 +21,9 @@ impl WeightStep {
 
 pub trait Clock: Copy + Send + Sync + 'static {
     /// The per-row data that the decay depends on.
-    type Key: Copy + Default + Send + Sync;
+    type Key: Copy + Default + Persist + Send + Sync;
     /// A summary of the rows between two values.
-    type Gap: Copy + Default + Send + Sync;
+    type Gap: Copy + Default + Persist + Send + Sync;
 
     const READS_KEYS: bool;
 

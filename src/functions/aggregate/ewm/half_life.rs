@@ -10,18 +10,19 @@ use crate::columns::number::{Number, with_number};
 use crate::functions::aggregate::moments::loader::{CHUNK_ROWS, load_limbs};
 use crate::functions::aggregate::moments::real::{Limbs, upper_difference};
 use crate::functions::aggregate::moments::scaled::power_of_two;
+use crate::kernels::keyed::{Persist, persist_fields};
 use crate::kernels::logarithm::exp2_minus_one;
 use crate::runtime::simd::vectorized;
 
 /// An order key value in an exact form, so that differences are taken before rounding to Float64.
-pub trait TimePosition: Copy + Default + PartialEq + Send + Sync + 'static {
-    fn load(column: &ColumnBuffer, first: usize, out: &mut [Self]);
+pub trait TimePosition: Copy + Default + Persist + PartialEq + Send + Sync + 'static {
+    fn load_positions(column: &ColumnBuffer, first: usize, out: &mut [Self]);
     fn distance(&self, other: &Self, is_float: bool) -> f64;
 }
 
 /// An integer's ordinal, or the bits of a Float64.
 impl TimePosition for i64 {
-    fn load(column: &ColumnBuffer, first: usize, out: &mut [i64]) {
+    fn load_positions(column: &ColumnBuffer, first: usize, out: &mut [i64]) {
         column.load(first, out, |numbers, first, out| {
             with_number!(numbers.data_type, T => {
                 let pairs = out.iter_mut().zip(&numbers.typed::<T>()[first..]);
@@ -45,7 +46,7 @@ impl TimePosition for i64 {
 
 /// The unscaled integer of a wide decimal.
 impl TimePosition for Limbs {
-    fn load(column: &ColumnBuffer, first: usize, out: &mut [Limbs]) {
+    fn load_positions(column: &ColumnBuffer, first: usize, out: &mut [Limbs]) {
         load_limbs(column, first, out);
     }
 
@@ -63,6 +64,8 @@ pub struct TimeKey<T> {
     previous: T,
     step: WeightStep,
 }
+
+persist_fields!([T: TimePosition] TimeKey<T> { own, previous, step });
 
 #[derive(Clone, Copy)]
 pub struct ByKey<T> {
@@ -95,7 +98,7 @@ impl<T: TimePosition> Clock for ByKey<T> {
     fn load_keys(&self, column: &ColumnBuffer, first: usize, out: &mut [TimeKey<T>]) {
         // The previous key isn't loaded for the first row, which uses its own.
         let mut positions = [T::default(); CHUNK_ROWS + 1];
-        T::load(column, first, &mut positions[1..=out.len()]);
+        T::load_positions(column, first, &mut positions[1..=out.len()]);
         positions[0] = positions[1];
         let clock = *self;
         let previous = &positions[..out.len()];

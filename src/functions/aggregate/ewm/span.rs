@@ -18,6 +18,7 @@ use crate::functions::aggregate::moments::loader::Limits;
 use crate::functions::aggregate::moments::real::Real;
 use crate::functions::aggregate::moments::scaled::{Scaled, power_of_two};
 use crate::kernels::fold::Fold;
+use crate::kernels::keyed::persist_fields;
 
 /// Below this decay factor, values within the loader's Float64 limits contribute less than the
 /// error bound.
@@ -36,6 +37,8 @@ pub struct Row<R: Real, C: Clock, const D: usize> {
     pub values: [R::Exact; D],
     pub key: C::Key,
 }
+
+persist_fields!([R: Real, C: Clock, const D: usize] Row<R, C, D> { values, key });
 
 impl<R: Real, C: Clock, const D: usize> Row<R, C, D> {
     #[inline(always)]
@@ -67,6 +70,10 @@ pub struct Span<R: Real, C: Clock, const D: usize, const P: usize> {
     keep: f64,
     pub trail: C::Gap,
 }
+
+persist_fields!([R: Real, C: Clock, const D: usize, const P: usize] Span<R, C, D, P> {
+    lead, head, has_tail, tail, keep, trail
+});
 
 impl<R: Real, C: Clock, const D: usize, const P: usize> Span<R, C, D, P> {
     /// Its moments, if it is a whole frame.
@@ -148,5 +155,11 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Fold for Decaying<R, C, 
         let joined = self.append(&Span { trail: gap, ..*earlier }, &later.head);
         let tail = later.before_tail(joined.tail);
         Span { tail, keep: joined.keep * later.keep, trail: later.trail, ..joined }
+    }
+
+    /// A weight that shrinks row by row can stay at the least subnormal number, which is slow.
+    #[inline]
+    fn settle(&self, span: Self::State) -> Self::State {
+        Span { keep: if span.keep < f64::MIN_POSITIVE { 0.0 } else { span.keep }, ..span }
     }
 }

@@ -9,6 +9,7 @@ use crate::functions::aggregate::moments::scaled::power_of_two;
 use crate::functions::aggregate::series_rows::{SeriesRow, SeriesRows};
 use crate::functions::aggregate::sum::totals::{Total, TwoScales};
 use crate::kernels::fold::{Fold, OutOfLine};
+use crate::kernels::keyed::persist_fields;
 use crate::spec::{CheckedCall, Decay, Options, Result};
 
 /// Smaller weights count as 0, since arithmetic on subnormal numbers is slow.
@@ -26,6 +27,8 @@ struct AffineMap {
     sum: TwoScales,
     keep: f64,
 }
+
+persist_fields!([] AffineMap { sum, keep });
 
 struct Compose {
     keep_per_row: f64,

@@ -7,6 +7,7 @@ use super::steady::SteadyMean;
 use crate::functions::aggregate::moments::fold::PAIRS;
 use crate::functions::aggregate::moments::real::Real;
 use crate::functions::aggregate::moments::scaled::Scaled;
+use crate::kernels::keyed::persist_fields;
 use crate::runtime::simd::inlined_only_if;
 
 /// The weighted means of `D` columns, and the first `P` of their covariances in [`PAIRS`].
@@ -22,6 +23,10 @@ pub struct Weighted<R: Real, const D: usize, const P: usize> {
     /// The bias correction, 1 - Σw² / (Σw)², which an unbiased estimate divides by.
     pub freedom: f64,
 }
+
+persist_fields!([R: Real, const D: usize, const P: usize] Weighted<R, D, P> {
+    total, latest, offsets, covariances, freedom
+});
 
 impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
     #[inline(always)]

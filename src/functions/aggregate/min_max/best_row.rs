@@ -23,7 +23,7 @@ pub fn kernel(
     inputs.require(key, Form::Comparable);
     inputs.add(&call.args[0], Form::Values);
     let best = BestRow { wants_least: extreme == Extreme::Least, wants_latest: false };
-    FoldKernel::boxed(best, options)
+    FoldKernel::retaining_rows(best, options)
 }
 
 /// Finds the row with the best key in the first input.

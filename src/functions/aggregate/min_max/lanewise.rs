@@ -9,6 +9,7 @@ use crate::columns::number::{Number, Numbers, with_number};
 use crate::columns::output::Writer;
 use crate::eval::{CountPolicy, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel};
 use crate::kernels::fold::{Fold, Lane, Or, Xor};
+use crate::kernels::keyed::Persist;
 use crate::runtime::buffers::Sink;
 use crate::runtime::simd::vectorized;
 use crate::spec::catalog::{Bitwise, Extreme};
@@ -79,7 +80,7 @@ impl Nans {
 }
 
 /// A lane that a column's values can be turned into, and back.
-pub trait LaneEncoding: Lane {
+pub trait LaneEncoding: Lane + Persist {
     fn encode(numbers: Numbers, first: usize, nans: Nans, flip: Self, out: &mut [Self]);
     fn decode(lanes: &[Self], flip: Self, data_type: &DataType, out: &mut Sink);
 }

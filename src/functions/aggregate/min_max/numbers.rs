@@ -14,7 +14,7 @@ use super::lanewise::{LaneEncoding, Lanewise, Nans};
 use crate::columns::number::{Number, Numbers, is_narrow, with_number};
 use crate::columns::output::Writer;
 use crate::eval::{
-    Carry, CountPolicy, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel,
+    Carry, CarryBounds, CountPolicy, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel,
 };
 use crate::kernels::fold::{Fold, Greatest, GreatestFloat};
 use crate::runtime::buffers::Sink;
@@ -192,8 +192,12 @@ impl FoldAggregate for FloatLanes {
         CountPolicy::ForNulls
     }
 
-    fn wider(&self, context: EvalContext, carry: &Carry<f64>) -> Option<Box<dyn Kernel>> {
-        self.needs_integer_lanes.load(Relaxed).then(|| match context.call.result_type {
+    fn is_too_narrow(&self, _: EvalContext, _: CarryBounds) -> bool {
+        self.needs_integer_lanes.load(Relaxed)
+    }
+
+    fn widened(&self, context: EvalContext, carry: &Carry<f64>) -> Option<Box<dyn Kernel>> {
+        Some(match context.call.result_type {
             DataType::Decimal128(..) => self.in_integer_lanes::<i128>(carry, context.options),
             _ => self.in_integer_lanes::<i64>(carry, context.options),
         })
@@ -207,9 +211,9 @@ impl FloatLanes {
         options: &Options,
     ) -> Box<dyn Kernel> {
         // An empty carry is the identity, which for Float64 would decode as a real infinity.
-        let carry = carry.map(|&lane| match carry.values() {
+        let carry = carry.map_counted(&|lane| match lane.count {
             0 => L::LEAST,
-            _ => self.code.integer_lane(lane).into(),
+            _ => self.code.integer_lane(lane.state).into(),
         });
         FoldKernel::resuming(Lanewise::<Greatest<L>>::flipping(self.code.flip), carry, options)
     }

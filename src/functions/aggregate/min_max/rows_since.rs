@@ -10,6 +10,7 @@ use crate::columns::output::Writer;
 use crate::eval::{EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel};
 use crate::frames::{BlockFrames, RankScratch};
 use crate::kernels::fold::Fold;
+use crate::kernels::keyed::{KeyStates, KeyedColumn};
 use crate::spec::catalog::Extreme;
 use crate::spec::{CheckedCall, Options, Result};
 
@@ -22,15 +23,15 @@ pub fn kernel(
     inputs.require(&call.args[0], Form::Comparable);
     let best = BestRow { wants_least: extreme == Extreme::Least, wants_latest: true };
     let filter = inputs.add_filter_subset(call);
-    FoldKernel::boxed(RowsSince { best, filter, evicted: 0 }, options)
+    FoldKernel::retaining_rows(RowsSince { best, filter, evicted: KeyedColumn::new(0) }, options)
 }
 
 struct RowsSince {
     best: BestRow,
     /// The subset of rows that pass FILTER.
     filter: Option<usize>,
-    /// If a stream has retained the best row so far as row 0: the evicted rows that followed it.
-    evicted: u64,
+    /// For each key whose best row so far is retained as its first: the evicted rows that followed it.
+    evicted: KeyedColumn<u64>,
 }
 
 impl RowsSince {
@@ -41,8 +42,12 @@ impl RowsSince {
     }
 
     #[inline(always)]
-    fn evicted_after(&self, best: &Candidate) -> u64 {
-        if best.row == 0 { self.evicted } else { 0 }
+    fn evicted_after(&self, context: EvalContext, best: &Candidate) -> u64 {
+        let row = best.row as usize;
+        if self.evicted.is_blank() || context.partition_start(row) != row {
+            return 0;
+        }
+        context.key_at(row).map_or(0, |key| *self.evicted.get(key))
     }
 }
 
@@ -88,7 +93,7 @@ impl FoldAggregate for RowsSince {
                 return 0;
             }
             let next = self.rank(context, best.row as usize) as u32 + 1;
-            let mut rows = self.evicted_after(best);
+            let mut rows = self.evicted_after(context, best);
             for (starts, ends) in pieces {
                 rows += u64::from(ends[place].saturating_sub(starts[place].max(next)));
             }
@@ -105,13 +110,18 @@ impl FoldAggregate for RowsSince {
         best: Option<&Candidate>,
     ) -> Option<Vec<Range<usize>>> {
         let best = best?;
-        self.evicted = match best.row {
+        let evicted = match best.row {
             NO_ROW => 0,
             row => {
                 let later = self.rank(context, history.end) - self.rank(context, row as usize + 1);
-                self.evicted_after(best) + later as u64
+                self.evicted_after(context, best) + later as u64
             }
         };
+        self.evicted.set(context.key_for(&history), evicted);
         Some(best.rows())
+    }
+
+    fn key_states(&mut self) -> Option<&mut dyn KeyStates> {
+        Some(&mut self.evicted)
     }
 }

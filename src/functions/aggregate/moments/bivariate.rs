@@ -10,7 +10,7 @@ use super::sliding::{StripedRun, Stripes};
 use crate::columns::number::unit_of;
 use crate::columns::output::Writer;
 use crate::eval::{
-    Carry, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, WriteStripes,
+    Carry, CarryBounds, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, WriteStripes,
 };
 use crate::functions::aggregate::sum::sum_avg;
 use crate::kernels::fold::Fold;
@@ -202,10 +202,16 @@ impl<R: Real> FoldAggregate for BivariateStatistic<R> {
         })
     }
 
-    fn wider(&self, context: EvalContext, carry: &Carry<CoMoments<R>>) -> Option<Box<dyn Kernel>> {
-        self.loader.needs_wide_arithmetic().then(|| {
-            let wider = BivariateStatistic::<Scaled>::new(self.formula, self.units);
-            FoldKernel::resuming(wider, carry.map(Moments::widen), context.options)
-        })
+    fn is_too_narrow(&self, _: EvalContext, _: CarryBounds) -> bool {
+        self.loader.needs_wide_arithmetic()
+    }
+
+    fn widened(
+        &self,
+        context: EvalContext,
+        carry: &Carry<CoMoments<R>>,
+    ) -> Option<Box<dyn Kernel>> {
+        let wider = BivariateStatistic::<Scaled>::new(self.formula, self.units);
+        Some(FoldKernel::resuming(wider, carry.map(Moments::widen), context.options))
     }
 }

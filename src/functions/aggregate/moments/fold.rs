@@ -12,6 +12,7 @@ use crate::columns::number::Number;
 use crate::columns::output::Writer;
 use crate::eval::EvalContext;
 use crate::kernels::fold::Fold;
+use crate::kernels::keyed::persist_fields;
 use crate::runtime::simd::{out_of_line, vectorized};
 use crate::spec::Options;
 use crate::spec::catalog::Estimate;
@@ -32,6 +33,10 @@ pub struct Moments<R: Real, const D: usize, const P: usize> {
     pub sums: [R; D],
     pub products: [R; P],
 }
+
+persist_fields!([R: Real, const D: usize, const P: usize] Moments<R, D, P> {
+    count, anchors, sums, products
+});
 
 impl<R: Real, const D: usize, const P: usize> Moments<R, D, P> {
     #[inline(always)]

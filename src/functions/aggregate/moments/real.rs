@@ -11,6 +11,7 @@ use wide::bytemuck::Pod;
 use super::scaled::{Scaled, power_of_two};
 use crate::columns::number::Number;
 use crate::kernels::fold::{Fold, OutOfLine};
+use crate::kernels::keyed::Persist;
 
 /// The bits of an integer that go into one limb. Two limbs' difference is exact.
 pub const LIMB_BITS: i32 = 52;
@@ -49,6 +50,7 @@ pub fn upper_difference(a: &Limbs, b: &Limbs) -> f64 {
 
 pub trait Real:
     Copy
+    + Persist
     + Send
     + Sync
     + From<f64>
@@ -59,7 +61,7 @@ pub trait Real:
     + 'static
 {
     /// A column value, before any rounding.
-    type Exact: Pod + Send + Sync;
+    type Exact: Pod + Persist + Send + Sync;
     const IS_WIDE: bool;
 
     fn exact(value: f64) -> Self::Exact;

@@ -2,7 +2,9 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use crate::kernels::keyed::{Decoder, Encoder, Persist, damaged};
 use crate::kernels::logarithm::{exp2_minus_one, log2_parts};
+use crate::spec::Result;
 
 /// 2 to the power of `exponent`, which is from -1022 to 1023.
 pub const fn power_of_two(exponent: i32) -> f64 {
@@ -21,6 +23,23 @@ pub struct Scaled {
     /// Zero, not finite, or with a magnitude from 2^-256 to 2^256.
     mantissa: f64,
     steps: i64,
+}
+
+impl Persist for Scaled {
+    fn save(&self, out: &mut Encoder) {
+        out.put(&self.mantissa);
+        out.put(&self.steps);
+    }
+
+    /// A product gains at most five steps a row, so no stream comes near the limit.
+    fn load(input: &mut Decoder) -> Result<Self> {
+        let mantissa = input.get()?;
+        let steps: i64 = input.get()?;
+        if steps.unsigned_abs() >= 1 << 48 {
+            return Err(damaged("an exponent is too large"));
+        }
+        Ok(Self { mantissa, steps })
+    }
 }
 
 impl Scaled {

@@ -7,7 +7,9 @@ use super::loader::{Limits, Loader};
 use super::real::Real;
 use super::scaled::Scaled;
 use crate::columns::output::Writer;
-use crate::eval::{Carry, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel};
+use crate::eval::{
+    Carry, CarryBounds, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel,
+};
 use crate::kernels::fold::Fold;
 use crate::spec::catalog::{Estimate, HigherMoment};
 use crate::spec::{CheckedCall, Options, Result};
@@ -135,10 +137,16 @@ impl<R: Real> FoldAggregate for Standardized<R> {
         Ok(())
     }
 
-    fn wider(&self, context: EvalContext, carry: &Carry<PowerSums<R>>) -> Option<Box<dyn Kernel>> {
-        self.loader.needs_wide_arithmetic().then(|| {
-            let wider = Standardized::<Scaled>::new(self.member);
-            FoldKernel::resuming(wider, carry.map(Moments::widen), context.options)
-        })
+    fn is_too_narrow(&self, _: EvalContext, _: CarryBounds) -> bool {
+        self.loader.needs_wide_arithmetic()
+    }
+
+    fn widened(
+        &self,
+        context: EvalContext,
+        carry: &Carry<PowerSums<R>>,
+    ) -> Option<Box<dyn Kernel>> {
+        let wider = Standardized::<Scaled>::new(self.member);
+        Some(FoldKernel::resuming(wider, carry.map(Moments::widen), context.options))
     }
 }

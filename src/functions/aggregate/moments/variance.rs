@@ -12,7 +12,7 @@ use super::sliding::{StripedRun, Stripes};
 use crate::columns::number::unit_of;
 use crate::columns::output::Writer;
 use crate::eval::{
-    Carry, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, WriteStripes,
+    Carry, CarryBounds, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, WriteStripes,
 };
 use crate::kernels::fold::Fold;
 use crate::spec::catalog::{Estimate, Spread};
@@ -161,11 +161,13 @@ impl<R: Real> FoldAggregate for Variance<R> {
         Ok(())
     }
 
-    fn wider(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
-        self.loader.needs_wide_arithmetic().then(|| {
-            let wider = Variance::<Scaled>::new(self.form, self.divisor);
-            FoldKernel::resuming(wider, carry.map(Moments::widen), context.options)
-        })
+    fn is_too_narrow(&self, _: EvalContext, _: CarryBounds) -> bool {
+        self.loader.needs_wide_arithmetic()
+    }
+
+    fn widened(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
+        let wider = Variance::<Scaled>::new(self.form, self.divisor);
+        Some(FoldKernel::resuming(wider, carry.map(Moments::widen), context.options))
     }
 
     fn anchored_stripes<'a>(&'a self, context: EvalContext<'a>) -> WriteStripes<'a, Self::State> {

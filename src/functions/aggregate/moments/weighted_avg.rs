@@ -10,10 +10,13 @@ use super::real::Real;
 use super::scaled::{Scaled, power_of_two};
 use crate::columns::number::unit_of;
 use crate::columns::output::Writer;
-use crate::eval::{Carry, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel};
+use crate::eval::{
+    Carry, CarryBounds, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel,
+};
 use crate::functions::aggregate::sum::sum_avg::Magnitude;
 use crate::functions::aggregate::sum::totals::Total;
 use crate::kernels::fold::Fold;
+use crate::kernels::keyed::persist_fields;
 use crate::runtime::simd::vectorized;
 use crate::spec::{CheckedCall, Options, Result};
 
@@ -33,6 +36,8 @@ struct WeightedSums<R, T> {
     weighted: R,
     weight: T,
 }
+
+persist_fields!([R: Real, T: Total] WeightedSums<R, T> { weighted, weight });
 
 impl<R: Real, T: Total> WeightedSums<R, T> {
     #[inline(always)]
@@ -134,15 +139,20 @@ impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
         Ok(())
     }
 
-    fn wider(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
-        let may_overflow = self.weights.may_overflow::<T>(context, carry.values());
-        let is_narrow = may_overflow || self.loader.needs_wide_arithmetic();
-        (!R::IS_WIDE && is_narrow).then(|| {
-            let carry = carry.map(|sums| WeightedSums {
-                weighted: sums.weighted.widen(),
-                weight: sums.weight.widen().widen(),
-            });
-            FoldKernel::resuming(WeightedAvg::<Scaled, _>::new(self.unit), carry, context.options)
-        })
+    fn is_too_narrow(&self, context: EvalContext, carried: CarryBounds) -> bool {
+        let may_overflow = self.weights.may_overflow::<T>(context, carried);
+        !R::IS_WIDE && (may_overflow || self.loader.needs_wide_arithmetic())
+    }
+
+    fn widened(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
+        let carry = carry.map(|sums| WeightedSums {
+            weighted: sums.weighted.widen(),
+            weight: sums.weight.widen().widen(),
+        });
+        Some(FoldKernel::resuming(WeightedAvg::<Scaled, _>::new(self.unit), carry, context.options))
+    }
+
+    fn magnitude_bits(&self) -> u32 {
+        self.weights.bits()
     }
 }

@@ -6,12 +6,15 @@
 use super::totals::{Add, SCALE, Total, TwoScales};
 use crate::columns::number::Number;
 use crate::kernels::fold::{Fold, OutOfLine};
+use crate::kernels::keyed::persist_fields;
 
 #[derive(Clone, Copy, Default)]
 pub struct Compensated {
     sum: TwoScales,
     error: TwoScales,
 }
+
+persist_fields!([] Compensated { sum, error });
 
 /// What `sum`, the rounded sum of `a` and `b`, lacks of the true one.
 #[inline(always)]

@@ -51,7 +51,7 @@ impl Fold for AddFields {
 
     #[inline(always)]
     fn combine(&self, earlier: &Fields, later: &Fields) -> Fields {
-        from_fn(|field| earlier[field] + later[field])
+        from_fn(|field| earlier[field].wrapping_add(later[field]))
     }
 
     #[inline(always)]

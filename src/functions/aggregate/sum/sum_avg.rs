@@ -14,7 +14,7 @@ use super::result::SumResult;
 use super::totals::Total;
 use crate::columns::output::Writer;
 use crate::eval::{
-    Carry, CountPolicy, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel,
+    Carry, CarryBounds, CountPolicy, EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel,
 };
 use crate::kernels::fold::Fold;
 use crate::runtime::simd::vectorized;
@@ -80,10 +80,9 @@ impl Magnitude {
     /// Loads an input's values from row `first` on, with 0 in null and filtered rows.
     pub fn load<T: Total>(&self, context: EvalContext, input: usize, first: usize, out: &mut [T]) {
         let mut bits = 0;
-        context
-            .inputs
-            .column(input)
-            .load(first, out, |numbers, first, out| bits = bits.max(T::load(numbers, first, out)));
+        context.inputs.column(input).load(first, out, |numbers, first, out| {
+            bits = bits.max(T::load_values(numbers, first, out))
+        });
         // Most loads only read, so threads don't fight over the cache line.
         if bits > self.0.load(Relaxed) {
             self.0.fetch_max(bits, Relaxed);
@@ -91,11 +90,17 @@ impl Magnitude {
         vectorized!(only_if size_of::<T>() == 8 => T::blank(&context.inputs.mask, first, out));
     }
 
-    /// Whether the widest frame, plus `carried` values from evicted rows, could overflow `T` at
-    /// this magnitude.
-    pub fn may_overflow<T: Total>(&self, context: EvalContext, carried: u64) -> bool {
-        let max_values = context.frames.widest().min(context.inputs.mask.len()) as u64 + carried;
-        self.0.load(Relaxed) > (T::BITS - 1).saturating_sub(u64::BITS - max_values.leading_zeros())
+    pub fn bits(&self) -> u32 {
+        self.0.load(Relaxed)
+    }
+
+    /// Whether the widest frame, with the values that are carried from evicted rows, could overflow
+    /// `T`.
+    pub fn may_overflow<T: Total>(&self, context: EvalContext, carried: CarryBounds) -> bool {
+        let buffered = context.frames.widest().min(context.inputs.mask.len());
+        let count_bits = u64::BITS - (buffered as u64 + carried.values).leading_zeros();
+        let has_wider_type = size_of::<T::Wider>() > size_of::<T>();
+        has_wider_type && self.bits().max(carried.magnitude_bits) > T::BITS - 1 - count_bits
     }
 }
 
@@ -138,11 +143,17 @@ impl<T: Total> FoldAggregate for Sum<T> {
         if self.result.is_mean { CountPolicy::Always } else { CountPolicy::ForNulls }
     }
 
-    fn wider(&self, context: EvalContext, carry: &Carry<T>) -> Option<Box<dyn Kernel>> {
-        self.magnitude.may_overflow::<T>(context, carry.values()).then(|| {
-            let magnitude = Magnitude(self.magnitude.0.load(Relaxed).into());
-            let wider = Sum::<T::Wider>::new(self.result.clone(), magnitude);
-            FoldKernel::resuming(wider, carry.map(|total| total.widen()), context.options)
-        })
+    fn is_too_narrow(&self, context: EvalContext, carried: CarryBounds) -> bool {
+        self.magnitude.may_overflow::<T>(context, carried)
+    }
+
+    fn widened(&self, context: EvalContext, carry: &Carry<T>) -> Option<Box<dyn Kernel>> {
+        let magnitude = Magnitude(self.magnitude.bits().into());
+        let wider = Sum::<T::Wider>::new(self.result.clone(), magnitude);
+        Some(FoldKernel::resuming(wider, carry.map(|total| total.widen()), context.options))
+    }
+
+    fn magnitude_bits(&self) -> u32 {
+        self.magnitude.bits()
     }
 }

@@ -7,9 +7,10 @@ use arrow_buffer::i256;
 use crate::columns::number::{HUGE, Number, Numbers, with_number};
 use crate::kernels::bitmap::Mask;
 use crate::kernels::fold::Fold;
+use crate::kernels::keyed::{Persist, persist_fields};
 use crate::runtime::simd::vectorized;
 
-pub trait Total: Copy + Default + Send + Sync + 'static {
+pub trait Total: Copy + Default + Persist + Send + Sync + 'static {
     /// The accumulator to switch to when this one could overflow.
     type Wider: Total;
     /// It holds any sum whose magnitude has fewer bits than this.
@@ -55,7 +56,7 @@ pub trait Total: Copy + Default + Send + Sync + 'static {
     }
 
     /// Loads the values from row `first` on, and returns the bit length of the largest magnitude.
-    fn load(numbers: Numbers, first: usize, out: &mut [Self]) -> u32 {
+    fn load_values(numbers: Numbers, first: usize, out: &mut [Self]) -> u32 {
         with_number!(numbers.data_type, T => {
             if const { <T as Number>::IS_FLOAT != Self::IS_FLOAT } {
                 0
@@ -163,6 +164,8 @@ pub struct Halves {
     low: i256,
 }
 
+persist_fields!([] Halves { high, low });
+
 impl Halves {
     fn carried(self) -> (i256, u128) {
         let (low, carry) = self.low.to_parts();
@@ -258,6 +261,8 @@ pub struct TwoScales {
     pub(super) small: f64,
     pub(super) huge: f64,
 }
+
+persist_fields!([] TwoScales { small, huge });
 
 /// 2^128.
 pub(super) const SCALE: f64 = f64::from_bits((1023 + 128) << 52);

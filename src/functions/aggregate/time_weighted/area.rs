@@ -11,6 +11,7 @@ use crate::frames::BlockFrames;
 use crate::functions::aggregate::moments::scaled::Scaled;
 use crate::kernels::bitmap::Mask;
 use crate::kernels::fold::{Fold, OutOfLine};
+use crate::kernels::keyed::{KeyStates, KeyedColumn};
 use crate::spec::{CheckedBound, CheckedCall, CheckedFrame, FrameUnit, Options, Result};
 
 const VALUES: usize = 0;
@@ -36,9 +37,9 @@ pub fn kernel(
         timeline,
         finite_keys: inputs.add_subset(&key.operand, conditions::is_finite),
         unit: unit_of(&call.args[0].data_type),
-        evicted_area: None,
+        evicted_area: KeyedColumn::new(None),
     };
-    Ok(FoldKernel::boxed(average, options))
+    Ok(FoldKernel::retaining_rows(average, options))
 }
 
 struct TimeWeightedAvg {
@@ -52,9 +53,9 @@ struct TimeWeightedAvg {
     finite_keys: usize,
     /// 10^scale for a decimal argument, and otherwise 1.
     unit: f64,
-    /// If a stream has retained the first and last of its evicted values as rows 0 and 1: the area
+    /// For each key whose first and last evicted values are retained as its first two rows: the area
     /// between them.
-    evicted_area: Option<Scaled>,
+    evicted_area: KeyedColumn<Option<Scaled>>,
 }
 
 /// The rows of a range's first and last value, which are `NO_ROW` if it has none, and the area
@@ -88,14 +89,13 @@ impl Fold for JoinSteps<'_, '_> {
 
     #[inline(always)]
     fn combine(&self, earlier: &Steps, later: &Steps) -> Steps {
-        let between = match (earlier.last, later.first, self.average.evicted_area) {
-            (NO_ROW, _, _) => return *later,
-            (_, NO_ROW, _) => return *earlier,
-            (0, 1, Some(area)) => area,
-            (row, next, _) => {
+        let between = match (earlier.last, later.first) {
+            (NO_ROW, _) => return *later,
+            (_, NO_ROW) => return *earlier,
+            (row, next) => self.average.evicted_after(self.context, row).unwrap_or_else(|| {
                 let key = |row: u32| self.average.timeline.key(self.context, row as usize);
                 held_area(self.context, row as usize, key(row), key(next))
-            }
+            }),
         };
         Steps { first: earlier.first, last: later.last, area: earlier.area + between + later.area }
     }
@@ -120,6 +120,15 @@ fn last_in(mask: &Mask, rows: Range<usize>) -> Option<usize> {
 }
 
 impl TimeWeightedAvg {
+    /// The area from a row to the next, if rows between them were evicted.
+    fn evicted_after(&self, context: EvalContext, row: u32) -> Option<Scaled> {
+        let partitions = context.frames.boundaries.partitions.bits();
+        if self.evicted_area.is_blank() || !partitions.get(row as usize) {
+            return None;
+        }
+        *self.evicted_area.get(context.key_at(row as usize)?)
+    }
+
     /// Where a frame's time ends. The last value of a partition holds for no time, so a bound
     /// counts only if a row lies at or beyond it.
     fn end_of(
@@ -224,10 +233,12 @@ impl FoldAggregate for TimeWeightedAvg {
         total: Option<&Steps>,
     ) -> Option<Vec<Range<usize>>> {
         let mut rows = Vec::new();
-        self.evicted_area = None;
+        if let Some(steps) = total {
+            let area = (steps.first != steps.last).then_some(steps.area);
+            self.evicted_area.set(context.key_for(&history), area);
+        }
         match total {
             Some(steps) if steps.first != NO_ROW => {
-                self.evicted_area = (steps.first != steps.last).then_some(steps.area);
                 rows.extend([steps.first as usize, steps.last as usize]);
                 rows.extend(last_in(context.inputs.subset(self.finite_keys), history));
                 rows.dedup();
@@ -236,5 +247,9 @@ impl FoldAggregate for TimeWeightedAvg {
             Some(_) | None => {}
         }
         Some(rows.into_iter().map(|row| row..row + 1).collect())
+    }
+
+    fn key_states(&mut self) -> Option<&mut dyn KeyStates> {
+        Some(&mut self.evicted_area)
     }
 }

@@ -1,6 +1,7 @@
 //! Expressions and nested windows, through a plan or a statement.
 
 mod judge;
+mod live;
 mod misuse;
 mod orders;
 mod text;
@@ -11,16 +12,17 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, RecordBatch};
 use fastrand::Rng;
-use windrow::sql::Query;
+use windrow::sql::{Query, Statement};
 use windrow::{Budget, ErrorKind, InputOrder, Options, Plan, Result, Stream, testing};
 
 use super::any_order::batches;
 use super::budgets::FilesInMemory;
 use super::same_bits::THREADS;
 use crate::ExpressionCase;
-use crate::generate::ROW_NUMBERS;
+use crate::generate::{Clauses, ROW_NUMBERS};
 use crate::model::{Column, Table};
 use judge::{ExpressionJudge, Output, OutputOrder};
+pub use live::live_expressions;
 pub use misuse::expression_misuse;
 pub use text::text_round_trip;
 
@@ -176,12 +178,17 @@ fn open_stream(
         let stream = plan(judge, options).stream(order.clone()).expect("an order that fits");
         return (stream, (schema.fields().len()..).take(judge.results.len()).collect());
     };
-    let text = judge.case.statement(judge.results, clauses);
-    let statement = Query::parse(&text).and_then(|query| query.prepare(&schema));
-    let statement = statement.unwrap_or_else(|error| panic!("not parsed: {error}"));
+    let statement = prepare(judge, clauses);
     let stream = statement.stream(schema, order.clone(), options);
     let stream = stream.unwrap_or_else(|error| panic!("refused: {error}"));
     (stream, statement.items.iter().map(|item| item.column).collect())
+}
+
+fn prepare(judge: &ExpressionJudge, clauses: Clauses) -> Statement {
+    let schema = judge.case.expressions.inputs.schema();
+    let text = judge.case.statement(judge.results, clauses);
+    let statement = Query::parse(&text).and_then(|query| query.prepare(&schema));
+    statement.unwrap_or_else(|error| panic!("not parsed: {error}"))
 }
 
 fn run(

@@ -37,17 +37,39 @@ pub(super) fn grouped<'a>(
 pub(super) fn sorted<'a>(
     unsorted: &ExpressionJudge<'a>,
 ) -> Option<(InputOrder, ExpressionJudge<'a>)> {
+    Some((InputOrder::sorted(), sorted_by(unsorted, Query::keys, is_sorted_for)?))
+}
+
+/// Sorted by the order keys of the first window, if no row is then late for any window.
+pub(super) fn in_time_order<'a>(unsorted: &ExpressionJudge<'a>) -> Option<ExpressionJudge<'a>> {
+    sorted_by(unsorted, |window| window.order_by.clone(), is_in_order_for)
+}
+
+fn sorted_by<'a>(
+    unsorted: &ExpressionJudge<'a>,
+    keys_of_first: fn(&Query) -> Vec<Key>,
+    suits: fn(&Query, &ExpressionJudge) -> bool,
+) -> Option<ExpressionJudge<'a>> {
     let case = unsorted.case;
     let windows = case.expressions.windows(&unsorted.roots());
-    let keys = windows.first().map(|first| first.keys()).unwrap_or_default();
+    let keys = windows.first().map(|first| keys_of_first(first)).unwrap_or_default();
     let key_nodes = Vec::from_iter(keys.iter().map(|key| key.column));
     let all_rows = Vec::from_iter(0..case.expressions.inputs.rows);
     let (table, _) = evaluate_expressions(&case.expressions, &key_nodes, &all_rows, &case.options)?;
     let judge =
         ExpressionJudge::new(case, unsorted.results, table.sorted_rows(&keys, &case.options))?;
     // A key that fails has no place in any order.
-    let holds = !judge.fails_before_results && windows.iter().all(|it| is_sorted_for(it, &judge));
-    holds.then_some((InputOrder::sorted(), judge))
+    let holds = !judge.fails_before_results && windows.iter().all(|it| suits(it, &judge));
+    holds.then_some(judge)
+}
+
+/// Whether the rows of each partition come in the window's order.
+fn is_in_order_for(window: &Query, judge: &ExpressionJudge) -> bool {
+    let compare = |a, b, keys: &[Key]| judge.table.compare_rows(a, b, keys, &judge.case.options);
+    (1..judge.table.rows).all(|row| {
+        let before = (0..row).rfind(|&it| compare(it, row, &window.partition_by).is_eq());
+        before.is_none_or(|before| compare(before, row, &window.order_by).is_le())
+    })
 }
 
 /// Whether the rows of each partition come together and in the window's order.

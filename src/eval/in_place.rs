@@ -1,0 +1,155 @@
+//! Evaluates a fold over rows whose keys are interleaved, and moves none of them. Each row updates its
+//! key's state, and gets its result from that.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use arrow_array::ArrayRef;
+
+use super::carry::Carry;
+use super::context::EvalContext;
+use super::fold::{FoldAggregate, input};
+use super::kernel::Output;
+use super::min_count::null_where;
+use crate::columns::output::{self, Writer};
+use crate::frames::TrailingFrame;
+use crate::kernels::bitmap::bits::Bits;
+use crate::kernels::fold::Fold;
+use crate::kernels::keyed::{
+    Counted, KeyedBlock, Lookback, Pivot, QueuesShard, Shard, accumulate, slide,
+};
+use crate::runtime::schedule::scratch_slice;
+use crate::spec::Result;
+
+/// The buffered rows of a call. Each key's rows are in the window's order.
+pub struct KeyedRows<'a> {
+    /// The id of each row's key.
+    pub keys: &'a [u32],
+    /// They cover all rows and all ids, in order.
+    pub shards: &'a [Shard],
+    pub frame: TrailingFrame,
+    /// Each row's frame, if that is a RANGE frame.
+    pub by_row: &'a [Lookback],
+}
+
+/// The states of one shard's keys.
+enum ShardStates<'a, S> {
+    Totals(&'a mut [Counted<S>]),
+    Queues(QueuesShard<'a, Pivot<S>, Counted<S>>),
+}
+
+/// The part of a block's work that is the same for every fold.
+struct InPlaceBlock<'a> {
+    rows: Range<usize>,
+    flags: &'a [u8],
+    frames: &'a [Lookback],
+    counts: &'a mut [u64],
+}
+
+/// Writes the results of one shard's next block. It owns that shard's states.
+type FillShard<'a> = Box<dyn FnMut(InPlaceBlock, &mut Writer) -> Result<()> + 'a>;
+type StartShard<'a> = Box<dyn FnOnce() -> FillShard<'a> + Send + 'a>;
+
+pub fn fold_in_place<A: FoldAggregate>(
+    aggregate: &A,
+    carry: &mut Carry<A::State>,
+    context: EvalContext,
+    rows: &KeyedRows,
+) -> Result<ArrayRef> {
+    let starts =
+        shard_states(carry, rows).into_iter().zip(rows.shards).map(|(mut states, shard)| {
+            Box::new(move || {
+                let column = input(aggregate, context);
+                let mut values = Vec::new();
+                let mut folded = Vec::new();
+                Box::new(move |block: InPlaceBlock, writer: &mut Writer| {
+                    let fold = &column.fold;
+                    let folded = scratch_slice(&mut folded, block.rows.len(), fold.identity());
+                    let keyed = KeyedBlock {
+                        keys: &rows.keys[block.rows.start..shard.rows.end],
+                        values: column.values(block.rows, &mut values),
+                        flags: block.flags,
+                        states: folded,
+                        counts: block.counts,
+                    };
+                    match &mut states {
+                        ShardStates::Totals(totals) => {
+                            let has_current_row = rows.frame == TrailingFrame::RUNNING;
+                            accumulate(
+                                fold,
+                                totals,
+                                shard.keys.start as u32,
+                                has_current_row,
+                                keyed,
+                            );
+                        }
+                        ShardStates::Queues(queues) => slide(fold, queues, block.frames, keyed),
+                    }
+                    aggregate.write(context, folded, Some(block.counts), writer)
+                }) as FillShard
+            }) as StartShard
+        });
+    run_shards(starts.collect(), aggregate.output(context), context, rows)
+}
+
+#[inline(never)]
+fn shard_states<'a, S: Clone>(
+    carry: &'a mut Carry<S>,
+    rows: &KeyedRows,
+) -> Vec<ShardStates<'a, S>> {
+    if let Some(queues) = &mut carry.queues {
+        return queues.for_writing(rows.shards).into_iter().map(ShardStates::Queues).collect();
+    }
+    let key_count = rows.shards.last().map_or(0, |shard| shard.keys.end);
+    let totals = carry.totals.as_mut().expect("it keeps states by key");
+    let mut rest = totals.for_writing(rows.keys, key_count);
+    let totals = rows.shards.iter().filter_map(|shard| rest.split_off_mut(..shard.keys.len()));
+    totals.map(ShardStates::Totals).collect()
+}
+
+#[inline(never)]
+fn run_shards(
+    starts: Vec<StartShard>,
+    output: Output,
+    context: EvalContext,
+    rows: &KeyedRows,
+) -> Result<ArrayRef> {
+    let schedule = context.schedule();
+    let least = (context.call.min_count as u64).min(i64::MAX as u64);
+    let starts = starts.into_iter().zip(rows.shards).filter(|(_, shard)| !shard.rows.is_empty());
+    let (starts, tasks): (Vec<_>, Vec<_>) =
+        starts.map(|(start, shard)| (Mutex::new(Some(start)), shard.rows.clone())).unzip();
+    let too_few = Mutex::new(Vec::new());
+    let run_task = |task: Range<usize>, writer: &mut Writer| {
+        let start = &starts[tasks.partition_point(|it| it.start < task.start)];
+        let start = start.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let mut fill = start.expect("each task runs once")();
+        writer.may_write_nan_for_null = context.call.null_as_nan;
+        let block_rows = schedule.block.min(task.len());
+        let mut flags = vec![0; block_rows];
+        let mut counts = vec![0; block_rows];
+        let constant = match rows.frame {
+            TrailingFrame::Rows(frame) if !rows.frame.is_running() => vec![frame; block_rows],
+            TrailingFrame::Rows(_) | TrailingFrame::Range(_) => Vec::new(),
+        };
+        for block in schedule.blocks(task) {
+            let flags = &mut flags[..block.len()];
+            let counts = &mut counts[..block.len()];
+            context.inputs.mask.flags(block.start, flags);
+            let frames = rows.by_row.get(block.clone()).unwrap_or(&constant);
+            fill(InPlaceBlock { rows: block.clone(), flags, frames, counts }, writer)?;
+            if least > 0
+                && counts.iter().fold(0, |any, count| any | count.wrapping_sub(least)) >> 63 == 1
+            {
+                let nulls = Bits::passing(counts, |&count| count < least);
+                too_few.lock().unwrap_or_else(PoisonError::into_inner).push((block.start, nulls));
+            }
+        }
+        Ok(())
+    };
+    let mut written = output::build_several(schedule, &[output.width], &tasks, &|task, writers| {
+        vec![run_task(task, &mut writers[0])]
+    });
+    let results = written.remove(0).and_then(output.finish)?.or_refuse()?;
+    null_where(results, 0, too_few.into_inner().unwrap_or_else(PoisonError::into_inner))
+}

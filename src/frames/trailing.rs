@@ -1,0 +1,146 @@
+//! Frames that are complete as soon as their row arrives, and whose bounds only move forward.
+//!
+//! Such a frame is a number of its key's latest rows, and so needs no rows side by side. For ROWS that
+//! number is constant. For RANGE it comes from a queue of each key's times.
+
+use std::ops::Range;
+
+use super::bound_kind::BoundKind;
+use super::resolver::FrameResolver;
+use super::rule::{RowOffset, Rule};
+use super::targets::Targets;
+use super::time::{Time, Times};
+use crate::kernels::keyed::{Decoder, Encoder, FieldCodec, KeyStates, Lookback, Queues, Shard};
+use crate::runtime::interrupt::checkpoint_at;
+use crate::spec::{Exclude, MAX_ROWS, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TrailingFrame {
+    Rows(Lookback),
+    Range(TrailingRange),
+}
+
+/// An absent start is unbounded, and an absent end is just past the current row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TrailingRange {
+    start: Option<TimeBound>,
+    end: Option<TimeBound>,
+}
+
+/// The first row whose time is at least the current row's plus `shift`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct TimeBound {
+    shift: i64,
+    /// That of a null key, whose bound is an edge of its peer group.
+    null_shift: i64,
+}
+
+impl TimeBound {
+    #[inline(always)]
+    fn target(self, time: Time) -> Time {
+        time.plus(if time.is_null() { self.null_shift } else { self.shift })
+    }
+}
+
+impl TrailingFrame {
+    /// From the partition's start to the current row.
+    pub const RUNNING: Self = Self::Rows(Lookback { rows: Lookback::ALL_ROWS, skipped: 0 });
+
+    /// `None` if the resolver's frames are of another kind.
+    pub fn of(resolver: &FrameResolver) -> Option<Self> {
+        if resolver.exclude != Exclude::NoOthers {
+            return None;
+        }
+        let rows_back =
+            |offset: i64| u32::try_from(1 - offset).ok().filter(|&it| it < MAX_ROWS as u32);
+        let by_time = |kind: BoundKind| match *resolver.rule(kind) {
+            Rule::Range(Targets::Shifted(shift)) => {
+                Some(TimeBound { shift, null_shift: resolver.resolved_as(kind).past() })
+            }
+            Rule::Rows(_) | Rule::Groups(_) | Rule::Range(_) => None,
+        };
+        let is_unbounded = resolver.starts_unbounded();
+        let end = match (resolver.rule(BoundKind::Start), resolver.rule(BoundKind::End)) {
+            (&Rule::Rows(RowOffset::Constant(start)), &Rule::Rows(RowOffset::Constant(end))) => {
+                let skipped = rows_back(end)?;
+                let rows = if is_unbounded { Lookback::ALL_ROWS } else { rows_back(start)? };
+                return Some(Self::Rows(Lookback { rows: rows.max(skipped), skipped }));
+            }
+            (_, Rule::Rows(end)) if end.is_current(BoundKind::End) => None,
+            // A null key's frame would otherwise wait for its peers.
+            _ => Some(by_time(BoundKind::End).filter(|end| end.shift <= 0 && end.null_shift == 0)?),
+        };
+        let start = if is_unbounded { None } else { Some(by_time(BoundKind::Start)?) };
+        Some(Self::Range(TrailingRange { start, end }))
+    }
+
+    /// Whether one total is all that a key needs: the frame is its key's rows so far, with or without
+    /// the current one.
+    pub fn is_running(self) -> bool {
+        matches!(self, Self::Rows(Lookback { rows: Lookback::ALL_ROWS, skipped: 0 | 1 }))
+    }
+}
+
+/// For each key, the times of the rows from its last frame's start on, or from its end if it starts
+/// unbounded. A queue's head is the number of those that lie before the end.
+pub struct TimeQueues {
+    pub range: TrailingRange,
+    queues: Queues<u32, Time>,
+}
+
+impl TimeQueues {
+    pub fn new(range: TrailingRange) -> Self {
+        Self { range, queues: Queues::new(0) }
+    }
+
+    /// The frame of each of a batch's rows. A key's times must ascend.
+    pub fn frames(&mut self, keys: &[u32], key_count: usize, times: &Times) -> Vec<Lookback> {
+        let TrailingRange { start, end } = self.range;
+        let mut shards =
+            self.queues.for_writing(&[Shard { keys: 0..key_count, rows: 0..keys.len() }]);
+        let frame = |row: usize| {
+            checkpoint_at(row);
+            let time = times.get(row);
+            let mut writer = shards[0].open(keys, row);
+            writer.push(time);
+            let len = writer.queue.len();
+            let first_from = |from: u32, limit: u32, bound: TimeBound| {
+                let target = bound.target(time);
+                (from..limit).find(|&index| *writer.queue.get(index) >= target).unwrap_or(limit)
+            };
+            let end = end.map_or(len, |bound| first_from(writer.queue.head, len, bound));
+            let leaving = start.map_or(end, |bound| first_from(0, end, bound));
+            (0..leaving).for_each(|_| writer.pop());
+            writer.queue.head = end - leaving;
+            let rows = if start.is_some() { len - leaving } else { Lookback::ALL_ROWS };
+            Lookback { rows, skipped: len - end }
+        };
+        (0..keys.len()).map(frame).collect()
+    }
+}
+
+impl KeyStates for TimeQueues {
+    fn commit(&mut self) {
+        self.queues.commit();
+    }
+
+    fn roll_back(&mut self) {
+        self.queues.roll_back();
+    }
+
+    fn retain(&mut self, keys: &[u32]) {
+        self.queues.retain(keys);
+    }
+
+    fn save(&self, keys: &[u32], out: &mut Encoder) -> Result<()> {
+        self.queues.save_with(&FieldCodec, &FieldCodec, keys, out)
+    }
+
+    fn load(&mut self, keys: Range<usize>, input: &mut Decoder) -> Result<()> {
+        self.queues.load_with(&FieldCodec, &FieldCodec, |it| it.head <= it.len(), keys, input)
+    }
+
+    fn bytes(&self) -> usize {
+        self.queues.bytes()
+    }
+}

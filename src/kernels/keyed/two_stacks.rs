@@ -1,0 +1,172 @@
+//! Folds each row's frame as the row arrives, in amortized O(1) and without an inverse.
+//!
+//! A key's queue is two stacks (Tangwongsan, Hirzel and Schneider, "Low-Latency Sliding-Window
+//! Aggregation in Worst-Case Constant Time"), and then the rows that no frame has reached yet:
+//!
+//! ```text
+//!   abc  bc  c | d  e | f          the frame a..e is abc + de
+//!    suffixes  | back | pending    de is kept in the queue's head
+//! ```
+//!
+//! When a row must leave and no suffix is left, the back is turned into suffixes.
+
+use super::{MAX_CACHED_BYTES, QueuesShard, ROWS_AHEAD};
+use crate::kernels::fold::Fold;
+use crate::runtime::arch::prefetch;
+
+/// A state is renormalized after so many values, as it is once a block on sorted rows.
+const VALUES_BETWEEN_SETTLING: u64 = 1024;
+
+/// The fold of some rows, and how many of them are neither null nor filtered.
+#[derive(Clone)]
+pub struct Counted<S> {
+    pub state: S,
+    pub count: u64,
+}
+
+impl<S: Clone> Counted<S> {
+    #[inline(always)]
+    pub fn empty(fold: &impl Fold<State = S>) -> Self {
+        Self { state: fold.identity(), count: 0 }
+    }
+
+    #[inline(always)]
+    fn append<F: Fold<State = S>>(&mut self, fold: &F, value: &F::Value, counts: u8) {
+        self.state = fold.append(&self.state, value);
+        self.count += u64::from(counts);
+        self.settle(fold, counts.into());
+    }
+
+    #[inline(always)]
+    fn then(&self, fold: &impl Fold<State = S>, later: &Self) -> Self {
+        Self { state: fold.combine(&self.state, &later.state), count: self.count + later.count }
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, fold: &impl Fold<State = S>, added: u64) {
+        if self.count.is_multiple_of(VALUES_BETWEEN_SETTLING) && added > 0 {
+            self.state = fold.settle(self.state.clone());
+        }
+    }
+}
+
+/// Where a queue's two stacks meet.
+#[derive(Clone)]
+pub struct Pivot<S> {
+    pub back: Counted<S>,
+    /// The number of items that are suffixes.
+    pub suffixes: u32,
+    /// The number of items that are suffixes or in the back.
+    pub admitted: u32,
+}
+
+/// A frame that has no later row than its own, as numbers of its key's latest rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Lookback {
+    /// The rows from the frame's start to the current row, which counts. It is at least `skipped`.
+    pub rows: u32,
+    /// The latest of those that lie past the frame's end.
+    pub skipped: u32,
+}
+
+impl Lookback {
+    /// The `rows` of a frame that starts unbounded.
+    pub const ALL_ROWS: u32 = u32::MAX;
+}
+
+/// A block of rows, and where the folds of their frames go.
+pub struct KeyedBlock<'a, F: Fold> {
+    /// They go on past the block, for prefetching.
+    pub keys: &'a [u32],
+    pub values: &'a [F::Value],
+    /// 1 for a row that is neither null nor filtered, and else 0.
+    pub flags: &'a [u8],
+    pub states: &'a mut [F::State],
+    pub counts: &'a mut [u64],
+}
+
+/// For frames that start unbounded, and end at the current row or else just before it. `totals` begin
+/// with that of `first_key`.
+#[inline(never)]
+pub fn accumulate<F: Fold>(
+    fold: &F,
+    totals: &mut [Counted<F::State>],
+    first_key: u32,
+    has_current_row: bool,
+    block: KeyedBlock<F>,
+) {
+    let KeyedBlock { keys, values, flags, states, counts } = block;
+    let is_cached = size_of_val(totals) <= MAX_CACHED_BYTES;
+    let rows = values.iter().zip(flags).zip(keys).zip(states.iter_mut().zip(counts));
+    for (row, (((value, &flag), key), (state, count))) in rows.enumerate() {
+        if !is_cached && let Some(later) = keys.get(row + ROWS_AHEAD) {
+            prefetch(totals.as_ptr(), (later - first_key) as usize);
+        }
+        let total = &mut totals[(key - first_key) as usize];
+        if has_current_row {
+            total.append(fold, value, flag);
+        }
+        state.clone_from(&total.state);
+        *count = total.count;
+        if !has_current_row {
+            total.append(fold, value, flag);
+        }
+    }
+}
+
+/// For frames whose bounds only move forward along their key's rows. There is one for each row.
+#[inline(never)]
+pub fn slide<F: Fold>(
+    fold: &F,
+    queues: &mut QueuesShard<Pivot<F::State>, Counted<F::State>>,
+    frames: &[Lookback],
+    block: KeyedBlock<F>,
+) {
+    let KeyedBlock { keys, values, flags, states, counts } = block;
+    let rows = values.iter().zip(flags).zip(frames).zip(states.iter_mut().zip(counts));
+    for (row, (((value, &flag), frame), (state, count))) in rows.enumerate() {
+        let mut writer = queues.open(keys, row);
+        writer.push(Counted { state: fold.lift(value), count: flag.into() });
+        let len = writer.queue.len();
+        let end = len.saturating_sub(frame.skipped);
+        while writer.queue.head.admitted < end {
+            let queue = &mut *writer.queue;
+            if queue.head.admitted + 1 == len {
+                queue.head.back.append(fold, value, flag);
+            } else {
+                let pending = queue.get(queue.head.admitted);
+                let mut back = queue.head.back.then(fold, pending);
+                back.settle(fold, pending.count);
+                queue.head.back = back;
+            }
+            queue.head.admitted += 1;
+        }
+
+        let Pivot { mut suffixes, admitted, .. } = writer.queue.head;
+        let is_unbounded = frame.rows == Lookback::ALL_ROWS;
+        let leaving = if is_unbounded { admitted } else { len.saturating_sub(frame.rows) };
+        let leaving = leaving.min(admitted);
+        if leaving > suffixes && !is_unbounded {
+            let mut suffix = Counted::empty(fold);
+            for index in (leaving..admitted).rev() {
+                let item = writer.queue.get(index);
+                suffix = item.then(fold, &suffix);
+                suffix.settle(fold, item.count);
+                writer.replace(index, suffix.clone());
+            }
+            writer.queue.head.back = Counted::empty(fold);
+            suffixes = admitted;
+        }
+        (0..leaving).for_each(|_| writer.pop());
+
+        let queue = writer.queue;
+        queue.head.suffixes = suffixes.saturating_sub(leaving);
+        queue.head.admitted = admitted - leaving;
+        let total = match queue.head.suffixes {
+            0 => queue.head.back.clone(),
+            _ => queue.get(0).then(fold, &queue.head.back),
+        };
+        *state = total.state;
+        *count = total.count;
+    }
+}

@@ -1,0 +1,214 @@
+//! Dense ids for keys that last across batches.
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+use arrow_schema::DataType;
+
+use super::coder::{Coder, CoderMark, Key, KeyHasher};
+use super::sortable::Sortable;
+use crate::columns::decode::decode;
+use crate::columns::row_store::RowStore;
+use crate::columns::take::take;
+use crate::kernels::keyed::{Decoder, Encoder, KeyStates};
+use crate::spec::{Error, Options, Result};
+
+/// Numbers the keys from 0, in order of first appearance.
+///
+/// Each column is dictionary encoded on its own, and each further column's code is then paired with the
+/// id so far. The keys themselves are kept as Arrow, so that nothing saved depends on a hash.
+pub struct KeyIndex {
+    columns: Vec<LoggedCoder>,
+    pairs: Vec<LoggedCoder>,
+    /// A row for each id.
+    values: RowStore,
+    options: Options,
+}
+
+/// A hash table that can forget its latest keys.
+struct LoggedCoder {
+    coder: Coder,
+    committed: CoderMark,
+    new_words: Vec<u64>,
+}
+
+impl LoggedCoder {
+    fn new(options: &Options) -> Self {
+        let coder = Coder::new(KeyHasher::new(options));
+        Self { committed: coder.mark(), coder, new_words: Vec::new() }
+    }
+
+    fn code_each(&mut self, keys: &[Key], codes: &mut [u32]) {
+        let known = self.coder.len();
+        self.coder.code_each(keys, codes);
+        if self.coder.len() > known {
+            self.new_words.extend(first_rows(codes, known).map(|row| keys[row as usize].word));
+        }
+    }
+}
+
+/// The row in which each id from `known` on first appears.
+fn first_rows(ids: &[u32], mut known: usize) -> impl Iterator<Item = u32> {
+    (0..ids.len() as u32).filter(move |&row| {
+        let is_new = ids[row as usize] as usize == known;
+        known += usize::from(is_new);
+        is_new
+    })
+}
+
+impl KeyIndex {
+    /// For keys of these decoded types. Without any, all rows have one key.
+    pub fn new(types: Vec<DataType>, options: &Options) -> Self {
+        Self {
+            columns: types.iter().map(|_| LoggedCoder::new(options)).collect(),
+            pairs: types.iter().skip(1).map(|_| LoggedCoder::new(options)).collect(),
+            values: RowStore::new(types),
+            options: options.clone(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The keys, with a row for each id.
+    pub fn values(&self) -> &RowStore {
+        &self.values
+    }
+
+    /// The id of each row. A new key gets the next one.
+    pub fn ids(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
+        let known = self.len();
+        let ids = self.code(columns, rows)?;
+        let last_coder = self.pairs.last().or(self.columns.first());
+        if last_coder.map_or(rows.min(1), |it| it.coder.len()) > known {
+            let new_rows = Vec::from_iter(first_rows(&ids, known));
+            let new_values = columns.iter().map(|column| decode(&take(column, new_rows.clone())?));
+            let new_values = new_values.collect::<Result<Vec<_>>>()?;
+            self.values.append_rows(&new_values, &Vec::from_iter(0..new_rows.len() as u32))?;
+        }
+        Ok(ids)
+    }
+
+    fn code(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
+        let schedule = self.options.schedule();
+        let mut ids = vec![0; rows];
+        let mut codes = Vec::new();
+        for (position, column) in columns.iter().enumerate() {
+            let column = Sortable::new(column, &self.options)?;
+            let coder = &mut self.columns[position];
+            let mut keys = vec![Key::default(); rows.min(schedule.block)];
+            for block in schedule.blocks(0..rows) {
+                let keys = &mut keys[..block.len()];
+                column.load_keys(block.start, coder.coder.hasher(), keys);
+                let ids = &mut ids[block];
+                if position == 0 {
+                    coder.code_each(keys, ids);
+                    continue;
+                }
+                codes.resize(ids.len(), 0);
+                coder.code_each(keys, &mut codes);
+                for (key, (&id, &code)) in keys.iter_mut().zip(ids.iter().zip(&codes)) {
+                    *key = Key::number(u64::from(id) << 32 | u64::from(code));
+                }
+                self.pairs[position - 1].code_each(keys, ids);
+            }
+        }
+        Ok(ids)
+    }
+
+    fn coders(&mut self) -> impl Iterator<Item = &mut LoggedCoder> {
+        self.columns.iter_mut().chain(&mut self.pairs)
+    }
+}
+
+impl KeyStates for KeyIndex {
+    fn commit(&mut self) {
+        for logged in self.coders() {
+            logged.committed = logged.coder.mark();
+            logged.new_words = Vec::new();
+        }
+        self.values.commit();
+    }
+
+    fn roll_back(&mut self) {
+        for logged in self.coders() {
+            logged.coder.rewind(logged.committed, &std::mem::take(&mut logged.new_words));
+        }
+        self.values.roll_back();
+    }
+
+    fn retain(&mut self, keys: &[u32]) {
+        let empty = Self::new(self.values.types().to_vec(), &self.options);
+        let mut values = std::mem::replace(self, empty).values;
+        values.retain(keys);
+        for (columns, rows) in values.chunks() {
+            self.code(columns, rows).expect("these keys have been coded before");
+        }
+        self.values = values;
+        self.commit();
+    }
+
+    fn save(&self, keys: &[u32], out: &mut Encoder) -> Result<()> {
+        self.values.save(keys, out)
+    }
+
+    fn load(&mut self, keys: Range<usize>, input: &mut Decoder) -> Result<()> {
+        let columns = self.values.read(keys.len(), input)?;
+        self.ids(&columns, keys.len())?;
+        if self.len() < keys.end {
+            return Err(Error::invalid_data("the states have a key in common"));
+        }
+        Ok(())
+    }
+
+    fn bytes(&self) -> usize {
+        let coders = self.columns.iter().chain(&self.pairs);
+        self.values.bytes() + coders.map(|it| it.coder.bytes_of_keys()).sum::<usize>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{Int64Array, StringArray};
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn ids_follow_the_committed_keys_even_if_hashes_collide() {
+        let mut rng = StdRng::seed_from_u64(3);
+        for weak_hash in [false, true] {
+            let options = Options { weak_hash, ..Options::default() };
+            let mut index = KeyIndex::new(vec![DataType::Utf8, DataType::Int64], &options);
+            let mut committed: Vec<(Option<String>, i64)> = Vec::new();
+            for _ in 0..150 {
+                let mut key = |_| {
+                    let text = rng.random_range(0..12).to_string().repeat(rng.random_range(1..9));
+                    (rng.random_bool(0.9).then_some(text), rng.random_range(0..3))
+                };
+                let rows = Vec::from_iter((0..10).map(&mut key));
+                let columns: [ArrayRef; 2] = [
+                    Arc::new(StringArray::from_iter(rows.iter().map(|it| it.0.clone()))),
+                    Arc::new(Int64Array::from_iter_values(rows.iter().map(|it| it.1))),
+                ];
+                let mut known = committed.clone();
+                for (row, id) in rows.iter().zip(index.ids(&columns, rows.len()).unwrap()) {
+                    known.extend((!known.contains(row)).then(|| row.clone()));
+                    assert_eq!(&known[id as usize], row);
+                }
+                if rng.random_bool(0.5) {
+                    index.roll_back();
+                    continue;
+                }
+                index.commit();
+                let kept =
+                    Vec::from_iter((0..known.len() as u32).filter(|_| rng.random_bool(0.98)));
+                index.retain(&kept);
+                committed = kept.iter().map(|&id| known[id as usize].clone()).collect();
+            }
+        }
+    }
+}
