@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::DataType;
+use arrow_select::dictionary::garbage_collect_any_dictionary;
 
 use super::batches::batch_with;
 use super::decode::rewrite;
@@ -22,6 +23,30 @@ pub fn compact_views(array: ArrayRef) -> Result<ArrayRef> {
         })
     };
     Ok(rewrite(&array, &collected)?.unwrap_or(array))
+}
+
+/// For a decoded array that `take` has made: drops what that shares with its source and no row uses.
+/// Rows that are taken and joined again and again would otherwise double it each time.
+pub fn without_unused_values(array: ArrayRef) -> Result<ArrayRef> {
+    let collected = |array: &ArrayRef| -> Result<Option<ArrayRef>> {
+        Ok(match array.data_type() {
+            DataType::Dictionary(..) => {
+                Some(garbage_collect_any_dictionary(array.as_any_dictionary())?)
+            }
+            DataType::ListView(item) | DataType::LargeListView(item) => {
+                let lists = arrow_cast::cast(array, &DataType::LargeList(item.clone()))?;
+                Some(arrow_cast::cast(&lists, array.data_type())?)
+            }
+            _ => None,
+        })
+    };
+    match array.data_type() {
+        DataType::Utf8View | DataType::BinaryView => compact_views(array),
+        nested if nested.is_nested() => {
+            compact_views(rewrite(&array, &collected)?.unwrap_or(array))
+        }
+        _ => Ok(array),
+    }
 }
 
 /// A copy that holds only these rows. A dictionary keeps all of its values, since their order may

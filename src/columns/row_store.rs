@@ -5,7 +5,7 @@ use arrow_schema::DataType;
 
 use super::batches::batch_of;
 use super::buffer::NO_ROW;
-use super::compact::compact_views;
+use super::compact::without_unused_values;
 use super::footprint::own_bytes_of_all;
 use super::take::{Room, concat, interleave, take};
 use crate::kernels::keyed::{Decoder, Encoder, damaged};
@@ -48,7 +48,7 @@ impl RowStore {
 
     /// Appends a copy of these rows, which shares no buffer that the caller may change. Returns the copy.
     pub fn append_rows(&mut self, columns: &[ArrayRef], rows: &[u32]) -> Result<Vec<ArrayRef>> {
-        let copy = |column| compact_views(take(column, rows.to_vec())?);
+        let copy = |column| without_unused_values(take(column, rows.to_vec())?);
         let columns = columns.iter().map(copy).collect::<Result<Vec<_>>>()?;
         self.append(columns.clone(), rows.len())?;
         Ok(columns)
@@ -159,7 +159,8 @@ impl RowStore {
     }
 
     pub fn save(&self, rows: &[u32], out: &mut Encoder) -> Result<()> {
-        let columns = self.take(rows)?.into_iter().map(compact_views).collect::<Result<_>>()?;
+        let columns =
+            self.take(rows)?.into_iter().map(without_unused_values).collect::<Result<_>>()?;
         save_columns(columns, rows.len(), out)
     }
 

@@ -133,7 +133,7 @@ impl<'a> Frames<'a> {
     /// How many rows before and after the current row a frame can reach, if that is known without
     /// materializing the frames.
     pub fn reach(self) -> Option<(usize, usize)> {
-        self.resolver?.reach()
+        self.resolver.filter(|_| !self.has_blanks)?.reach()
     }
 
     /// Splits `rows` into tasks that may each build a data structure over their span. A task grows

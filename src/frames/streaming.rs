@@ -159,11 +159,14 @@ impl OpenFrames<'_> {
     fn bound_of(self, kind: BoundKind, row: usize) -> usize {
         let Self { resolver, boundaries, listed } = self;
         if let Some(listed) = listed {
-            let bounds = match kind {
-                BoundKind::Start => &listed.starts,
-                BoundKind::End => &listed.ends,
-            };
-            return bounds[row] as usize;
+            let start = listed.starts[row] as usize;
+            let end = listed.ends[row] as usize;
+            match kind {
+                BoundKind::Start => return start,
+                // A frame that ends before it starts is listed as ending where it starts.
+                BoundKind::End if end > start || end <= row => return end,
+                BoundKind::End => {}
+            }
         }
         if let Rule::Rows(count) = resolver.rule(kind) {
             let partition = boundaries.partitions.segment(row);

@@ -9,8 +9,8 @@ use crate::frames::{FrameResolver, TrailingFrame};
 use crate::kernels::keyed::Lookback;
 use crate::spec::catalog::{Direction, Family, Ranking, RunCount};
 use crate::spec::{
-    self, CheckedBound, CheckedCall, CheckedWindow, Distance, Exclude, FrameUnit, Operand, Options,
-    RankTies, Result, Side,
+    self, CheckedBound, CheckedCall, CheckedFrame, CheckedWindow, Distance, Exclude, FrameUnit,
+    Function, Operand, Options, RankTies, Result, Side,
 };
 
 /// The evaluation that folds a window in place, and the frames that it folds, if there is one.
@@ -122,7 +122,10 @@ pub fn looks_ahead(window: &CheckedWindow, options: &Options) -> bool {
     if !call.uses_frame() {
         return call.family() == Some(Family::Fill) || counts_later_peers(call);
     }
-    let is_zero = |offset| literal_count(offset) == Some(0);
+    let is_zero = |offset: &Operand| {
+        let count = offset.literal().map(|literal| Distance::read(literal, 0)?.count());
+        matches!(count, Some(Ok(0)))
+    };
     match (&frame.end, frame.unit) {
         (CheckedBound::Unbounded, _) => true,
         (CheckedBound::Offset(Side::Following, offset), FrameUnit::Rows) => !is_zero(offset),
@@ -142,6 +145,38 @@ pub fn can_close_by_time(window: &CheckedWindow) -> bool {
     window.call.family() != Some(Family::TimeWeightedAvg)
         || window.frame.unit != FrameUnit::Range
         || window.frame.end == CheckedBound::Current
+}
+
+/// For a window that looks ahead: whether a watermark alone makes every row final in the end.
+pub fn waits_only_for_time(window: &CheckedWindow) -> bool {
+    let CheckedWindow { call, frame, .. } = window;
+    let ends_at_time = match (&frame.end, frame.unit) {
+        (CheckedBound::Unbounded, _) | (_, FrameUnit::Rows) => false,
+        (CheckedBound::Offset(Side::Following, _), FrameUnit::Groups) => false,
+        (_, FrameUnit::Range | FrameUnit::Groups) => can_close_by_time(window),
+    };
+    if call.uses_frame() { ends_at_time } else { counts_later_peers(call) }
+}
+
+/// Whether a key's state may grow with all the rows that it has had.
+pub fn keeps_history(window: &CheckedWindow) -> bool {
+    let CheckedWindow { call, frame, .. } = window;
+    if reads_offset_row(call) {
+        return rows_ahead(call).is_none();
+    }
+    let keeps_rows = is_holistic(call) || call.lists_results() || gives_all_values(call);
+    call.uses_frame()
+        && (has_column_offset(frame) || (frame.start == CheckedBound::Unbounded && keeps_rows))
+}
+
+/// Whether each result has all of its frame's values, as a list or as text.
+fn gives_all_values(call: &CheckedCall) -> bool {
+    call.function().is_some_and(|it| matches!(it, Function::ArrayAgg | Function::StringAgg))
+}
+
+fn has_column_offset(frame: &CheckedFrame) -> bool {
+    let mut offsets = [&frame.start, &frame.end].into_iter().filter_map(CheckedBound::offset);
+    offsets.any(|offset| offset.index().is_some())
 }
 
 /// How far back the rows lie that a later row's result may depend on.
@@ -178,8 +213,6 @@ pub fn reach(window: &CheckedWindow) -> Reach {
 /// evaluation has seen before.
 pub fn follows_from_kept_rows(window: &CheckedWindow) -> bool {
     let CheckedWindow { call, frame, .. } = window;
-    let has_column_offset =
-        |bound: &CheckedBound| bound.offset().is_some_and(|it| it.index().is_some());
     match call.family() {
         _ if reads_offset_row(call) => true,
         Some(Family::Fill) => true,
@@ -187,7 +220,7 @@ pub fn follows_from_kept_rows(window: &CheckedWindow) -> bool {
         // The order in which it adds the distinct values is that of their first appearance.
         Some(Family::Sum(_)) if call.distinct && call.args[0].data_type.is_floating() => false,
         // An index over scattered frames is built anew for each batch in any case.
-        _ if has_column_offset(&frame.start) || has_column_offset(&frame.end) => false,
+        _ if has_column_offset(frame) => false,
         _ => frame.start != CheckedBound::Unbounded || is_holistic(call),
     }
 }

@@ -141,11 +141,11 @@ impl Buffer {
         let mut rows = Vec::new();
         self.kept.list_rows(active.key, &mut rows);
         let rows = Vec::from_iter(kept.iter().flat_map(|range| &rows[range.clone()]).copied());
+        let first = self.kept.store.len();
         let columns = self.kept.store.take(&rows)?;
         dedicated.arrivals = self.arrivals(&columns).unwrap_or_default().to_vec();
         let retained = rows.len() - kept.last().map_or(0, |last| last.len());
-        let first = self.kept.store.len();
-        self.kept.store.append(columns, rows.len())?;
+        self.kept.store.append_rows(&columns, &Vec::from_iter(0..rows.len() as u32))?;
         let kept = KeyRows::empty(retained as u32, waiting, ready.due);
         self.kept.set(active.key, kept, first..first + rows.len());
         Ok(())

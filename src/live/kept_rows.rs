@@ -144,6 +144,12 @@ impl KeptRows {
         self.committed_segments = self.segments.len();
     }
 
+    /// Whether its rows may take no bytes. Their number is then stored a second time, as so many bits,
+    /// so that a few bytes can't claim billions.
+    fn needs_padding(&self) -> bool {
+        !self.store.types().iter().any(DataType::is_primitive)
+    }
+
     /// As [`KeyStates::load`]. `convert` sees the rows before they are stored.
     pub fn load_with(
         &mut self,
@@ -163,9 +169,8 @@ impl KeptRows {
             self.set(key as u32, KeyRows::empty(retained, waiting, due), end..end + len as usize);
             end += len as usize;
         }
-        // Rows without columns take no bytes, so their number is stored a second time, as bits.
         let rows = end - self.store.len();
-        if self.store.types().is_empty() && input.get_bytes()?.len() != rows.div_ceil(8) {
+        if self.needs_padding() && input.get_bytes()?.len() != rows.div_ceil(8) {
             return Err(damaged("a key lacks some of its rows"));
         }
         let mut columns = self.store.read(rows, input)?;
@@ -207,7 +212,7 @@ impl KeyStates for KeptRows {
             }
             self.list_rows(key, &mut rows);
         }
-        if self.store.types().is_empty() {
+        if self.needs_padding() {
             out.put_bytes(&vec![0; rows.len().div_ceil(8)]);
         }
         self.store.save(&rows, out)

@@ -8,9 +8,13 @@ use arrow_schema::SchemaRef;
 
 use super::level::Event;
 use super::state::State;
+use super::watermark::TimeKey;
+use crate::functions::keyed::{
+    keeps_history, looks_ahead, needs_partition_end, waits_only_for_time,
+};
 use crate::memory::{Budget, MemoryContext, Reservation};
 use crate::plan::Plan;
-use crate::spec::Result;
+use crate::spec::{OrderKey, Result};
 
 /// For each row of a batch while it is evaluated: its key's id and its place.
 const WORK_BYTES_PER_ROW: usize = 16;
@@ -59,6 +63,18 @@ impl Plan {
     /// A state for rows that keep coming. A window that needs its partition's last row is refused.
     pub fn live(&self) -> Result<Live> {
         Live::new(self, false)
+    }
+
+    /// Whether an [interleaved](crate::InputOrder::interleaved) stream that is sorted by the windows' order
+    /// keys holds little more than their frames. It doesn't if a row may wait for the next row of its key,
+    /// which holds up all later rows, or if a window keeps its keys' whole history.
+    pub fn streams_in_time_order(&self) -> bool {
+        let has_time = TimeKey::of(self).is_ok();
+        self.levels.iter().flat_map(|level| &level.stages.windows).all(|window| {
+            let is_released =
+                !looks_ahead(window, self.options()) || (has_time && waits_only_for_time(window));
+            is_released && !needs_partition_end(window) && !keeps_history(window)
+        })
     }
 }
 
@@ -109,6 +125,21 @@ impl Live {
             state.progress.advance(watermark);
             state.step(&no_rows(state), Event::Advance, room)
         })
+    }
+
+    /// For input that is sorted by `key`: advances to a value of it, if that is the windows' time.
+    pub(crate) fn advance_along(
+        &mut self,
+        key: &OrderKey,
+        value: &ArrayRef,
+    ) -> Result<Option<RecordBatch>> {
+        let is_time = {
+            let state = &self.lock().state;
+            let time_key = state.time_key.as_ref().ok().filter(|it| it.is(key, 0));
+            // Neither a null nor NaN is a time.
+            time_key.is_some_and(|it| it.convert(value, state.plan.options()).is_ok())
+        };
+        is_time.then(|| self.advance(value)).transpose()
     }
 
     /// Ends the input, gives the rows that still wait, and frees all keys.
@@ -186,7 +217,8 @@ impl Budgeted {
             if rows == 0 {
                 return work(state, usize::MAX);
             }
-            let row_bytes = WORK_BYTES_PER_ROW + WORK_BYTES_PER_RESULT * state.plan.windows().len();
+            let windows = state.plan.levels.iter().map(|level| level.stages.windows.len());
+            let row_bytes = WORK_BYTES_PER_ROW + WORK_BYTES_PER_RESULT * windows.sum::<usize>();
             reserve(reservation, state.bytes().saturating_add(row_bytes.saturating_mul(rows)))?;
             let output = work(state, reservation.memory().limit().unwrap_or(usize::MAX))?;
             reserve(reservation, state.bytes())?;

@@ -18,7 +18,7 @@ use crate::eval::{Evaluation, KeyedRows};
 use crate::execute::buffer_groups;
 use crate::frames::{Time, TimeQueues, Times, TrailingFrame};
 use crate::functions::keyed::{Reach, in_place, reach};
-use crate::kernels::keyed::{Decoder, Encoder, KeyStates, Lookback, Shard};
+use crate::kernels::keyed::{Decoder, Encoder, KeyStates, Lookback, Shard, damaged};
 use crate::keys::ids::Ids;
 use crate::keys::key_index::KeyIndex;
 use crate::plan::{Level, OrderStage};
@@ -411,7 +411,12 @@ impl Stage {
 
     /// Adds the keys of a saved stage. No call may have been widened more often than the saved one.
     pub fn load(&mut self, first_arrival: u64, input: &mut Decoder) -> Result<()> {
-        let keys = self.index.len()..self.index.len() + input.get::<usize>()?;
+        let count: usize = input.get()?;
+        // Each key but one takes at least a bit.
+        if count / 8 > input.0.len() {
+            return Err(damaged("it ends too soon"));
+        }
+        let keys = self.index.len()..self.index.len() + count;
         for call in self.calls() {
             call.widen_to(input.get()?)?;
         }

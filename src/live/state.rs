@@ -50,6 +50,10 @@ impl State {
         #[cfg(feature = "expr")]
         let plan = &plan
             .deferring(&|window| crate::functions::keyed::looks_ahead(window, plan.options()))?;
+        Self::with_levels_of(plan, keeps_order)
+    }
+
+    fn with_levels_of(plan: &Plan, keeps_order: bool) -> Result<Self> {
         let levels = (0..plan.levels.len()).map(|level| LiveLevel::new(plan, level, keeps_order));
         let levels = levels.collect::<Result<Vec<_>>>()?;
         let input = plan.input_schema();
@@ -73,7 +77,7 @@ impl State {
 
     /// One of the same plan that has had no rows.
     pub fn emptied(&self) -> Result<Self> {
-        Self::new(&self.plan, self.keeps_order)
+        Self::with_levels_of(&self.plan, self.keeps_order)
     }
 
     /// Runs `work`, and keeps its changes only if it succeeds and they are to be kept. A panic in a user's

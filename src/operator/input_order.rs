@@ -12,6 +12,7 @@ pub struct InputOrder {
     /// Absent if the input is sorted for every window.
     grouped_by: Option<Vec<Column>>,
     sorted_by: Vec<SortKey>,
+    is_interleaved: bool,
     is_checked: bool,
 }
 
@@ -19,7 +20,7 @@ impl InputOrder {
     /// For every window, the rows of a partition come together and in the window's order.
     /// The partitions themselves may come in any order.
     pub fn sorted() -> Self {
-        Self { grouped_by: None, sorted_by: Vec::new(), is_checked: true }
+        Self { grouped_by: None, sorted_by: Vec::new(), is_interleaved: false, is_checked: true }
     }
 
     /// Rows that are equal in these columns come together. Each must be a partition key of every
@@ -37,6 +38,17 @@ impl InputOrder {
     /// sorts only by the rest.
     pub fn sorted_by(mut self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Self {
         self.sorted_by = keys.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Within a group, each partition's rows come in the window's order, though those of different
+    /// partitions are interleaved. The stream then holds no group: it keeps a state for each key, as a
+    /// [`Live`](crate::Live) does, and never spills. A window that needs its partition's last row is refused.
+    ///
+    /// Rows still come out in the input's order, so one that waits holds up all later ones. If they are
+    /// [`sorted_by`](Self::sorted_by) the windows' first order key, its time advances with them.
+    pub fn interleaved(mut self) -> Self {
+        self.is_interleaved = true;
         self
     }
 
@@ -63,8 +75,12 @@ impl InputOrder {
     pub(super) fn resolve(&self, plan: &Plan) -> Result<Vec<OrderedLevel>> {
         let is_checked = self.is_checked;
         let Some(grouped_by) = &self.grouped_by else {
-            let sorted =
-                |level: &Level| OrderedLevel { level: level.clone(), grouped_by: None, is_checked };
+            let sorted = |level: &Level| OrderedLevel {
+                level: level.clone(),
+                grouped_by: None,
+                is_interleaved: false,
+                is_checked,
+            };
             return Ok(plan.levels.iter().map(sorted).collect());
         };
         let input = plan.input_schema();
@@ -84,13 +100,20 @@ impl InputOrder {
                     .in_window(&window.name));
             }
         }
+        let is_interleaved = self.is_interleaved;
         let grouped = |(position, level): (usize, &Level)| {
             let mut keys = keys.clone();
-            let level = level.clone().ranking_also(&mut keys.order);
+            let mut level = level.clone();
+            if is_interleaved {
+                Plan::of_level(&level).live()?;
+            } else {
+                level = level.ranking_also(&mut keys.order);
+            }
             // Each level passes its rows on in their order, so one check serves all.
-            OrderedLevel { level, grouped_by: Some(keys), is_checked: is_checked && position == 0 }
+            let is_checked = is_checked && position == 0;
+            Ok(OrderedLevel { level, grouped_by: Some(keys), is_interleaved, is_checked })
         };
-        Ok(plan.levels.iter().enumerate().map(grouped).collect())
+        plan.levels.iter().enumerate().map(grouped).collect()
     }
 }
 
@@ -102,12 +125,13 @@ pub(super) struct OrderedLevel {
     /// The keys that make a group, and those that its rows are sorted by. Absent if the input is sorted
     /// for every window.
     pub grouped_by: Option<WindowKeys>,
+    pub is_interleaved: bool,
     pub is_checked: bool,
 }
 
 impl OrderedLevel {
     /// Whether it holds all rows until the input ends.
     pub fn is_one_group(&self) -> bool {
-        self.grouped_by.as_ref().is_some_and(|keys| keys.partition.is_empty())
+        !self.is_interleaved && self.grouped_by.as_ref().is_some_and(|it| it.partition.is_empty())
     }
 }

@@ -16,6 +16,8 @@
 //!                 spill
 //! ```
 //!
+//! Where partitions are interleaved but each is in order, `Keyed` takes the place of the lowest three.
+//!
 //! With expressions, the lower three are there for each level of nested windows, and a `Chain` joins
 //! the levels. WHERE and each level's projection work on the way in, and the rest of QUALIFY and the
 //! last projection on the way out.
@@ -37,6 +39,7 @@ mod grouped;
 mod input_order;
 mod interface;
 mod kept_rows;
+mod keyed;
 mod pipeline;
 #[cfg(feature = "expr")]
 mod projection;

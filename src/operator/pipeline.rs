@@ -7,6 +7,7 @@ use super::filter::{Limit, QualifyFilter};
 use super::grouped::Grouped;
 use super::input_order::OrderedLevel;
 use super::interface::Operator;
+use super::keyed::Keyed;
 use super::pruner::Pruner;
 use super::queue::BatchQueue;
 use super::sorted::Sorted;
@@ -17,7 +18,7 @@ use crate::arrange::ArrangementCache;
 use crate::keys::order_check::OrderCheck;
 use crate::memory::{Budget, MemoryContext, Share, max_threads};
 use crate::plan::{Plan, WindowPosition};
-use crate::spec::{CheckedWindow, Result};
+use crate::spec::{CheckedWindow, Result, WindowKeys};
 
 /// All that a stream was asked for.
 #[derive(Debug)]
@@ -134,6 +135,11 @@ fn windows(
             let n = usize::try_from(*ranks.end()).unwrap_or(usize::MAX);
             Box::new(TopNRanks::new(&level, n, memory))
         }
+        (RowSelection::All | RowSelection::Qualify { .. }, Some(keys))
+            if ordered.is_interleaved =>
+        {
+            Box::new(Keyed::new(&level, keys, memory)?)
+        }
         (RowSelection::All | RowSelection::Qualify { .. }, Some(keys)) => {
             let cache = cache.filter(|_| ordered.is_one_group());
             Box::new(Grouped::new(&level, keys, upstream, memory).with_cache(cache))
@@ -145,7 +151,8 @@ fn windows(
     if !checks.is_empty() {
         operator = Box::new(CheckedOrder::new(operator, checks, &level, memory));
     }
-    if !level.ranked.columns.is_empty() {
+    // A state for each key ranks its categories itself.
+    if !level.ranked.columns.is_empty() && !ordered.is_interleaved {
         let has_results = !matches!(settings.rows, RowSelection::PartialTopN { .. });
         operator = Box::new(CategoryRanks::new(operator, &level, has_results)?);
     }
@@ -156,6 +163,11 @@ fn order_checks(ordered: &OrderedLevel) -> Vec<OrderCheck> {
     let stages = &ordered.level.stages;
     let mut checks = Vec::new();
     match &ordered.grouped_by {
+        // It finds a late row itself.
+        Some(keys) if ordered.is_interleaved => {
+            let groups = WindowKeys { partition: keys.partition.clone(), order: Vec::new() };
+            checks.push(OrderCheck::new(groups, false, None));
+        }
         Some(keys) => checks.push(OrderCheck::new(keys.clone(), !keys.order.is_empty(), None)),
         None => {
             let mut written = Vec::new();

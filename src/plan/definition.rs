@@ -82,6 +82,19 @@ impl Plan {
         })
     }
 
+    /// The plan of one level's windows alone.
+    pub(crate) fn of_level(level: &Level) -> Self {
+        Self {
+            input: level.input_schema().clone(),
+            levels: Arc::new([level.clone()]),
+            #[cfg(feature = "expr")]
+            projections: None,
+            fields: level.fields.clone(),
+            positions: Arc::new([]),
+            given: Arc::new([]),
+        }
+    }
+
     /// The result's field for each window or expression.
     pub fn fields(&self) -> &Fields {
         &self.fields

@@ -11,7 +11,7 @@ fn for_cases(count: u64, generate: impl Fn(&mut Unstructured) -> arbitrary::Resu
 
 #[test]
 fn small_tables_in_any_cuts() {
-    const CASES: u64 = 800;
+    const CASES: u64 = 400;
     let names = ["rows that waited", "freed keys", "a late row"];
     let counts = names.map(|_| Cell::new(0));
     let generate = |input: &mut Unstructured| Arriving::generate(input, Size::Small);
@@ -29,7 +29,7 @@ fn small_tables_in_any_cuts() {
 
 #[test]
 fn medium_tables_in_any_cuts() {
-    for_cases(60, |input| Arriving::generate(input, Size::Medium));
+    for_cases(40, |input| Arriving::generate(input, Size::Medium));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use datafusion::common::{internal_datafusion_err, not_impl_datafusion_err, not_impl_err};
 use datafusion::error::Result;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
 use datafusion_proto::physical_plan::from_proto::parse_physical_window_expr;
 use datafusion_proto::physical_plan::to_proto::serialize_physical_window_expr;
 use datafusion_proto::physical_plan::{
@@ -34,6 +34,16 @@ struct NodeMessage {
     /// The windows and the options, as JSON. Absent if windrow refused the node.
     #[prost(string, optional, tag = "6")]
     spec: Option<String>,
+    /// Present unless the input is sorted by all partition keys.
+    #[prost(message, optional, tag = "7")]
+    interleaved: Option<InterleavedMessage>,
+}
+
+#[derive(Message)]
+struct InterleavedMessage {
+    /// The positions of the partition keys that the input is sorted by.
+    #[prost(uint32, repeated, tag = "1")]
+    sorted_keys: Vec<u32>,
 }
 
 #[derive(Message)]
@@ -54,7 +64,7 @@ pub(crate) fn encode(
     codec: &dyn PhysicalExtensionCodec,
     converter: &dyn PhysicalProtoConverterExtension,
 ) -> Result<Option<Vec<u8>>> {
-    let Some(Parts { windows, reversed, can_repartition, role }) = Parts::of(node)? else {
+    let Some(Parts { windows, reversed, can_repartition, mode, role }) = Parts::of(node)? else {
         return Ok(None);
     };
     let windows = windows.into_iter().map(|(window, modifiers)| {
@@ -70,6 +80,13 @@ pub(crate) fn encode(
         is_streaming: role == Role::Streaming,
         top_n: if let Role::Pruning(n) = role { Some(n as u64) } else { None },
         spec: spec_of(node)?,
+        interleaved: match mode {
+            InputOrderMode::Sorted => None,
+            InputOrderMode::Linear => Some(InterleavedMessage { sorted_keys: Vec::new() }),
+            InputOrderMode::PartiallySorted(keys) => {
+                Some(InterleavedMessage { sorted_keys: keys.iter().map(|&it| it as u32).collect() })
+            }
+        },
     };
     Ok(Some(message.encode_to_vec()))
 }
@@ -80,7 +97,7 @@ pub(crate) fn decode(
     context: &PhysicalPlanDecodeContext,
     converter: &dyn PhysicalProtoConverterExtension,
 ) -> Result<Arc<dyn ExecutionPlan>> {
-    let NodeMessage { windows, reversed, can_repartition, is_streaming, top_n, spec } =
+    let NodeMessage { windows, reversed, can_repartition, is_streaming, top_n, spec, interleaved } =
         NodeMessage::decode(bytes)
             .map_err(|error| internal_datafusion_err!("a window node is corrupt: {error}"))?;
     let sent = spec.as_deref().map(respell).transpose()?;
@@ -97,7 +114,12 @@ pub(crate) fn decode(
         (None, true) => Role::Streaming,
         (None, false) => Role::Arranging,
     };
-    let node = Parts { windows, reversed, can_repartition, role }.into_plan(input)?;
+    let mode = match interleaved.map(|message| message.sorted_keys) {
+        None => InputOrderMode::Sorted,
+        Some(keys) if keys.is_empty() => InputOrderMode::Linear,
+        Some(keys) => InputOrderMode::PartiallySorted(keys.iter().map(|&it| it as usize).collect()),
+    };
+    let node = Parts { windows, reversed, can_repartition, mode, role }.into_plan(input)?;
     // Functions travel by name, so this process may have another by that name, or other rules.
     if sent.is_some() && spec_of(node.as_ref())? != sent {
         return not_impl_err!(

@@ -174,6 +174,54 @@ windrow_status windrow_stream_connect(windrow_stream *stream, struct ArrowArrayS
                                       struct ArrowArrayStream *out);
 void windrow_stream_free(windrow_stream *stream);
 
+/* A live state takes rows that keep coming, with their keys interleaved. Each call that gives rows
+ * gives those that are now final, which may be none: their columns, and then the results. After any
+ * failure the state is as it was before the call. */
+typedef struct windrow_live windrow_live;
+
+/* A window that needs its partition's last row is WINDROW_INVALID_WINDOW. */
+windrow_status windrow_live_new(const windrow_plan *plan, windrow_live **out);
+/* A batch that would pass `bytes` is WINDROW_LIMIT. By default that is half of the process's memory. */
+windrow_status windrow_live_set_memory_limit(windrow_live *live, size_t bytes);
+windrow_status windrow_live_schema(windrow_live *live, struct ArrowSchema *out);
+/* A batch may be in any order. A row that is earlier than its key's last row of an earlier batch, or
+ * than a time that was advanced to, is WINDROW_UNSORTED. */
+windrow_status windrow_live_update(windrow_live *live, struct ArrowArray *batch,
+                                   const windrow_cancellation *cancellation,
+                                   struct ArrowArray *out);
+/* Gives what an update would, and keeps nothing. */
+windrow_status windrow_live_peek(windrow_live *live, struct ArrowArray *batch,
+                                 const windrow_cancellation *cancellation, struct ArrowArray *out);
+/* Promises that no later row is earlier than a value of the first order key, and frees the keys that
+ * no later frame can reach. `time` is a batch of `schema`, with one column and one row. */
+windrow_status windrow_live_advance(windrow_live *live, const struct ArrowSchema *schema,
+                                    struct ArrowArray *time, struct ArrowArray *out);
+/* Ends the input, and gives the rows that still wait. */
+windrow_status windrow_live_finish(windrow_live *live, struct ArrowArray *out);
+/* An estimate of the memory that the state takes. */
+windrow_status windrow_live_retained_bytes(windrow_live *live, size_t *out);
+
+/* Bytes that come out. After a failure, and once they are freed, `data` is NULL. */
+typedef struct windrow_bytes {
+    uint8_t *data;
+    size_t size;
+} windrow_bytes;
+void windrow_bytes_free(windrow_bytes *bytes);
+
+/* The state as bytes, which are the same on every CPU, and which later versions read. */
+windrow_status windrow_live_save(windrow_live *live, windrow_bytes *out);
+/* Replaces the state by a saved one of the same plan. */
+windrow_status windrow_live_restore(windrow_live *live, const uint8_t *data, size_t size);
+/* The distinct values of the columns that are partition keys of every window, as a batch. */
+windrow_status windrow_live_keys(windrow_live *live, struct ArrowSchema *schema,
+                                 struct ArrowArray *out);
+/* Saves only some keys. `is_kept` has a byte for each row that windrow_live_keys gives. */
+windrow_status windrow_live_save_keys(windrow_live *live, const uint8_t *is_kept, size_t count,
+                                      windrow_bytes *out);
+/* Adds the keys of a saved state, none of which it may have. */
+windrow_status windrow_live_merge(windrow_live *live, const uint8_t *data, size_t size);
+void windrow_live_free(windrow_live *live);
+
 #ifdef __cplusplus
 }
 #endif

@@ -11,6 +11,8 @@ mod input_stream;
 
 mod stream;
 
+mod live;
+
 mod plan;
 
 mod options;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use datafusion::common::{internal_datafusion_err, not_impl_datafusion_err, plan_datafusion_err};
 use datafusion::error::Result;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::windows::{WindowExpr, create_window_expr};
+use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
 use windrow::Plan;
 
 use crate::nodes::{Role, WindowNode};
@@ -21,6 +21,8 @@ pub struct Parts {
     pub reversed: bool,
     /// Whether the input may be split by the partition keys.
     pub can_repartition: bool,
+    /// How far the input is sorted by the partition keys.
+    pub mode: InputOrderMode,
     /// What it does with them.
     pub role: Role,
 }
@@ -39,7 +41,14 @@ impl Parts {
             Ok((reverse_if(Arc::clone(window), reversed)?, modifiers.map_err(unknown)?))
         });
         let windows = as_written.collect::<Result<_>>()?;
-        Ok(Some(Self { windows, reversed, can_repartition: original.can_repartition, role: *role }))
+        let can_repartition = original.can_repartition;
+        Ok(Some(Self {
+            windows,
+            reversed,
+            can_repartition,
+            mode: original.mode.clone(),
+            role: *role,
+        }))
     }
 
     /// What windrow runs for a node, unless it refused the node or the node is another crate's.
@@ -71,7 +80,7 @@ impl Parts {
         };
         let windows = self.windows.iter().map(|(window, modifiers)| restore(window, modifiers));
         let windows = windows.collect::<Result<Vec<_>>>()?;
-        let original = DataFusionNode::new(windows, input, self.can_repartition)?;
+        let original = DataFusionNode::new(windows, input, self.can_repartition, self.mode)?;
         let modifiers = self.windows.into_iter().map(|(_, modifiers)| Ok(modifiers)).collect();
         let logical_only = LogicalOnly { modifiers, reversed: self.reversed };
         Ok(Arc::new(WindowNode::new(original, Ok(logical_only), self.role)?))

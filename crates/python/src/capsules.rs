@@ -29,6 +29,12 @@ pub fn import_batches(table: &Bound<PyAny>) -> Result<(SchemaRef, Vec<RecordBatc
     })
 }
 
+/// A pyarrow batch.
+pub fn import_batch(batch: &Bound<PyAny>) -> Result<RecordBatch> {
+    let (schema, mut batches) = import_batches(batch)?;
+    Ok(batches.pop().unwrap_or_else(|| RecordBatch::new_empty(schema)))
+}
+
 /// All chunks of a pyarrow ChunkedArray or a Polars Series.
 pub fn import_chunks(column: &Bound<PyAny>) -> Result<(FieldRef, Vec<ArrayRef>)> {
     let stream = take_stream(column)?;

@@ -7,7 +7,7 @@ use arrow_schema::{Field, Fields, Schema, SchemaRef};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use windrow::{Dialect, InputOrder, Options, Plan, Stream};
+use windrow::{Dialect, InputOrder, Live, Options, Plan, Stream};
 
 use crate::column::Column;
 use crate::error::{Result, catching_panics};
@@ -129,6 +129,14 @@ impl Job {
         self.limited(stream, settings)
     }
 
+    /// The same for rows that keep coming.
+    pub fn live(&self, input: SchemaRef) -> Result<Live> {
+        Ok(match &self.work {
+            Work::Statement(statement) => statement.get().0.live(input, &self.options)?,
+            Work::Exprs(exprs) => plan(input, exprs, &self.options)?.live()?,
+        })
+    }
+
     fn limited(&self, stream: Stream, settings: &Settings) -> Result<Stream> {
         let stream = stream.with_budget(settings.budget());
         Ok(match self.max_rank {
@@ -234,7 +242,7 @@ impl Table<'_> {
     }
 }
 
-fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }

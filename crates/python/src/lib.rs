@@ -7,6 +7,8 @@ mod plugin;
 
 mod operator;
 
+mod live;
+
 mod direct;
 
 mod job;
@@ -48,6 +50,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<direct::DirectJob>()?;
     module.add_class::<expr::Expr>()?;
     module.add_class::<job::Job>()?;
+    module.add_class::<live::BatchLayout>()?;
+    module.add_class::<live::Live>()?;
     module.add_class::<operator::Operator>()?;
     module.add_class::<query::ColumnUse>()?;
     module.add_class::<query::Query>()?;

@@ -25,7 +25,11 @@ impl Settings {
     }
 
     fn limit(&self) -> Budget {
-        Budget::new(self.memory_limit.unwrap_or_else(Budget::default_limit))
+        Budget::new(self.memory_limit())
+    }
+
+    pub fn memory_limit(&self) -> usize {
+        self.memory_limit.unwrap_or_else(Budget::default_limit)
     }
 
     /// As many as were asked for. 0 stands for one a core.

@@ -34,7 +34,7 @@ pub fn refusal(node: &dyn ExecutionPlan) -> Option<&str> {
 /// What a node does with its windows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
-    /// Requires sorted rows, as DataFusion's node does, and keeps their order.
+    /// Requires the order that DataFusion's node does, and keeps their order.
     Streaming,
     /// Takes rows in any order, and promises none.
     Arranging,
@@ -68,7 +68,11 @@ impl WindowNode {
         let known = logical_only.as_ref().map_err(Refusal::clone);
         let compiled = known.and_then(|known| CompiledWindows::new(&original, known)).map(Arc::new);
         let (arrival, kept_order) = match (role, &compiled) {
-            (Role::Streaming, _) => (Arrival::Sorted, order_to_keep(&original)?),
+            (Role::Streaming, _) => {
+                let interleaved = compiled.as_ref().ok().and_then(|it| it.interleaved.clone());
+                let arrival = interleaved.map_or(Arrival::Sorted, Arrival::Interleaved);
+                (arrival, order_to_keep(&original)?)
+            }
             (Role::Arranging, Ok(_)) => (arrival(&original)?, None),
             (Role::Pruning(_), Ok(_)) => (Arrival::Unsorted, None),
             (Role::Arranging | Role::Pruning(_), Err(refusal)) => {

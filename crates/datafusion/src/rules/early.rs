@@ -14,7 +14,7 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::windows::get_best_fitting_window;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, InputOrderMode};
 use windrow::Function;
 
 use super::above::{Above, Order, UpperBound};
@@ -69,23 +69,31 @@ impl TakeEarly {
             return Ok(None);
         }
         let sorted = for_sorted_input(original)?;
-        if let Some(sorted) = &sorted
-            && self.may_seal
+        let top = top_n(original, &logical_only, &above.bounds).filter(|_| settings.top_n);
+        if self.may_seal
             && settings.stream_sorted
             && is_one_sorted_scan(&original.input)
-            && let Ok(logical_only) = self.logical.logical_only_for(sorted)
+            && let Some(streamed) = match &sorted {
+                Some(sorted) => Some(sorted.clone()),
+                None => for_time_order(original, &logical_only)?.filter(|_| top.is_none()),
+            }
+            && let Ok(logical_only) = self.logical.logical_only_for(&streamed)
             // Reversal can be a reason to refuse.
-            && !split(sorted.clone(), logical_only.clone())?.has_refusal
+            && !split(streamed.clone(), logical_only.clone())?.has_refusal
         {
             let input = self.rewrite(Arc::clone(&original.input), &Above::default(), options)?;
-            let node = DataFusionNode::new(sorted.windows.clone(), Arc::new(Sealed(input)), false)?;
+            let node = DataFusionNode::new(
+                streamed.windows,
+                Arc::new(Sealed(input)),
+                false,
+                streamed.mode,
+            )?;
             return split(node, logical_only)?.into_plan(Role::Streaming).map(Some);
         }
         // A shuffle loses the order, unless DataFusion is told to keep it.
         let is_shuffled = original.can_repartition
             && original.input.output_partitioning().partition_count() > 1
             && !options.optimizer.prefer_existing_sort;
-        let top = top_n(original, &logical_only, &above.bounds).filter(|_| settings.top_n);
         if !settings.sort
             || (sorted.is_some() && !is_shuffled)
             || (top.is_none() && shares_sort(original, &above.order)?)
@@ -107,6 +115,24 @@ impl TakeEarly {
 fn for_sorted_input(original: &DataFusionNode) -> Result<Option<DataFusionNode>> {
     let fitting = get_best_fitting_window(&original.windows, &original.input, &[], None)?;
     Ok(fitting.as_ref().and_then(DataFusionNode::of))
+}
+
+/// The node for input that is in the order of its order keys, if it is, and if a state for each key then
+/// holds little more than the frames.
+fn for_time_order(
+    original: &DataFusionNode,
+    logical_only: &LogicalOnly,
+) -> Result<Option<DataFusionNode>> {
+    let first = &original.windows[0];
+    if !original.has_same_keys() || !original.has_bounded_frames() || first.order_by().is_empty() {
+        return Ok(None);
+    }
+    let input = Arc::clone(&original.input);
+    let node = DataFusionNode::new(original.windows.clone(), input, false, InputOrderMode::Linear)?;
+    let streams = |compiled: CompiledWindows| compiled.plan.streams_in_time_order();
+    let fits =
+        node.has_sorted_input()? && CompiledWindows::new(&node, logical_only).is_ok_and(streams);
+    Ok(fits.then_some(node))
 }
 
 /// Whether this is one partition of a sorted source, below nodes that need no sort or shuffle.
@@ -152,12 +178,9 @@ fn top_n(
         matches!(function, Some(Function::RowNumber | Function::Rank | Function::DenseRank))
     });
     let first = &original.windows[0];
-    let share_keys = original.windows.iter().all(|window| {
-        window.partition_by() == first.partition_by() && window.order_by() == first.order_by()
-    });
     // Keys are computed once to prune, and again to rank.
     let mut keys = first.partition_by().iter().chain(first.order_by().iter().map(|key| &key.expr));
-    (are_ranks && share_keys && !keys.any(is_volatile)).then_some(tightest)
+    (are_ranks && original.has_same_keys() && !keys.any(is_volatile)).then_some(tightest)
 }
 
 impl PhysicalOptimizerRule for TakeEarly {

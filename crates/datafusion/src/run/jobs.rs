@@ -18,6 +18,8 @@ use crate::translate::CompiledWindows;
 #[derive(Clone, Debug)]
 pub(crate) enum Arrival {
     Sorted,
+    /// Each partition's rows are in order, and the order says what else holds.
+    Interleaved(InputOrder),
     /// Rows that are equal in these partition keys come together.
     Grouped(Vec<Column>),
     Unsorted,
@@ -27,6 +29,7 @@ impl fmt::Display for Arrival {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sorted => write!(f, "sorted, streamed"),
+            Self::Interleaved(_) => write!(f, "interleaved, a state for each key"),
             Self::Grouped(keys) => {
                 let keys: Vec<_> = keys.iter().map(Column::name).collect();
                 write!(f, "grouped by {}, each group sorted here", keys.join(" and "))
@@ -47,7 +50,7 @@ pub(crate) struct Evaluation {
 
 impl Job for Evaluation {
     fn slides(&self) -> bool {
-        self.has_bounded_frames && matches!(self.arrival, Arrival::Sorted)
+        self.has_bounded_frames && matches!(self.arrival, Arrival::Sorted | Arrival::Interleaved(_))
     }
 
     fn joins_batches(&self) -> bool {
@@ -57,6 +60,7 @@ impl Job for Evaluation {
     fn start(&self, resources: Resources) -> Result<NodeStream> {
         let (input_order, order) = match &self.arrival {
             Arrival::Sorted => (InputOrder::sorted(), None),
+            Arrival::Interleaved(order) => (order.clone(), None),
             Arrival::Grouped(keys) => {
                 let keys = keys.iter().map(|key| windrow::Column::at(key.index()));
                 (InputOrder::grouped_by(keys), self.order.clone())

@@ -8,13 +8,13 @@ use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::arrow::record_batch::{RecordBatch, RecordBatchOptions};
 use datafusion::common::cast::as_boolean_array;
 use datafusion::error::Result;
-use windrow::{FloatOrder, Options, Overflow, Plan, RankType, Rounding};
+use windrow::{FloatOrder, InputOrder, Options, Overflow, Plan, RankType, Rounding};
 
 use super::call::{DecimalRisk, Translated, translate_call};
 use super::columns::{Columns, Computed};
 use super::datafusion_node::DataFusionNode;
 use super::logical_windows::LogicalOnly;
-use super::over::translate_over;
+use super::over::{interleaved_order, translate_over};
 use super::refusal::{Refusal, refuse};
 
 #[derive(Debug)]
@@ -23,6 +23,8 @@ pub(crate) struct CompiledWindows {
     pub plan: Plan,
     pub risks: Vec<DecimalRisk>,
     pub output: SchemaRef,
+    /// Present if the input's partitions are interleaved.
+    pub interleaved: Option<InputOrder>,
     /// The node's input columns, then the computed ones.
     input: SchemaRef,
     computed: Vec<Computed>,
@@ -45,14 +47,18 @@ impl CompiledWindows {
             risks.extend(risk);
             squared.push(is_squared);
         }
+        let interleaved = interleaved_order(original, &mut columns);
         let input = columns.schema_with_computed().map_err(refuse)?;
         let plan = Plan::new(Arc::clone(&input), &windows, &options(&risks)?).map_err(refuse)?;
+        if let Some(order) = &interleaved {
+            plan.stream(order.clone()).map_err(refuse)?;
+        }
         let output = original.node.schema();
         let wanted = &output.fields()[columns.schema.fields().len()..];
         for (ours, theirs) in plan.fields().iter().zip(wanted) {
             require_castable(ours.data_type(), theirs.data_type())?;
         }
-        Ok(Self { plan, risks, output, input, computed: columns.computed, squared })
+        Ok(Self { plan, risks, output, interleaved, input, computed: columns.computed, squared })
     }
 
     /// The plan, which if `parallel` splits its work over the current thread pool.

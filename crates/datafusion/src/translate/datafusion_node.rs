@@ -21,38 +21,41 @@ pub(crate) struct DataFusionNode {
     /// Never masked, even if the node's are.
     pub windows: Vec<Arc<dyn WindowExpr>>,
     pub can_repartition: bool,
+    /// Unless it is `Sorted`, the input's partitions are interleaved, and each is in order.
+    pub mode: InputOrderMode,
 }
 
 impl DataFusionNode {
-    /// The node that DataFusion would plan for sorted input.
+    /// The node that DataFusion would plan for input in this mode.
     pub fn new(
         windows: Vec<Arc<dyn WindowExpr>>,
         input: Arc<dyn ExecutionPlan>,
         can_repartition: bool,
+        mode: InputOrderMode,
     ) -> Result<Self> {
         let exprs = windows.clone();
         let child = Arc::clone(&input);
         let node: Arc<dyn ExecutionPlan> = if exprs.iter().all(|it| it.uses_bounded_memory()) {
-            let mode = InputOrderMode::Sorted;
-            Arc::new(BoundedWindowAggExec::try_new(exprs, child, mode, can_repartition)?)
+            Arc::new(BoundedWindowAggExec::try_new(exprs, child, mode.clone(), can_repartition)?)
         } else {
             Arc::new(WindowAggExec::try_new(exprs, child, can_repartition)?)
         };
-        Ok(Self { node, input, windows, can_repartition })
+        Ok(Self { node, input, windows, can_repartition, mode })
     }
 
     pub fn with_input(&self, input: Arc<dyn ExecutionPlan>) -> Result<Self> {
-        Self::new(self.windows.clone(), input, self.can_repartition)
+        Self::new(self.windows.clone(), input, self.can_repartition, self.mode.clone())
     }
 
     /// A node for some of the windows.
     pub fn select(&self, positions: &[usize], input: Arc<dyn ExecutionPlan>) -> Result<Self> {
         let windows = positions.iter().map(|&position| Arc::clone(&self.windows[position]));
-        Self::new(windows.collect(), input, self.can_repartition)
+        Self::new(windows.collect(), input, self.can_repartition, self.mode.clone())
     }
 
     pub fn of(node: &Arc<dyn ExecutionPlan>) -> Option<Self> {
-        let (input, windows, keys) = match node.downcast_ref::<BoundedWindowAggExec>() {
+        let bounded = node.downcast_ref::<BoundedWindowAggExec>();
+        let (input, windows, keys) = match bounded {
             Some(bounded) => (bounded.input(), bounded.window_expr(), bounded.partition_keys()),
             None => {
                 let whole = node.downcast_ref::<WindowAggExec>()?;
@@ -64,6 +67,7 @@ impl DataFusionNode {
             input: Arc::clone(input),
             windows: windows.iter().map(unmask).collect(),
             can_repartition: !keys.is_empty(),
+            mode: bounded.map_or(InputOrderMode::Sorted, |it| it.input_order_mode.clone()),
         })
     }
 
@@ -89,13 +93,13 @@ impl DataFusionNode {
         let Some(bounded) = self.node.downcast_ref::<BoundedWindowAggExec>() else {
             return Ok(Arc::new(WindowAggExec::try_new(windows, input, self.can_repartition)?));
         };
-        let mode = bounded.input_order_mode.clone();
+        let mode = self.mode.clone();
         let node = BoundedWindowAggExec::try_new(windows, input, mode, self.can_repartition)?;
         Ok(Arc::new(node.with_state_observer(bounded.state_observer().cloned())?))
     }
 
-    /// The partition keys, and then the order keys. The node also accepts input that is sorted by
-    /// the latter alone, because the optimizer can change its mode, but windrow doesn't.
+    /// The partition keys that its mode has sorted, and then the order keys. The node also accepts input
+    /// that is sorted by the latter alone, because the optimizer can change its mode, but windrow doesn't.
     pub fn required_order(&self) -> Option<LexRequirement> {
         self.node.required_input_ordering().swap_remove(0).map(OrderingRequirements::into_single)
     }
@@ -111,17 +115,22 @@ impl DataFusionNode {
         keys.any(|key| !key.expr.is::<Literal>())
     }
 
+    /// Whether all windows have the same PARTITION BY and ORDER BY.
+    pub fn has_same_keys(&self) -> bool {
+        let first = &self.windows[0];
+        self.windows.iter().all(|window| {
+            window.partition_by() == first.partition_by() && window.order_by() == first.order_by()
+        })
+    }
+
     /// Whether no window waits for the end of its partition.
     pub fn has_bounded_frames(&self) -> bool {
         self.node.is::<BoundedWindowAggExec>()
     }
 
-    /// Refuses a node that does more than evaluate its windows over sorted rows.
+    /// Refuses a node that does more than evaluate its windows.
     pub fn require_plain(&self) -> Result<(), Refusal> {
         match self.node.downcast_ref::<BoundedWindowAggExec>() {
-            Some(node) if node.input_order_mode != InputOrderMode::Sorted => {
-                Err("the input is unbounded and not sorted by PARTITION BY".into())
-            }
             Some(node) if node.state_observer().is_some() => {
                 Err("the node has a state observer".into())
             }

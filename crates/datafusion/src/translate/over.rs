@@ -3,11 +3,14 @@
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{WindowFrameBound, WindowFrameUnits};
+use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_expr::window::WindowExpr;
-use windrow::{Bound, Column, Frame, Over, SortKey};
+use datafusion::physical_plan::InputOrderMode;
+use windrow::{Bound, Column, Frame, InputOrder, Over, SortKey};
 
 use super::call::{literal, scalar};
 use super::columns::Columns;
+use super::datafusion_node::DataFusionNode;
 use super::refusal::{Refusal, refuse};
 
 pub(crate) fn translate_over(
@@ -30,11 +33,7 @@ pub(crate) fn translate_over(
         over = over.partition_by(Column::at(columns.place(key, None)));
     }
     for key in window.order_by().iter().filter(|key| needs_order || literal(&key.expr).is_none()) {
-        let column = Column::at(columns.place(&key.expr, None));
-        let options = key.options;
-        let key = if options.descending { SortKey::desc(column) } else { SortKey::asc(column) };
-        over =
-            over.order_by(if options.nulls_first { key.nulls_first() } else { key.nulls_last() });
+        over = over.order_by(sort_key(key, columns));
     }
 
     let start = bound(&frame.start_bound)?;
@@ -44,6 +43,32 @@ pub(crate) fn translate_over(
         WindowFrameUnits::Range => Frame::range(start, end),
         WindowFrameUnits::Groups => Frame::groups(start, end),
     }))
+}
+
+fn sort_key(key: &PhysicalSortExpr, columns: &mut Columns) -> SortKey {
+    let column = Column::at(columns.place(&key.expr, None));
+    let options = key.options;
+    let key = if options.descending { SortKey::desc(column) } else { SortKey::asc(column) };
+    if options.nulls_first { key.nulls_first() } else { key.nulls_last() }
+}
+
+/// What a node's mode promises of its input, unless that is sorted by all keys.
+pub(crate) fn interleaved_order(
+    node: &DataFusionNode,
+    columns: &mut Columns,
+) -> Option<InputOrder> {
+    let sorted_keys = match &node.mode {
+        InputOrderMode::Sorted => return None,
+        InputOrderMode::PartiallySorted(positions) => &positions[..],
+        InputOrderMode::Linear => &[],
+    };
+    let window = &node.windows[0];
+    let keys = sorted_keys.iter().map(|&position| &window.partition_by()[position]);
+    let keys = keys.filter(|key| literal(key).is_none());
+    let order = InputOrder::grouped_by(keys.map(|key| Column::at(columns.place(key, None))));
+    let time = window.order_by().first().filter(|key| literal(&key.expr).is_none());
+    let time = time.map(|key| sort_key(key, columns));
+    Some(order.sorted_by(time).interleaved())
 }
 
 /// DataFusion spells UNBOUNDED as a null offset.

@@ -22,6 +22,7 @@ from ._errors import (
 )
 from ._evaluate import evaluate, with_columns
 from ._expr import Expr, col, where
+from ._live import Live, live, restore
 from ._native import __version__
 from ._spec import INDEX
 from ._sql import sql, stream
@@ -45,6 +46,7 @@ __all__ = [
     "InvalidDataError",
     "InvalidWindowError",
     "LimitError",
+    "Live",
     "Over",
     "ResultOverflowError",
     "Rolling",
@@ -58,8 +60,10 @@ __all__ = [
     "ewm",
     "expanding",
     "ffill",
+    "live",
     "over",
     "pct_change",
+    "restore",
     "rolling",
     "shift",
     "sql",

@@ -26,24 +26,32 @@ def with_columns(table: Any, /, *replacing: Expr | list[Expr], **named: Expr | l
     several columns adds `column_name` for each. One without a name replaces its own columns. All
     see the table as it went in, which isn't changed. Polars' LazyFrame stays lazy.
     """
+    labelled = with_labels(replacing, named)
+    if is_lazy(table):
+        from ._lazy import with_lazy_columns
+
+        check_labels(labelled, ())
+        return with_lazy_columns(table, {str(label): expr for label, expr in labelled})
+    frame = as_table(table)
+    check_labels(labelled, frame.labels)
+    results = results_of(frame, [(str(label), expr._node) for label, expr in labelled])
+    return frame.assign({label: result for (label, _), result in zip(labelled, results)})
+
+
+def with_labels(
+    replacing: Sequence[Expr | list[Expr]], named: dict[str, Expr | list[Expr]]
+) -> list[tuple[Hashable, Expr]]:
+    """The arguments of `with_columns`, each with the label of its column."""
     labelled = [(_own_label(expr), expr) for given in replacing for expr in _each(given)]
     for name, given in named.items():
         if isinstance(given, Expr):
             labelled.append((name, given))
         else:
             labelled += [(f"{expr._label}_{name}", expr) for expr in _each(given)]
-    if is_lazy(table):
-        from ._lazy import with_lazy_columns
-
-        _check_labels(labelled, ())
-        return with_lazy_columns(table, {str(label): expr for label, expr in labelled})
-    frame = as_table(table)
-    _check_labels(labelled, frame.labels)
-    results = results_of(frame, [(str(label), expr._node) for label, expr in labelled])
-    return frame.assign({label: result for (label, _), result in zip(labelled, results)})
+    return labelled
 
 
-def _check_labels(labelled: list[tuple[Hashable, Expr]], existing: Sequence[Hashable]) -> None:
+def check_labels(labelled: Sequence[tuple[Hashable, Any]], existing: Sequence[Hashable]) -> None:
     new = [label for label, _ in labelled]
     for labels in (new, existing):
         if len(set(labels)) < len(labels):

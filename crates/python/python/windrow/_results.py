@@ -43,10 +43,10 @@ def general_results(table: Table, nodes: NamedNodes) -> list[Result]:
     scope = Scope(table)
     terms = [lower(scope, node, name) for name, node in nodes]
     exprs = [term.source.expr.alias(name) for term, (name, _) in zip(terms, nodes)]
-    return list(map(_result, terms, scope.inputs.evaluate(Job(exprs, table.nan_is_missing))))
+    return list(map(in_dtype, terms, scope.inputs.evaluate(Job(exprs, table.nan_is_missing))))
 
 
-def _result(term: Term, output: _native.Column) -> Result:
+def in_dtype(term: Term, output: _native.Column) -> Result:
     values: AnyColumn = output
     # Integers with a gap become floats on their way to NumPy in any case.
     if term.wants_floats and _is_integer(output.kind) and not output.has_nulls:

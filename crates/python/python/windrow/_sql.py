@@ -12,7 +12,7 @@ from ._errors import InvalidWindowError
 from ._inputs import HostColumn, Inputs
 from ._native import Job
 from ._tables import as_reader, as_table, is_data_frame
-from ._tables.table import Frame, Origin, Result, has_unordered_categories
+from ._tables.table import Frame, Origin, Result, Table, has_unordered_categories
 from ._uses import Use
 
 
@@ -28,7 +28,7 @@ def sql(text: str, /, *, dialect: str = "standard", **tables: Any) -> Any:
     table = as_table(_source(query, tables))
     names = [str(label) for label in table.labels]
     inputs = Inputs(table.rows)
-    statement, origins = _read_columns(query, names, table, inputs)
+    statement, origins = read_columns(query, names, table, inputs)
     job = Job(statement, table.nan_is_missing, dialect=dialect)
 
     passed = list(range(len(names)))
@@ -45,8 +45,8 @@ def sql(text: str, /, *, dialect: str = "standard", **tables: Any) -> Any:
     return kept.select([(labels.get(name, name), columns[at]) for name, at in statement.items])
 
 
-def _read_columns(
-    query: _native.Query, names: list[str], table: Frame, inputs: Inputs
+def read_columns(
+    query: _native.Query, names: list[str], table: Table, inputs: Inputs
 ) -> tuple[_native.Statement, list[Origin | None]]:
     """Gives each use of a column the form that it needs, and each computed item its origin."""
     uses = query.bind(names).uses

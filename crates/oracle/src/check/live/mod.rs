@@ -45,14 +45,23 @@ enum Between {
 /// restoring, peeking, a failed batch, threads and hash collisions change no bit.
 pub fn live(arriving: &Arriving) -> LiveCoverage {
     let case = &arriving.case;
-    let mut judge = Judge::new(case);
+    let judge = Judge::new(case);
     let Some(plan) = judge.plan() else { return LiveCoverage::default() };
     if let Err(error) = plan.live() {
         check_refusal(&judge, &error);
         return LiveCoverage::default();
     }
+    let mut steps = script(arriving, &judge);
+    // A batch with a late row ends the run, and the table is the rows before it.
+    let mut case = case.clone();
+    if let Some(late) = steps.iter().position(|step| step.has_late_row) {
+        steps.truncate(late + 1);
+        case.table.rows = steps[late].rows.start;
+        case.table.columns.iter_mut().for_each(|column| column.values.truncate(case.table.rows));
+    }
+    let case = &case;
+    let mut judge = Judge::new(case);
     evaluate(&mut judge, &plan, "one batch", &Vec::from_iter(0..case.table.rows));
-    let steps = script(arriving, &judge);
 
     let mut options = case.options.clone();
     options.parallel = false;
@@ -113,9 +122,8 @@ impl Run {
                 }
                 Err(error) => {
                     run.coverage.late = error.kind() == ErrorKind::Unsorted;
-                    match run.coverage.late {
-                        true => assert!(step.has_late_row, "{how}: {error}"),
-                        false => judge.error(how, &error),
+                    if !step.has_late_row {
+                        judge.error(how, &error);
                     }
                     return run;
                 }

@@ -51,7 +51,7 @@ def cast_numbers(scope: Scope, term: Term, numbers: Numbers) -> Term:
     is_rolling = numbers in (Numbers.AS_PANDAS, Numbers.PICKED_AS_PANDAS)
     wants_floats = (term.wants_floats and pa.types.is_integer(kind)) or (as_pandas and is_rolling)
     needs_floats = numbers is Numbers.FLOAT or (as_pandas and numbers is Numbers.SUMMED_AS_PANDAS)
-    if needs_floats or (wants_floats and _fits_floats(term)):
+    if needs_floats or (wants_floats and _fits_floats(scope, term)):
         wanted, wants_floats = pa.float64(), False
     else:
         wanted = pa.int8() if kind in _FLAGS else kind
@@ -60,11 +60,12 @@ def cast_numbers(scope: Scope, term: Term, numbers: Numbers) -> Term:
     return replace(_cast(scope, term, wanted), origin=origin, wants_floats=wants_floats)
 
 
-def _fits_floats(term: Term) -> bool:
+def _fits_floats(scope: Scope, term: Term) -> bool:
     """Whether it is known, before the plan runs, that no integer would be rounded."""
     if term.type not in (pa.int64(), pa.uint64()):
         return True
-    return term.picked_from is not None and fit_floats(term.picked_from.column)
+    picked = term.picked_from
+    return not scope.table.is_sample and picked is not None and fit_floats(picked.column)
 
 
 def _cast(scope: Scope, term: Term, kind: pa.DataType) -> Term:

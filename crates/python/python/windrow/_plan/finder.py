@@ -18,7 +18,7 @@ class ColumnFinder:
         self._table = table
         self._positions: dict[Hashable, int] | None = None
 
-    def find(self, operand: Operand, window: str) -> tuple[Table, int]:
+    def find(self, operand: Operand, window: str | None) -> tuple[Table, int]:
         """The table that has the column, and its position there. Errors name `window`."""
         table = self._table
         if type(operand) is Values:
@@ -31,7 +31,8 @@ class ColumnFinder:
         if operand is Implicit.ROW_NUMBER:
             return array_as_table(row_numbers(table.rows)), 0
         levels = self._levels()
-        if len(levels) == 1:
+        # A sample has the rows' positions where an index would be.
+        if len(levels) == 1 or (table.is_sample and not levels and operand is Implicit.ROW_LABEL):
             return table, len(table.labels)
         if operand is Implicit.ROW_LABEL:
             labels = table.index if levels else np.arange(table.rows, dtype=np.int64)
@@ -40,7 +41,7 @@ class ColumnFinder:
         cause += ", so name the key, as with order_by"
         raise column_error(InvalidWindowError, window, text_of(operand), cause)
 
-    def _position(self, name: Name, window: str) -> int:
+    def _position(self, name: Name, window: str | None) -> int:
         """That of the column with this label or, without one, of the index's level."""
         labels = self._table.labels
         if self._positions is None:
@@ -60,7 +61,7 @@ class ColumnFinder:
     def _levels(self) -> list[Hashable]:
         return [] if self._table.index is None else list(self._table.index.names)
 
-    def _aligned(self, operand: Values, window: str) -> Table:
+    def _aligned(self, operand: Values, window: str | None) -> Table:
         """Rows are matched by position, so one that pandas would match otherwise is refused."""
         refusal = partial(column_error, InvalidDataError, window, text_of(operand))
         if operand.is_matrix:

@@ -148,7 +148,11 @@ class Scope:
             origin = replace(origin, is_foreign=True)
         column = origin.column
         kind = None if origin.coded else narrow_kind_of(column.type)
-        return Term(Input(host.name, column, self.inputs), origin, has_nulls(column), False, kind)
+        term = Term(Input(host.name, column, self.inputs), origin, has_nulls(column), False, kind)
+        if not self.table.is_sample:
+            return term
+        # An `Input` has its values looked at, and converted before the plan runs.
+        return replace(term.then(lambda expr, _: expr, column), has_nulls=True)
 
 
 def _entries(term: Term) -> Any:

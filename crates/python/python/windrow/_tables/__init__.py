@@ -86,6 +86,17 @@ def as_table(table: Any) -> Frame:
     return as_table(as_reader(table).read_all())
 
 
+def empty_frame(kind: str) -> Frame:
+    """A table without columns, of a kind that `Frame.kind` has named."""
+    makers: dict[str, Callable[[], Any]] = {
+        "pandas.DataFrame": lambda: importlib.import_module("pandas").DataFrame(),
+        "polars.DataFrame": lambda: importlib.import_module("polars").DataFrame(),
+        "pyarrow.Table": lambda: pa.table({}),
+        "pyarrow.RecordBatch": lambda: pa.record_batch({}),
+    }
+    return as_table(makers[kind]())
+
+
 def as_reader(table: Any) -> pa.RecordBatchReader:
     if isinstance(table, pa.RecordBatchReader):
         return table

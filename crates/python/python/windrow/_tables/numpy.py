@@ -141,7 +141,7 @@ def import_values(values: Any) -> pa.ChunkedArray:
     array = getattr(values, "array", values)
     has_arrow = hasattr(array, "__arrow_array__")
     column = array.__arrow_array__() if has_arrow else pa.array(values, from_pandas=True)
-    return _without_nan(chunked(column))
+    return without_nan(chunked(column))
 
 
 def import_scalar(value: object) -> pa.Scalar:
@@ -178,7 +178,7 @@ def _import_array(array: NDArray[Any]) -> pa.ChunkedArray:
         return import_ticks(array.view(np.int64), pa.int64()).cast(pa.int32()).cast(pa.date32())
     if dtype.kind in "mM":
         return _import_array(_in_arrow_unit(array))
-    return _without_nan(chunked(pa.array(array)))
+    return without_nan(chunked(pa.array(array)))
 
 
 def _has_zero_characters(array: NDArray[Any]) -> bool:
@@ -203,13 +203,13 @@ def import_ticks(ticks: NDArray[np.int64], arrow_type: pa.DataType) -> pa.Chunke
     return pa.chunked_array([chunk.view(arrow_type) for chunk in chunks], arrow_type)
 
 
-def _without_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def without_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return _mark_missing(column) if column.type in (pa.float32(), pa.float64()) else column
 
 
 def has_nan(column: pa.ChunkedArray) -> bool:
     floats = column.cast(pa.float32()) if column.type == pa.float16() else column
-    return bool(_without_nan(floats).null_count > column.null_count)
+    return bool(without_nan(floats).null_count > column.null_count)
 
 
 def without_infinity(column: pa.ChunkedArray) -> pa.ChunkedArray:

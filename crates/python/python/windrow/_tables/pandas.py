@@ -26,7 +26,7 @@ from .numpy import (
     unstack_series,
 )
 from .objects import Objects
-from .table import Frame, Origin, Result, Table, ordered_dictionary
+from .table import CATEGORY, ORDERED_CATEGORY, Frame, Origin, Result, Table, ordered_dictionary
 from .versions import require_supported
 
 require_supported(pd)
@@ -149,6 +149,32 @@ class PandasTable(_PandasValues, Frame):
         for label, array in arrays.items():
             frame[label] = array
         return frame
+
+    def kind(self) -> str:
+        return "pandas.DataFrame"
+
+    def dtype_name(self, position: int) -> str | None:
+        dtype = self.dtype(position)
+        if isinstance(dtype, pd.CategoricalDtype):
+            return ORDERED_CATEGORY if dtype.ordered else CATEGORY
+        return "arrow" if isinstance(dtype, pd.ArrowDtype) else str(dtype)
+
+    def named_dtype(self, name: str | None, column: pa.ChunkedArray) -> Any:
+        if name in (CATEGORY, ORDERED_CATEGORY):
+            categories = column.chunk(0).dictionary.to_pandas()
+            return pd.CategoricalDtype(categories, ordered=name == ORDERED_CATEGORY)
+        if name == "arrow":
+            return pd.ArrowDtype(column.type)
+        try:
+            return pd.api.types.pandas_dtype(name)
+        except TypeError:
+            # Its results then have the plain dtype of their Arrow type.
+            return None
+
+    def with_index(self, levels: Sequence[tuple[Hashable, Result]]) -> Frame:
+        arrays = [PandasColumn(np.empty(0)).array(level, name) for name, level in levels]
+        index = arrays[0] if len(arrays) == 1 else pd.MultiIndex.from_arrays(arrays)
+        return PandasTable(pd.DataFrame(index=index))
 
     def misread_by_arrow(self) -> list[int]:
         dtypes = enumerate(self._frame.dtypes)

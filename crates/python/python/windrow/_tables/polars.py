@@ -88,6 +88,18 @@ class PolarsTable(Frame):
             return super().assign(results)
         return self._frame.hstack([self.array(result, label) for label, result in results.items()])
 
+    def kind(self) -> str:
+        return "polars.DataFrame"
+
+    def dtype_name(self, position: int) -> str | None:
+        dtype = self.dtype(position)
+        return type(dtype).__name__ if isinstance(dtype, pl.Categorical | pl.Enum) else None
+
+    def named_dtype(self, name: str | None, column: pa.ChunkedArray) -> Any:
+        if name == "Enum":
+            return pl.Enum(column.chunk(0).dictionary.to_pylist())
+        return pl.Categorical() if name == "Categorical" else None
+
     def misread_by_arrow(self) -> list[int]:
         dtypes = enumerate(self._frame.dtypes)
         return [position for position, dtype in dtypes if isinstance(dtype, pl.Enum | pl.Object)]

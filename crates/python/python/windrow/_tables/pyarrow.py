@@ -41,6 +41,9 @@ class ArrowTable(Frame):
                 fields.append(self._table.field(item).with_name(str(label)))
         return self._of_kind(columns, pa.schema(fields, self._table.schema.metadata))
 
+    def kind(self) -> str:
+        return "pyarrow.RecordBatch" if self._is_batch else "pyarrow.Table"
+
     def head(self, rows: int) -> Frame:
         first = self._table.slice(0, min(rows, self.rows))
         return ArrowTable(self._of_kind(first.columns, first.schema))

@@ -16,6 +16,10 @@ from .._uses import ADDING, PICKING, Use
 from .coded import Coded
 from .integers import fit_floats
 
+# Two of the names that `Frame.dtype_name` gives.
+CATEGORY = "category"
+ORDERED_CATEGORY = "ordered category"
+
 
 @dataclass(slots=True, eq=False)
 class Origin:
@@ -127,6 +131,8 @@ class Table(ABC):
     moves_in_float32 = False
     # Whether its own library's sums of narrow integers keep their type where they fit it.
     narrows_sums = False
+    # Whether it has only the types of rows that are yet to come.
+    is_sample = False
 
     @abstractmethod
     def column(self, position: int) -> pa.ChunkedArray: ...
@@ -198,6 +204,21 @@ class Frame(Table):
     @abstractmethod
     def filtered(self, positions: Sequence[int], carried: Sequence[pa.ChunkedArray]) -> "Frame":
         """These columns, in the rows that are left of those that `carried` gave."""
+
+    @abstractmethod
+    def kind(self) -> str:
+        """The name under which `empty_frame` finds its kind. Saved states have it."""
+
+    def dtype_name(self, position: int) -> str | None:
+        """What a saved state needs besides the column's Arrow type, for `named_dtype`."""
+        return None
+
+    def named_dtype(self, name: str | None, column: pa.ChunkedArray) -> Any:
+        return None
+
+    def with_index(self, levels: Sequence[tuple[Hashable, Result]]) -> "Frame":
+        """A table of this kind without columns, to `select` results into."""
+        return self
 
     def misread_by_arrow(self) -> list[int]:
         """The columns that the table's own Arrow stream may give with other values or no order."""
