@@ -4,12 +4,13 @@ use std::cell::OnceCell;
 
 use super::arranger::Arranger;
 use super::permutation::Permutation;
-use super::presorted::{SortColumn, seems_monotonic, starts_if_sorted};
+use super::presorted::{SortColumn, ascends_by_id, seems_monotonic, starts_if_sorted};
 use super::repair::{GroupedRows, Repaired};
 use super::sort::sort;
 use super::table::Table;
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::bitmap::bits::Bits;
+use crate::keys::ids::Ids;
 use crate::keys::starts::Starts;
 use crate::runtime::buffers;
 use crate::spec::{OrderKey, Result};
@@ -21,6 +22,8 @@ pub enum Arrangement {
     InPlace,
     /// The rows are in the window's order.
     Presorted,
+    /// Each partition's rows are in order, so each row can update its key's running total. No row moves.
+    ByKey,
     /// The order keys are in order, so a stable sort by partition is enough.
     Grouped,
     /// Like `Grouped`, then merges in a few late rows or reverses descending partitions.
@@ -30,19 +33,40 @@ pub enum Arrangement {
 }
 
 impl Arrangement {
-    pub const ALL: [Self; 5] =
-        [Self::InPlace, Self::Presorted, Self::Grouped, Self::NearlySorted, Self::Sorted];
+    pub const ALL: [Self; 6] = [
+        Self::InPlace,
+        Self::Presorted,
+        Self::ByKey,
+        Self::Grouped,
+        Self::NearlySorted,
+        Self::Sorted,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::InPlace => "folded in place",
             Self::Presorted => "in order already",
+            Self::ByKey => "a state for each key",
             Self::Grouped => "grouped",
             Self::NearlySorted => "grouped and repaired",
             Self::Sorted => "sorted",
         }
     }
 }
+
+/// What a stage's calls can do without their partitions' rows side by side.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Calls {
+    WholePartitionFolds,
+    /// The largest of their states has so many bytes.
+    RunningFolds {
+        state_bytes: usize,
+    },
+    Other,
+}
+
+/// The states of all keys may take so much for each row, which is less than a sort does.
+pub const MAX_STATE_BYTES_PER_ROW: usize = 8;
 
 pub struct Arranged {
     pub permutation: Permutation,
@@ -61,6 +85,7 @@ pub struct RowsToOrder<'a> {
     by_all_keys: OnceCell<Option<Starts>>,
     /// Like `by_all_keys`, for the order keys alone.
     by_order_keys: OnceCell<Option<Starts>>,
+    within_partitions: OnceCell<bool>,
 }
 
 impl Arranger<'_> {
@@ -76,15 +101,21 @@ impl Arranger<'_> {
             needs_peers,
             by_all_keys: OnceCell::new(),
             by_order_keys: OnceCell::new(),
+            within_partitions: OnceCell::new(),
         })
     }
 }
 
 impl RowsToOrder<'_> {
     /// The cheapest arrangement that is valid and worthwhile, unless a test forces a valid one.
-    pub fn choose(&self, is_whole_partition_fold: bool) -> Arrangement {
+    pub fn choose(&self, calls: Calls) -> Arrangement {
         let can_run = |arrangement: &Arrangement| match arrangement {
-            Arrangement::InPlace => is_whole_partition_fold && self.by_order_keys().is_some(),
+            Arrangement::InPlace => {
+                calls == Calls::WholePartitionFolds && self.by_order_keys().is_some()
+            }
+            Arrangement::ByKey => {
+                matches!(calls, Calls::RunningFolds { .. }) && self.is_in_order_within_partitions()
+            }
             Arrangement::Presorted => self.by_all_keys().is_some(),
             Arrangement::Grouped => self.by_order_keys().is_some(),
             Arrangement::NearlySorted | Arrangement::Sorted => true,
@@ -94,6 +125,15 @@ impl RowsToOrder<'_> {
             // If the partitions are contiguous already, or cheap to sort, folding them as frames
             // beats a hash aggregation.
             Arrangement::InPlace => !self.arranger.is_sorted() && !self.arranger.is_better_sorted(),
+            Arrangement::ByKey => {
+                let Calls::RunningFolds { state_bytes } = calls else { return false };
+                let has_few_keys =
+                    |ids: &Ids| ids.count * state_bytes <= MAX_STATE_BYTES_PER_ROW * rows;
+                !self.arranger.is_sorted()
+                    && !self.arranger.is_better_sorted()
+                    && has_few_keys(self.arranger.ids())
+                    && !self.arranger.ids().of_row.is_sorted()
+            }
             Arrangement::NearlySorted => {
                 seems_monotonic(partition, &self.order, *rows, options.schedule())
             }
@@ -107,10 +147,10 @@ impl RowsToOrder<'_> {
     /// Arranges the rows for calls that need frames.
     pub fn arrange(mut self) -> Arranged {
         let arranger = self.arranger;
-        let arrangement = self.choose(false);
+        let arrangement = self.choose(Calls::Other);
         let found = "the chooser has found the boundaries";
         match arrangement {
-            Arrangement::InPlace => unreachable!("only a fold can run in place"),
+            Arrangement::InPlace | Arrangement::ByKey => unreachable!("only a fold moves no rows"),
             Arrangement::Presorted => Arranged {
                 permutation: Permutation::identity(arranger.rows, arranger.options.schedule()),
                 starts: self.by_all_keys.take().flatten().expect(found),
@@ -137,6 +177,22 @@ impl RowsToOrder<'_> {
 
     fn by_order_keys(&self) -> Option<&Starts> {
         self.by_order_keys.get_or_init(|| self.starts_if_sorted(&self.order)).as_ref()
+    }
+
+    /// Unless the whole input is in order, this compares each row with its partition's last one.
+    fn is_in_order_within_partitions(&self) -> bool {
+        let arranger = self.arranger;
+        let Arranger { partition, rows, options, .. } = arranger;
+        let compare_rows = || {
+            if !seems_monotonic(partition, &self.order, *rows, options.schedule())
+                || arranger.is_better_sorted()
+            {
+                return false;
+            }
+            let packing = arranger.pack(&self.order);
+            packing.bits() <= 64 && ascends_by_id(arranger.ids(), &packing)
+        };
+        self.by_order_keys().is_some() || *self.within_partitions.get_or_init(compare_rows)
     }
 
     fn starts_if_sorted(&self, keys: &[SortColumn]) -> Option<Starts> {

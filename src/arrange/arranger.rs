@@ -45,6 +45,10 @@ impl<'a> Arranger<'a> {
         packing
     }
 
+    pub fn has_one_partition(&self) -> bool {
+        self.partition.is_empty()
+    }
+
     /// Each row's partition id.
     pub fn ids(&self) -> &Ids {
         self.ids.get_or_init(|| match self.only_text_key() {

@@ -36,7 +36,7 @@ mod sort_order;
 mod table;
 mod top_n;
 
-pub use arrangement::{Arranged, Arrangement};
+pub use arrangement::{Arranged, Arrangement, Calls, MAX_STATE_BYTES_PER_ROW};
 pub use arranger::Arranger;
 pub use cache::{ArrangementCache, CacheSlot};
 pub use permutation::{Permutation, broadcast};

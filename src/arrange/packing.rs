@@ -10,9 +10,10 @@ use wide::bytemuck::cast_slice_mut;
 
 use super::key_range::{KeyRange, close_gap};
 use crate::kernels::bitmap::Mask;
-use crate::keys::coder::{Key, KeyHasher};
+use crate::keys::coder::KeyHasher;
 use crate::keys::hash_ids::hash_ids;
 use crate::keys::ids::Ids;
+use crate::keys::key_block::KeyLoader;
 use crate::keys::key_column::KeyColumn;
 use crate::keys::sortable::KeyValues;
 use crate::runtime::buffers;
@@ -201,16 +202,16 @@ impl<'a> Packing<'a> {
         // After the first word, each step hashes the ids so far together with 32 more bits.
         let hasher = KeyHasher::new(self.options);
         let step = |wanted: Range<usize>, so_far: Option<&Ids>| {
-            let load = |first: usize, out: &mut [Key]| {
-                self.for_each_block(wanted.clone(), first..first + out.len(), |words| {
-                    out.iter_mut().zip(words).for_each(|(key, &word)| *key = Key::number(word));
-                });
+            let words = &|first: usize, out: &mut [u64]| {
+                let rows = first..first + out.len();
+                self.for_each_block(wanted.clone(), rows, |words| out.copy_from_slice(words));
                 if let Some(ids) = so_far {
                     let pairs = out.iter_mut().zip(&ids.of_row[first..]);
-                    pairs.for_each(|(key, &id)| key.word = key.word >> 32 << 32 | u64::from(id));
+                    pairs.for_each(|(word, &id)| *word = *word >> 32 << 32 | u64::from(id));
                 }
+                true
             };
-            hash_ids(self.rows, &load, &hasher, self.schedule)
+            hash_ids(self.rows, KeyLoader::of_words(words), &hasher, self.schedule)
         };
         (64..bits).step_by(32).fold(step(0..64, None), |ids, bit| step(bit..bit + 32, Some(&ids)))
     }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use arrow_schema::SortOptions;
 
+use super::packing::Packing;
 use crate::kernels::bitmap::bits::Bits;
+use crate::keys::ids::Ids;
 use crate::keys::key_column::KeyColumn;
 use crate::keys::sortable::{Test, compare};
 use crate::keys::starts::Starts;
@@ -54,6 +56,21 @@ pub fn starts_if_sorted(
     }
     let partitions = partitions.unwrap_or_else(|| changes.clone());
     Some(Starts { partitions, peers: with_peers.then_some(changes) })
+}
+
+/// Whether normalized keys of one word never fall from a row to the next one with the same id.
+pub fn ascends_by_id(ids: &Ids, order: &Packing) -> bool {
+    let mut last_words = vec![0; ids.count];
+    order.schedule.tasks(0..order.rows).into_iter().all(|task| {
+        let mut ids = ids.of_row[task.clone()].iter();
+        let mut ascends = true;
+        order.for_each_block(0..64, task, |words| {
+            for (&word, &id) in words.iter().zip(&mut ids) {
+                ascends &= std::mem::replace(&mut last_words[id as usize], word) <= word;
+            }
+        });
+        ascends
+    })
 }
 
 /// Whether a sample of the rows suggests that, within each partition, the order keys are

@@ -13,10 +13,13 @@ use super::packing::Packing;
 use crate::kernels::bitmap::bits::Bits;
 use crate::keys::ids::Ids;
 use crate::runtime::arch::prefetch;
-use crate::runtime::schedule::chunk_ranges;
+use crate::runtime::schedule::{Schedule, chunk_ranges};
 
 /// The prefetch distance for thresholds, in rows.
 const ROWS_AHEAD: usize = 24;
+
+/// Merging one prefix takes as long as testing so many rows.
+const MERGE_ROWS_PER_WORD: usize = 16;
 
 pub struct Candidates {
     /// Every row whose rank is at most `n`, and the rows that tie with one on the key prefix.
@@ -34,9 +37,8 @@ impl Candidates {
 }
 
 /// The smallest key prefixes seen so far in each partition.
-#[derive(Clone)]
 struct Thresholds {
-    /// Each partition's `n`th smallest prefix so far, or `u64::MAX` until it has `n`.
+    /// For each partition, a prefix that `n` rows are known not to be above, or else `u64::MAX`.
     thresholds: Vec<u64>,
     /// For each partition, a buffer of `2 n` prefixes below its threshold. It is cut back to `n`
     /// when full, which costs O(log n) per prefix, amortized.
@@ -47,15 +49,9 @@ struct Thresholds {
 }
 
 impl Thresholds {
-    fn new(partitions: usize, n: usize, is_dense: bool) -> Self {
-        let held = if n == 1 { 0 } else { partitions };
-        Self {
-            thresholds: vec![u64::MAX; partitions],
-            words: vec![0; held * 2 * n],
-            lens: vec![0; held],
-            n,
-            is_dense,
-        }
+    fn new(thresholds: Vec<u64>, n: usize, is_dense: bool) -> Self {
+        let held = if n == 1 { 0 } else { thresholds.len() };
+        Self { thresholds, words: vec![0; held * 2 * n], lens: vec![0; held], n, is_dense }
     }
 
     fn add_rows(&mut self, ids: &Ids, order: &Packing, rows: Range<usize>) {
@@ -69,7 +65,6 @@ impl Thresholds {
             }
             first += words.len();
         });
-        (0..self.lens.len()).for_each(|id| self.select(id));
     }
 
     fn add(&mut self, ids: &[u32], words: &[u64]) {
@@ -105,19 +100,55 @@ impl Thresholds {
     /// Keeps a partition's `n` smallest prefixes, and lowers its threshold if it has that many.
     fn select(&mut self, id: usize) {
         let words = &mut self.words[2 * self.n * id..][..self.lens[id] as usize];
-        words.sort_unstable();
-        let mut kept = 0;
-        for index in 0..words.len() {
-            if kept < self.n && !(self.is_dense && kept > 0 && words[kept - 1] == words[index]) {
-                words[kept] = words[index];
-                kept += 1;
-            }
-        }
+        let kept = keep_least(words, self.n, self.is_dense);
         self.lens[id] = kept as u32;
         if kept == self.n {
             self.thresholds[id] = words[kept - 1];
         }
     }
+
+    fn words_of(&self, id: usize) -> &[u64] {
+        self.lens.get(id).map_or(&[], |&len| &self.words[2 * self.n * id..][..len as usize])
+    }
+}
+
+/// Moves up to `n` of the smallest words to the front, with the largest of those last. Gives their number.
+fn keep_least(words: &mut [u64], n: usize, is_dense: bool) -> usize {
+    if !is_dense {
+        if words.len() >= n {
+            words.select_nth_unstable(n - 1);
+        }
+        return words.len().min(n);
+    }
+    words.sort_unstable();
+    let mut kept = 0;
+    for index in 0..words.len() {
+        if kept < n && (kept == 0 || words[kept - 1] != words[index]) {
+            words[kept] = words[index];
+            kept += 1;
+        }
+    }
+    kept
+}
+
+/// The thresholds of all rows that went into any of the tables. Each thread takes some partitions.
+fn merged(tables: &[Thresholds], schedule: Schedule) -> Vec<u64> {
+    let Thresholds { n, is_dense, .. } = tables[0];
+    let mut thresholds = tables[0].thresholds.clone();
+    let schedule = schedule.for_rows(MERGE_ROWS_PER_WORD * n * thresholds.len());
+    let chunk = thresholds.len().div_ceil(4 * schedule.threads(usize::MAX));
+    schedule.map(thresholds.chunks_mut(chunk).enumerate().collect(), |(number, thresholds)| {
+        let mut words = Vec::new();
+        for (threshold, id) in thresholds.iter_mut().zip(number * chunk..) {
+            *threshold = tables.iter().fold(*threshold, |least, it| least.min(it.thresholds[id]));
+            words.clear();
+            tables.iter().for_each(|table| words.extend_from_slice(table.words_of(id)));
+            if keep_least(&mut words, n, is_dense) == n {
+                *threshold = words[n - 1].min(*threshold);
+            }
+        }
+    });
+    thresholds
 }
 
 /// The rank limit of a top-N query.
@@ -135,9 +166,8 @@ pub fn candidates(ids: &Ids, order: &Packing, wanted: Wanted) -> Candidates {
     let Wanted { n, is_dense, pruned_rows } = wanted;
     let rows = order.rows;
     let schedule = order.schedule;
-    // A threshold found from any subset of the rows is valid for all rows, so the tasks' buffers
-    // need no merging. The number of tables is capped to use a few words of memory per row.
-    let tables = (2 * rows / ids.count.saturating_mul(n)).min(schedule.threads(rows));
+    // The number of tables is capped to use a few words of memory per row.
+    let tables = (2 * rows / ids.count.saturating_mul(n)).div_ceil(2).min(schedule.threads(rows));
     if tables == 0 {
         return Candidates {
             rows: BooleanBuffer::new_set(rows),
@@ -145,24 +175,24 @@ pub fn candidates(ids: &Ids, order: &Packing, wanted: Wanted) -> Candidates {
             ids: ids.clone(),
         };
     }
-    // Seed every table with the survivors of earlier pruning, whose thresholds reject nearly all
-    // new rows. For `n` = 1 the loop is a plain minimum, which seeding doesn't speed up.
-    let shared_rows = if n == 1 { 0 } else { pruned_rows };
-    let start = (shared_rows > 0).then(|| {
-        let mut table = Thresholds::new(ids.count, n, is_dense);
-        table.add_rows(ids, order, 0..shared_rows);
-        table
-    });
-    let tasks = chunk_ranges(shared_rows..rows, (rows - shared_rows).div_ceil(tables));
-    let mut tables = schedule.map(tasks.collect(), |task| {
-        let mut table = start.clone().unwrap_or_else(|| Thresholds::new(ids.count, n, is_dense));
-        table.add_rows(ids, order, task);
-        table.thresholds
-    });
-    let mut thresholds = tables.swap_remove(0);
-    for table in tables {
-        thresholds.iter_mut().zip(table).for_each(|(least, other)| *least = other.min(*least));
+    let tables_of = |rows: Range<usize>, thresholds: &[u64]| {
+        let tasks = chunk_ranges(rows.clone(), rows.len().div_ceil(tables));
+        schedule.map(tasks.collect(), |task| {
+            let mut table = Thresholds::new(thresholds.to_vec(), n, is_dense);
+            table.add_rows(ids, order, task);
+            table
+        })
+    };
+    // The survivors of earlier pruning go first, since their thresholds reject nearly all new rows.
+    // For `n` = 1 the loop is a plain minimum, which that doesn't speed up.
+    let first_rows = if n == 1 { 0 } else { pruned_rows };
+    let mut thresholds = vec![u64::MAX; ids.count];
+    let mut all_tables = Vec::new();
+    for rows in [0..first_rows, first_rows..rows].into_iter().filter(|rows| !rows.is_empty()) {
+        all_tables.extend(tables_of(rows, &thresholds));
+        thresholds = merged(&all_tables, schedule);
     }
+    drop(all_tables);
     let parts = schedule.map(schedule.tasks(0..rows), |task| {
         let mut passes = Bits::default();
         let mut first = task.start;

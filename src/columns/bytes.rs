@@ -81,6 +81,42 @@ impl<'a> Bytes<'a> {
         }
     }
 
+    /// Fills `out` with the [`short_word`] of each string from row `first` on, unless one is too long.
+    pub fn short_words(self, first: usize, out: &mut [u64]) -> bool {
+        #[inline(always)]
+        fn by_offsets<O: ArrowNativeType>(offsets: &[O], data: &[u8], out: &mut [u64]) -> bool {
+            let offsets = &offsets[..=out.len()];
+            if offsets[out.len()].as_usize() - offsets[0].as_usize() >= 8 * out.len() {
+                return false;
+            }
+            let mut all_lengths = 0;
+            for (word, (start, end)) in out.iter_mut().zip(offsets.iter().zip(&offsets[1..])) {
+                let start = start.as_usize();
+                let len = end.as_usize() - start;
+                let bytes = data.get(start..start + 8).and_then(|bytes| bytes.try_into().ok());
+                let bytes = bytes.unwrap_or_else(|| zero_padded(&data[start..]));
+                *word = short_word(u64::from_le_bytes(bytes), len);
+                all_lengths |= len;
+            }
+            all_lengths < 8
+        }
+        /// A view has its length, and then a short string itself.
+        #[inline(always)]
+        fn by_views(views: &[u128], out: &mut [u64]) -> bool {
+            let is_short = |view: &u128| (*view as u32) < 8;
+            for (word, &view) in out.iter_mut().zip(views) {
+                *word = short_word((view >> 32) as u64, view as u32 as usize);
+            }
+            views[..out.len()].iter().fold(true, |all, view| all & is_short(view))
+        }
+        vectorized!(match self {
+            Self::Short(offsets, data) => by_offsets(&offsets[first..], data, out),
+            Self::Long(offsets, data) => by_offsets(&offsets[first..], data, out),
+            Self::TextViews(array) => by_views(&array.views()[first..], out),
+            Self::BinaryViews(array) => by_views(&array.views()[first..], out),
+        })
+    }
+
     /// Appends whether each of `rows` differs from the row before it. They can't include row 0.
     pub fn add_changes(self, rows: Range<usize>, out: &mut Bits) {
         vectorized!(for rows in chunk_ranges(rows, 64) {
@@ -94,6 +130,17 @@ impl<'a> Bytes<'a> {
             out.push_word(quickly.unwrap_or_else(|| pack(changes)), rows.len());
         });
     }
+}
+
+/// A string of under 8 bytes as one word: the first `len` of some little-endian bytes, and its length.
+#[inline(always)]
+pub fn short_word(bytes: u64, len: usize) -> u64 {
+    bytes & !(u64::MAX << (8 * (len % 8))) | (len as u64) << 56
+}
+
+#[cold]
+fn zero_padded(bytes: &[u8]) -> [u8; 8] {
+    std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))
 }
 
 /// Compares each of 2 to 65 strings with the one before. Bit `i` is set if string `i + 1` differs.

@@ -80,8 +80,8 @@ impl<A: Amendment> Kernel for Amended<A> {
         Some(Self::boxed(self.inner.widened(context)?, self.amendment.clone()))
     }
 
-    fn can_fold_in_place(&self) -> bool {
-        self.inner.can_fold_in_place()
+    fn state_bytes(&self) -> Option<usize> {
+        self.inner.state_bytes()
     }
 
     fn keep_by_key(&mut self, context: EvalContext, in_place: Option<TrailingFrame>) {

@@ -114,8 +114,9 @@ impl Evaluation {
         results.map_err(|error| self.call.with_column(error))
     }
 
-    pub fn can_fold_in_place(&self) -> bool {
-        self.kernel.can_fold_in_place()
+    /// As [`Kernel::state_bytes`].
+    pub fn state_bytes(&self) -> Option<usize> {
+        self.kernel.state_bytes()
     }
 
     /// Makes it keep a state for each key, and fold these frames in place.

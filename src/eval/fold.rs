@@ -481,8 +481,8 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
         self.aggregate.widened(context, &self.carry)
     }
 
-    fn can_fold_in_place(&self) -> bool {
-        self.carry.can_keep_states()
+    fn state_bytes(&self) -> Option<usize> {
+        self.carry.can_keep_states().then_some(size_of::<Counted<A::State>>())
     }
 
     fn keep_by_key(&mut self, context: EvalContext, in_place: Option<TrailingFrame>) {

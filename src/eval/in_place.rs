@@ -16,17 +16,24 @@ use crate::frames::TrailingFrame;
 use crate::kernels::bitmap::bits::Bits;
 use crate::kernels::fold::Fold;
 use crate::kernels::keyed::{
-    Counted, KeyedBlock, Lookback, Pivot, QueuesShard, Shard, accumulate, slide,
+    Counted, KeyedBlock, Lookback, PREPARED_ROWS, Pivot, QueuesShard, Shard, accumulate,
+    add_to_totals, slide,
 };
-use crate::runtime::schedule::scratch_slice;
+use crate::runtime::schedule::{Schedule, scratch_slice};
 use crate::spec::Result;
+
+/// A block has a whole state for each row, and those should stay in the first level of the cache.
+const BLOCK_BYTES: usize = 8 << 10;
 
 /// The buffered rows of a call. Each key's rows are in the window's order.
 pub struct KeyedRows<'a> {
     /// The id of each row's key.
     pub keys: &'a [u32],
-    /// They cover all rows and all ids, in order.
+    /// They cover all rows, in order.
     pub shards: &'a [Shard],
+    /// Whether every shard has all keys, and not its own range of them. The rows must then be their keys'
+    /// only ones, and the frames running.
+    pub shares_keys: bool,
     pub frame: TrailingFrame,
     /// Each row's frame, if that is a RANGE frame.
     pub by_row: &'a [Lookback],
@@ -56,40 +63,79 @@ pub fn fold_in_place<A: FoldAggregate>(
     context: EvalContext,
     rows: &KeyedRows,
 ) -> Result<ArrayRef> {
-    let starts =
-        shard_states(carry, rows).into_iter().zip(rows.shards).map(|(mut states, shard)| {
-            Box::new(move || {
-                let column = input(aggregate, context);
-                let mut values = Vec::new();
-                let mut folded = Vec::new();
-                Box::new(move |block: InPlaceBlock, writer: &mut Writer| {
-                    let fold = &column.fold;
-                    let folded = scratch_slice(&mut folded, block.rows.len(), fold.identity());
-                    let keyed = KeyedBlock {
-                        keys: &rows.keys[block.rows.start..shard.rows.end],
-                        values: column.values(block.rows, &mut values),
-                        flags: block.flags,
-                        states: folded,
-                        counts: block.counts,
-                    };
-                    match &mut states {
-                        ShardStates::Totals(totals) => {
-                            let has_current_row = rows.frame == TrailingFrame::RUNNING;
-                            accumulate(
-                                fold,
-                                totals,
-                                shard.keys.start as u32,
-                                has_current_row,
-                                keyed,
-                            );
-                        }
-                        ShardStates::Queues(queues) => slide(fold, queues, block.frames, keyed),
+    let mut earlier = rows.shares_keys.then(|| earlier_totals(aggregate, context, rows));
+    let states = match &mut earlier {
+        Some(tables) => tables.iter_mut().map(|totals| ShardStates::Totals(totals)).collect(),
+        None => shard_states(carry, rows),
+    };
+    let starts = states.into_iter().zip(rows.shards).map(|(mut states, shard)| {
+        Box::new(move || {
+            let column = input(aggregate, context);
+            let mut values = Vec::new();
+            let mut folded = Vec::new();
+            Box::new(move |block: InPlaceBlock, writer: &mut Writer| {
+                let fold = &column.fold;
+                let folded = scratch_slice(&mut folded, block.rows.len(), fold.identity());
+                let keyed = KeyedBlock {
+                    keys: &rows.keys[block.rows.start..shard.rows.end],
+                    values: column.values(block.rows, &mut values),
+                    flags: block.flags,
+                    states: folded,
+                    counts: block.counts,
+                };
+                match &mut states {
+                    ShardStates::Totals(totals) => {
+                        let has_current_row = rows.frame == TrailingFrame::RUNNING;
+                        accumulate(fold, totals, shard.keys.start as u32, has_current_row, keyed);
                     }
-                    aggregate.write(context, folded, Some(block.counts), writer)
-                }) as FillShard
-            }) as StartShard
-        });
-    run_shards(starts.collect(), aggregate.output(context), context, rows)
+                    ShardStates::Queues(queues) => slide(fold, queues, block.frames, keyed),
+                }
+                aggregate.write(context, folded, Some(block.counts), writer)
+            }) as FillShard
+        }) as StartShard
+    });
+    let block_rows = (BLOCK_BYTES / size_of::<Counted<A::State>>()).next_power_of_two();
+    let block_rows = if rows.frame.is_running() { block_rows } else { PREPARED_ROWS };
+    run_shards(starts.collect(), aggregate.output(context), block_rows, context, rows)
+}
+
+/// For each shard, the total of each key's rows in the shards before it: a parallel prefix scan.
+fn earlier_totals<A: FoldAggregate>(
+    aggregate: &A,
+    context: EvalContext,
+    rows: &KeyedRows,
+) -> Vec<Vec<Counted<A::State>>> {
+    let schedule = context.schedule();
+    let key_count = rows.shards[0].keys.end;
+    let before = std::iter::once(0..0).chain(rows.shards.iter().map(|shard| shard.rows.clone()));
+    let mut tables = schedule.map(before.take(rows.shards.len()).collect(), |task| {
+        let column = input(aggregate, context);
+        let mut totals = vec![Counted::empty(&column.fold); key_count];
+        let mut values = Vec::new();
+        let mut flags = vec![0; schedule.block];
+        for block in schedule.blocks(task) {
+            let flags = &mut flags[..block.len()];
+            context.inputs.mask.flags(block.start, flags);
+            let keys = &rows.keys[block.start..];
+            add_to_totals(
+                &column.fold,
+                &mut totals,
+                keys,
+                column.values(block, &mut values),
+                flags,
+            );
+        }
+        totals
+    });
+    let fold = aggregate.fold(context);
+    for shard in 2..tables.len() {
+        let (earlier, later) = tables.split_at_mut(shard);
+        for (total, earlier) in later[0].iter_mut().zip(&earlier[shard - 1]) {
+            *total = earlier.then(&fold, total);
+            total.state = fold.settle(total.state.clone());
+        }
+    }
+    tables
 }
 
 #[inline(never)]
@@ -111,10 +157,12 @@ fn shard_states<'a, S: Clone>(
 fn run_shards(
     starts: Vec<StartShard>,
     output: Output,
+    block_rows: usize,
     context: EvalContext,
     rows: &KeyedRows,
 ) -> Result<ArrayRef> {
     let schedule = context.schedule();
+    let schedule = Schedule { block: schedule.block.min(block_rows), ..schedule };
     let least = (context.call.min_count as u64).min(i64::MAX as u64);
     let starts = starts.into_iter().zip(rows.shards).filter(|(_, shard)| !shard.rows.is_empty());
     let (starts, tasks): (Vec<_>, Vec<_>) =

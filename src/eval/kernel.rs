@@ -21,7 +21,7 @@ pub type FillBlock<'a> = Box<dyn FnMut(&mut BlockFrames, &mut Writer) -> Result<
 
 /// One function's way to compute its results, a block at a time.
 ///
-/// Only [`Self::start_task`] is required. The methods from [`Self::can_fold_in_place`] on are for
+/// Only [`Self::start_task`] is required. The methods from [`Self::state_bytes`] on are for
 /// streaming: they declare what the kernel needs beyond the rows that the frame bounds imply.
 pub trait Kernel: Send + Sync {
     /// Gets ready to evaluate `rows`, of which there is at least one.
@@ -58,9 +58,9 @@ pub trait Kernel: Send + Sync {
         None
     }
 
-    /// Whether it has [`Self::fold_in_place`].
-    fn can_fold_in_place(&self) -> bool {
-        false
+    /// The size of a key's running total, if it has [`Self::fold_in_place`].
+    fn state_bytes(&self) -> Option<usize> {
+        None
     }
 
     /// Makes the states that it keeps for each key: for frames that it folds in place, or else for

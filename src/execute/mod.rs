@@ -11,6 +11,7 @@ mod incremental;
 mod late_materialization;
 mod one_batch;
 mod rank_filter;
+mod running_folds;
 mod sorted_rows;
 mod table;
 mod window_buffer;

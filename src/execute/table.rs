@@ -10,7 +10,8 @@ use arrow_schema::DataType;
 
 use super::late_materialization::{Materializer, replace_values};
 use super::one_batch::with_first_rows;
-use crate::arrange::{Arranged, Arrangement, Arranger, Permutation, Table, broadcast};
+use super::running_folds::{RunningFold, running_folds};
+use crate::arrange::{Arranged, Arrangement, Arranger, Calls, Permutation, Table, broadcast};
 use crate::columns::decode::{Read, repeat};
 use crate::columns::fit::{Fit, fit_bytes, fits, with_context};
 use crate::columns::result_batches::ResultBatches;
@@ -182,7 +183,7 @@ impl TableEvaluator<'_> {
                     filtered.map_err(|error| window.with_name(error))?;
                 }
                 let is_fold = shortcut.is_some_and(Shortcut::is_fold);
-                if is_fold && rows.choose(true) == Arrangement::InPlace {
+                if is_fold && rows.choose(Calls::WholePartitionFolds) == Arrangement::InPlace {
                     self.fold_in_place(window, arranger)?;
                 } else {
                     framed.push(window);
@@ -194,6 +195,23 @@ impl TableEvaluator<'_> {
             return Ok(Fit::Fits(()));
         }
         let cache = self.table.cache.clone().zip(stage.cached_order);
+        // An order that other levels share is made only once.
+        if cache.is_none()
+            && !arranger.has_one_partition()
+            && let Some(calls) =
+                running_folds(frames.iter().flatten().map(|it| &it.window), self.options)?
+            && let Some(state_bytes) = calls.iter().map(RunningFold::state_bytes).max()
+            && rows.choose(Calls::RunningFolds { state_bytes }) == Arrangement::ByKey
+        {
+            for (window, call) in frames.iter().flatten().zip(calls) {
+                let column = call.evaluate(self.table, arranger.ids(), self.options.schedule());
+                let result = &mut self.results[window.position];
+                result.column =
+                    ResultColumn::Whole(column.map_err(|error| window.with_name(error))?);
+                result.arrangement = Some(Arrangement::ByKey);
+            }
+            return Ok(Fit::Fits(()));
+        }
         let reused = cache.as_ref().and_then(|(cache, slot)| cache.take_order(*slot));
         for window in frames.iter().flatten() {
             self.results[window.position].is_order_reused = reused.is_some();

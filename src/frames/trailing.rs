@@ -10,8 +10,11 @@ use super::resolver::FrameResolver;
 use super::rule::{RowOffset, Rule};
 use super::targets::Targets;
 use super::time::{Time, Times};
-use crate::kernels::keyed::{Decoder, Encoder, FieldCodec, KeyStates, Lookback, Queues, Shard};
-use crate::runtime::interrupt::checkpoint_at;
+use crate::kernels::keyed::{
+    Decoder, Encoder, FieldCodec, KeyStates, Lookback, PREPARED_ROWS, QueueWriter, Queues, Shard,
+};
+use crate::runtime::interrupt::checkpoint;
+use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::spec::{Exclude, MAX_ROWS, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,28 +97,48 @@ impl TimeQueues {
     }
 
     /// The frame of each of a batch's rows. A key's times must ascend.
-    pub fn frames(&mut self, keys: &[u32], key_count: usize, times: &Times) -> Vec<Lookback> {
-        let TrailingRange { start, end } = self.range;
-        let mut shards =
-            self.queues.for_writing(&[Shard { keys: 0..key_count, rows: 0..keys.len() }]);
-        let frame = |row: usize| {
-            checkpoint_at(row);
-            let time = times.get(row);
-            let mut writer = shards[0].open(keys, row);
-            writer.push(time);
-            let len = writer.queue.len();
-            let first_from = |from: u32, limit: u32, bound: TimeBound| {
-                let target = bound.target(time);
-                (from..limit).find(|&index| *writer.queue.get(index) >= target).unwrap_or(limit)
-            };
-            let end = end.map_or(len, |bound| first_from(writer.queue.head, len, bound));
-            let leaving = start.map_or(end, |bound| first_from(0, end, bound));
-            (0..leaving).for_each(|_| writer.pop());
-            writer.queue.head = end - leaving;
-            let rows = if start.is_some() { len - leaving } else { Lookback::ALL_ROWS };
-            Lookback { rows, skipped: len - end }
+    pub fn frames(
+        &mut self,
+        keys: &[u32],
+        shards: &[Shard],
+        times: &Times,
+        schedule: Schedule,
+    ) -> Vec<Lookback> {
+        let range = self.range;
+        let mut frames = vec![Lookback::default(); keys.len()];
+        let mut rest = &mut frames[..];
+        let parts = shards.iter().filter_map(|it| Some((it, rest.split_off_mut(..it.rows.len())?)));
+        let parts = parts.zip(self.queues.for_writing(shards)).collect();
+        schedule.map(parts, |((shard, frames), mut queues)| {
+            for rows in chunk_ranges(shard.rows.clone(), PREPARED_ROWS) {
+                checkpoint();
+                queues.prepare(&keys[rows.clone()]);
+                for row in rows {
+                    let frame = range.next_frame(queues.open(keys[row]), times.get(row));
+                    frames[row - shard.rows.start] = frame;
+                }
+            }
+        });
+        frames
+    }
+}
+
+impl TrailingRange {
+    /// The frame of a key's next row.
+    #[inline(always)]
+    fn next_frame(self, mut writer: QueueWriter<u32, Time>, time: Time) -> Lookback {
+        writer.push(time);
+        let len = writer.queue.len();
+        let first_from = |from: u32, limit: u32, bound: TimeBound| {
+            let target = bound.target(time);
+            (from..limit).find(|&index| *writer.queue.get(index) >= target).unwrap_or(limit)
         };
-        (0..keys.len()).map(frame).collect()
+        let end = self.end.map_or(len, |bound| first_from(writer.queue.head, len, bound));
+        let leaving = self.start.map_or(end, |bound| first_from(0, end, bound));
+        writer.pop(leaving);
+        writer.queue.head = end - leaving;
+        let rows = if self.start.is_some() { len - leaving } else { Lookback::ALL_ROWS };
+        Lookback { rows, skipped: len - end }
     }
 }
 

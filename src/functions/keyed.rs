@@ -39,7 +39,7 @@ pub fn in_place(
         None => family_kernel(call, Some(&window.frame), options, &mut inputs)?,
     };
     let evaluation = Evaluation::new(call, options, inputs, kernel);
-    Ok(evaluation.can_fold_in_place().then(|| (evaluation.in_place(frame), frame)))
+    Ok(evaluation.state_bytes().map(|_| (evaluation.in_place(frame), frame)))
 }
 
 /// The evaluation of a window over rows that were gathered by key. It is never fused, since a fused

@@ -6,8 +6,7 @@ use std::hint::{black_box, select_unpredictable};
 
 use foldhash::{fast, quality};
 
-use crate::columns::bytes::equal;
-
+use crate::columns::bytes::{equal, short_word};
 use crate::runtime::interrupt::checkpointed_chunks;
 
 use crate::spec::Options;
@@ -85,11 +84,11 @@ impl KeyHasher {
             _ if len == 0 => 0,
             _ => {
                 u64::from(bytes[0])
-                    | u64::from(bytes[len / 2]) << 8
-                    | u64::from(bytes[len - 1]) << 16
+                    | u64::from(bytes[len / 2]) << (8 * (len / 2))
+                    | u64::from(bytes[len - 1]) << (8 * (len - 1))
             }
         };
-        Key::number(content | (len as u64) << 56)
+        Key::number(short_word(content, len))
     }
 
     #[inline(always)]
@@ -232,6 +231,40 @@ impl Coder {
         } else {
             self.code_each_in_steps(keys, codes);
         }
+    }
+
+    /// The same for keys that are all inlined. It looks only at each one's home slot, without a branch,
+    /// and then finds or adds the few that weren't there.
+    pub fn code_words(&mut self, words: &[u64], codes: &mut [u32]) {
+        if self.last_slot() >= MAX_SPARSE_SLOTS {
+            let mut keys = [Key::default(); KEYS_AT_ONCE];
+            for (words, codes) in words.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
+                keys.iter_mut().zip(words).for_each(|(key, &word)| key.word = word);
+                self.code_each_in_steps(&keys[..words.len()], codes);
+            }
+            return;
+        }
+        for (words, codes) in words.chunks(64).zip(codes.chunks_mut(64)) {
+            let mut missing = self.code_at_home(words, codes);
+            while missing != 0 {
+                let index = missing.trailing_zeros() as usize;
+                codes[index] = self.code(Key::number(words[index]));
+                missing &= missing - 1;
+            }
+        }
+    }
+
+    /// Gives a bit for each of up to 64 words, which is set if it isn't in its home slot.
+    #[inline(never)]
+    fn code_at_home(&self, words: &[u64], codes: &mut [u32]) -> u64 {
+        let mut missing = 0;
+        for (&word, code) in words.iter().zip(codes).rev() {
+            let slot = self.slots[self.home(word)];
+            *code = slot.content as u32;
+            let difference = (slot.word ^ word) | (!slot.content & IS_CODE);
+            missing = 2 * missing + u64::from(difference != 0);
+        }
+        missing
     }
 
     /// In a sparse table nearly every key is in its home slot, so the probe's branch predicts well.

@@ -15,13 +15,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::coder::{Coder, Key, KeyHasher};
 use super::ids::Ids;
+use super::key_block::{KeyBlock, KeyLoader};
 use super::shard_buffer::Entries;
 use crate::runtime::arch::prefetch;
 use crate::runtime::buffers;
-use crate::runtime::schedule::{Schedule, chunk_ranges, scratch_slice};
-
-/// Fills the slice with the keys of consecutive rows, starting at the given row number.
-pub type LoadKeys<'a, 'k> = dyn Fn(usize, &mut [Key<'k>]) + Sync + 'a;
+use crate::runtime::schedule::{Schedule, chunk_ranges};
 
 /// A task acts on its cardinality estimate only once it has this many blocks of distinct keys.
 const MIN_BLOCKS_JUDGED: usize = 12;
@@ -63,14 +61,14 @@ struct TaskLabels {
     new: Vec<u32>,
 }
 
-pub fn hash_ids(rows: usize, load: &LoadKeys, hasher: &KeyHasher, schedule: Schedule) -> Ids {
+pub fn hash_ids(rows: usize, loader: KeyLoader, hasher: &KeyHasher, schedule: Schedule) -> Ids {
     let mut ids = buffers::zeroed::<u32>(rows, schedule);
     if rows <= schedule.task_rows() {
         let mut coder = Coder::new(hasher.clone());
-        let mut keys = vec![Key::default(); rows.min(schedule.block)];
+        let mut block = KeyBlock::default();
         for (rows, ids) in schedule.blocks(0..rows).zip(ids.chunks_mut(schedule.block)) {
-            load(rows.start, &mut keys[..rows.len()]);
-            coder.code_each(&keys[..rows.len()], ids);
+            block.load(loader, rows);
+            block.code(&mut coder, ids);
         }
         return Ids { of_row: ids.into(), count: coder.len() };
     }
@@ -80,7 +78,7 @@ pub fn hash_ids(rows: usize, load: &LoadKeys, hasher: &KeyHasher, schedule: Sche
     let shards = (rows / (BLOCKS_PER_SHARD * schedule.block)).next_power_of_two().min(MAX_SHARDS);
     let tasks = chunk_ranges(0..rows, task_rows).zip(ids.chunks_mut(task_rows));
     let mut partitioned = schedule.map(tasks.collect(), |(rows, ids)| {
-        partition_keys(rows, ids, load, hasher, shards, schedule)
+        partition_keys(rows, ids, loader, hasher, shards, schedule)
     });
     let coded = code_shards(&partitioned, hasher, schedule.threads(rows), schedule);
     partitioned.iter_mut().for_each(|task| task.by_shard.clear());
@@ -112,7 +110,7 @@ fn replace_each(numbers: &mut [u32], replace: impl Fn(u32) -> u32 + Sync, schedu
 fn partition_keys<'k>(
     task: Range<usize>,
     entry_of_row: &mut [u32],
-    load: &LoadKeys<'_, 'k>,
+    loader: KeyLoader<'_, 'k>,
     hasher: &KeyHasher,
     shards: usize,
     schedule: Schedule,
@@ -125,20 +123,20 @@ fn partition_keys<'k>(
     let is_long = task.len() >= MIN_ROWS_FOR_SPARSE_TABLE;
     let start = if is_long { Coder::for_many_rows } else { Coder::new };
     let mut coder = Some(start(hasher.clone()));
-    let mut keys = Vec::new();
+    let mut block = KeyBlock::default();
     for (rows, entries) in
         schedule.blocks(task.clone()).zip(entry_of_row.chunks_mut(schedule.block))
     {
-        let keys = scratch_slice(&mut keys, rows.len(), Key::default());
-        load(rows.start, keys);
+        block.load(loader, rows.clone());
         let Some(local) = &mut coder else {
-            partitioned.push(keys, hasher);
+            partitioned.push(block.keys(), hasher);
             continue;
         };
         let known = local.len();
-        local.code_each(keys, entries);
+        block.code(local, entries);
         let new = local.len() - known;
         if new > 0 {
+            let keys = block.keys();
             let mut found = 0;
             for (row, &entry) in entries.iter().enumerate() {
                 keys[found] = keys[row];
@@ -287,6 +285,7 @@ mod tests {
     use rand::{Rng, SeedableRng};
 
     use super::*;
+    use crate::columns::bytes::Bytes;
     use crate::spec::Options;
 
     #[test]
@@ -296,9 +295,10 @@ mod tests {
             // Keys that fit a word, keys that are copied, and keys too long for that.
             let text = |_| {
                 let key: usize = rng.random_range(0..keys);
-                format!("{key:0>0$}", [1, 13, 40, 127, 128, 300][key % 6])
+                format!("{key:0>0$}", [1, 7, 3, 8, 40, 127, 128, 300][key % 8])
             };
             let texts: Vec<String> = (0..rows).map(text).collect();
+            let array = arrow_array::StringArray::from(texts.clone());
             let mut seen = HashMap::new();
             let first_appearance = |text| {
                 let next = seen.len() as u32;
@@ -308,16 +308,12 @@ mod tests {
             for (weak_hash, block, max_threads) in [(false, 4, 8), (false, 16, 1), (true, 2, 2)] {
                 let hasher = KeyHasher::new(&Options { weak_hash, ..Options::default() });
                 let schedule = Schedule { max_threads, ..Schedule::with_block(block) };
-                let ids = hash_ids(
-                    rows,
-                    &|first, out| {
-                        out.iter_mut()
-                            .zip(&texts[first..])
-                            .for_each(|(key, text)| *key = hasher.key_of_bytes(text.as_bytes()));
-                    },
-                    &hasher,
-                    schedule,
-                );
+                let keys = &|first: usize, out: &mut [_]| {
+                    let pairs = out.iter_mut().zip(&texts[first..]);
+                    pairs.for_each(|(key, text)| *key = hasher.key_of_bytes(text.as_bytes()));
+                };
+                let words = &|first, out: &mut [u64]| Bytes::of(&array).short_words(first, out);
+                let ids = hash_ids(rows, KeyLoader { words, keys }, &hasher, schedule);
                 assert_eq!((&ids.of_row[..], ids.count), (&wanted[..], seen.len()));
             }
         }

@@ -1,5 +1,6 @@
 //! A partition or order key across many batches.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 
 use arrow_array::cast::AsArray;
@@ -10,6 +11,7 @@ use hashbrown::HashSet;
 use super::coder::{Key, KeyHasher};
 use super::hash_ids::hash_ids;
 use super::ids::Ids;
+use super::key_block::KeyLoader;
 use super::sortable::{KeyValue, Sortable, Test};
 use super::text_ranks::text_ranks;
 use crate::columns::bytes::{Bytes, is_bytes};
@@ -86,12 +88,13 @@ impl KeyColumn {
             // A dictionary with far more entries than rows is a slice, or mostly unused.
             match self.dictionary.as_ref().filter(|it| it.values.len() <= 2 * self.len()) {
                 Some(dictionary) => ids_by_entry(dictionary, &hasher, schedule),
-                None => hash_ids(
-                    self.len(),
-                    &|first, out| self.load_keys(first, &hasher, out),
-                    &hasher,
-                    schedule,
-                ),
+                None => {
+                    let loader = KeyLoader {
+                        words: &|first, out| self.load_words(first, out),
+                        keys: &|first, out| self.load_keys(first, &hasher, out),
+                    };
+                    hash_ids(self.len(), loader, &hasher, schedule)
+                }
             }
         })
     }
@@ -103,6 +106,14 @@ impl KeyColumn {
     /// Takes the ids that were found for the same values before.
     pub fn reuse_text_ids(&self, ids: Ids) {
         self.ids.get_or_init(|| ids);
+    }
+
+    fn load_words(&self, first: usize, out: &mut [u64]) -> bool {
+        let are_inlined = Cell::new(true);
+        self.chunks.load(first, out, |chunk, first, out| {
+            are_inlined.set(are_inlined.get() && chunk.load_words(first, out));
+        });
+        are_inlined.get()
     }
 
     fn load_keys<'a>(&'a self, first: usize, hasher: &KeyHasher, out: &mut [Key<'a>]) {
@@ -164,9 +175,9 @@ pub fn seem_distinct(columns: &[&KeyColumn], rows: usize) -> bool {
 /// Computes ids by hashing each dictionary value once, instead of each row.
 fn ids_by_entry(dictionary: &Indirect, hasher: &KeyHasher, schedule: Schedule) -> Ids {
     let entries = &dictionary.values;
-    let of_entry = hash_ids(
-        entries.len(),
-        &|first, out| {
+    let loader = KeyLoader {
+        words: &|_, _| false,
+        keys: &|first, out| {
             entries.load(first, out, |values, first, out| {
                 Bytes::of(values).for_each(
                     first,
@@ -176,9 +187,8 @@ fn ids_by_entry(dictionary: &Indirect, hasher: &KeyHasher, schedule: Schedule) -
                 )
             })
         },
-        hasher,
-        schedule,
-    );
+    };
+    let of_entry = hash_ids(entries.len(), loader, hasher, schedule);
     let null_id = of_entry.count as u32;
     let positions = &dictionary.positions;
     let of_row = buffers::collect(schedule, 0..positions.len(), &|rows, sink| {

@@ -5,12 +5,14 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
-use super::coder::{Coder, CoderMark, Key, KeyHasher};
+use super::coder::{Coder, CoderMark, KeyHasher};
+use super::key_block::{KeyBlock, KeyLoader};
 use super::sortable::Sortable;
 use crate::columns::decode::decode;
 use crate::columns::row_store::RowStore;
 use crate::columns::take::take;
 use crate::kernels::keyed::{Decoder, Encoder, KeyStates};
+use crate::runtime::schedule::Schedule;
 use crate::spec::{Error, Options, Result};
 
 /// Numbers the keys from 0, in order of first appearance.
@@ -38,12 +40,20 @@ impl LoggedCoder {
         Self { committed: coder.mark(), coder, new_words: Vec::new() }
     }
 
-    fn code_each(&mut self, keys: &[Key], codes: &mut [u32]) {
-        let known = self.coder.len();
-        self.coder.code_each(keys, codes);
-        if self.coder.len() > known {
-            self.new_words.extend(first_rows(codes, known).map(|row| keys[row as usize].word));
+    /// The code of each of so many rows.
+    fn code(&mut self, loader: KeyLoader, rows: usize, schedule: Schedule) -> Vec<u32> {
+        let mut codes = vec![0; rows];
+        let mut block = KeyBlock::default();
+        for (rows, codes) in schedule.blocks(0..rows).zip(codes.chunks_mut(schedule.block)) {
+            let known = self.coder.len();
+            block.load(loader, rows);
+            block.code(&mut self.coder, codes);
+            if self.coder.len() > known {
+                let keys = block.keys();
+                self.new_words.extend(first_rows(codes, known).map(|row| keys[row as usize].word));
+            }
         }
+        codes
     }
 }
 
@@ -92,28 +102,30 @@ impl KeyIndex {
 
     fn code(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
         let schedule = self.options.schedule();
-        let mut ids = vec![0; rows];
-        let mut codes = Vec::new();
+        let mut ids: Vec<u32> = Vec::new();
         for (position, column) in columns.iter().enumerate() {
             let column = Sortable::new(column, &self.options)?;
             let coder = &mut self.columns[position];
-            let mut keys = vec![Key::default(); rows.min(schedule.block)];
-            for block in schedule.blocks(0..rows) {
-                let keys = &mut keys[..block.len()];
-                column.load_keys(block.start, coder.coder.hasher(), keys);
-                let ids = &mut ids[block];
-                if position == 0 {
-                    coder.code_each(keys, ids);
-                    continue;
+            let hasher = coder.coder.hasher().clone();
+            let loader = KeyLoader {
+                words: &|first, out| column.load_words(first, out),
+                keys: &|first, out| column.load_keys(first, &hasher, out),
+            };
+            let codes = coder.code(loader, rows, schedule);
+            let pairs = |first: usize, out: &mut [u64]| {
+                for (word, (&id, &code)) in
+                    out.iter_mut().zip(ids[first..].iter().zip(&codes[first..]))
+                {
+                    *word = u64::from(id) << 32 | u64::from(code);
                 }
-                codes.resize(ids.len(), 0);
-                coder.code_each(keys, &mut codes);
-                for (key, (&id, &code)) in keys.iter_mut().zip(ids.iter().zip(&codes)) {
-                    *key = Key::number(u64::from(id) << 32 | u64::from(code));
-                }
-                self.pairs[position - 1].code_each(keys, ids);
-            }
+                true
+            };
+            ids = match position.checked_sub(1) {
+                Some(pair) => self.pairs[pair].code(KeyLoader::of_words(&pairs), rows, schedule),
+                None => codes,
+            };
         }
+        ids.resize(rows, 0);
         Ok(ids)
     }
 

@@ -15,6 +15,7 @@ pub mod comparable;
 pub mod distinct_count;
 pub mod hash_ids;
 pub mod ids;
+pub mod key_block;
 pub mod key_column;
 pub mod key_index;
 pub mod neighbors;

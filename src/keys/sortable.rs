@@ -160,6 +160,23 @@ impl Sortable {
         }
     }
 
+    /// Writes the words of the keys from row `first` on, if those are all inlined and none is null.
+    pub fn load_words(&self, first: usize, out: &mut [u64]) -> bool {
+        if self.nulls.as_ref().is_some_and(|it| it.slice(first, out.len()).null_count() > 0) {
+            return false;
+        }
+        match self.view() {
+            KeyValues::Bytes(bytes) => bytes.short_words(first, out),
+            KeyValues::Narrow(numbers) => with_number!(numbers.data_type, T => {
+                for (word, value) in out.iter_mut().zip(&numbers.typed::<T>()[first..]) {
+                    *word = value.key(self.float_order) as u64;
+                }
+                true
+            }),
+            KeyValues::Dictionary(..) | KeyValues::Wide(_) => false,
+        }
+    }
+
     /// Writes the hash table key of each row from `first` on.
     pub fn load_keys<'a>(&'a self, first: usize, hasher: &KeyHasher, out: &mut [Key<'a>]) {
         match self.view() {

@@ -38,6 +38,7 @@ mod operator;
 mod readiness;
 mod release;
 mod row_order;
+mod shards;
 mod split;
 mod stage;
 mod state;

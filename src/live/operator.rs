@@ -57,6 +57,8 @@ pub struct Live(Mutex<Budgeted>);
 struct Budgeted {
     state: State,
     reservation: Option<Reservation>,
+    /// What the committed state takes, while there is a reservation.
+    bytes: usize,
 }
 
 impl Plan {
@@ -81,7 +83,8 @@ impl Plan {
 impl Live {
     /// With `keeps_order`, a finished row waits for all that came before it.
     pub(crate) fn new(plan: &Plan, keeps_order: bool) -> Result<Self> {
-        Ok(Self(Mutex::new(Budgeted { state: State::new(plan, keeps_order)?, reservation: None })))
+        let state = State::new(plan, keeps_order)?;
+        Ok(Self(Mutex::new(Budgeted { state, reservation: None, bytes: 0 })))
     }
 
     /// Refuses a batch with which the state and the work on it would pass a budget. It never spills.
@@ -91,7 +94,10 @@ impl Live {
     }
 
     pub(crate) fn with_memory(self, memory: &MemoryContext) -> Self {
-        self.lock().reservation = Some(memory.reservation());
+        let mut budgeted = self.lock();
+        budgeted.reservation = Some(memory.reservation());
+        budgeted.bytes = budgeted.state.bytes();
+        drop(budgeted);
         self
     }
 
@@ -212,6 +218,7 @@ impl Budgeted {
         let Some(reservation) = &mut self.reservation else {
             return self.state.transaction(keeps, |state| work(state, usize::MAX));
         };
+        let mut bytes = self.bytes;
         let outcome = self.state.transaction(keeps, |state| {
             // A call without rows only lets memory go, and must never be refused that.
             if rows == 0 {
@@ -219,22 +226,28 @@ impl Budgeted {
             }
             let windows = state.plan.levels.iter().map(|level| level.stages.windows.len());
             let row_bytes = WORK_BYTES_PER_ROW + WORK_BYTES_PER_RESULT * windows.sum::<usize>();
-            reserve(reservation, state.bytes().saturating_add(row_bytes.saturating_mul(rows)))?;
+            reserve(reservation, bytes.saturating_add(row_bytes.saturating_mul(rows)))?;
             let output = work(state, reservation.memory().limit().unwrap_or(usize::MAX))?;
-            reserve(reservation, state.bytes())?;
+            bytes = state.bytes();
+            reserve(reservation, bytes)?;
             Ok(output)
         });
-        reservation.set_allocated(self.state.bytes());
+        if keeps && outcome.is_ok() {
+            // A commit drops the rows that no key needs any more, and advancing time drops keys.
+            let may_have_shrunk = rows == 0 || self.state.keeps_rows();
+            self.bytes = if may_have_shrunk { self.state.bytes() } else { bytes };
+        }
+        reservation.set_allocated(self.bytes);
         reservation.memory().release_unused();
         outcome
     }
 
     fn replace(&mut self, make: impl FnOnce(&mut State) -> Result<State>) -> Result<()> {
         let mut state = make(&mut self.state)?;
-        self.reservation
-            .iter_mut()
-            .try_for_each(|reservation| reserve(reservation, state.bytes()))?;
+        let bytes = state.bytes();
+        self.reservation.iter_mut().try_for_each(|reservation| reserve(reservation, bytes))?;
         self.state = state;
+        self.bytes = bytes;
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ use super::buffer::{Buffer, FinalResults, NewRows};
 use super::key_groups::{GroupScratch, KeyGroups};
 use super::readiness::LaterRows;
 use super::row_order::RowOrder;
+use super::shards::shards;
 use super::watermark::KeyWatermarks;
 use crate::arrange::{Arranger, Table, sort_order};
 use crate::columns::decode::{decode, read};
@@ -26,6 +27,9 @@ use crate::spec::{Arg, CheckedWindow, Error, ErrorKind, Operand, Options, Result
 
 /// Keys are freed once one in so many can be, since that renumbers the others.
 const MAX_KEYS_PER_EXPIRED_KEY: usize = 4;
+
+/// A batch of fewer tasks' rows isn't worth moving into shards.
+const MIN_TASKS_IN_SHARDS: usize = 2;
 
 pub struct Stage {
     pub keys: WindowKeys,
@@ -86,6 +90,7 @@ struct OrderedRows {
     ids: Vec<u32>,
     times: Option<Times>,
     groups: Option<KeyGroups>,
+    shards: Vec<Shard>,
     sorted_from: Option<Vec<u32>>,
 }
 
@@ -196,6 +201,7 @@ impl Stage {
             columns: batch.columns().to_vec(),
             times: self.order.times(batch.columns(), &self.options)?,
             groups: None,
+            shards: Vec::new(),
             sorted_from: None,
         };
         let key_count = self.index.len();
@@ -209,7 +215,9 @@ impl Stage {
         };
         let mut late = None;
         if self.order.compares_rows() || follow(&mut self.order, &rows).is_some() {
-            self.sort(batch, &mut rows)?;
+            if let Some(from) = sort_order(batch, &self.keys.order, &self.options)? {
+                self.move_rows(&mut rows, from)?;
+            }
             late = follow(&mut self.order, &rows);
         }
         if self.order.compares_rows() || !self.buffers.is_empty() {
@@ -218,23 +226,41 @@ impl Stage {
             late =
                 late.or(self.order.follow_rows(&rows.columns, groups, key_count, &self.options)?);
         }
-        let Some(row) = late else { return Ok(rows) };
+        let Some(row) = late else { return self.in_shards(rows) };
         let row = rows.sorted_from.map_or(row, |from| from[row] as usize);
         Err(self.late_row(input, row, "a row of an earlier batch with the same key"))
     }
 
-    fn sort(&self, batch: &RecordBatch, rows: &mut OrderedRows) -> Result<()> {
-        let Some(from) = sort_order(batch, &self.keys.order, &self.options)? else { return Ok(()) };
+    /// Partitions a large batch by key if there are threads to spare. A key's results don't depend on it.
+    fn in_shards(&self, mut rows: OrderedRows) -> Result<OrderedRows> {
         let schedule = self.options.schedule();
+        let key_count = self.index.len();
+        let threads = schedule.threads(rows.ids.len() / MIN_TASKS_IN_SHARDS);
+        // A buffer shares its own work among the threads.
+        let count = if self.buffers.is_empty() { threads / self.in_place.len().max(1) } else { 1 };
+        rows.shards = vec![Shard { keys: 0..key_count, rows: 0..rows.ids.len() }];
+        if count > 1 && !self.in_place.is_empty() && (2..=rows.ids.len()).contains(&key_count) {
+            let from;
+            (rows.shards, from) = shards(&rows.ids, key_count, count, schedule);
+            self.move_rows(&mut rows, from)?;
+        }
+        Ok(rows)
+    }
+
+    /// Puts the rows that are at `from` in their place.
+    fn move_rows(&self, rows: &mut OrderedRows, from: Vec<u32>) -> Result<()> {
+        let schedule = self.options.schedule();
+        let moved =
+            |numbers: &[u32]| gather(numbers, &from, AccessPattern::Anywhere, schedule).into();
         for (position, column) in rows.columns.iter_mut().enumerate() {
             *column = match self.columns.contains(&position) {
                 true => take_in_parallel(&decode(column)?, &from, schedule)?,
                 false => new_null_array(&DataType::Null, from.len()),
             };
         }
-        rows.ids = gather(&rows.ids, &from, AccessPattern::Anywhere, schedule).into();
+        rows.ids = moved(&rows.ids);
         rows.times = self.order.times(&rows.columns, &self.options)?;
-        rows.sorted_from = Some(from);
+        rows.sorted_from = Some(rows.sorted_from.as_deref().map(moved).unwrap_or(from));
         Ok(())
     }
 
@@ -258,14 +284,16 @@ impl Stage {
 
     /// Windows share no state, so each is a job for a thread.
     fn evaluate(&mut self, rows: &OrderedRows, input: &StageInput) -> Result<Vec<WindowResults>> {
-        let OrderedRows { columns, ids, times, groups, sorted_from } = rows;
+        let OrderedRows { columns, ids, times, groups, shards, sorted_from } = rows;
         let key_count = self.index.len();
         let schedule = self.options.schedule();
         let mut range_frames: Vec<(TrailingFrame, Vec<Lookback>)> = Vec::new();
         for queues in &mut self.time_queues {
             let times = times.as_ref().expect("a RANGE frame that folds in place has times");
-            range_frames
-                .push((TrailingFrame::Range(queues.range), queues.frames(ids, key_count, times)));
+            range_frames.push((
+                TrailingFrame::Range(queues.range),
+                queues.frames(ids, shards, times, schedule),
+            ));
         }
         let order = &self.order;
         let no_earlier =
@@ -284,12 +312,11 @@ impl Stage {
             later: &later,
             max_bytes: input.max_bytes,
         });
-        let shards = [Shard { keys: 0..key_count, rows: 0..ids.len() }];
 
         let mut jobs = Vec::<Job>::new();
         for InPlaceWindow { position, name, call, frame } in &mut self.in_place {
             let by_row = range_frames.iter().find(|it| it.0 == *frame).map_or(&[][..], |it| &it.1);
-            let rows = KeyedRows { keys: ids, shards: &shards, frame: *frame, by_row };
+            let rows = KeyedRows { keys: ids, shards, shares_keys: false, frame: *frame, by_row };
             jobs.push(Box::new(move || {
                 let appended = call.append(&|operand| read(operand, columns, ids.len()), ids.len());
                 let column = appended.and_then(|()| call.fold_in_place(&rows));
@@ -370,8 +397,9 @@ impl Stage {
     /// All but the buffers' kept rows, in the order in which they are saved.
     fn states(&mut self) -> Vec<(&str, &mut dyn KeyStates)> {
         let name = &self.name[..];
-        let mut states: Vec<(_, &mut dyn KeyStates)> =
-            vec![(name, &mut self.index), (name, &mut self.order)];
+        let mut states = Vec::<(_, &mut dyn KeyStates)>::with_capacity(4 + 2 * self.reaches.len());
+        states.push((name, &mut self.index));
+        states.push((name, &mut self.order));
         states.extend(self.time_queues.iter_mut().map(|queues| (name, queues as _)));
         let in_place = self.in_place.iter_mut().map(|window| (&window.name[..], &mut window.call));
         let buffered = self.buffers.iter_mut().flat_map(|buffer| {

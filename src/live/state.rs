@@ -139,6 +139,11 @@ impl State {
         self.levels[0].update(batch, step, &[])
     }
 
+    /// Whether any window isn't folded in place.
+    pub fn keeps_rows(&self) -> bool {
+        self.levels.iter().flat_map(|level| &level.stages).any(|stage| !stage.buffers.is_empty())
+    }
+
     pub fn bytes(&mut self) -> usize {
         self.levels.iter_mut().map(LiveLevel::bytes).sum()
     }

@@ -17,6 +17,7 @@ mod expression_properties;
 mod expressions;
 mod layers;
 mod limits;
+mod live;
 mod live_properties;
 mod long_inputs;
 mod memory;

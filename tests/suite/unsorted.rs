@@ -57,11 +57,29 @@ fn the_fuzzers_cases_pass() {
     for_arbitrary(20, |Unsorted(case)| check::unsorted(case));
 }
 
+#[test]
+fn running_folds_in_place_are_right_and_give_the_same_bits() {
+    let generate = |input: &mut windrow_oracle::arbitrary::Unstructured| {
+        Case::running_frames(input, Size::Medium)
+    };
+    for_fitting_seeds("a state for each key", 40, generate, |case| {
+        let is_reached = check::is_arranged(case, "a state for each key");
+        if is_reached {
+            check::many_batches(case);
+            check::same_bits_in_any_batches(case);
+        }
+        is_reached
+    });
+}
+
 /// So many cases must be arranged in each way, once `prepare` has had its say.
 fn check_each_arrangement(count: u64, size: Size, prepare: fn(Case, &str) -> Case) {
     for arrangement in arrangements() {
-        let generate =
-            if arrangement == "folded in place" { Case::whole_partitions } else { Case::unsorted };
+        let generate = match arrangement {
+            "folded in place" => Case::whole_partitions,
+            "a state for each key" => Case::running_frames,
+            _ => Case::unsorted,
+        };
         let check = |case: &Case| {
             let is_reached = check::is_arranged(case, arrangement);
             if is_reached {

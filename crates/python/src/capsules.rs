@@ -3,10 +3,10 @@
 
 use std::result::Result as StdResult;
 
-use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{Array, ArrayReader, ArrayRef, RecordBatch, RecordBatchReader};
-use arrow_schema::{Field, FieldRef, SchemaRef};
+use arrow_array::{Array, ArrayReader, ArrayRef, RecordBatch, RecordBatchReader, StructArray};
+use arrow_schema::{DataType, Field, FieldRef, SchemaRef};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -33,6 +33,29 @@ pub fn import_batches(table: &Bound<PyAny>) -> Result<(SchemaRef, Vec<RecordBatc
 pub fn import_batch(batch: &Bound<PyAny>) -> Result<RecordBatch> {
     let (schema, mut batches) = import_batches(batch)?;
     Ok(batches.pop().unwrap_or_else(|| RecordBatch::new_empty(schema)))
+}
+
+/// The columns of a pyarrow batch that is known to have these fields. Its schema doesn't cross, since
+/// that takes as long as a small window does.
+pub fn import_columns(batch: &Bound<PyAny>, fields: &DataType) -> Result<StructArray> {
+    let mut array = FFI_ArrowArray::empty();
+    batch.call_method1(
+        intern!(batch.py(), "_export_to_c"),
+        ((&raw mut array).expose_provenance(),),
+    )?;
+    // SAFETY: pyarrow has filled the struct with a batch of these fields.
+    catching_panics(|| Ok(unsafe { from_ffi_and_data_type(array, fields.clone()) }?.into()))
+}
+
+/// A batch of the same class as `like`, with a pyarrow schema that fits the columns.
+pub fn export_columns<'py>(
+    columns: StructArray,
+    schema: &Py<PyAny>,
+    like: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let mut array = FFI_ArrowArray::new(&columns.into_data());
+    let address = (&raw mut array).expose_provenance();
+    like.call_method1(intern!(like.py(), "_import_from_c"), (address, schema))
 }
 
 /// All chunks of a pyarrow ChunkedArray or a Polars Series.

@@ -1,11 +1,11 @@
 //! The library's state for each key, for Python.
 
-use arrow_array::{RecordBatch, StructArray};
-use arrow_schema::{Field, SchemaRef};
+use arrow_array::{Array, RecordBatch, StructArray};
+use arrow_schema::{DataType, Fields, SchemaRef};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::capsules::{ArrayCapsules, export_array, import_batch};
+use crate::capsules::{export_columns, import_batch, import_columns};
 use crate::column::Column;
 use crate::error::{Result, catching_panics};
 use crate::job::{Job, batch_of};
@@ -51,22 +51,23 @@ impl Live {
         Ok(columns(self.evaluate(py, &import_batch(batch)?, keeps, &settings)?))
     }
 
-    /// The same for a caller's own batch, none of whose rows waits or is dropped.
-    fn update_directly(
+    /// The same for a caller's own pyarrow batch, which has the layout's schema, and none of whose rows
+    /// waits or is dropped. It gives such a batch too.
+    fn update_directly<'py>(
         &mut self,
-        py: Python,
-        batch: &Bound<PyAny>,
+        batch: &Bound<'py, PyAny>,
         layout: &BatchLayout,
         keeps: bool,
         settings: Settings,
-    ) -> Result<Batch> {
-        let (_, mut columns, rows) = import_batch(batch)?.into_parts();
-        let inputs = layout.inputs.iter().map(|&position| columns[position].clone());
-        let inputs = batch_of(&self.input, inputs.collect(), rows)?;
-        let output = self.evaluate(py, &inputs, keeps, &settings)?;
-        columns.extend_from_slice(&output.columns()[layout.inputs.len()..]);
+    ) -> Result<Bound<'py, PyAny>> {
+        let given = import_columns(batch, &layout.input_type)?;
+        let inputs = layout.inputs.iter().map(|&position| given.column(position).clone());
+        let inputs = batch_of(&self.input, inputs.collect(), given.len())?;
+        let output = self.evaluate(batch.py(), &inputs, keeps, &settings)?;
+        let columns = [given.columns(), &output.columns()[layout.inputs.len()..]].concat();
         let outputs = layout.outputs.iter().map(|&position| columns[position].clone());
-        Ok(Batch(batch_of(&layout.schema, outputs.collect(), rows)?))
+        let outputs = StructArray::try_new(layout.output_fields.clone(), outputs.collect(), None)?;
+        Ok(export_columns(outputs, &layout.output_schema, batch)?)
     }
 
     /// `time` is a column of one value.
@@ -133,35 +134,28 @@ pub struct BatchLayout {
     inputs: Vec<usize>,
     /// These count the batch's columns, and then the results.
     outputs: Vec<usize>,
-    schema: SchemaRef,
+    input_type: DataType,
+    output_fields: Fields,
+    /// pyarrow's.
+    output_schema: Py<PyAny>,
 }
 
 #[pymethods]
 impl BatchLayout {
-    /// `output` is a batch with the schema to give.
+    /// `input` and `output` are batches with the two schemas.
     #[new]
-    fn new(inputs: Vec<usize>, outputs: Vec<usize>, output: &Bound<PyAny>) -> Result<Self> {
-        Ok(Self { inputs, outputs, schema: import_batch(output)?.schema() })
-    }
-}
-
-/// For `pyarrow.record_batch`.
-#[pyclass(module = "windrow._native", frozen)]
-pub struct Batch(RecordBatch);
-
-#[pymethods]
-impl Batch {
-    #[pyo3(signature = (requested_schema=None))]
-    fn __arrow_c_array__<'py>(
-        &self,
-        py: Python<'py>,
-        requested_schema: Option<Bound<PyAny>>,
-    ) -> Result<ArrayCapsules<'py>> {
-        // The protocol lets a producer ignore the request.
-        drop(requested_schema);
-        let schema = self.0.schema_ref();
-        let field = Field::new_struct("", schema.fields().clone(), false);
-        let field = field.with_metadata(schema.metadata().clone());
-        export_array(py, &field, &StructArray::from(self.0.clone()))
+    fn new(
+        input: &Bound<PyAny>,
+        inputs: Vec<usize>,
+        output: &Bound<PyAny>,
+        outputs: Vec<usize>,
+    ) -> Result<Self> {
+        Ok(Self {
+            inputs,
+            outputs,
+            input_type: DataType::Struct(import_batch(input)?.schema().fields().clone()),
+            output_fields: import_batch(output)?.schema().fields().clone(),
+            output_schema: output.getattr("schema")?.unbind(),
+        })
     }
 }

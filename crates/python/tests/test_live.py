@@ -191,7 +191,7 @@ def test_an_overflow_and_a_passed_limit_lose_nothing():
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: wr.live(n=W.cumcount(ascending=False)), "last row"),
+        (lambda: wr.live(n=W.cumcount(ascending=False)).update(table()), "last row"),
         (lambda: wr.live(x=wr.col("x") + np.ones(3)), "an array"),
         (lambda: wr.live("SELECT FROM"), "line 1"),
         (lambda: wr.live("SELECT * FROM t LIMIT 3").update(table()), "LIMIT"),

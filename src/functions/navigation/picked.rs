@@ -30,12 +30,23 @@ pub fn kernel(
 struct Picked {
     /// The bits of its number.
     ordinal: i64,
-    kind: u8,
+    /// A whole word, so that a state is copied without a stall.
+    kind: i64,
 }
 
-const NO_ROW: u8 = 0;
-const NULL: u8 = 1;
-const VALUE: u8 = 2;
+impl Picked {
+    #[inline(always)]
+    fn if_else(&self, condition: bool, other: &Self) -> Self {
+        Self {
+            ordinal: select_unpredictable(condition, self.ordinal, other.ordinal),
+            kind: select_unpredictable(condition, self.kind, other.kind),
+        }
+    }
+}
+
+const NO_ROW: i64 = 0;
+const NULL: i64 = 1;
+const VALUE: i64 = 2;
 
 persist_fields!([] Picked { ordinal, kind });
 
@@ -62,7 +73,7 @@ impl Fold for PickValue {
     fn combine(&self, earlier: &Picked, later: &Picked) -> Picked {
         let later_wins =
             if self.wants_last { later.kind != NO_ROW } else { earlier.kind == NO_ROW };
-        select_unpredictable(later_wins, *later, *earlier)
+        later.if_else(later_wins, earlier)
     }
 }
 
@@ -106,7 +117,7 @@ impl FoldAggregate for PickValue {
         if context.inputs.len() > 1 {
             Self::load_input(context, 1, 0, &mut default);
         }
-        let or_default = |it: &Picked| select_unpredictable(it.kind == NO_ROW, default[0], *it);
+        let or_default = |it: &Picked| default[0].if_else(it.kind == NO_ROW, it);
         with_number!(&context.call.result_type, T => {
             writer.values.extend(picks.iter().map(|it| T::from_ordinal(or_default(it).ordinal)));
         });

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Codec, Decoder, Encoder, FieldCodec, KeyStates, Persist, retain_at};
+use super::{
+    Codec, Decoder, Encoder, FieldCodec, KeyStates, Persist, ROWS_AHEAD, prefetch_whole, retain_at,
+};
 use crate::spec::Result;
 
 /// A key that was never written has the blank state, and takes no memory until a later key is.
@@ -50,8 +52,12 @@ impl<T: Clone> KeyedColumn<T> {
         if committed.len() <= keys.len() {
             self.snapshot.extend_from_slice(committed);
         } else {
-            let old = |&key: &u32| Some((key, committed.get(key as usize)?.clone()));
-            self.undo_log.extend(keys.iter().filter_map(old));
+            self.undo_log.reserve(keys.len());
+            for (row, &key) in keys.iter().enumerate() {
+                let later = keys.get(row + ROWS_AHEAD).map_or(0, |&key| key as usize);
+                prefetch_whole(committed, later);
+                self.undo_log.extend(committed.get(key as usize).map(|old| (key, old.clone())));
+            }
         }
         &mut self.states
     }

@@ -14,13 +14,16 @@ use std::ops::Range;
 pub use column::KeyedColumn;
 pub(crate) use encoding::persist_fields;
 pub use encoding::{Codec, Decoder, Encoder, FieldCodec, Persist, damaged};
-pub use queues::{Queue, Queues, QueuesShard};
-pub use two_stacks::{Counted, KeyedBlock, Lookback, Pivot, accumulate, slide};
+pub use queues::{Queue, QueueWriter, Queues, QueuesShard};
+pub use two_stacks::{Counted, KeyedBlock, Lookback, Pivot, accumulate, add_to_totals, slide};
 
+use crate::runtime::arch::prefetch;
 use crate::spec::Result;
 
+/// So many rows are evaluated at a time, so that their states stay in the first level of the cache.
+pub const PREPARED_ROWS: usize = 128;
 /// The prefetch distance for states, in rows.
-const ROWS_AHEAD: usize = 16;
+const ROWS_AHEAD: usize = 24;
 /// States of up to so many bytes stay in cache, and need no prefetching.
 const MAX_CACHED_BYTES: usize = 256 << 10;
 
@@ -44,12 +47,21 @@ pub trait KeyStates {
     fn bytes(&self) -> usize;
 }
 
-/// Some consecutive key ids, and the consecutive rows that have them. Shards share no state, so each
-/// can run on its own thread.
+/// Some consecutive rows, and the range that their keys' ids lie in. Each shard has states of its own, and
+/// so can run on its own thread.
 #[derive(Clone, Debug)]
 pub struct Shard {
     pub keys: Range<usize>,
     pub rows: Range<usize>,
+}
+
+/// Prefetches both ends of an item, which may lie in two cache lines.
+#[inline(always)]
+fn prefetch_whole<T>(items: &[T], index: usize) {
+    prefetch(items.as_ptr(), index);
+    if const { size_of::<T>() > 16 } {
+        prefetch(items.as_ptr().cast::<u8>(), ((index + 1) * size_of::<T>()) - 1);
+    }
 }
 
 /// Keeps the items at these ascending positions, as far as they exist.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Codec, Decoder, Encoder, MAX_CACHED_BYTES, ROWS_AHEAD, Shard, damaged, retain_at};
+use super::{Codec, Decoder, Encoder, MAX_CACHED_BYTES, Shard, damaged, prefetch_whole, retain_at};
 use crate::runtime::arch::prefetch;
 use crate::spec::{MAX_ROWS, Result};
 
@@ -13,6 +13,9 @@ const MAX_SLOTS_PER_ITEM: usize = 16;
 /// What an allocator keeps beside a ring.
 const ALLOCATION_BYTES: usize = 16;
 
+/// A ring grows once less than one slot in so many is free, so that it seldom wraps within a batch.
+const SLOTS_PER_FREE_SLOT: usize = 8;
+
 /// An item's position counts all items that were ever pushed, and wraps. Its low bits are its slot.
 #[derive(Clone)]
 pub struct Queue<H, T> {
@@ -21,13 +24,16 @@ pub struct Queue<H, T> {
     /// The position of the oldest item.
     first: u32,
     len: u32,
+    /// The positions of the committed items that a rollback would find in their slots. An item that
+    /// is popped stays there, and is logged only when its slot is needed.
+    unlogged: Range<u32>,
     /// A power of two in number, or none.
     slots: Box<[T]>,
 }
 
 impl<H, T: Clone> Queue<H, T> {
     fn new(head: H) -> Self {
-        Self { head, first: 0, len: 0, slots: Box::default() }
+        Self { head, first: 0, len: 0, unlogged: 0..0, slots: Box::default() }
     }
 
     #[inline(always)]
@@ -46,9 +52,12 @@ impl<H, T: Clone> Queue<H, T> {
         &self.slots[self.slot(index)]
     }
 
+    #[inline(always)]
+    fn mark_committed(&mut self) {
+        self.unlogged = self.first..self.first.wrapping_add(self.len);
+    }
+
     /// Moves the items to a ring of so many slots.
-    #[cold]
-    #[inline(never)]
     fn resize(&mut self, slots: usize, filler: &T) {
         let mut resized = vec![filler.clone(); slots];
         for index in 0..self.len {
@@ -63,7 +72,9 @@ impl<H, T: Clone> Queue<H, T> {
 #[derive(Clone)]
 struct UndoLog<H, T> {
     heads: Vec<OldHead<H>>,
-    items: Vec<OldItem<T>>,
+    runs: Vec<OldItems>,
+    /// Those of all runs.
+    items: Vec<T>,
     /// How many more items there are, which wraps if there are fewer.
     added: usize,
     /// The keys whose rings may have become too large.
@@ -78,11 +89,12 @@ struct OldHead<H> {
     head: H,
 }
 
+/// Consecutive items of one queue.
 #[derive(Clone)]
-struct OldItem<T> {
+struct OldItems {
     key: u32,
     position: u32,
-    item: T,
+    count: u32,
 }
 
 #[derive(Clone)]
@@ -102,77 +114,101 @@ pub struct QueuesShard<'a, H, T> {
     first_key: u32,
     committed: usize,
     is_cached: bool,
+    /// Whether the heads of all its queues are in the log.
+    has_all_heads: bool,
     log: &'a mut UndoLog<H, T>,
 }
 
-/// One queue, whose changes are logged.
+/// One queue, whose changes can be undone.
 pub struct QueueWriter<'a, H, T> {
     pub queue: &'a mut Queue<H, T>,
     key: u32,
-    is_logged: bool,
     log: &'a mut UndoLog<H, T>,
 }
 
 impl<H: Clone, T: Clone> QueuesShard<'_, H, T> {
-    /// The queue of `keys[row]`. It prefetches those of the next rows.
-    #[inline(always)]
-    pub fn open(&mut self, keys: &[u32], row: usize) -> QueueWriter<'_, H, T> {
-        let place = |row: usize| keys.get(row).map_or(0, |key| (key - self.first_key) as usize);
-        if !self.is_cached {
-            prefetch(self.queues.as_ptr(), place(row + ROWS_AHEAD));
-            let soon = &self.queues[place(row + ROWS_AHEAD / 2)];
-            prefetch(soon.slots.as_ptr(), soon.slot(0));
-            prefetch(soon.slots.as_ptr(), soon.slot(soon.len));
+    /// Readies the queues of some rows for [`Self::open`]. In a loop of their own, the cache misses of
+    /// different rows overlap.
+    pub fn prepare(&mut self, keys: &[u32]) {
+        if self.is_cached && self.has_all_heads {
+            return;
         }
-        let key = keys[row];
-        let queue = &mut self.queues[place(row)];
-        let is_logged = (key as usize) < self.committed;
-        if is_logged {
+        for &key in keys {
+            prefetch_whole(self.queues, (key - self.first_key) as usize);
+        }
+        for &key in keys {
+            if !self.has_all_heads {
+                self.log_head(key);
+            }
+            let queue = &self.queues[(key - self.first_key) as usize];
+            if !self.is_cached {
+                prefetch(queue.slots.as_ptr(), queue.slot(1));
+                prefetch(queue.slots.as_ptr(), queue.slot(queue.len));
+            }
+        }
+    }
+
+    /// A key may be logged more than once, and its first entry is the last to be undone.
+    #[inline(always)]
+    fn log_head(&mut self, key: u32) {
+        if (key as usize) < self.committed {
+            let queue = &self.queues[(key - self.first_key) as usize];
             let Queue { first, len, .. } = *queue;
             self.log.heads.push(OldHead { key, first, len, head: queue.head.clone() });
         }
-        QueueWriter { queue, key, is_logged, log: self.log }
+    }
+
+    #[inline(always)]
+    pub fn open(&mut self, key: u32) -> QueueWriter<'_, H, T> {
+        QueueWriter { queue: &mut self.queues[(key - self.first_key) as usize], key, log: self.log }
     }
 }
 
 impl<H, T: Clone> QueueWriter<'_, H, T> {
     #[inline(always)]
     pub fn push(&mut self, item: T) {
-        let queue = &mut *self.queue;
-        if queue.len as usize == queue.slots.len() {
-            queue.resize((2 * queue.slots.len()).max(FIRST_SLOTS), &item);
+        let Queue { first, len, unlogged, slots, .. } = &*self.queue;
+        let with_popped = first.wrapping_add(*len).wrapping_sub(unlogged.start);
+        let used = if unlogged.start == unlogged.end { *len } else { with_popped.max(*len) };
+        if used as usize >= slots.len() {
+            make_room(self.queue, self.key, self.log, &item);
         }
+        let queue = &mut *self.queue;
         queue.slots[queue.slot(queue.len)] = item;
         queue.len += 1;
-        self.log.added = self.log.added.wrapping_add(1);
     }
 
-    /// Drops the oldest item, which must exist.
+    /// Drops the oldest items, which must exist. It follows each push.
     #[inline(always)]
-    pub fn pop(&mut self) {
-        self.log_item(0);
+    pub fn pop(&mut self, count: u32) {
         let queue = &mut *self.queue;
-        queue.first = queue.first.wrapping_add(1);
-        queue.len -= 1;
-        self.log.added = self.log.added.wrapping_sub(1);
-        if queue.len as usize == queue.slots.len() / MAX_SLOTS_PER_ITEM && queue.len > 2 {
-            self.log.sparse.push(self.key);
+        queue.first = queue.first.wrapping_add(count);
+        queue.len -= count;
+        if count != 1 {
+            self.log.added = self.log.added.wrapping_add(1).wrapping_sub(count as usize);
+            if count > 1 && MAX_SLOTS_PER_ITEM * (queue.len as usize + 1) <= queue.slots.len() {
+                self.log.sparse.push(self.key);
+            }
         }
     }
 
+    /// Changes the items at these indices, from the latest to the oldest.
     #[inline(always)]
-    pub fn replace(&mut self, index: u32, item: T) {
-        self.log_item(index);
-        self.queue.slots[self.queue.slot(index)] = item;
+    pub fn change_backwards(&mut self, indices: Range<u32>, mut change: impl FnMut(&mut T)) {
+        let queue = &mut *self.queue;
+        self.log.add_items(queue, self.key, queue.first.wrapping_add(indices.end));
+        indices.rev().for_each(|index| change(&mut queue.slots[queue.slot(index)]));
     }
+}
 
-    #[inline(always)]
-    fn log_item(&mut self, index: u32) {
-        if self.is_logged {
-            let position = self.queue.first.wrapping_add(index);
-            let item = self.queue.get(index).clone();
-            self.log.items.push(OldItem { key: self.key, position, item });
-        }
+/// Frees the slot after a queue's last item.
+#[cold]
+#[inline(never)]
+fn make_room<H, T: Clone>(queue: &mut Queue<H, T>, key: u32, log: &mut UndoLog<H, T>, filler: &T) {
+    log.add_items(queue, key, queue.first);
+    let slots = queue.slots.len();
+    if queue.len as usize + slots / SLOTS_PER_FREE_SLOT >= slots {
+        queue.resize((2 * slots).max(FIRST_SLOTS), filler);
     }
 }
 
@@ -187,8 +223,7 @@ impl<H: Clone, T: Clone> Queues<H, T> {
     pub fn for_writing(&mut self, shards: &[Shard]) -> Vec<QueuesShard<'_, H, T>> {
         let key_count = shards.last().map_or(0, |shard| shard.keys.end);
         self.queues.resize(key_count.max(self.queues.len()), Queue::new(self.blank.clone()));
-        let empty = UndoLog { heads: Vec::new(), items: Vec::new(), added: 0, sparse: Vec::new() };
-        self.logs.resize(shards.len(), empty);
+        self.logs.resize_with(shards.len(), UndoLog::new);
         let is_cached = self.bytes() <= MAX_CACHED_BYTES * shards.len();
         let mut rest = &mut self.queues[..];
         let committed = self.committed;
@@ -197,7 +232,14 @@ impl<H: Clone, T: Clone> Queues<H, T> {
             let queues;
             (queues, rest) = rest.split_at_mut(shard.keys.len());
             let first_key = shard.keys.start as u32;
-            parts.push(QueuesShard { queues, first_key, committed, is_cached, log });
+            let old_keys = first_key..shard.keys.end.min(committed) as u32;
+            let has_all_heads = 2 * old_keys.len() <= shard.rows.len();
+            let mut part =
+                QueuesShard { queues, first_key, committed, is_cached, has_all_heads, log };
+            if has_all_heads {
+                old_keys.for_each(|key| part.log_head(key));
+            }
+            parts.push(part);
         }
         parts
     }
@@ -209,6 +251,7 @@ impl<H: Clone, T: Clone> Queues<H, T> {
             head: head(&queue.head),
             first: queue.first,
             len: queue.len,
+            unlogged: queue.unlogged.clone(),
             slots: queue.slots.iter().map(item).collect(),
         };
         Queues {
@@ -221,7 +264,6 @@ impl<H: Clone, T: Clone> Queues<H, T> {
     }
 
     pub fn commit(&mut self) {
-        self.committed = self.queues.len();
         self.items = self.item_count();
         for log in &mut self.logs {
             for key in log.sparse.drain(..) {
@@ -231,22 +273,31 @@ impl<H: Clone, T: Clone> Queues<H, T> {
                     queue.resize(slots, &queue.slots[0].clone());
                 }
             }
+            log.heads.iter().for_each(|old| self.queues[old.key as usize].mark_committed());
             log.clear();
         }
+        self.queues[self.committed..].iter_mut().for_each(Queue::mark_committed);
+        self.committed = self.queues.len();
     }
 
-    /// No ring has shrunk since the commit, so each old item has its slot. An item that took that slot
-    /// did so after the old one was logged, and is undone before it.
+    /// No ring has shrunk since the commit, so each old item has a slot of its own.
     pub fn roll_back(&mut self) {
         self.queues.truncate(self.committed);
         for log in &mut self.logs {
-            for OldItem { key, position, item } in log.items.drain(..).rev() {
+            let mut items = log.items.drain(..);
+            for &OldItems { key, position, count } in &log.runs {
                 let slots = &mut self.queues[key as usize].slots;
-                slots[position as usize & (slots.len() - 1)] = item;
+                for (index, item) in (0..count).zip(&mut items) {
+                    slots[position.wrapping_add(index) as usize & (slots.len() - 1)] = item;
+                }
             }
+            drop(items);
             for OldHead { key, first, len, head } in log.heads.drain(..).rev() {
                 let queue = &mut self.queues[key as usize];
-                *queue = Queue { head, first, len, slots: std::mem::take(&mut queue.slots) };
+                queue.head = head;
+                queue.first = first;
+                queue.len = len;
+                queue.mark_committed();
             }
             log.clear();
         }
@@ -292,7 +343,7 @@ impl<H: Clone, T: Clone> Queues<H, T> {
             if let Some(filler) = slots.first().cloned() {
                 slots.resize(len.next_power_of_two(), filler);
             }
-            let queue = Queue { head, first: 0, len: len as u32, slots: slots.into() };
+            let queue = Queue { len: len as u32, slots: slots.into(), ..Queue::new(head) };
             if !is_sound(&queue) {
                 return Err(damaged("a queue lacks some of its items"));
             }
@@ -313,18 +364,47 @@ impl<H: Clone, T: Clone> Queues<H, T> {
     }
 }
 
-impl<H, T> UndoLog<H, T> {
+impl<H, T: Clone> UndoLog<H, T> {
+    fn new() -> Self {
+        Self {
+            heads: Vec::new(),
+            runs: Vec::new(),
+            items: Vec::new(),
+            added: 0,
+            sparse: Vec::new(),
+        }
+    }
+
+    /// Logs a queue's committed items before the position `end`, unless they have been.
+    #[inline(always)]
+    fn add_items(&mut self, queue: &mut Queue<H, T>, key: u32, end: u32) {
+        let position = queue.unlogged.start;
+        // Positions wrap, and no two of one queue are half their range apart.
+        let before_end = (end.wrapping_sub(position) as i32).max(0) as u32;
+        let count = before_end.min(queue.unlogged.end.wrapping_sub(position));
+        if count == 0 {
+            return;
+        }
+        let start = position as usize & (queue.slots.len() - 1);
+        let (wrapped, from_start) = queue.slots.split_at(start);
+        let from_start = &from_start[..from_start.len().min(count as usize)];
+        self.items.extend_from_slice(from_start);
+        self.items.extend_from_slice(&wrapped[..count as usize - from_start.len()]);
+        self.runs.push(OldItems { key, position, count });
+        queue.unlogged.start = position.wrapping_add(count);
+    }
+
     /// The log of one large batch isn't kept for all the small ones that may follow.
     fn clear(&mut self) {
-        let rows = self.heads.len();
+        let most = MAX_SLOTS_PER_ITEM * self.heads.len().max(1 << 10);
+        if self.heads.capacity().max(self.items.capacity() / MAX_SLOTS_PER_ITEM) > most {
+            *self = Self::new();
+        }
         self.heads.clear();
+        self.runs.clear();
         self.items.clear();
         self.sparse.clear();
         self.added = 0;
-        if self.heads.capacity() > MAX_SLOTS_PER_ITEM * rows.max(1 << 10) {
-            self.heads = Vec::new();
-            self.items = Vec::new();
-        }
     }
 }
 
@@ -343,24 +423,25 @@ mod tests {
         let mut committed = vec![VecDeque::new(); 3];
         for round in 0..2000 {
             let mut expected = committed.clone();
-            let push_chance = if round % 200 < 100 { 0.7 } else { 0.3 };
-            let mut shards = queues.for_writing(&[Shard { keys: 0..3, rows: 0..0 }]);
-            for _ in 0..rng.random_range(0..40) {
-                let key = rng.random_range(0..3);
+            let most_popped = if round % 200 < 100 { 2 } else { 4 };
+            let keys = Vec::from_iter((0..rng.random_range(0..40)).map(|_| rng.random_range(0..3)));
+            let mut shards = queues.for_writing(&[Shard { keys: 0..3, rows: 0..keys.len() }]);
+            for key in keys {
                 let model = &mut expected[key as usize];
-                let mut queue = shards[0].open(&[key], 0);
+                shards[0].prepare(&[key]);
+                let mut queue = shards[0].open(key);
                 let item = rng.random();
-                if model.is_empty() || rng.random_bool(push_chance) {
-                    model.push_back(item);
-                    queue.push(item);
-                } else if rng.random_bool(0.8) {
-                    model.pop_front();
-                    queue.pop();
-                } else {
-                    let index = rng.random_range(0..model.len());
-                    model[index] = item;
-                    queue.replace(index as u32, item);
+                model.push_back(item);
+                queue.push(item);
+                if rng.random_bool(0.1) {
+                    let end = rng.random_range(0..=model.len());
+                    let start = rng.random_range(0..=end);
+                    model.range_mut(start..end).for_each(|old| *old ^= item);
+                    queue.change_backwards(start as u32..end as u32, |old| *old ^= item);
                 }
+                let count = rng.random_range(0..most_popped).min(model.len());
+                model.drain(..count);
+                queue.pop(count as u32);
             }
             if round == 0 || rng.random_bool(0.5) {
                 queues.commit();

@@ -10,9 +10,10 @@
 //!
 //! When a row must leave and no suffix is left, the back is turned into suffixes.
 
-use super::{MAX_CACHED_BYTES, QueuesShard, ROWS_AHEAD};
+use std::ops::Range;
+
+use super::{MAX_CACHED_BYTES, QueueWriter, QueuesShard, ROWS_AHEAD, prefetch_whole};
 use crate::kernels::fold::Fold;
-use crate::runtime::arch::prefetch;
 
 /// A state is renormalized after so many values, as it is once a block on sorted rows.
 const VALUES_BETWEEN_SETTLING: u64 = 1024;
@@ -32,13 +33,19 @@ impl<S: Clone> Counted<S> {
 
     #[inline(always)]
     fn append<F: Fold<State = S>>(&mut self, fold: &F, value: &F::Value, counts: u8) {
-        self.state = fold.append(&self.state, value);
-        self.count += u64::from(counts);
-        self.settle(fold, counts.into());
+        *self = self.appended(fold, value, counts);
     }
 
     #[inline(always)]
-    fn then(&self, fold: &impl Fold<State = S>, later: &Self) -> Self {
+    fn appended<F: Fold<State = S>>(&self, fold: &F, value: &F::Value, counts: u8) -> Self {
+        let state = fold.append(&self.state, value);
+        let mut later = Self { state, count: self.count + u64::from(counts) };
+        later.settle(fold, counts.into());
+        later
+    }
+
+    #[inline(always)]
+    pub fn then(&self, fold: &impl Fold<State = S>, later: &Self) -> Self {
         Self { state: fold.combine(&self.state, &later.state), count: self.count + later.count }
     }
 
@@ -100,17 +107,38 @@ pub fn accumulate<F: Fold>(
     let rows = values.iter().zip(flags).zip(keys).zip(states.iter_mut().zip(counts));
     for (row, (((value, &flag), key), (state, count))) in rows.enumerate() {
         if !is_cached && let Some(later) = keys.get(row + ROWS_AHEAD) {
-            prefetch(totals.as_ptr(), (later - first_key) as usize);
+            prefetch_whole(totals, (later - first_key) as usize);
         }
         let total = &mut totals[(key - first_key) as usize];
-        if has_current_row {
-            total.append(fold, value, flag);
-        }
-        state.clone_from(&total.state);
-        *count = total.count;
         if !has_current_row {
-            total.append(fold, value, flag);
+            state.clone_from(&total.state);
+            *count = total.count;
         }
+        // A load of what was just stored in smaller pieces would stall, so both copies come from here.
+        let later = total.appended(fold, value, flag);
+        if has_current_row {
+            state.clone_from(&later.state);
+            *count = later.count;
+        }
+        *total = later;
+    }
+}
+
+/// The same without results. `keys` go on past the block.
+#[inline(never)]
+pub fn add_to_totals<F: Fold>(
+    fold: &F,
+    totals: &mut [Counted<F::State>],
+    keys: &[u32],
+    values: &[F::Value],
+    flags: &[u8],
+) {
+    let is_cached = size_of_val(totals) <= MAX_CACHED_BYTES;
+    for (row, ((value, &flag), &key)) in values.iter().zip(flags).zip(keys).enumerate() {
+        if !is_cached && let Some(&later) = keys.get(row + ROWS_AHEAD) {
+            prefetch_whole(totals, later as usize);
+        }
+        totals[key as usize].append(fold, value, flag);
     }
 }
 
@@ -123,44 +151,38 @@ pub fn slide<F: Fold>(
     block: KeyedBlock<F>,
 ) {
     let KeyedBlock { keys, values, flags, states, counts } = block;
-    let rows = values.iter().zip(flags).zip(frames).zip(states.iter_mut().zip(counts));
-    for (row, (((value, &flag), frame), (state, count))) in rows.enumerate() {
-        let mut writer = queues.open(keys, row);
+    queues.prepare(&keys[..values.len()]);
+    let rows = values.iter().zip(flags).zip(keys.iter().zip(frames));
+    for (((value, &flag), (&key, frame)), (state, count)) in rows.zip(states.iter_mut().zip(counts))
+    {
+        let mut writer = queues.open(key);
         writer.push(Counted { state: fold.lift(value), count: flag.into() });
-        let len = writer.queue.len();
-        let end = len.saturating_sub(frame.skipped);
-        while writer.queue.head.admitted < end {
-            let queue = &mut *writer.queue;
-            if queue.head.admitted + 1 == len {
-                queue.head.back.append(fold, value, flag);
-            } else {
-                let pending = queue.get(queue.head.admitted);
-                let mut back = queue.head.back.then(fold, pending);
-                back.settle(fold, pending.count);
-                queue.head.back = back;
-            }
+        let queue = &mut *writer.queue;
+        let len = queue.len();
+        let has_own_row = u32::from(frame.skipped == 0);
+        let earlier_end = len.saturating_sub(frame.skipped + has_own_row);
+        while queue.head.admitted < earlier_end {
+            let pending = queue.get(queue.head.admitted);
+            let mut back = queue.head.back.then(fold, pending);
+            back.settle(fold, pending.count);
+            queue.head.back = back;
             queue.head.admitted += 1;
         }
+        if frame.skipped == 0 {
+            queue.head.back.append(fold, value, flag);
+        }
 
-        let Pivot { mut suffixes, admitted, .. } = writer.queue.head;
+        let admitted = queue.head.admitted + has_own_row;
         let is_unbounded = frame.rows == Lookback::ALL_ROWS;
         let leaving = if is_unbounded { admitted } else { len.saturating_sub(frame.rows) };
         let leaving = leaving.min(admitted);
-        if leaving > suffixes && !is_unbounded {
-            let mut suffix = Counted::empty(fold);
-            for index in (leaving..admitted).rev() {
-                let item = writer.queue.get(index);
-                suffix = item.then(fold, &suffix);
-                suffix.settle(fold, item.count);
-                writer.replace(index, suffix.clone());
-            }
-            writer.queue.head.back = Counted::empty(fold);
-            suffixes = admitted;
+        if leaving > queue.head.suffixes && !is_unbounded {
+            flip(fold, &mut writer, leaving..admitted);
         }
-        (0..leaving).for_each(|_| writer.pop());
+        writer.pop(leaving);
 
         let queue = writer.queue;
-        queue.head.suffixes = suffixes.saturating_sub(leaving);
+        queue.head.suffixes = queue.head.suffixes.saturating_sub(leaving);
         queue.head.admitted = admitted - leaving;
         let total = match queue.head.suffixes {
             0 => queue.head.back.clone(),
@@ -169,4 +191,21 @@ pub fn slide<F: Fold>(
         *state = total.state;
         *count = total.count;
     }
+}
+
+/// Turns the items of the back that stay into suffixes.
+#[inline(always)]
+fn flip<F: Fold>(
+    fold: &F,
+    writer: &mut QueueWriter<Pivot<F::State>, Counted<F::State>>,
+    staying: Range<u32>,
+) {
+    writer.queue.head.back = Counted::empty(fold);
+    writer.queue.head.suffixes = staying.end;
+    let mut suffix = Counted::empty(fold);
+    writer.change_backwards(staying, |item| {
+        suffix = item.then(fold, &suffix);
+        suffix.settle(fold, item.count);
+        item.clone_from(&suffix);
+    });
 }

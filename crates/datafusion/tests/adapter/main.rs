@@ -3,6 +3,7 @@
 mod agreement;
 mod counter;
 mod generated;
+mod interleaved;
 mod memory;
 mod operator;
 mod planning;

@@ -143,10 +143,3 @@ async fn unbounded_input_gives_rows_as_they_are_ready() {
         run.assert_on_windrow();
     }
 }
-
-#[tokio::test]
-async fn unbounded_input_with_interleaved_partitions_is_refused() {
-    let sql = "SELECT sum(t) OVER (PARTITION BY t % 3 ORDER BY t) FROM counter LIMIT 5";
-    let run = Run::sql(&Engine::new(10, true, usize::MAX).session, sql).await.unwrap();
-    assert_eq!(run.refusals(), ["the input is unbounded and not sorted by PARTITION BY"]);
-}

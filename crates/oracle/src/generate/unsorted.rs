@@ -70,6 +70,26 @@ impl Case {
         Ok(case)
     }
 
+    /// Any functions over frames that run from their partition's start, in partitions that are
+    /// interleaved and each in order.
+    pub fn running_frames(input: &mut Unstructured, size: Size) -> arbitrary::Result<Self> {
+        let rng = &mut Rng::with_seed(Dice(input).bits());
+        let is_hostile = size != Size::Small && rng.u8(..4) == 0;
+        let mut case =
+            if is_hostile { Self::hostile_floats(input)? } else { Self::generate(input, size)? };
+        let shape = [KeyShape::Hot, KeyShape::Tens][rng.usize(..2)];
+        let key = case.add_key(shape.column(&text(rng), case.table.rows, rng));
+        for query in &mut case.queries {
+            query.partition_by = vec![key];
+            query.frame = Some(Frame { end: Edge::Current, ..whole_partition(Unit::Rows) });
+            query.open_start = false;
+            query.open_end = false;
+            query.end_at_row = false;
+        }
+        let layout = if rng.bool() { Layout::InPartitions } else { Layout::InInput };
+        Ok(case.laid_out(layout(Trend::Rising), rng))
+    }
+
     fn over_whole_partitions(mut self, rng: &mut Rng) -> Self {
         for query in self.queries.iter_mut().filter(|query| query.uses_frame()) {
             let unit = [Unit::Rows, Unit::Range][rng.usize(..2)];

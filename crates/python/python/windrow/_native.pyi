@@ -108,7 +108,9 @@ class Operator:
 
 @final
 class BatchLayout:
-    def __new__(cls, inputs: list[int], outputs: list[int], output: object) -> BatchLayout: ...
+    def __new__(
+        cls, input: object, inputs: list[int], output: object, outputs: list[int]
+    ) -> BatchLayout: ...
 
 @final
 class Live:

@@ -77,6 +77,7 @@ persist_fields!([R: Real, C: Clock, const D: usize, const P: usize] Span<R, C, D
 
 impl<R: Real, C: Clock, const D: usize, const P: usize> Span<R, C, D, P> {
     /// Its moments, if it is a whole frame.
+    #[inline(always)]
     pub fn closed(&self) -> Weighted<R, D, P> {
         if !self.head.has_value() {
             return Weighted::empty();
@@ -90,6 +91,7 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Span<R, C, D, P> {
         !R::IS_WIDE && self.keep <= FORGOTTEN
     }
 
+    #[inline(always)]
     fn before_tail(&self, earlier: Weighted<R, D, P>) -> Weighted<R, D, P> {
         if self.has_tail { earlier.merge(self.keep, &self.tail) } else { earlier }
     }

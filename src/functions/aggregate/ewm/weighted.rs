@@ -99,7 +99,13 @@ impl<R: Real, const D: usize, const P: usize> Weighted<R, D, P> {
     }
 
     /// Decays this state's weights by `keep` and merges in `later`, which must not be empty.
+    #[inline(always)]
     pub fn merge(&self, keep: f64, later: &Self) -> Self {
+        inlined_only_if!(!R::IS_WIDE && P == 0 => self.with_later(keep, later))
+    }
+
+    #[inline(always)]
+    fn with_later(&self, keep: f64, later: &Self) -> Self {
         let (total, old, new) = self.shares(WeightStep { keep, weight: later.total });
         let above = self.above(&later.latest);
         let distances: [R; D] = from_fn(|d| above[d] - later.offsets[d]);

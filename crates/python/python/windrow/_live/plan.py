@@ -77,10 +77,10 @@ class LivePlan:
         if is_batch and direct is not None and table.schema.equals(direct[0], True):
             output = self._native.update_directly(table, direct[1], keeps, settings())
             self.rows += keeps and len(table)
-            return pa.record_batch(output)
+            return output
         output = self.update_frame(as_table(table), keeps)
         if is_batch:
-            self._direct = self._direct_layout(table.schema, output)
+            self._direct = self._direct_layout(table, output)
         return output
 
     def update_frame(self, frame: Frame, keeps: bool) -> Any:
@@ -193,9 +193,10 @@ class LivePlan:
         return empty_frame(kind).with_index(levels).select(items)
 
     def _direct_layout(
-        self, schema: pa.Schema, output: pa.RecordBatch
+        self, batch: pa.RecordBatch, output: pa.RecordBatch
     ) -> tuple[pa.Schema, _native.BatchLayout] | None:
         """If a batch like the last one needs no conversion, on its way in or out."""
+        schema = batch.schema
         sample = self.sample
         labels = [column.label for column in sample.columns[: sample.width]]
         if self._holds_rows or self._lowered.converts_results or schema.names != labels:
@@ -210,7 +211,7 @@ class LivePlan:
         if not is_plain:
             return None
         outputs = [at for _, at in self._lowered.items]
-        return schema, _native.BatchLayout(inputs, outputs, output)
+        return schema, _native.BatchLayout(batch, inputs, output, outputs)
 
 
 def _positions(outputs: list[_native.Column]) -> pa.ChunkedArray:

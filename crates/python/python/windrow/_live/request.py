@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from .. import _native
 from .._errors import InvalidWindowError
 from .._evaluate import check_labels, with_labels
-from .._spec import Implicit, Operand, Values, leaves
+from .._spec import Operand
 
 
 @dataclass(slots=True)
@@ -38,12 +38,7 @@ def request_of(replacing: Sequence[Any], named: dict[str, Any]) -> Request:
     labelled = with_labels(replacing, named)
     check_labels(labelled, ())
     for label, expr in labelled:
-        for leaf in leaves([expr._node]):
-            if isinstance(leaf, Values):
-                cause = "an array has no rows that keep coming, so name a column in its place"
-            elif leaf is Implicit.ROW_NUMBER:
-                cause = "it counts from the last row, which never comes while rows keep coming"
-            else:
-                continue
+        if expr._node.first_array is not None:
+            cause = "an array has no rows that keep coming, so name a column in its place"
             raise InvalidWindowError(f"window `{label}`: {cause}", str(label))
     return Columns(tuple((label, expr._node) for label, expr in labelled))

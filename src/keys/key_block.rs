@@ -1,0 +1,53 @@
+//! The hash table keys of a block of rows. Numbers and short text are one word each, which takes half
+//! the time to load and to look up.
+
+use super::coder::{Coder, Key};
+use crate::runtime::schedule::scratch_slice;
+
+/// Two ways to fill a slice with the keys of consecutive rows, from a given row on.
+#[derive(Clone, Copy)]
+pub struct KeyLoader<'a, 'k> {
+    /// It says whether all the keys were inlined.
+    pub words: &'a (dyn Fn(usize, &mut [u64]) -> bool + Sync),
+    pub keys: &'a (dyn Fn(usize, &mut [Key<'k>]) + Sync),
+}
+
+impl<'a> KeyLoader<'a, 'static> {
+    /// For keys that are always inlined.
+    pub fn of_words(words: &'a (dyn Fn(usize, &mut [u64]) -> bool + Sync)) -> Self {
+        Self { words, keys: &|_, _| unreachable!("all its keys are words") }
+    }
+}
+
+#[derive(Default)]
+pub struct KeyBlock<'k> {
+    words: Vec<u64>,
+    keys: Vec<Key<'k>>,
+    len: usize,
+    is_inlined: bool,
+}
+
+impl<'k> KeyBlock<'k> {
+    pub fn load(&mut self, loader: KeyLoader<'_, 'k>, rows: std::ops::Range<usize>) {
+        self.len = rows.len();
+        self.is_inlined = (loader.words)(rows.start, scratch_slice(&mut self.words, self.len, 0));
+        if !self.is_inlined {
+            (loader.keys)(rows.start, scratch_slice(&mut self.keys, self.len, Key::default()));
+        }
+    }
+
+    pub fn code(&self, coder: &mut Coder, codes: &mut [u32]) {
+        match self.is_inlined {
+            true => coder.code_words(&self.words[..self.len], codes),
+            false => coder.code_each(&self.keys[..self.len], codes),
+        }
+    }
+
+    pub fn keys(&mut self) -> &mut [Key<'k>] {
+        let keys = scratch_slice(&mut self.keys, self.len, Key::default());
+        if self.is_inlined {
+            keys.iter_mut().zip(&self.words).for_each(|(key, &word)| *key = Key::number(word));
+        }
+        keys
+    }
+}
