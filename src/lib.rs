@@ -1,12 +1,13 @@
 //! Vectorized SQL window functions on Apache Arrow.
 //!
 //! Describe a [`Window`] with [`Call`] and [`Over`], which read like SQL, or parse one with the
-//! `sql` feature. Then pick a way in. All three run the same kernels.
+//! `sql` feature. Then pick a way in. All four run the same kernels.
 //!
 //! | Level | Start at | Takes | Gives |
 //! |---|---|---|---|
 //! | Batch | [`Plan`] | A `RecordBatch` in any order | A column a window, in input order |
 //! | Stream | [`Stream`] | Batches: sorted, grouped or in any order | Finished batches, within a [`Budget`] |
+//! | Live | [`Live`] | Rows that keep coming, with their keys interleaved | Each row once it is final, and a state that can be saved |
 //! | Kernels | [`SortedRows`], [`FrameRanges`] | Sorted rows, or ranges of your own | Index vectors, and one function over them |
 //!
 //! [`Options`] holds the rules on which engines differ, with presets for DuckDB, Presto, Spark and Hive.
@@ -78,6 +79,7 @@ struct Readme;
 #[cfg(all(doctest, feature = "sql"))]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/expressions.md")]
+#[doc = include_str!("../docs/live.md")]
 #[doc = include_str!("../docs/sql.md")]
 #[doc = include_str!("../docs/streaming.md")]
 struct Manual;

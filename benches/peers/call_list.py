@@ -1,8 +1,10 @@
 """The calls that `calls.py` times. Each peer is given its own types, and its fastest spelling."""
 
 import tempfile
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import numbagg
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import talib
 import windrow as wr
 
@@ -217,4 +220,63 @@ def _factor_in_polars(long: pl.DataFrame) -> Any:
     return steps.select(pl.rolling_corr("score", "volume", window_size=10).over("stock")).collect()
 
 
-GROUPS = {"small": small, "series": series, "panel": panel}
+def live(rng: np.random.Generator, scale: float) -> Iterator[Case]:
+    """Three features of rows that keep coming. Each side starts afresh, and gives the last results."""
+    for size in (100, 1000):
+        batches = _ticks(rng, skewed(rng, 200, round(100_000 * scale), 0.8)).to_batches(size)
+        yield case(f"batches_of_{size}", partial(_live, batches), loop=partial(_by_hand, batches))
+    rows = round(4_000_000 * scale)
+    for name, symbols, size in [
+        ("batches_of_8192/2000_keys", skewed(rng, 2000, rows, 0.8), 8192),
+        ("batches_of_8192/200000_keys", skewed(rng, 200_000, rows, 0.8), 8192),
+        ("one_row_a_key", np.arange(rows) % 30_000, 30_000),
+    ]:
+        table = _ticks(rng, symbols)
+        batches = table.to_batches(size)
+        at_once = partial(_all_at_once, pl.DataFrame(table), len(batches[-1]))
+        yield case(name, partial(_live, batches), polars=at_once)
+
+
+def _ticks(rng: np.random.Generator, symbols: Any) -> Any:
+    rows = len(symbols)
+    texts = pa.array(symbols).cast(pa.string())
+    return pa.table({"symbol": texts, "ts": np.arange(rows), "price": rng.normal(100, 5, rows)})
+
+
+def _live(batches: list[Any]) -> Any:
+    w = wr.over("symbol", "ts")
+    state = wr.live(
+        mean=w.rolling(20, 1).mean("price"),
+        ema=w.ewm(alpha=0.1, adjust=False).mean("price"),
+        total=w.cumsum("price"),
+    )
+    for batch in batches:
+        results = state.update(batch)
+    return results.select(["mean", "ema", "total"])
+
+
+def _by_hand(batches: list[Any]) -> Any:
+    recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=20))
+    emas: dict[str, float] = {}
+    totals: dict[str, float] = defaultdict(float)
+    for batch in batches:
+        results = []
+        for symbol, price in zip(batch["symbol"].to_pylist(), batch["price"].to_pylist()):
+            prices = recent[symbol]
+            prices.append(price)
+            ema = emas[symbol] = 0.9 * emas.get(symbol, price) + 0.1 * price
+            totals[symbol] += price
+            results.append((sum(prices) / len(prices), ema, totals[symbol]))
+    return results
+
+
+def _all_at_once(frame: pl.DataFrame, last_rows: int) -> Any:
+    price = pl.col("price")
+    return frame.select(
+        mean=price.rolling_mean(20, min_samples=1).over("symbol"),
+        ema=price.ewm_mean(alpha=0.1, adjust=False).over("symbol"),
+        total=price.cum_sum().over("symbol"),
+    ).tail(last_rows)
+
+
+GROUPS = {"small": small, "series": series, "panel": panel, "live": live}

@@ -345,9 +345,6 @@ fn fixture_state(rows: &RecordBatch) -> Live {
 #[test]
 fn a_state_of_version_1_goes_on() {
     let rows = typed_rows();
-    if std::env::var_os("WRITE_FIXTURE").is_some() {
-        std::fs::write("tests/fixtures/live-v1.bin", fixture_state(&rows).save().unwrap()).unwrap();
-    }
     let mut restored = fixture_plan(&rows).live().unwrap();
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/live-v1.bin");
     restored.restore(&std::fs::read(path).unwrap()).unwrap();

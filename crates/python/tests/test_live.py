@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,7 @@ def table(rows=120):
 
 def slices(rows):
     edges = [0, 0, 15, 16, 70, len(rows)]
-    return [rows[start:end] for start, end in zip(edges, edges[1:])]
+    return [rows[start:end] for start, end in pairwise(edges)]
 
 
 def run(live, batches):
@@ -141,7 +142,9 @@ def test_batches_like_the_last_one_keep_their_schema_and_replace_columns():
 def test_later_batches_may_have_other_types_that_hold_the_same_values():
     live = wr.live(total=W.cumsum("n"))
     live.update(pd.DataFrame({"k": ["a"], "t": [1], "n": [5]}))
-    later = pd.DataFrame({"n": [np.nan, 2.0], "t": np.int32([2, 3]), "k": pd.Categorical(["a", "a"])})
+    later = pd.DataFrame(
+        {"n": [np.nan, 2.0], "t": np.int32([2, 3]), "k": pd.Categorical(["a", "a"])}
+    )
     assert live.update(later).total[1] == 7
     assert live.update(pl.DataFrame({"k": ["a"], "t": [4], "n": [1]}))["total"][0] == 8
     for column, values in [("n", [0.5]), ("n", ["1"]), ("t", [datetime.date(2025, 1, 1)])]:
@@ -162,7 +165,9 @@ def test_floats_are_not_rounded_to_the_first_batchs_type():
 def test_large_integers_after_small_ones_stay_exact():
     live = wr.live(peak=W.rolling(2, 1).max("n"))
     live.update(pd.DataFrame({"k": [1], "t": [1], "n": [1]}))
-    assert int(live.update(pd.DataFrame({"k": [1], "t": [2], "n": [2**60 + 1]})).peak[0]) == 2**60 + 1
+    assert (
+        int(live.update(pd.DataFrame({"k": [1], "t": [2], "n": [2**60 + 1]})).peak[0]) == 2**60 + 1
+    )
 
 
 def test_a_time_that_was_advanced_to_before_any_row_holds():

@@ -16,8 +16,9 @@ TABLE = MANUAL.split("| pandas | Polars | windrow |")[1].split("\n\n")[0]
 SPELLINGS = re.findall(r"^\| `(g\..*)` \| `(.*)` \| `(w\..*)` \|$", TABLE, re.MULTILINE)
 
 
-def test_the_examples():
-    examples = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+@pytest.mark.parametrize("page", ["python.md", "live.md"])
+def test_the_examples(page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})  # noqa: S102
 

@@ -59,7 +59,10 @@ impl FloatFunction {
             Self::Sign => of_one(values, |x| if x == 0.0 { 0.0 } else { x.signum() }),
             Self::Ln => of_one(values, libm::log),
             Self::Exp => of_one(values, libm::exp),
-            Self::Sqrt => of_one(values, f64::sqrt),
+            // The optimizer takes a test for NaN after a bare root for needless, and keeps the CPU's NaN.
+            Self::Sqrt => {
+                of_one(values, |x| if x >= 0.0 { x.abs().sqrt().copysign(x) } else { f64::NAN })
+            }
             Self::RoundToEven => of_one(values, f64::round_ties_even),
             Self::Round(decimals) => {
                 let factor = libm::pow(10.0, f64::from(decimals).abs());

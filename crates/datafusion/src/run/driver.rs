@@ -218,6 +218,7 @@ impl Driver {
             parallel: self.parallel && !is_small,
             is_small,
             spill_metrics: self.spill_metrics.clone(),
+            advice: if self.disk.is_some() { "" } else { " (spilling is disabled)" },
         };
         Ok(Worker {
             operator: self.job.start(resources)?,

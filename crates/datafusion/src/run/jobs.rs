@@ -57,10 +57,14 @@ impl Job for Evaluation {
         true
     }
 
-    fn start(&self, resources: Resources) -> Result<NodeStream> {
+    fn start(&self, mut resources: Resources) -> Result<NodeStream> {
         let (input_order, order) = match &self.arrival {
             Arrival::Sorted => (InputOrder::sorted(), None),
-            Arrival::Interleaved(order) => (order.clone(), None),
+            Arrival::Interleaved(order) => {
+                resources.advice = " (a state for each key can't spill; a table's rows can, after \
+                                    `SET windrow.stream_sorted = false`)";
+                (order.clone(), None)
+            }
             Arrival::Grouped(keys) => {
                 let keys = keys.iter().map(|key| windrow::Column::at(key.index()));
                 (InputOrder::grouped_by(keys), self.order.clone())

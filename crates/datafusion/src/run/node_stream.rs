@@ -26,6 +26,8 @@ pub(crate) struct Resources {
     /// Whether the whole input is so few rows that they are handled on the polling task.
     pub is_small: bool,
     pub spill_metrics: SpillMetrics,
+    /// What an error about memory adds to its cause.
+    pub advice: &'static str,
 }
 
 impl Resources {
@@ -33,8 +35,7 @@ impl Resources {
     pub fn convert(&self, error: windrow::Error) -> DataFusionError {
         match error.kind() {
             ErrorKind::Limit => {
-                let advice = if self.disk.is_some() { "" } else { " (spilling is disabled)" };
-                let mut cause = format!("{error}{advice}");
+                let mut cause = format!("{error}{}", self.advice);
                 if let Some(bytes) = error.needed_budget() {
                     cause += &format!("; {bytes} bytes of the pool for this partition will do");
                 }

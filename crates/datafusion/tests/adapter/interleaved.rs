@@ -27,7 +27,7 @@ async fn unbounded_input_gives_rows_in_its_order_as_they_are_ready() {
             |t| t,
         ),
         // The input is sorted by one partition key, whose end ends the partitions.
-        ("lead(t, 1, -1) OVER (PARTITION BY t % 3, t)", |_| -1),
+        ("lead(t, 1, -1) OVER (PARTITION BY random() < 2, t)", |_| -1),
     ];
     for (window, expected) in cases {
         let engine = Engine::new(10_000, true, usize::MAX);

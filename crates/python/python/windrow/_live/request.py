@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from .. import _native
 from .._errors import InvalidWindowError
 from .._evaluate import check_labels, with_labels
-from .._spec import Operand
+from .._spec import Operand, Values, leaves
 
 
 @dataclass(slots=True)
@@ -38,7 +38,7 @@ def request_of(replacing: Sequence[Any], named: dict[str, Any]) -> Request:
     labelled = with_labels(replacing, named)
     check_labels(labelled, ())
     for label, expr in labelled:
-        if expr._node.first_array is not None:
+        if any(isinstance(leaf, Values) for leaf in leaves([expr._node])):
             cause = "an array has no rows that keep coming, so name a column in its place"
             raise InvalidWindowError(f"window `{label}`: {cause}", str(label))
     return Columns(tuple((label, expr._node) for label, expr in labelled))

@@ -103,7 +103,9 @@ def _encode(value: Any, numbers: dict[int, int], is_constant: bool = False) -> A
         if isinstance(value, Enum):
             return {"enum": kind.__name__, "name": value.name}
         is_constant = kind is _spec.Constant
-        encoded = {it.name: _encode(getattr(value, it.name), numbers, is_constant) for it in fields(value)}
+        encoded = {
+            it.name: _encode(getattr(value, it.name), numbers, is_constant) for it in fields(value)
+        }
         return {"class": kind.__name__, "fields": encoded}
     if isinstance(value, pa.ChunkedArray):
         return {"column": _ipc_text(value.chunk(0))}
