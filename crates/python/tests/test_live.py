@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
 
@@ -127,6 +128,22 @@ def test_rows_that_wait_keep_their_dtypes_and_their_index():
     pd.testing.assert_frame_equal(got, wr.with_columns(df, later=later))
 
 
+@pytest.mark.parametrize("periods", [1, -1])
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.period_range("2025", periods=4, freq="M"),
+        pd.interval_range(0, 4),
+        [Decimal("1.5"), Decimal("2.5"), Decimal("123.5"), None],
+    ],
+)
+def test_values_that_pandas_holds_in_its_own_way(values, periods):
+    df = pd.DataFrame({"k": 1, "t": range(4), "v": values})
+    moved = W.shift("v", periods)
+    parts = [part for part in run(wr.live(moved=moved), [df[:2], df[2:]]) if len(part)]
+    pd.testing.assert_frame_equal(pd.concat(parts), wr.with_columns(df, moved=moved))
+
+
 def test_batches_like_the_last_one_keep_their_schema_and_replace_columns():
     rows = KINDS["batch"](table()[["id", "k", "t", "x"]]).replace_schema_metadata({"a": "b"})
     features = {"x": W.cumsum("x"), "number": W.cumcount()}
@@ -173,7 +190,10 @@ def test_large_integers_after_small_ones_stay_exact():
 def test_a_time_that_was_advanced_to_before_any_row_holds():
     live = wr.live(total=W.cumsum("x"))
     assert len(live.advance(5)) == 0
+    live.advance("no time")
     live = pickle.loads(pickle.dumps(live))
+    with pytest.raises(wr.InvalidDataError, match="no time"):
+        live.update(pa.table({"k": [1], "t": [5], "x": [1]}))
     with pytest.raises(wr.InvalidDataError, match="late"):
         live.update(pa.table({"k": [1], "t": [4], "x": [1]}))
     assert live.update(pa.table({"k": [1], "t": [5], "x": [1]}))["total"].to_pylist() == [1]

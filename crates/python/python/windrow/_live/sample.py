@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import _native
-from .._errors import CONVERSION_ERRORS, InvalidDataError, column_error
+from .._errors import CONVERSION_ERRORS
 from .._inputs import refusing
 from .._plan.finder import ColumnFinder
 from .._plan.terms import decoded
@@ -36,6 +36,9 @@ class SampleColumn:
         kind = self.values.type
         if pa.types.is_dictionary(kind) and kind.ordered and self.dtype_name != CATEGORY:
             return pa.dictionary(pa.int32(), kind.value_type, ordered=True)
+        if pa.types.is_decimal128(kind) and self.dtype_name == "object":
+            # Objects have as many digits as the largest of their batch.
+            return pa.decimal128(38, kind.scale)
         return decoded(kind)
 
 
@@ -109,25 +112,24 @@ def in_type(column: pa.ChunkedArray, wanted: pa.DataType, label: Hashable) -> pa
     """A later batch's column as one array of the first batch's type, if that changes no value."""
     with refusing(None, str(label), f"held in {wanted}, the type that the first rows gave it"):
         if column.type != wanted:
-            column = _converted(column, wanted, label)
+            column = _converted(column, wanted)
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _converted(column: pa.ChunkedArray, wanted: pa.DataType, label: Hashable) -> pa.ChunkedArray:
+def _converted(column: pa.ChunkedArray, wanted: pa.DataType) -> pa.ChunkedArray:
     if column.null_count == len(column):
         return pa.chunked_array([pa.nulls(len(column), wanted)])
     if pa.types.is_run_end_encoded(column.type):
-        return _converted(pc.run_end_decode(column), wanted, label)
+        return _converted(pc.run_end_decode(column), wanted)
     is_dictionary = pa.types.is_dictionary(column.type)
     is_ordered = is_dictionary and column.type.ordered
     if is_dictionary and not pa.types.is_dictionary(wanted):
         # pyarrow can't pick from views of text.
         entries = pa.large_string() if column.type.value_type in _TEXT else column.type.value_type
         chunks = [it.dictionary.cast(entries).take(it.indices) for it in column.chunks]
-        return _converted(pa.chunked_array(chunks, entries), wanted, label)
+        return _converted(pa.chunked_array(chunks, entries), wanted)
     if pa.types.is_dictionary(wanted) != is_ordered or _family(column.type) != _family(wanted):
-        cause = f"it has the type {column.type}, but the first rows gave it {wanted}"
-        raise column_error(InvalidDataError, None, str(label), cause)
+        raise TypeError(f"they are {column.type}")
     converted = column.cast(wanted)
     if pa.types.is_floating(wanted) and pa.types.is_floating(column.type):
         # pyarrow rounds floats without a word.

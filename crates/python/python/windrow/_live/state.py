@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._errors import InvalidDataError
+from .._errors import Error, InvalidDataError
 from .._expr import Expr
 from .._inputs import refusing
 from .._tables import as_table
@@ -86,8 +86,13 @@ class Live:
                 raise InvalidDataError("the rows have been finished, so nothing can follow them")
             frame = as_table(table)
             plan = LivePlan(self._request, Sample.of(frame, self._request))
-            for time in self._times:
-                plan.advance(time)
+            for time in list(self._times):
+                try:
+                    plan.advance(time)
+                except Error:
+                    # Only now is it known that `advance` should have refused it.
+                    self._times.remove(time)
+                    raise
             output = plan.update_frame(frame, keeps)
             if keeps:
                 self._plan = plan

@@ -392,6 +392,12 @@ def _in_dtype_of(origin: Origin, result: Result) -> Any:
         return pd.Categorical.from_codes(codes, dtype=dtype) if are_all_known else None
     if isinstance(dtype, pd.StringDtype):
         return dtype.__from_arrow__(column)
+    # Only a live state has these two as Arrow's values, and not as codes.
+    if isinstance(dtype, pd.PeriodDtype) and isinstance(column.type, pa.BaseExtensionType):
+        return dtype.__from_arrow__(column)
+    if isinstance(dtype, pd.IntervalDtype) and isinstance(column.type, pa.BaseExtensionType):
+        left, right = (it.to_pandas() for it in column.combine_chunks().storage.flatten())
+        return pd.arrays.IntervalArray.from_arrays(left, right, dtype.closed)
     if pd.api.types.is_object_dtype(dtype) and pa.types.is_string(column.type):
         return column.to_numpy()
     return None
