@@ -108,7 +108,7 @@ impl Thresholds {
     }
 
     fn words_of(&self, id: usize) -> &[u64] {
-        self.lens.get(id).map_or(&[], |&len| &self.words[2 * self.n * id..][..len as usize])
+        &self.words[2 * self.n * id..][..self.lens[id] as usize]
     }
 }
 
@@ -141,6 +141,9 @@ fn merged(tables: &[Thresholds], schedule: Schedule) -> Vec<u64> {
         let mut words = Vec::new();
         for (threshold, id) in thresholds.iter_mut().zip(number * chunk..) {
             *threshold = tables.iter().fold(*threshold, |least, it| least.min(it.thresholds[id]));
+            if n == 1 {
+                continue;
+            }
             words.clear();
             tables.iter().for_each(|table| words.extend_from_slice(table.words_of(id)));
             if keep_least(&mut words, n, is_dense) == n {

@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use crate::frames::TrailingFrame;
 use crate::kernels::keyed::{
-    Codec, Counted, Decoder, Encoder, FieldCodec, KeyStates, KeyedColumn, Persist, Pivot, Queue,
-    Queues, persist_fields,
+    Codec, Counted, Decoder, Encoder, FieldCodec, KeyStates, KeyedColumn, Lookback, MAX_RING_ROWS,
+    Persist, Pivot, Queue, Queues, Rings, persist_fields,
 };
 use crate::spec::Result;
 
 pub struct Carry<S> {
     /// The fold of each key's earlier rows, if frames start unbounded.
     pub(super) totals: Option<KeyedColumn<Counted<S>>>,
-    /// Each key's last frame, if frames slide in place.
+    /// Each key's last frame, if frames slide in place, end at their row, and have a few rows each.
+    pub(super) rings: Option<Rings<S>>,
+    /// The same for all other frames that slide in place.
     pub(super) queues: Option<Queues<Pivot<S>, Counted<S>>>,
     /// Absent if a state refers to rows by number, and so can't outlive them.
     codec: Option<Arc<dyn Codec<S>>>,
@@ -42,17 +44,21 @@ impl CarryBounds {
 impl<S: Clone> Carry<S> {
     pub(super) fn new(codec: Option<Arc<dyn Codec<S>>>) -> Self {
         let bounds = CarryBounds::default();
-        Self { totals: None, queues: None, codec, bounds, committed_bounds: bounds }
+        Self { totals: None, rings: None, queues: None, codec, bounds, committed_bounds: bounds }
     }
 
     pub(super) fn can_keep_states(&self) -> bool {
         self.codec.is_some()
     }
 
-    /// Makes the totals or the queues that such frames need.
+    /// Makes the totals, the rings or the queues that such frames need.
     pub(super) fn start(&mut self, frame: TrailingFrame, empty: Counted<S>) {
         if frame.is_running() {
             self.totals.get_or_insert_with(|| KeyedColumn::new(empty));
+        } else if let TrailingFrame::Rows(Lookback { rows: rows @ 1..=MAX_RING_ROWS, skipped: 0 }) =
+            frame
+        {
+            self.rings = Some(Rings::new(rows as usize, empty));
         } else {
             self.queues = Some(Queues::new(Pivot { back: empty, suffixes: 0, admitted: 0 }));
         }
@@ -72,6 +78,7 @@ impl<S: Clone> Carry<S> {
         };
         Carry {
             totals: self.totals.as_ref().map(|totals| totals.map(&counted)),
+            rings: self.rings.as_ref().map(|rings| rings.map(&counted)),
             queues: self.queues.as_ref().map(|queues| queues.map(&pivot, &counted)),
             codec: Some(Arc::new(FieldCodec)),
             bounds: self.bounds,
@@ -109,18 +116,21 @@ impl<S> Codec<Pivot<S>> for Around<'_, S> {
 impl<S: Clone> KeyStates for Carry<S> {
     fn commit(&mut self) {
         self.totals.iter_mut().for_each(KeyedColumn::commit);
+        self.rings.iter_mut().for_each(Rings::commit);
         self.queues.iter_mut().for_each(Queues::commit);
         self.committed_bounds = self.bounds;
     }
 
     fn roll_back(&mut self) {
         self.totals.iter_mut().for_each(KeyedColumn::roll_back);
+        self.rings.iter_mut().for_each(Rings::roll_back);
         self.queues.iter_mut().for_each(Queues::roll_back);
         self.bounds = self.committed_bounds;
     }
 
     fn retain(&mut self, keys: &[u32]) {
         self.totals.iter_mut().for_each(|totals| totals.retain(keys));
+        self.rings.iter_mut().for_each(|rings| rings.retain(keys));
         self.queues.iter_mut().for_each(|queues| queues.retain(keys));
     }
 
@@ -128,6 +138,7 @@ impl<S: Clone> KeyStates for Carry<S> {
         let Some(codec) = self.codec.as_deref().map(Around) else { return Ok(()) };
         out.put(&self.bounds);
         self.totals.iter().try_for_each(|totals| totals.save_with(&codec, keys, out))?;
+        self.rings.iter().try_for_each(|rings| rings.save_with(&codec, keys, out))?;
         self.queues.iter().try_for_each(|queues| queues.save_with(&codec, &codec, keys, out))
     }
 
@@ -136,6 +147,9 @@ impl<S: Clone> KeyStates for Carry<S> {
         self.bounds.raise(input.get()?);
         if let Some(totals) = &mut self.totals {
             totals.load_with(&codec, keys.clone(), input)?;
+        }
+        if let Some(rings) = &mut self.rings {
+            rings.load_with(&codec, keys.clone(), input)?;
         }
         let is_sound = |queue: &Queue<Pivot<S>, Counted<S>>| {
             queue.head.suffixes <= queue.head.admitted && queue.head.admitted <= queue.len()
@@ -148,6 +162,7 @@ impl<S: Clone> KeyStates for Carry<S> {
 
     fn bytes(&self) -> usize {
         self.totals.as_ref().map_or(0, KeyedColumn::bytes)
+            + self.rings.as_ref().map_or(0, Rings::bytes)
             + self.queues.as_ref().map_or(0, Queues::bytes)
     }
 }

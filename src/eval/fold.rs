@@ -15,7 +15,7 @@ use super::reduce::fold_partitions;
 use crate::columns::output::Writer;
 use crate::frames::{Block, BlockFrames, Motion, TrailingFrame};
 use crate::kernels::fold::{DisjointSparseTable, Fold, FoldInput, ForwardFolder, LazySegmentTree};
-use crate::kernels::keyed::{Codec, Counted, FieldCodec, KeyStates, Persist};
+use crate::kernels::keyed::{Codec, Counted, FieldCodec, KeyStates, Persist, TotalsShard};
 use crate::kernels::run::Run;
 use crate::kernels::strategy::{
     ForwardShape, FrameShape, MAX_BLOCKS_AT_ANCHOR, Properties, Strategy,
@@ -113,6 +113,20 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
     /// Returns a per-task writer that folds and finalizes sliding frames in one loop.
     fn anchored_stripes<'a>(&'a self, _context: EvalContext<'a>) -> WriteStripes<'a, Self::State> {
         Box::new(|_, _, _| false)
+    }
+
+    /// An optional fast path for running frames in place: adds each row to its key's total, and writes its
+    /// count and its result. It says whether it did. Such totals are never combined with another state.
+    fn write_running(
+        &self,
+        _totals: &mut TotalsShard<Self::State>,
+        _keys: &[u32],
+        _values: &[Self::Value],
+        _flags: &[u8],
+        _counts: &mut [u64],
+        _writer: &mut Writer,
+    ) -> bool {
+        false
     }
 
     /// An optional per-task fast path for running aggregates: frames that start at the partition's

@@ -16,14 +16,16 @@ use crate::frames::TrailingFrame;
 use crate::kernels::bitmap::bits::Bits;
 use crate::kernels::fold::Fold;
 use crate::kernels::keyed::{
-    Counted, KeyedBlock, Lookback, PREPARED_ROWS, Pivot, QueuesShard, Shard, accumulate,
-    add_to_totals, slide,
+    Counted, KeyedBlock, Lookback, PREPARED_ROWS, Pivot, QueuesShard, RingsShard, Shard,
+    TotalsShard, slide,
 };
 use crate::runtime::schedule::{Schedule, scratch_slice};
 use crate::spec::Result;
 
 /// A block has a whole state for each row, and those should stay in the first level of the cache.
 const BLOCK_BYTES: usize = 8 << 10;
+/// The work for each block weighs too much on fewer rows.
+const MIN_BLOCK_ROWS: usize = 256;
 
 /// The buffered rows of a call. Each key's rows are in the window's order.
 pub struct KeyedRows<'a> {
@@ -41,7 +43,8 @@ pub struct KeyedRows<'a> {
 
 /// The states of one shard's keys.
 enum ShardStates<'a, S> {
-    Totals(&'a mut [Counted<S>]),
+    Totals(TotalsShard<'a, S>),
+    Rings(RingsShard<'a, S>),
     Queues(QueuesShard<'a, Pivot<S>, Counted<S>>),
 }
 
@@ -65,7 +68,10 @@ pub fn fold_in_place<A: FoldAggregate>(
 ) -> Result<ArrayRef> {
     let mut earlier = rows.shares_keys.then(|| earlier_totals(aggregate, context, rows));
     let states = match &mut earlier {
-        Some(tables) => tables.iter_mut().map(|totals| ShardStates::Totals(totals)).collect(),
+        Some(tables) => {
+            let shards = tables.iter_mut().map(|totals| TotalsShard { totals, first_key: 0 });
+            shards.map(ShardStates::Totals).collect()
+        }
         None => shard_states(carry, rows),
     };
     let starts = states.into_iter().zip(rows.shards).map(|(mut states, shard)| {
@@ -75,26 +81,29 @@ pub fn fold_in_place<A: FoldAggregate>(
             let mut folded = Vec::new();
             Box::new(move |block: InPlaceBlock, writer: &mut Writer| {
                 let fold = &column.fold;
-                let folded = scratch_slice(&mut folded, block.rows.len(), fold.identity());
-                let keyed = KeyedBlock {
-                    keys: &rows.keys[block.rows.start..shard.rows.end],
-                    values: column.values(block.rows, &mut values),
-                    flags: block.flags,
-                    states: folded,
-                    counts: block.counts,
-                };
+                let keys = &rows.keys[block.rows.start..shard.rows.end];
+                let values = column.values(block.rows, &mut values);
+                let InPlaceBlock { flags, counts, .. } = block;
+                let has_current_row = rows.frame == TrailingFrame::RUNNING;
+                if let ShardStates::Totals(totals) = &mut states
+                    && has_current_row
+                    && aggregate.write_running(totals, keys, values, flags, counts, writer)
+                {
+                    return Ok(());
+                }
+                let folded = scratch_slice(&mut folded, values.len(), fold.identity());
+                let keyed = KeyedBlock { keys, values, flags, states: folded, counts };
                 match &mut states {
-                    ShardStates::Totals(totals) => {
-                        let has_current_row = rows.frame == TrailingFrame::RUNNING;
-                        accumulate(fold, totals, shard.keys.start as u32, has_current_row, keyed);
-                    }
+                    ShardStates::Totals(totals) => totals.accumulate(fold, has_current_row, keyed),
+                    ShardStates::Rings(rings) => rings.slide(fold, keyed),
                     ShardStates::Queues(queues) => slide(fold, queues, block.frames, keyed),
                 }
-                aggregate.write(context, folded, Some(block.counts), writer)
+                aggregate.write(context, folded, Some(counts), writer)
             }) as FillShard
         }) as StartShard
     });
     let block_rows = (BLOCK_BYTES / size_of::<Counted<A::State>>()).next_power_of_two();
+    let block_rows = block_rows.max(MIN_BLOCK_ROWS);
     let block_rows = if rows.frame.is_running() { block_rows } else { PREPARED_ROWS };
     run_shards(starts.collect(), aggregate.output(context), block_rows, context, rows)
 }
@@ -117,13 +126,8 @@ fn earlier_totals<A: FoldAggregate>(
             let flags = &mut flags[..block.len()];
             context.inputs.mask.flags(block.start, flags);
             let keys = &rows.keys[block.start..];
-            add_to_totals(
-                &column.fold,
-                &mut totals,
-                keys,
-                column.values(block, &mut values),
-                flags,
-            );
+            let mut shard = TotalsShard { totals: &mut totals, first_key: 0 };
+            shard.add(&column.fold, keys, column.values(block, &mut values), flags);
         }
         totals
     });
@@ -146,10 +150,16 @@ fn shard_states<'a, S: Clone>(
     if let Some(queues) = &mut carry.queues {
         return queues.for_writing(rows.shards).into_iter().map(ShardStates::Queues).collect();
     }
+    if let Some(rings) = &mut carry.rings {
+        return rings.for_writing(rows.shards).into_iter().map(ShardStates::Rings).collect();
+    }
     let key_count = rows.shards.last().map_or(0, |shard| shard.keys.end);
     let totals = carry.totals.as_mut().expect("it keeps states by key");
     let mut rest = totals.for_writing(rows.keys, key_count);
-    let totals = rows.shards.iter().filter_map(|shard| rest.split_off_mut(..shard.keys.len()));
+    let totals = rows.shards.iter().filter_map(|shard| {
+        let totals = rest.split_off_mut(..shard.keys.len())?;
+        Some(TotalsShard { totals, first_key: shard.keys.start as u32 })
+    });
     totals.map(ShardStates::Totals).collect()
 }
 

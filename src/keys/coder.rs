@@ -7,8 +7,8 @@ use std::hint::{black_box, select_unpredictable};
 use foldhash::{fast, quality};
 
 use crate::columns::bytes::{equal, short_word};
+use crate::runtime::arch::prefetch;
 use crate::runtime::interrupt::checkpointed_chunks;
-
 use crate::spec::Options;
 
 /// A hash table key for a value of any type. Two keys are equal if both fields are.
@@ -109,6 +109,8 @@ struct Slot {
 
 const EMPTY: u64 = 0;
 const IS_CODE: u64 = 1 << 63;
+/// In place of the code of a key that the table lacks.
+const ABSENT: u32 = u32::MAX;
 /// A record is a key's code, its length and then its bytes, so one cache miss fetches all three.
 const HEADER_BYTES: usize = size_of::<u32>() + size_of::<u64>();
 
@@ -233,38 +235,63 @@ impl Coder {
         }
     }
 
-    /// The same for keys that are all inlined. It looks only at each one's home slot, without a branch,
-    /// and then finds or adds the few that weren't there.
-    pub fn code_words(&mut self, words: &[u64], codes: &mut [u32]) {
-        if self.last_slot() >= MAX_SPARSE_SLOTS {
-            let mut keys = [Key::default(); KEYS_AT_ONCE];
-            for (words, codes) in words.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
-                keys.iter_mut().zip(words).for_each(|(key, &word)| key.word = word);
-                self.code_each_in_steps(&keys[..words.len()], codes);
+    /// Gives each inlined key its code, or else [`ABSENT`], and says whether all have one. It looks only at
+    /// or near each one's home slot, without a branch, and then for the few that weren't there.
+    pub fn find_words(&self, words: &[u64], codes: &mut [u32]) -> bool {
+        let mut missing = [0; KEYS_AT_ONCE];
+        let mut has_all = true;
+        for (words, codes) in words.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
+            let count = if self.last_slot() < MAX_SPARSE_SLOTS {
+                let homes = words.iter().map(|&word| self.home(word));
+                self.code_near::<1>(words, homes, codes, &mut missing)
+            } else {
+                let homes = self.prefetched_homes(words);
+                self.code_near::<NEAR_SLOTS>(words, homes.iter().copied(), codes, &mut missing)
+            };
+            for index in missing[..count].iter().map(|&index| usize::from(index)) {
+                codes[index] = self.find(Key::number(words[index])).unwrap_or(ABSENT);
+                has_all &= codes[index] != ABSENT;
             }
-            return;
         }
-        for (words, codes) in words.chunks(64).zip(codes.chunks_mut(64)) {
-            let mut missing = self.code_at_home(words, codes);
-            while missing != 0 {
-                let index = missing.trailing_zeros() as usize;
-                codes[index] = self.code(Key::number(words[index]));
-                missing &= missing - 1;
-            }
+        has_all
+    }
+
+    /// Codes the keys that [`Self::find_words`] left [`ABSENT`].
+    pub fn add_words(&mut self, words: &[u64], codes: &mut [u32]) {
+        for (&word, code) in words.iter().zip(codes).filter(|(_, code)| **code == ABSENT) {
+            *code = self.code(Key::number(word));
         }
     }
 
-    /// Gives a bit for each of up to 64 words, which is set if it isn't in its home slot.
-    #[inline(never)]
-    fn code_at_home(&self, words: &[u64], codes: &mut [u32]) -> u64 {
-        let mut missing = 0;
-        for (&word, code) in words.iter().zip(codes).rev() {
-            let slot = self.slots[self.home(word)];
-            *code = slot.content as u32;
-            let difference = (slot.word ^ word) | (!slot.content & IS_CODE);
-            missing = 2 * missing + u64::from(difference != 0);
+    #[inline(always)]
+    fn prefetched_homes(&self, words: &[u64]) -> [usize; KEYS_AT_ONCE] {
+        let mut homes = [0; KEYS_AT_ONCE];
+        for (home, &word) in homes.iter_mut().zip(words) {
+            *home = self.home(word);
+            prefetch(self.slots.as_ptr(), *home);
+            prefetch(self.slots.as_ptr(), *home + NEAR_SLOTS - 1);
         }
-        missing
+        homes
+    }
+
+    /// Looks for each word in `SLOTS` slots from its home on. It lists the others, and gives their number.
+    #[inline(never)]
+    fn code_near<const SLOTS: usize>(
+        &self,
+        words: &[u64],
+        homes: impl Iterator<Item = usize>,
+        codes: &mut [u32],
+        missing: &mut [u8; KEYS_AT_ONCE],
+    ) -> usize {
+        let mut count = 0;
+        for (index, ((&word, home), code)) in words.iter().zip(homes).zip(codes).enumerate() {
+            let pick = |found, it: &Slot| select_unpredictable(it.word == word, it.content, found);
+            let content = self.slots[home..home + SLOTS].iter().rfold(EMPTY, pick);
+            *code = content as u32;
+            missing[count % KEYS_AT_ONCE] = index as u8;
+            count += usize::from(content < IS_CODE);
+        }
+        count
     }
 
     /// In a sparse table nearly every key is in its home slot, so the probe's branch predicts well.

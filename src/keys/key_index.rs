@@ -12,8 +12,11 @@ use crate::columns::decode::decode;
 use crate::columns::row_store::RowStore;
 use crate::columns::take::take;
 use crate::kernels::keyed::{Decoder, Encoder, KeyStates};
-use crate::runtime::schedule::Schedule;
+use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::spec::{Error, Options, Result};
+
+/// Looking up a key takes as long as so many rows of a cheap kernel do.
+const LOOKUP_COST: usize = 12;
 
 /// Numbers the keys from 0, in order of first appearance.
 ///
@@ -43,17 +46,36 @@ impl LoggedCoder {
     /// The code of each of so many rows.
     fn code(&mut self, loader: KeyLoader, rows: usize, schedule: Schedule) -> Vec<u32> {
         let mut codes = vec![0; rows];
-        let mut block = KeyBlock::default();
-        for (rows, codes) in schedule.blocks(0..rows).zip(codes.chunks_mut(schedule.block)) {
-            let known = self.coder.len();
+        let task_rows = schedule.task_rows();
+        for (rows, codes) in chunk_ranges(0..rows, task_rows).zip(codes.chunks_mut(task_rows)) {
+            self.code_rows(loader, rows, codes, schedule);
+        }
+        codes
+    }
+
+    /// All threads look the keys up, and then one adds those that are new.
+    fn code_rows(
+        &mut self,
+        loader: KeyLoader,
+        rows: Range<usize>,
+        codes: &mut [u32],
+        schedule: Schedule,
+    ) {
+        let schedule = schedule.for_rows(LOOKUP_COST * rows.len());
+        let blocks = chunk_ranges(rows, schedule.block).zip(codes.chunks_mut(schedule.block));
+        let unfinished = schedule.map(blocks.collect(), |(rows, codes)| {
+            let mut block = KeyBlock::default();
             block.load(loader, rows);
-            block.code(&mut self.coder, codes);
+            (!block.find(&self.coder, codes)).then_some((block, codes))
+        });
+        for (mut block, codes) in unfinished.into_iter().flatten() {
+            let known = self.coder.len();
+            block.add(&mut self.coder, codes);
             if self.coder.len() > known {
                 let keys = block.keys();
                 self.new_words.extend(first_rows(codes, known).map(|row| keys[row as usize].word));
             }
         }
-        codes
     }
 }
 

@@ -323,6 +323,7 @@ fn fixture_plan(rows: &RecordBatch) -> Plan {
     let frames = [
         "ROWS UNBOUNDED PRECEDING",
         "ROWS 3 PRECEDING",
+        "ROWS 40 PRECEDING",
         "RANGE BETWEEN UNBOUNDED PRECEDING AND 1 FOLLOWING",
         "RANGE BETWEEN 4 PRECEDING AND CURRENT ROW ONLY",
     ];

@@ -13,7 +13,7 @@ use crate::settings::Settings;
 use crate::workers::Place;
 
 /// A row of a live window takes about as long as so many rows of a whole column's.
-const ITEMS_PER_RESULT: usize = 4;
+const ITEMS_PER_RESULT: usize = 2;
 
 #[pyclass(module = "windrow._native")]
 pub struct Live {

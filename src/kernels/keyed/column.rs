@@ -3,16 +3,20 @@
 use std::ops::Range;
 
 use super::{
-    Codec, Decoder, Encoder, FieldCodec, KeyStates, Persist, ROWS_AHEAD, prefetch_whole, retain_at,
+    Codec, Decoder, Encoder, FieldCodec, KeyStates, MAX_CACHED_BYTES, Persist, ROWS_AHEAD,
+    prefetch_whole, retain_at,
 };
 use crate::spec::Result;
+
+/// Copying all states takes less time than logging one for each of half as many rows.
+const MAX_COPIED_STATES_PER_ROW: usize = 2;
 
 /// A key that was never written has the blank state, and takes no memory until a later key is.
 #[derive(Clone, Default)]
 pub struct KeyedColumn<T> {
     states: Vec<T>,
     blank: T,
-    /// How many states there were at the last commit. A rollback drops the others, so they need no log.
+    /// How many states there were at the last commit. A rollback drops the others.
     committed: usize,
     /// Keys with the states that they had, oldest first.
     undo_log: Vec<(u32, T)>,
@@ -49,15 +53,17 @@ impl<T: Clone> KeyedColumn<T> {
         if !self.snapshot.is_empty() {
             return &mut self.states;
         }
-        if committed.len() <= keys.len() {
+        if committed.len() <= MAX_COPIED_STATES_PER_ROW * keys.len() {
             self.snapshot.extend_from_slice(committed);
         } else {
-            self.undo_log.reserve(keys.len());
-            for (row, &key) in keys.iter().enumerate() {
-                let later = keys.get(row + ROWS_AHEAD).map_or(0, |&key| key as usize);
-                prefetch_whole(committed, later);
-                self.undo_log.extend(committed.get(key as usize).map(|old| (key, old.clone())));
-            }
+            let states = &self.states[..];
+            let is_cached = size_of_val(states) <= MAX_CACHED_BYTES;
+            self.undo_log.extend(keys.iter().enumerate().map(|(row, &key)| {
+                if !is_cached && let Some(&later) = keys.get(row + ROWS_AHEAD) {
+                    prefetch_whole(states, later as usize);
+                }
+                (key, states[key as usize].clone())
+            }));
         }
         &mut self.states
     }
@@ -80,12 +86,12 @@ impl<T: Clone> KeyedColumn<T> {
     }
 
     pub fn roll_back(&mut self) {
-        self.states.truncate(self.committed);
         // The snapshot was taken after all that is in the log.
         self.states.iter_mut().zip(self.snapshot.drain(..)).for_each(|(state, old)| *state = old);
         for (key, old) in self.undo_log.drain(..).rev() {
             self.states[key as usize] = old;
         }
+        self.states.truncate(self.committed);
     }
 
     pub fn retain(&mut self, keys: &[u32]) {

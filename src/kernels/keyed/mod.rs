@@ -7,6 +7,8 @@
 mod column;
 mod encoding;
 mod queues;
+mod rings;
+mod totals;
 mod two_stacks;
 
 use std::ops::Range;
@@ -15,7 +17,9 @@ pub use column::KeyedColumn;
 pub(crate) use encoding::persist_fields;
 pub use encoding::{Codec, Decoder, Encoder, FieldCodec, Persist, damaged};
 pub use queues::{Queue, QueueWriter, Queues, QueuesShard};
-pub use two_stacks::{Counted, KeyedBlock, Lookback, Pivot, accumulate, add_to_totals, slide};
+pub use rings::{MAX_RING_ROWS, Rings, RingsShard};
+pub use totals::{Counted, KeyedBlock, TotalsShard};
+pub use two_stacks::{Lookback, Pivot, slide};
 
 use crate::runtime::arch::prefetch;
 use crate::spec::Result;

@@ -169,8 +169,7 @@ impl<H, T: Clone> QueueWriter<'_, H, T> {
     pub fn push(&mut self, item: T) {
         let Queue { first, len, unlogged, slots, .. } = &*self.queue;
         let with_popped = first.wrapping_add(*len).wrapping_sub(unlogged.start);
-        let used = if unlogged.start == unlogged.end { *len } else { with_popped.max(*len) };
-        if used as usize >= slots.len() {
+        if *len as usize == slots.len() || with_popped as usize == slots.len() {
             make_room(self.queue, self.key, self.log, &item);
         }
         let queue = &mut *self.queue;

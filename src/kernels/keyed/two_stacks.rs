@@ -12,50 +12,8 @@
 
 use std::ops::Range;
 
-use super::{MAX_CACHED_BYTES, QueueWriter, QueuesShard, ROWS_AHEAD, prefetch_whole};
+use super::{Counted, KeyedBlock, QueueWriter, QueuesShard};
 use crate::kernels::fold::Fold;
-
-/// A state is renormalized after so many values, as it is once a block on sorted rows.
-const VALUES_BETWEEN_SETTLING: u64 = 1024;
-
-/// The fold of some rows, and how many of them are neither null nor filtered.
-#[derive(Clone)]
-pub struct Counted<S> {
-    pub state: S,
-    pub count: u64,
-}
-
-impl<S: Clone> Counted<S> {
-    #[inline(always)]
-    pub fn empty(fold: &impl Fold<State = S>) -> Self {
-        Self { state: fold.identity(), count: 0 }
-    }
-
-    #[inline(always)]
-    fn append<F: Fold<State = S>>(&mut self, fold: &F, value: &F::Value, counts: u8) {
-        *self = self.appended(fold, value, counts);
-    }
-
-    #[inline(always)]
-    fn appended<F: Fold<State = S>>(&self, fold: &F, value: &F::Value, counts: u8) -> Self {
-        let state = fold.append(&self.state, value);
-        let mut later = Self { state, count: self.count + u64::from(counts) };
-        later.settle(fold, counts.into());
-        later
-    }
-
-    #[inline(always)]
-    pub fn then(&self, fold: &impl Fold<State = S>, later: &Self) -> Self {
-        Self { state: fold.combine(&self.state, &later.state), count: self.count + later.count }
-    }
-
-    #[inline(always)]
-    fn settle(&mut self, fold: &impl Fold<State = S>, added: u64) {
-        if self.count.is_multiple_of(VALUES_BETWEEN_SETTLING) && added > 0 {
-            self.state = fold.settle(self.state.clone());
-        }
-    }
-}
 
 /// Where a queue's two stacks meet.
 #[derive(Clone)]
@@ -79,67 +37,6 @@ pub struct Lookback {
 impl Lookback {
     /// The `rows` of a frame that starts unbounded.
     pub const ALL_ROWS: u32 = u32::MAX;
-}
-
-/// A block of rows, and where the folds of their frames go.
-pub struct KeyedBlock<'a, F: Fold> {
-    /// They go on past the block, for prefetching.
-    pub keys: &'a [u32],
-    pub values: &'a [F::Value],
-    /// 1 for a row that is neither null nor filtered, and else 0.
-    pub flags: &'a [u8],
-    pub states: &'a mut [F::State],
-    pub counts: &'a mut [u64],
-}
-
-/// For frames that start unbounded, and end at the current row or else just before it. `totals` begin
-/// with that of `first_key`.
-#[inline(never)]
-pub fn accumulate<F: Fold>(
-    fold: &F,
-    totals: &mut [Counted<F::State>],
-    first_key: u32,
-    has_current_row: bool,
-    block: KeyedBlock<F>,
-) {
-    let KeyedBlock { keys, values, flags, states, counts } = block;
-    let is_cached = size_of_val(totals) <= MAX_CACHED_BYTES;
-    let rows = values.iter().zip(flags).zip(keys).zip(states.iter_mut().zip(counts));
-    for (row, (((value, &flag), key), (state, count))) in rows.enumerate() {
-        if !is_cached && let Some(later) = keys.get(row + ROWS_AHEAD) {
-            prefetch_whole(totals, (later - first_key) as usize);
-        }
-        let total = &mut totals[(key - first_key) as usize];
-        if !has_current_row {
-            state.clone_from(&total.state);
-            *count = total.count;
-        }
-        // A load of what was just stored in smaller pieces would stall, so both copies come from here.
-        let later = total.appended(fold, value, flag);
-        if has_current_row {
-            state.clone_from(&later.state);
-            *count = later.count;
-        }
-        *total = later;
-    }
-}
-
-/// The same without results. `keys` go on past the block.
-#[inline(never)]
-pub fn add_to_totals<F: Fold>(
-    fold: &F,
-    totals: &mut [Counted<F::State>],
-    keys: &[u32],
-    values: &[F::Value],
-    flags: &[u8],
-) {
-    let is_cached = size_of_val(totals) <= MAX_CACHED_BYTES;
-    for (row, ((value, &flag), &key)) in values.iter().zip(flags).zip(keys).enumerate() {
-        if !is_cached && let Some(&later) = keys.get(row + ROWS_AHEAD) {
-            prefetch_whole(totals, later as usize);
-        }
-        totals[key as usize].append(fold, value, flag);
-    }
 }
 
 /// For frames whose bounds only move forward along their key's rows. There is one for each row.

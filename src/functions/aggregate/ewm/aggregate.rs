@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::clock::{ByRows, Clock};
 use super::half_life::ByKey;
-use super::running::Running;
+use super::running::{Running, add_row};
 use super::span::{ABSENT, Decaying, LIMITS, MISSING, Row, Span};
-use super::statistic::{EwmStatistic, Finish};
+use super::statistic::{EwmStatistic, Finish, Quotient};
 use crate::columns::number::{is_narrow, unit_of};
 use crate::columns::output::Writer;
 use crate::eval::{
@@ -18,6 +18,7 @@ use crate::functions::aggregate::moments::loader::{CHUNK_ROWS, Loader};
 use crate::functions::aggregate::moments::real::{Limbs, Real};
 use crate::functions::aggregate::moments::scaled::Scaled;
 use crate::kernels::fold::Fold;
+use crate::kernels::keyed::TotalsShard;
 use crate::spec::catalog::Ewm;
 use crate::spec::{CheckedCall, Decay, Options, Result, Tick};
 
@@ -183,6 +184,32 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
                 self.loader.load::<R, D>(context, rows.start, &mut values[..rows.len()]);
             }
         });
+        true
+    }
+
+    fn write_running(
+        &self,
+        totals: &mut TotalsShard<Self::State>,
+        keys: &[u32],
+        values: &[Self::Value],
+        flags: &[u8],
+        counts: &mut [u64],
+        writer: &mut Writer,
+    ) -> bool {
+        let Series { clock, statistic, .. } = self.series;
+        let mut quotients = vec![Quotient::null(); values.len()];
+        let rows = values.iter().zip(flags).zip(quotients.iter_mut().zip(counts));
+        totals.for_each(
+            keys,
+            rows,
+            #[inline(always)]
+            |total, ((row, &flag), (quotient, count))| {
+                *quotient = add_row(&mut total.state, row, clock, statistic);
+                total.count += u64::from(flag);
+                *count = total.count;
+            },
+        );
+        statistic.write(&quotients, writer);
         true
     }
 

@@ -3,6 +3,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::slice::from_ref;
 
 use super::clock::{Clock, WeightStep};
 use super::span::{Decaying, Row, Span};
@@ -63,6 +64,22 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Prefix<R, C, D, P> {
         }
         Self { moments, gap }
     }
+}
+
+/// Adds a row to its key's total, which is then [closed](Span::close), and gives its result.
+#[inline(always)]
+pub fn add_row<R: Real, C: Clock, const D: usize, const P: usize>(
+    total: &mut Span<R, C, D, P>,
+    row: &Row<R, C, D>,
+    clock: C,
+    statistic: EwmStatistic,
+) -> Quotient<R> {
+    let prefix = Prefix { moments: *total.close(), gap: total.trail };
+    let mut result = [Quotient::null()];
+    let Prefix { moments, gap } = prefix.scan(clock, statistic, from_ref(row), &mut result);
+    *total.close() = moments;
+    total.trail = gap;
+    result[0]
 }
 
 /// The scan state of one task.

@@ -91,6 +91,17 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> Span<R, C, D, P> {
         !R::IS_WIDE && self.keep <= FORGOTTEN
     }
 
+    /// Its moments, for a span that starts its frame and will only have rows added to these. The head is
+    /// merged into the tail for good, so the span can't be combined with another any more.
+    #[inline(always)]
+    pub fn close(&mut self) -> &mut Weighted<R, D, P> {
+        if self.head.has_value() {
+            self.tail = self.closed();
+            self.head = Row::absent();
+        }
+        &mut self.tail
+    }
+
     #[inline(always)]
     fn before_tail(&self, earlier: Weighted<R, D, P>) -> Weighted<R, D, P> {
         if self.has_tail { earlier.merge(self.keep, &self.tail) } else { earlier }
