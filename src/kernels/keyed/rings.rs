@@ -305,12 +305,12 @@ mod tests {
         let mut rng = StdRng::seed_from_u64(4);
         for width in [1, 2, 5, 13] {
             let mut rings = Rings::new(width, Counted::empty(&Concat));
-            let mut committed = vec![Vec::new(); 6];
+            let mut committed = vec![Vec::<u32>::new(); 6];
             for round in 0..300 {
                 let key_count = (round / 20 + 1).min(committed.len());
                 let rows = rng.random_range(0..60) >> rng.random_range(0..3);
                 let keys = Vec::from_iter((0..rows).map(|_| rng.random_range(0..key_count as u32)));
-                let values = Vec::from_iter((0..rows).map(|_| vec![rng.random()]));
+                let values = Vec::from_iter((0..rows).map(|_| vec![rng.random::<u32>()]));
                 let mut states = vec![Vec::new(); rows];
                 let mut counts = vec![0; rows];
                 let block = KeyedBlock {
