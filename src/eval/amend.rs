@@ -76,6 +76,10 @@ impl<A: Amendment> Kernel for Amended<A> {
         self.inner.is_too_narrow(context)
     }
 
+    fn forget_magnitudes(&mut self) {
+        self.inner.forget_magnitudes();
+    }
+
     fn widened(&self, context: EvalContext) -> Option<Box<dyn Kernel>> {
         Some(Self::boxed(self.inner.widened(context)?, self.amendment.clone()))
     }

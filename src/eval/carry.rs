@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::frames::TrailingFrame;
 use crate::kernels::keyed::{
-    Codec, Counted, Decoder, Encoder, FieldCodec, KeyStates, KeyedColumn, Lookback, MAX_RING_ROWS,
-    Persist, Pivot, Queue, Queues, Rings, persist_fields,
+    Codec, Counted, Decoder, Encoder, FieldCodec, KeyStates, KeyedColumn, Persist, Pivot, Queue,
+    Queues, Rings, persist_fields,
 };
 use crate::spec::Result;
 
@@ -55,10 +55,8 @@ impl<S: Clone> Carry<S> {
     pub(super) fn start(&mut self, frame: TrailingFrame, empty: Counted<S>) {
         if frame.is_running() {
             self.totals.get_or_insert_with(|| KeyedColumn::new(empty));
-        } else if let TrailingFrame::Rows(Lookback { rows: rows @ 1..=MAX_RING_ROWS, skipped: 0 }) =
-            frame
-        {
-            self.rings = Some(Rings::new(rows as usize, empty));
+        } else if let Some(rows) = frame.ring_rows() {
+            self.rings = Some(Rings::new(rows, empty));
         } else {
             self.queues = Some(Queues::new(Pivot { back: empty, suffixes: 0, admitted: 0 }));
         }

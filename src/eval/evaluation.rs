@@ -191,6 +191,8 @@ impl Evaluation {
             (self.kernel, self.widenings) = narrower;
         }
         self.clear();
+        // Only what is saved may decide when it widens, and the carried states have their own bounds.
+        self.kernel.forget_magnitudes();
     }
 
     fn until_wide_enough<R>(

@@ -78,6 +78,9 @@ pub trait FoldAggregate: Send + Sync + Sized + 'static {
         false
     }
 
+    /// As [`Kernel::forget_magnitudes`]. It undoes all that [`Self::is_too_narrow`] has seen.
+    fn forget_magnitudes(&mut self) {}
+
     /// As [`Kernel::widened`]. The new kernel takes over `carry`.
     fn widened(&self, _: EvalContext, _carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
         None
@@ -489,6 +492,10 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
 
     fn is_too_narrow(&self, context: EvalContext) -> bool {
         self.aggregate.is_too_narrow(context, self.carry.bounds)
+    }
+
+    fn forget_magnitudes(&mut self) {
+        self.aggregate.forget_magnitudes();
     }
 
     fn widened(&self, context: EvalContext) -> Option<Box<dyn Kernel>> {

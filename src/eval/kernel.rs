@@ -47,6 +47,9 @@ pub trait Kernel: Send + Sync {
         false
     }
 
+    /// Forgets how large the values were that it has loaded. No row may be buffered.
+    fn forget_magnitudes(&mut self) {}
+
     /// The same kernel in the next wider type, with all that it carries.
     fn widened(&self, _context: EvalContext) -> Option<Box<dyn Kernel>> {
         None

@@ -11,7 +11,8 @@ use super::rule::{RowOffset, Rule};
 use super::targets::Targets;
 use super::time::{Time, Times};
 use crate::kernels::keyed::{
-    Decoder, Encoder, FieldCodec, KeyStates, Lookback, PREPARED_ROWS, QueueWriter, Queues, Shard,
+    Decoder, Encoder, FieldCodec, KeyStates, Lookback, MAX_RING_ROWS, PREPARED_ROWS, QueueWriter,
+    Queues, Shard,
 };
 use crate::runtime::interrupt::checkpoint;
 use crate::runtime::schedule::{Schedule, chunk_ranges};
@@ -75,6 +76,16 @@ impl TrailingFrame {
         };
         let start = if is_unbounded { None } else { Some(by_time(BoundKind::Start)?) };
         Some(Self::Range(TrailingRange { start, end }))
+    }
+
+    /// Its number of rows, if that is small enough for a ring, and the last is the current row.
+    pub fn ring_rows(self) -> Option<usize> {
+        match self {
+            Self::Rows(Lookback { rows: rows @ 1..=MAX_RING_ROWS, skipped: 0 }) => {
+                Some(rows as usize)
+            }
+            Self::Rows(_) | Self::Range(_) => None,
+        }
     }
 
     /// Whether one total is all that a key needs: the frame is its key's rows so far, with or without

@@ -8,6 +8,7 @@ use arrow_array::ArrayRef;
 use super::buffer::{ActiveKey, Buffer, ResultParts};
 use super::kept_rows::KeyRows;
 use crate::columns::decode::read;
+use crate::eval::Evaluation;
 use crate::execute::WindowBuffer;
 use crate::frames::{BoundaryFinder, FrameResolver, Frames};
 use crate::functions::keyed::gathered;
@@ -23,6 +24,10 @@ pub struct Dedicated {
     /// Those of its rows, if rows may wait.
     arrivals: Vec<u64>,
     pub bytes: usize,
+}
+
+fn widen_like(calls: &mut [Evaluation], others: &[Evaluation]) -> Result<()> {
+    calls.iter_mut().zip(others).try_for_each(|(call, other)| call.widen_to(other.widenings()))
 }
 
 impl Buffer {
@@ -52,8 +57,12 @@ impl Buffer {
             };
             let own = Vec::from_iter(stored.iter().map(|column| column.slice(next, rows)));
             next += rows;
+            // The buffer's own calls are saved with their types, so an evaluator that is made again has the
+            // type of the one that it replaces.
+            widen_like(&mut dedicated.buffer.calls, &self.calls)?;
             self.append(&mut dedicated, &own, rows)?;
             self.evaluate(&mut dedicated, active, max_bytes, results)?;
+            widen_like(&mut self.calls, &dedicated.buffer.calls)?;
 
             let buffer = &dedicated.buffer;
             let of_calls =

@@ -205,6 +205,7 @@ impl Stage {
             sorted_from: None,
         };
         let key_count = self.index.len();
+        self.check_room(input.max_bytes)?;
         if let (Some(earliest), Some(times)) = (input.earliest, &rows.times)
             && let Some(row) = (0..rows.ids.len()).find(|&row| times.get(row) < earliest)
         {
@@ -228,7 +229,28 @@ impl Stage {
         }
         let Some(row) = late else { return self.in_shards(rows) };
         let row = rows.sorted_from.map_or(row, |from| from[row] as usize);
-        Err(self.late_row(input, row, "a row of an earlier batch with the same key"))
+        let earlier_than = match self.keys.partition.is_empty() {
+            true => "a row of an earlier batch",
+            false => "a row of an earlier batch with the same key",
+        };
+        Err(self.late_row(input, row, earlier_than))
+    }
+
+    /// A new key's states can take far more than its row, so they are refused before they are made.
+    fn check_room(&self, max_bytes: usize) -> Result<()> {
+        let key_bytes = self.in_place.iter().map(|window| {
+            window.call.state_bytes().unwrap_or(0) * window.frame.ring_rows().unwrap_or(1)
+        });
+        let keys = self.index.len();
+        let bytes = keys.saturating_mul(key_bytes.sum());
+        if bytes <= max_bytes {
+            return Ok(());
+        }
+        let cause = format!(
+            "the states of {keys} keys need at least {bytes} bytes, more than the budget of {max_bytes}; \
+             allow more memory"
+        );
+        Err(Error::new(ErrorKind::Limit, cause))
     }
 
     /// Partitions a large batch by key if there are threads to spare. A key's results don't depend on it.

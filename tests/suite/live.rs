@@ -1,5 +1,6 @@
 //! Rows that keep coming: errors, memory, time and saved states. live_properties has the results.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -136,6 +137,73 @@ fn an_overflow_or_a_passed_budget_leaves_the_state_as_it_was() {
     };
     assert_eq!(error.kind(), ErrorKind::Limit);
     assert!(live.save().unwrap() == saved);
+}
+
+#[test]
+fn new_keys_are_refused_before_their_rings_are_made() {
+    let window = "kurtosis(x) OVER (PARTITION BY k ORDER BY t ROWS 31 PRECEDING)";
+    let mut live = plan(&[window]).live().unwrap().with_budget(Budget::new(1 << 20));
+    let error = live.update(&batch((0..5000).map(|key| [key, 0, 1]))).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+    assert!(error.to_string().contains("the states of 5000 keys"), "{error}");
+    assert_eq!(live.update(&batch([[0, 0, 1]])).unwrap().num_rows(), 1);
+}
+
+/// Rows of one key, with these times and a value for each.
+fn floats(times: Range<i64>, value: impl Fn(i64) -> f64) -> RecordBatch {
+    let values: ArrayRef = Arc::new(Float64Array::from_iter_values(times.clone().map(value)));
+    let times = Arc::new(Int64Array::from_iter_values(times));
+    RecordBatch::try_from_iter([("t", times as _), ("x", values)]).unwrap()
+}
+
+/// Each needs wider arithmetic for a huge value: in place, in gathered rows, and with an evaluator of its own.
+fn plan_that_widens() -> Plan {
+    let calls = "sum(x); max(x); var_samp(x); skewness(x); corr(x, t); weighted_avg(t, x); \
+        ewm_avg(x, alpha => 0.5)";
+    let frames = [
+        "ROWS UNBOUNDED PRECEDING",
+        "ROWS 3 PRECEDING",
+        "ROWS BETWEEN 2 PRECEDING AND 2 FOLLOWING",
+        "RANGE 500 PRECEDING",
+    ];
+    let windows = calls
+        .split(';')
+        .flat_map(|call| frames.map(|frame| format!("{call} OVER (ORDER BY t {frame})")));
+    let windows = Vec::from_iter(windows);
+    let windows = Vec::from_iter(windows.iter().map(String::as_str));
+    plan_on(&floats(0..0, |_| 0.0), &windows, &Options::default())
+}
+
+fn uneven(time: i64) -> f64 {
+    (time * 37 % 101) as f64 / 7.0
+}
+
+#[test]
+fn a_peek_at_huge_values_widens_no_later_batch() {
+    let saved = [false, true].map(|peeks| {
+        let mut live = plan_that_widens().live().unwrap();
+        live.update(&floats(0..10, uneven)).unwrap();
+        if peeks {
+            live.peek(&floats(10..20, |time| if time % 2 == 0 { 1e307 } else { -0.0 })).unwrap();
+        }
+        let output = live.update(&floats(10..100, uneven)).unwrap();
+        (output, live.save().unwrap())
+    });
+    assert!(saved[0] == saved[1]);
+}
+
+#[test]
+fn a_restore_changes_no_bit_after_a_huge_value_has_left_the_frames() {
+    let mut live = plan_that_widens().live().unwrap();
+    live.update(&floats(0..600, uneven)).unwrap();
+    live.update(&floats(600..601, |_| 1e307)).unwrap();
+    for start in (601..2601).step_by(5) {
+        live.update(&floats(start..start + 5, uneven)).unwrap();
+    }
+    let mut restored = plan_that_widens().live().unwrap();
+    restored.restore(&live.save().unwrap()).unwrap();
+    let rows = floats(2601..2606, uneven);
+    assert!(live.update(&rows).unwrap() == restored.update(&rows).unwrap());
 }
 
 #[test]

@@ -233,6 +233,19 @@ def test_categories_that_would_order_rows_by_one_batchs_list_are_refused():
         wr.live(total=W.cumsum("x")).update(df)
 
 
+def test_a_missing_time_is_refused_before_any_rows():
+    with pytest.raises(wr.InvalidDataError, match="missing"):
+        wr.live(n=W.cumcount()).advance(None)
+
+
+def test_a_late_row_names_an_unnamed_index():
+    live = wr.live(total=wr.rolling("1h").sum("x"))
+    rows = pd.DataFrame({"x": [1.0, 2.0]}, pd.date_range("2025-01-01", periods=2))
+    live.update(rows[1:])
+    with pytest.raises(wr.InvalidDataError, match="index = '2025-01-01.*an earlier batch$"):
+        live.update(rows[:1])
+
+
 def test_a_later_version_is_refused():
     saved = bytearray(wr.live(n=W.cumcount()).save())
     saved[len(b"windrow python live")] = 2

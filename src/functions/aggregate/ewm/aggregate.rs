@@ -166,6 +166,10 @@ impl<R: Real, C: Clock, const D: usize, const P: usize> FoldAggregate for Expone
         self.loader.needs_wide_arithmetic()
     }
 
+    fn forget_magnitudes(&mut self) {
+        self.loader.reset();
+    }
+
     fn widened(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
         let wider = Exponential::<Scaled, C, D, P>::new(self.series);
         Some(FoldKernel::resuming(wider, carry.map(Span::widen), context.options))

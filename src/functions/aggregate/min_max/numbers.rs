@@ -196,6 +196,10 @@ impl FoldAggregate for FloatLanes {
         self.needs_integer_lanes.load(Relaxed)
     }
 
+    fn forget_magnitudes(&mut self) {
+        *self.needs_integer_lanes.get_mut() = false;
+    }
+
     fn widened(&self, context: EvalContext, carry: &Carry<f64>) -> Option<Box<dyn Kernel>> {
         Some(match context.call.result_type {
             DataType::Decimal128(..) => self.in_integer_lanes::<i128>(carry, context.options),

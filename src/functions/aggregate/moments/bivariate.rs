@@ -206,6 +206,10 @@ impl<R: Real> FoldAggregate for BivariateStatistic<R> {
         self.loader.needs_wide_arithmetic()
     }
 
+    fn forget_magnitudes(&mut self) {
+        self.loader.reset();
+    }
+
     fn widened(
         &self,
         context: EvalContext,

@@ -83,6 +83,10 @@ impl Loader {
         self.needs_wide_arithmetic.load(Relaxed)
     }
 
+    pub fn reset(&mut self) {
+        *self.needs_wide_arithmetic.get_mut() = false;
+    }
+
     /// Checks values that were loaded elsewhere against the limits, and records if any is outside.
     pub fn check(&self, values: &[f64]) {
         self.check_within(self.limits, values);

@@ -141,6 +141,10 @@ impl<R: Real> FoldAggregate for Standardized<R> {
         self.loader.needs_wide_arithmetic()
     }
 
+    fn forget_magnitudes(&mut self) {
+        self.loader.reset();
+    }
+
     fn widened(
         &self,
         context: EvalContext,

@@ -165,6 +165,10 @@ impl<R: Real> FoldAggregate for Variance<R> {
         self.loader.needs_wide_arithmetic()
     }
 
+    fn forget_magnitudes(&mut self) {
+        self.loader.reset();
+    }
+
     fn widened(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
         let wider = Variance::<Scaled>::new(self.form, self.divisor);
         Some(FoldKernel::resuming(wider, carry.map(Moments::widen), context.options))

@@ -144,6 +144,11 @@ impl<R: Real, T: Total> FoldAggregate for WeightedAvg<R, T> {
         !R::IS_WIDE && (may_overflow || self.loader.needs_wide_arithmetic())
     }
 
+    fn forget_magnitudes(&mut self) {
+        self.loader.reset();
+        self.weights = Magnitude::default();
+    }
+
     fn widened(&self, context: EvalContext, carry: &Carry<Self::State>) -> Option<Box<dyn Kernel>> {
         let carry = carry.map(|sums| WeightedSums {
             weighted: sums.weighted.widen(),

@@ -147,6 +147,10 @@ impl<T: Total> FoldAggregate for Sum<T> {
         self.magnitude.may_overflow::<T>(context, carried)
     }
 
+    fn forget_magnitudes(&mut self) {
+        self.magnitude = Magnitude::default();
+    }
+
     fn widened(&self, context: EvalContext, carry: &Carry<T>) -> Option<Box<dyn Kernel>> {
         let magnitude = Magnitude(self.magnitude.bits().into());
         let wider = Sum::<T::Wider>::new(self.result.clone(), magnitude);

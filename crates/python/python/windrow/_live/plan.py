@@ -50,7 +50,8 @@ class LivePlan:
 
     def _add_input(self, position: int, is_axis: bool) -> None:
         column = self._table.axis(position) if is_axis else self._table.column(position)
-        self._inputs.place(str(self.sample.columns[position].label), column)
+        label = self.sample.columns[position].label
+        self._inputs.place("index" if label is None else str(label), column)
         self._sources.append((position, is_axis))
 
     def _start(self) -> _native.Live:

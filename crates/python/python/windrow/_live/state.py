@@ -50,6 +50,8 @@ class Live:
         """
         with refusing(None, "(time)"):
             scalar = import_scalar(time)
+        if not scalar.is_valid:
+            raise InvalidDataError("the time to advance to can't be missing")
         with self._lock:
             output = pa.table({}) if self._plan is None else self._plan.advance(scalar)
             if not (self._plan and self._plan.rows):
