@@ -197,12 +197,12 @@ fn a_restore_changes_no_bit_after_a_huge_value_has_left_the_frames() {
     let mut live = plan_that_widens().live().unwrap();
     live.update(&floats(0..600, uneven)).unwrap();
     live.update(&floats(600..601, |_| 1e307)).unwrap();
-    for start in (601..2601).step_by(5) {
+    for start in (601..4601).step_by(5) {
         live.update(&floats(start..start + 5, uneven)).unwrap();
     }
     let mut restored = plan_that_widens().live().unwrap();
     restored.restore(&live.save().unwrap()).unwrap();
-    let rows = floats(2601..2606, uneven);
+    let rows = floats(4601..4606, uneven);
     assert!(live.update(&rows).unwrap() == restored.update(&rows).unwrap());
 }
 

@@ -172,6 +172,14 @@ def test_later_batches_may_have_other_types_that_hold_the_same_values():
     assert live.update(pd.DataFrame({"k": ["a"], "t": [5], "n": [1]})).total[0] == 9
 
 
+def test_text_of_another_kind_of_table_may_follow_polars_views():
+    live = wr.live(n=W.cumcount())
+    live.update(pl.DataFrame({"k": ["a"], "t": [1]}))
+    assert live.update(pa.table({"k": ["a"], "t": [2]}))["n"].to_pylist() == [1]
+    later = pl.DataFrame({"k": ["a"], "t": [3]}).cast({"k": pl.Categorical})
+    assert live.update(later)["n"].to_list() == [2]
+
+
 def test_floats_are_not_rounded_to_the_first_batchs_type():
     live = wr.live(total=W.cumsum("x"))
     live.update(pa.table({"k": [1], "t": [1], "x": np.float32([1])}))

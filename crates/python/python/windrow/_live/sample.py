@@ -34,6 +34,9 @@ class SampleColumn:
     def input_type(self) -> pa.DataType:
         """Each batch has its own dictionary, so only one whose order matters isn't decoded."""
         kind = self.values.type
+        if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
+            # pyarrow can't pick from views of text.
+            kind = pa.dictionary(kind.index_type, pa.large_string(), kind.ordered)
         if pa.types.is_dictionary(kind) and kind.ordered and self.dtype_name != CATEGORY:
             return pa.dictionary(pa.int32(), kind.value_type, ordered=True)
         if pa.types.is_decimal128(kind) and self.dtype_name == "object":
@@ -124,12 +127,14 @@ def _converted(column: pa.ChunkedArray, wanted: pa.DataType) -> pa.ChunkedArray:
     is_dictionary = pa.types.is_dictionary(column.type)
     is_ordered = is_dictionary and column.type.ordered
     if is_dictionary and not pa.types.is_dictionary(wanted):
-        # pyarrow can't pick from views of text.
         entries = pa.large_string() if column.type.value_type in _TEXT else column.type.value_type
         chunks = [it.dictionary.cast(entries).take(it.indices) for it in column.chunks]
         return _converted(pa.chunked_array(chunks, entries), wanted)
     if pa.types.is_dictionary(wanted) != is_ordered or _family(column.type) != _family(wanted):
         raise TypeError(f"they are {column.type}")
+    if re.search("(string|binary)_view", str(wanted)):
+        # pyarrow 18 crashes when it exports the views that its own cast has made.
+        return pa.chunked_array([pa.array(column.to_pylist(), wanted)])
     converted = column.cast(wanted)
     if pa.types.is_floating(wanted) and pa.types.is_floating(column.type):
         # pyarrow rounds floats without a word.
