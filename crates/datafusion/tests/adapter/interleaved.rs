@@ -44,7 +44,8 @@ async fn unbounded_input_gives_rows_in_its_order_as_they_are_ready() {
 async fn a_table_in_time_order_needs_no_sort_and_no_spill() {
     let engine = Engine::new(2000, false, 1 << 20);
     let sql = "SELECT t, sum(t) OVER w, lag(t) OVER w, rank() OVER w, \
-               min(t) OVER (w RANGE BETWEEN 90 PRECEDING AND 90 FOLLOWING) FROM counter \
+               min(t) OVER (PARTITION BY t % 47 ORDER BY t \
+               RANGE BETWEEN 90 PRECEDING AND 90 FOLLOWING) FROM counter \
                WINDOW w AS (PARTITION BY t % 47 ORDER BY t) ORDER BY t";
     let run = Run::sql(&engine.session, sql).await.unwrap();
     assert_eq!(run.shape(), "Windrow StreamingTable", "{}", run.text());
