@@ -9,7 +9,7 @@ use arrow_schema::DataType;
 use wide::u8x16;
 
 use crate::kernels::bitmap::bits::{Bits, pack};
-use crate::runtime::read_ahead::prefetch_after;
+use crate::runtime::read_ahead::{expect_after, prefetch_after};
 use crate::runtime::schedule::chunk_ranges;
 use crate::runtime::simd::vectorized;
 
@@ -86,16 +86,22 @@ impl<'a> Bytes<'a> {
         #[inline(always)]
         fn by_offsets<O: ArrowNativeType>(offsets: &[O], data: &[u8], out: &mut [u64]) -> bool {
             let offsets = &offsets[..=out.len()];
-            if offsets[out.len()].as_usize() - offsets[0].as_usize() >= 8 * out.len() {
+            let own = &data[offsets[0].as_usize()..offsets[out.len()].as_usize()];
+            if own.len() >= 8 * out.len() {
                 return false;
             }
+            expect_after(offsets);
+            expect_after(own);
+            for (word, start) in out.iter_mut().zip(offsets) {
+                let start = start.as_usize();
+                let bytes = data.get(start..start + 8).and_then(|bytes| bytes.try_into().ok());
+                *word = u64::from_le_bytes(bytes.unwrap_or_else(|| zero_padded(&data[start..])));
+            }
+            // Apart from the loads, this loop can be vectorized.
             let mut all_lengths = 0;
             for (word, (start, end)) in out.iter_mut().zip(offsets.iter().zip(&offsets[1..])) {
-                let start = start.as_usize();
-                let len = end.as_usize() - start;
-                let bytes = data.get(start..start + 8).and_then(|bytes| bytes.try_into().ok());
-                let bytes = bytes.unwrap_or_else(|| zero_padded(&data[start..]));
-                *word = short_word(u64::from_le_bytes(bytes), len);
+                let len = end.as_usize() - start.as_usize();
+                *word = short_word(*word, len);
                 all_lengths |= len;
             }
             all_lengths < 8

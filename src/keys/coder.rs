@@ -7,8 +7,10 @@ use std::hint::{black_box, select_unpredictable};
 use foldhash::{fast, quality};
 
 use crate::columns::bytes::{equal, short_word};
+use crate::kernels::bitmap::bits::pack;
 use crate::runtime::arch::prefetch;
 use crate::runtime::interrupt::checkpointed_chunks;
+use crate::runtime::simd::vectorized;
 use crate::spec::Options;
 
 /// A hash table key for a value of any type. Two keys are equal if both fields are.
@@ -238,19 +240,21 @@ impl Coder {
     /// Gives each inlined key its code, or else [`ABSENT`], and says whether all have one. It looks only at
     /// or near each one's home slot, without a branch, and then for the few that weren't there.
     pub fn find_words(&self, words: &[u64], codes: &mut [u32]) -> bool {
-        let mut missing = [0; KEYS_AT_ONCE];
         let mut has_all = true;
         for (words, codes) in words.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
-            let count = if self.last_slot() < MAX_SPARSE_SLOTS {
-                let homes = words.iter().map(|&word| self.home(word));
-                self.code_near::<1>(words, homes, codes, &mut missing)
+            let missing = if self.last_slot() < MAX_SPARSE_SLOTS {
+                self.code_near::<1>(words, words.iter().map(|&word| self.home(word)), codes)
             } else {
                 let homes = self.prefetched_homes(words);
-                self.code_near::<NEAR_SLOTS>(words, homes.iter().copied(), codes, &mut missing)
+                self.code_near::<NEAR_SLOTS>(words, homes.iter().copied(), codes)
             };
-            for index in missing[..count].iter().map(|&index| usize::from(index)) {
-                codes[index] = self.find(Key::number(words[index])).unwrap_or(ABSENT);
-                has_all &= codes[index] != ABSENT;
+            for (first, mut missing) in (0..).step_by(64).zip(missing) {
+                while missing != 0 {
+                    let index = first + missing.trailing_zeros() as usize;
+                    codes[index] = self.find(Key::number(words[index])).unwrap_or(ABSENT);
+                    has_all &= codes[index] != ABSENT;
+                    missing &= missing - 1;
+                }
             }
         }
         has_all
@@ -274,24 +278,29 @@ impl Coder {
         homes
     }
 
-    /// Looks for each word in `SLOTS` slots from its home on. It lists the others, and gives their number.
-    #[inline(never)]
+    /// Looks for each word in `SLOTS` slots from its home on, and sets a bit for each that isn't there.
+    #[inline(always)]
     fn code_near<const SLOTS: usize>(
         &self,
         words: &[u64],
         homes: impl Iterator<Item = usize>,
         codes: &mut [u32],
-        missing: &mut [u8; KEYS_AT_ONCE],
-    ) -> usize {
-        let mut count = 0;
-        for (index, ((&word, home), code)) in words.iter().zip(homes).zip(codes).enumerate() {
-            let pick = |found, it: &Slot| select_unpredictable(it.word == word, it.content, found);
-            let content = self.slots[home..home + SLOTS].iter().rfold(EMPTY, pick);
-            *code = content as u32;
-            missing[count % KEYS_AT_ONCE] = index as u8;
-            count += usize::from(content < IS_CODE);
-        }
-        count
+    ) -> [u64; KEYS_AT_ONCE / 64] {
+        let slots = &self.slots[..];
+        vectorized!({
+            let mut contents = [IS_CODE; KEYS_AT_ONCE];
+            for ((&word, home), content) in words.iter().zip(homes).zip(&mut contents) {
+                let pick =
+                    |found, it: &Slot| select_unpredictable(it.word == word, it.content, found);
+                *content = slots[home..home + SLOTS].iter().rfold(EMPTY, pick);
+            }
+            codes.iter_mut().zip(&contents).for_each(|(code, &content)| *code = content as u32);
+            let mut missing = [0; KEYS_AT_ONCE / 64];
+            for (bits, contents) in missing.iter_mut().zip(contents.as_chunks::<64>().0) {
+                *bits = pack(contents.iter().map(|&content| content < IS_CODE));
+            }
+            missing
+        })
     }
 
     /// In a sparse table nearly every key is in its home slot, so the probe's branch predicts well.
