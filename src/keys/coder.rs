@@ -2,12 +2,12 @@
 //! appearance.
 
 use std::hash::{BuildHasher, Hasher};
-use std::hint::{black_box, select_unpredictable};
+use std::hint::select_unpredictable;
 
 use foldhash::{fast, quality};
 
+use super::selection_mask::SelectionMask;
 use crate::columns::bytes::{equal, short_word};
-use crate::kernels::bitmap::bits::pack;
 use crate::runtime::arch::prefetch;
 use crate::runtime::interrupt::checkpointed_chunks;
 use crate::runtime::simd::vectorized;
@@ -127,7 +127,7 @@ impl Slot {
 }
 
 /// The batch size for probing a table that exceeds the cache. A batch's cache misses overlap.
-pub const KEYS_AT_ONCE: usize = 256;
+pub const KEYS_AT_ONCE: usize = SelectionMask::MAX_ITEMS;
 /// A table of up to this many slots stays in cache, so it keeps a low load factor to shorten
 /// probes.
 const MAX_SPARSE_SLOTS: usize = 1 << 14;
@@ -152,13 +152,6 @@ pub struct Coder {
 pub struct CoderMark {
     len: usize,
     records: usize,
-}
-
-/// Reads values only to bring them into the cache. A CPU drops a long burst of prefetches, but
-/// overlaps the loads of a loop as tight as this.
-#[inline(always)]
-fn fetch(values: impl Iterator<Item = u64>) {
-    black_box(values.fold(0, u64::wrapping_add));
 }
 
 /// The most keys that a table of this size holds before it grows.
@@ -230,169 +223,127 @@ impl Coder {
 
     /// Equivalent to calling [`Self::code`] on each key in order.
     pub fn code_each(&mut self, keys: &[Key], codes: &mut [u32]) {
-        if self.last_slot() < MAX_SPARSE_SLOTS {
-            self.code_each_in_cache(keys, codes);
-        } else {
-            self.code_each_in_steps(keys, codes);
+        for (keys, codes) in keys.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
+            let missing = self.code_keys_near(keys, codes);
+            missing.for_each(|index| codes[index] = self.code(keys[index]));
         }
     }
 
-    /// Gives each inlined key its code, or else [`ABSENT`], and says whether all have one. It looks only at
-    /// or near each one's home slot, without a branch, and then for the few that weren't there.
-    pub fn find_words(&self, words: &[u64], codes: &mut [u32]) -> bool {
+    /// Gives each key its code, or else [`ABSENT`], and says whether all have one.
+    pub fn find_keys(&self, keys: &[Key], codes: &mut [u32]) -> bool {
         let mut has_all = true;
-        for (words, codes) in words.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
-            let missing = if self.last_slot() < MAX_SPARSE_SLOTS {
-                self.code_near::<1>(words, words.iter().map(|&word| self.home(word)), codes)
-            } else {
-                let homes = self.prefetched_homes(words);
-                self.code_near::<NEAR_SLOTS>(words, homes.iter().copied(), codes)
-            };
-            for (first, mut missing) in (0..).step_by(64).zip(missing) {
-                while missing != 0 {
-                    let index = first + missing.trailing_zeros() as usize;
-                    codes[index] = self.find(Key::number(words[index])).unwrap_or(ABSENT);
-                    has_all &= codes[index] != ABSENT;
-                    missing &= missing - 1;
-                }
-            }
+        for (keys, codes) in keys.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
+            let missing = self.code_keys_near(keys, codes);
+            has_all &= self.find_missing(missing, |index| keys[index], codes);
         }
         has_all
     }
 
-    /// Codes the keys that [`Self::find_words`] left [`ABSENT`].
-    pub fn add_words(&mut self, words: &[u64], codes: &mut [u32]) {
-        for (&word, code) in words.iter().zip(codes).filter(|(_, code)| **code == ABSENT) {
-            *code = self.code(Key::number(word));
+    /// The same for inlined keys.
+    pub fn find_words(&self, words: &[u64], codes: &mut [u32]) -> bool {
+        let mut has_all = true;
+        for (words, codes) in words.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
+            let missing = self.code_words_near(words, codes);
+            has_all &= self.find_missing(missing, |index| Key::number(words[index]), codes);
+        }
+        has_all
+    }
+
+    /// Codes the keys that were left [`ABSENT`].
+    #[inline(always)]
+    pub fn add_absent<'k>(&mut self, key: impl Fn(usize) -> Key<'k>, codes: &mut [u32]) {
+        for (first, codes) in (0..).step_by(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
+            let absent = SelectionMask::of(codes, |&code| code == ABSENT);
+            absent.for_each(|index| codes[index] = self.code(key(first + index)));
         }
     }
 
     #[inline(always)]
-    fn prefetched_homes(&self, words: &[u64]) -> [usize; KEYS_AT_ONCE] {
-        let mut homes = [0; KEYS_AT_ONCE];
-        for (home, &word) in homes.iter_mut().zip(words) {
-            *home = self.home(word);
-            prefetch(self.slots.as_ptr(), *home);
-            prefetch(self.slots.as_ptr(), *home + NEAR_SLOTS - 1);
-        }
-        homes
-    }
-
-    /// Looks for each word in `SLOTS` slots from its home on, and sets a bit for each that isn't there.
-    #[inline(always)]
-    fn code_near<const SLOTS: usize>(
+    fn find_missing<'k>(
         &self,
-        words: &[u64],
-        homes: impl Iterator<Item = usize>,
+        missing: SelectionMask,
+        key: impl Fn(usize) -> Key<'k>,
         codes: &mut [u32],
-    ) -> [u64; KEYS_AT_ONCE / 64] {
-        let slots = &self.slots[..];
+    ) -> bool {
+        let mut has_all = true;
+        missing.for_each(|index| {
+            codes[index] = self.find(key(index)).unwrap_or(ABSENT);
+            has_all &= codes[index] != ABSENT;
+        });
+        has_all
+    }
+
+    fn is_in_cache(&self) -> bool {
+        self.last_slot() < MAX_SPARSE_SLOTS
+    }
+
+    /// Codes the inlined keys that lie at or near their home slots, and selects the others.
+    fn code_words_near(&self, words: &[u64], codes: &mut [u32]) -> SelectionMask {
         vectorized!({
-            let mut contents = [IS_CODE; KEYS_AT_ONCE];
-            for ((&word, home), content) in words.iter().zip(homes).zip(&mut contents) {
-                let pick =
-                    |found, it: &Slot| select_unpredictable(it.word == word, it.content, found);
-                *content = slots[home..home + SLOTS].iter().rfold(EMPTY, pick);
-            }
+            let contents = self.contents_near::<1>(words.iter().copied());
             codes.iter_mut().zip(&contents).for_each(|(code, &content)| *code = content as u32);
-            let mut missing = [0; KEYS_AT_ONCE / 64];
-            for (bits, contents) in missing.iter_mut().zip(contents.as_chunks::<64>().0) {
-                *bits = pack(contents.iter().map(|&content| content < IS_CODE));
-            }
-            missing
+            SelectionMask::of(&contents[..words.len()], |&content| content < IS_CODE)
         })
     }
 
-    /// In a sparse table nearly every key is in its home slot, so the probe's branch predicts well.
-    fn code_each_in_cache(&mut self, keys: &[Key], codes: &mut [u32]) {
-        let mut done = 0;
-        loop {
-            done += if self.has_records() {
-                self.code_known::<true>(&keys[done..], &mut codes[done..])
-            } else {
-                self.code_known::<false>(&keys[done..], &mut codes[done..])
-            };
-            let Some(&new) = keys.get(done) else { return };
-            codes[done] = self.code(new);
-            done += 1;
-        }
-    }
-
-    fn has_records(&self) -> bool {
-        self.records.len() > 1
-    }
-
-    /// Encodes keys up to the first one that isn't in the table, and returns their number. Not
-    /// inlined: only in a separate function does the compiler see that the table doesn't change,
-    /// and keep its fields in registers.
-    #[inline(never)]
-    fn code_known<const HAS_RECORDS: bool>(&self, keys: &[Key], codes: &mut [u32]) -> usize {
-        for (index, (&key, code)) in keys.iter().zip(codes).enumerate() {
-            if !HAS_RECORDS && !key.bytes.is_empty() {
-                return index;
+    /// The same for any keys. Only those whose hash is found have their bytes compared.
+    fn code_keys_near(&self, keys: &[Key], codes: &mut [u32]) -> SelectionMask {
+        vectorized!({
+            let contents = self.contents_near::<NEAR_SLOTS>(keys.iter().map(|key| key.word));
+            let contents = &contents[..keys.len()];
+            for ((code, &content), key) in codes.iter_mut().zip(contents).zip(keys) {
+                let is_found = (content >= IS_CODE) & key.bytes.is_empty();
+                *code = select_unpredictable(is_found, content as u32, ABSENT);
             }
-            let Ok(found) = self.find(key) else { return index };
-            *code = found;
-        }
-        keys.len()
+            let with_records =
+                SelectionMask::of(contents, |content| (1..IS_CODE).contains(content));
+            if !self.is_in_cache() {
+                with_records.for_each(|index| {
+                    let start = contents[index] as usize;
+                    prefetch(self.records.as_ptr(), start);
+                    prefetch(self.records.as_ptr(), start + HEADER_BYTES + keys[index].bytes.len());
+                });
+            }
+            with_records.for_each(
+                #[inline(always)]
+                |index| {
+                    let code = self.code_in_record(contents[index], keys[index].bytes);
+                    codes[index] = code.unwrap_or(ABSENT);
+                },
+            );
+            SelectionMask::of(codes, |&code| code == ABSENT)
+        })
     }
 
-    fn code_each_in_steps(&mut self, keys: &[Key], codes: &mut [u32]) {
+    /// For each word, the content of the first slot near its home that has it, or else [`EMPTY`].
+    #[inline(always)]
+    fn contents_near<const SLOTS_IN_CACHE: usize>(
+        &self,
+        words: impl Iterator<Item = u64> + Clone,
+    ) -> [u64; KEYS_AT_ONCE] {
+        let slots = &self.slots[..];
+        let content_of = |word: u64, near: &[Slot]| {
+            let pick = |found, it: &Slot| select_unpredictable(it.word == word, it.content, found);
+            near.iter().rfold(EMPTY, pick)
+        };
         let mut contents = [EMPTY; KEYS_AT_ONCE];
-        let mut missing = [0; KEYS_AT_ONCE];
-        for (keys, codes) in keys.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
-            let contents = &mut contents[..keys.len()];
-            self.find_near_home(keys, contents);
-            let mut count = 0;
-            if !self.has_records() {
-                for (index, (code, &content)) in codes.iter_mut().zip(&*contents).enumerate() {
-                    *code = content as u32;
-                    missing[count] = index;
-                    count += usize::from(content == EMPTY);
-                }
-            } else {
-                self.fetch_records(keys, contents);
-                for (index, (&content, &key)) in contents.iter().zip(keys).enumerate() {
-                    let code =
-                        if content == EMPTY { None } else { self.code_if_equal(content, key) };
-                    codes[index] = code.unwrap_or(0);
-                    missing[count] = index;
-                    count += usize::from(code.is_none());
-                }
+        if self.is_in_cache() {
+            for (content, word) in contents.iter_mut().zip(words) {
+                let home = self.home(word);
+                *content = content_of(word, &slots[home..home + SLOTS_IN_CACHE]);
             }
-            for &index in &missing[..count] {
-                codes[index] = self.code(keys[index]);
-            }
+            return contents;
         }
-    }
-
-    /// For each key, writes the content of a candidate among its first `NEAR_SLOTS` slots, or else
-    /// [`EMPTY`].
-    #[inline(always)]
-    fn find_near_home(&self, keys: &[Key], contents: &mut [u64]) {
-        for (home, key) in contents.iter_mut().zip(keys) {
-            *home = self.home(key.word) as u64;
+        let mut homes = [0; KEYS_AT_ONCE];
+        for (home, word) in homes.iter_mut().zip(words.clone()) {
+            *home = self.home(word);
+            prefetch(slots.as_ptr(), *home);
+            prefetch(slots.as_ptr(), *home + NEAR_SLOTS - 1);
         }
-        let ends = |&home: &u64| {
-            self.slots[home as usize].word ^ self.slots[home as usize + NEAR_SLOTS - 1].word
-        };
-        fetch(contents.iter().map(ends));
-        for (content, &key) in contents.iter_mut().zip(keys) {
-            let near = &self.slots[*content as usize..][..NEAR_SLOTS];
-            let pick =
-                |found, slot: &Slot| select_unpredictable(slot.may_hold(key), slot.content, found);
-            *content = near.iter().fold(EMPTY, pick);
+        for ((content, word), &home) in contents.iter_mut().zip(words).zip(&homes) {
+            *content = content_of(word, &slots[home..home + NEAR_SLOTS]);
         }
-    }
-
-    #[inline(always)]
-    fn fetch_records(&self, keys: &[Key], contents: &[u64]) {
-        let byte = |at: usize| u64::from(self.records[at.min(self.records.len() - 1)]);
-        let ends = |(&content, key): (&u64, &Key)| {
-            let start = content as usize;
-            byte(start) ^ byte(start.wrapping_add(HEADER_BYTES + key.bytes.len() - 1))
-        };
-        fetch(contents.iter().zip(keys).map(ends));
+        contents
     }
 
     /// Finishes the comparison for a slot that passed `may_hold`, and returns its code on a match.
@@ -401,10 +352,15 @@ impl Coder {
         if key.bytes.is_empty() {
             return Some(content as u32);
         }
-        let (code, rest) = self.records[content as usize..].split_first_chunk()?;
+        self.code_in_record(content, key.bytes)
+    }
+
+    #[inline(always)]
+    fn code_in_record(&self, offset: u64, wanted: &[u8]) -> Option<u32> {
+        let (code, rest) = self.records[offset as usize..].split_first_chunk()?;
         let (len, rest) = rest.split_first_chunk()?;
         let bytes = &rest[..u64::from_ne_bytes(*len) as usize];
-        equal(bytes, key.bytes).then_some(u32::from_ne_bytes(*code))
+        equal(bytes, wanted).then_some(u32::from_ne_bytes(*code))
     }
 
     #[inline(always)]
@@ -487,6 +443,8 @@ impl Coder {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+
     use rand::rngs::StdRng;
     use rand::{Rng, SeedableRng};
 
@@ -522,6 +480,38 @@ mod tests {
                 assert_eq!(seen[code as usize], string);
             }
             assert_eq!(coder.len(), seen.len());
+        }
+    }
+
+    #[test]
+    fn a_batch_finds_the_known_keys_in_a_table_of_any_size() {
+        let mut rng = StdRng::seed_from_u64(2);
+        let hasher = KeyHasher::new(&Options::default());
+        let mut coder = Coder::new(hasher.clone());
+        let mut known = HashMap::new();
+        while coder.len() < MAX_SPARSE_SLOTS {
+            // The empty string has the word of a null key, and of an empty slot.
+            let string = |_| match rng.random_range(0..2 * MAX_SPARSE_SLOTS) {
+                0..100 => None,
+                100..200 => Some(String::new()),
+                key => Some(format!("{key:0>0$}", [5, 8, 36][key % 3])),
+            };
+            let strings = Vec::from_iter((0..700).map(string));
+            let keys = strings.iter().map(|string| {
+                string.as_ref().map_or(Key::NULL, |it| hasher.key_of_bytes(it.as_bytes()))
+            });
+            let keys = Vec::from_iter(keys);
+            let mut codes = vec![0; keys.len()];
+            let has_all = coder.find_keys(&keys, &mut codes);
+            let found = strings.iter().map(|string| *known.get(string).unwrap_or(&ABSENT));
+            assert_eq!(codes, Vec::from_iter(found));
+            assert_eq!(has_all, !codes.contains(&ABSENT));
+            coder.add_absent(|index| keys[index], &mut codes);
+            for (string, &code) in strings.iter().zip(&codes) {
+                let next = known.len() as u32;
+                assert_eq!(code, *known.entry(string.clone()).or_insert(next));
+            }
+            assert!(coder.find_keys(&keys, &mut codes));
         }
     }
 }

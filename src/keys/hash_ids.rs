@@ -161,12 +161,14 @@ fn partition_keys<'k>(
 impl<'k> PartitionedKeys<'k> {
     fn push(&mut self, keys: &[Key<'k>], hasher: &KeyHasher) {
         let by_shard = &mut self.by_shard[..];
-        self.shard_of_entry.extend(keys.iter().map(|&key| {
-            // Shard by high bits of the hash, since the hash tables index by the low bits.
-            let shard = (hasher.hash(key.word) >> 40) as usize & (by_shard.len() - 1);
-            by_shard[shard].push(key);
-            shard as u8
-        }));
+        let first = self.shard_of_entry.len();
+        // Shard by high bits of the hash, since the hash tables index by the low bits.
+        let shard_of = |key: &Key| (hasher.hash(key.word) >> 40) as usize & (by_shard.len() - 1);
+        self.shard_of_entry.extend(keys.iter().map(|key| shard_of(key) as u8));
+        // In a short loop of its own, more of the writes' cache misses overlap.
+        for (&key, &shard) in keys.iter().zip(&self.shard_of_entry[first..]) {
+            by_shard[usize::from(shard)].push(key);
+        }
     }
 
     /// Reserves space for `entries` more entries of the average size so far.

@@ -37,21 +37,26 @@ impl<'k> KeyBlock<'k> {
     }
 
     pub fn code(&self, coder: &mut Coder, codes: &mut [u32]) {
-        if !self.find(coder, codes) {
+        if !self.is_inlined {
+            coder.code_each(&self.keys[..self.len], codes);
+        } else if !self.find(coder, codes) {
             self.add(coder, codes);
         }
     }
 
     /// The part of [`Self::code`] that only reads the table. It says whether that was all.
     pub fn find(&self, coder: &Coder, codes: &mut [u32]) -> bool {
-        self.is_inlined && coder.find_words(&self.words[..self.len], codes)
+        match self.is_inlined {
+            true => coder.find_words(&self.words[..self.len], codes),
+            false => coder.find_keys(&self.keys[..self.len], codes),
+        }
     }
 
     /// The rest, after [`Self::find`].
     pub fn add(&self, coder: &mut Coder, codes: &mut [u32]) {
         match self.is_inlined {
-            true => coder.add_words(&self.words[..self.len], codes),
-            false => coder.code_each(&self.keys[..self.len], codes),
+            true => coder.add_absent(|row| Key::number(self.words[row]), codes),
+            false => coder.add_absent(|row| self.keys[row], codes),
         }
     }
 
