@@ -6,6 +6,7 @@ use super::arranger::Arranger;
 use super::permutation::Permutation;
 use super::presorted::{SortColumn, ascends_by_id, seems_monotonic, starts_if_sorted};
 use super::repair::{GroupedRows, Repaired};
+use super::running_states::RunningStates;
 use super::sort::sort;
 use super::table::Table;
 use crate::kernels::bitmap::Bitmap;
@@ -58,15 +59,9 @@ impl Arrangement {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Calls {
     WholePartitionFolds,
-    /// The largest of their states has so many bytes.
-    RunningFolds {
-        state_bytes: usize,
-    },
+    RunningFolds(RunningStates),
     Other,
 }
-
-/// The states of all keys may take so much for each row, which is less than a sort does.
-pub const MAX_STATE_BYTES_PER_ROW: usize = 8;
 
 pub struct Arranged {
     pub permutation: Permutation,
@@ -114,7 +109,7 @@ impl RowsToOrder<'_> {
                 calls == Calls::WholePartitionFolds && self.by_order_keys().is_some()
             }
             Arrangement::ByKey => {
-                matches!(calls, Calls::RunningFolds { .. }) && self.is_in_order_within_partitions()
+                matches!(calls, Calls::RunningFolds(_)) && self.is_in_order_within_partitions()
             }
             Arrangement::Presorted => self.by_all_keys().is_some(),
             Arrangement::Grouped => self.by_order_keys().is_some(),
@@ -126,9 +121,9 @@ impl RowsToOrder<'_> {
             // beats a hash aggregation.
             Arrangement::InPlace => !self.arranger.is_sorted() && !self.arranger.is_better_sorted(),
             Arrangement::ByKey => {
-                let Calls::RunningFolds { state_bytes } = calls else { return false };
+                let Calls::RunningFolds(states) = calls else { return false };
                 let has_few_keys =
-                    |ids: &Ids| ids.count * state_bytes <= MAX_STATE_BYTES_PER_ROW * rows;
+                    |ids: &Ids| states.beat_grouping(*rows, ids.count, options.schedule());
                 !self.arranger.is_sorted()
                     && !self.arranger.is_better_sorted()
                     && has_few_keys(self.arranger.ids())

@@ -31,15 +31,17 @@ mod permutation;
 mod presorted;
 mod radix_partition;
 mod repair;
+mod running_states;
 mod sort;
 mod sort_order;
 mod table;
 mod top_n;
 
-pub use arrangement::{Arranged, Arrangement, Calls, MAX_STATE_BYTES_PER_ROW};
+pub use arrangement::{Arranged, Arrangement, Calls};
 pub use arranger::Arranger;
 pub use cache::{ArrangementCache, CacheSlot};
 pub use permutation::{Permutation, broadcast};
+pub use running_states::RunningStates;
 pub use sort_order::sort_order;
 pub use table::Table;
 pub use top_n::{Candidates, Wanted};

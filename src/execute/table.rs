@@ -10,8 +10,10 @@ use arrow_schema::DataType;
 
 use super::late_materialization::{Materializer, replace_values};
 use super::one_batch::with_first_rows;
-use super::running_folds::{RunningFold, running_folds};
-use crate::arrange::{Arranged, Arrangement, Arranger, Calls, Permutation, Table, broadcast};
+use super::running_folds::running_folds;
+use crate::arrange::{
+    Arranged, Arrangement, Arranger, Calls, Permutation, RunningStates, Table, broadcast,
+};
 use crate::columns::decode::{Read, repeat};
 use crate::columns::fit::{Fit, fit_bytes, fits, with_context};
 use crate::columns::result_batches::ResultBatches;
@@ -200,8 +202,8 @@ impl TableEvaluator<'_> {
             && !arranger.has_one_partition()
             && let Some(calls) =
                 running_folds(frames.iter().flatten().map(|it| &it.window), self.options)?
-            && let Some(state_bytes) = calls.iter().map(RunningFold::state_bytes).max()
-            && rows.choose(Calls::RunningFolds { state_bytes }) == Arrangement::ByKey
+            && let Some(states) = calls.iter().map(|call| call.states).reduce(RunningStates::with)
+            && rows.choose(Calls::RunningFolds(states)) == Arrangement::ByKey
         {
             for (window, call) in frames.iter().flatten().zip(calls) {
                 let column = call.evaluate(self.table, arranger.ids(), self.options.schedule());

@@ -289,6 +289,21 @@ fn a_large_batch_in_shards_gives_the_bits_of_one_thread() {
 }
 
 #[test]
+fn a_whole_table_with_many_keys_gives_the_same_bits_on_any_threads() {
+    let rows = batch((0..3000).map(|t| [t * 31 % 307, t, t * 7919 % 1000]));
+    let options = testing::with_block_rows(Options::default(), 16);
+    for call in ["sum(x / 7e0)", "sum(x)", "max(x)", "lag(x / 7e0)", "row_number()"] {
+        let window = format!("{call} OVER (PARTITION BY k ORDER BY t ROWS UNBOUNDED PRECEDING)");
+        let plan = plan_on(&rows, &[&window], &options);
+        let on_threads = |threads| {
+            let pool = ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| plan.evaluate(&rows).unwrap())
+        };
+        assert!(on_threads(1) == on_threads(8), "{call}");
+    }
+}
+
+#[test]
 fn another_plan_and_a_later_version_are_refused() {
     let mut saved = plan(&[RUNNING_SUM]).live().unwrap().save().unwrap();
     let refusal =
