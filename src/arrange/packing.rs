@@ -10,8 +10,8 @@ use wide::bytemuck::cast_slice_mut;
 
 use super::key_range::{KeyRange, close_gap};
 use crate::kernels::bitmap::Mask;
-use crate::keys::coder::KeyHasher;
 use crate::keys::hash_ids::hash_ids;
+use crate::keys::hash_key::KeyHasher;
 use crate::keys::ids::Ids;
 use crate::keys::key_block::KeyLoader;
 use crate::keys::key_column::KeyColumn;

@@ -8,7 +8,7 @@ use arrow_array::ArrayRef;
 
 use super::carry::Carry;
 use super::context::EvalContext;
-use super::fold::{FoldAggregate, input};
+use super::fold_aggregate::{FoldAggregate, input};
 use super::kernel::Output;
 use super::min_count::null_where;
 use crate::columns::output::{self, Writer};

@@ -14,6 +14,7 @@ use crate::columns::number::{is_number, values_of};
 use crate::columns::output::{self, Writer, array_of};
 use crate::kernels::bitmap::Mask;
 use crate::kernels::fold::{Fold, FoldInput};
+use crate::kernels::keyed::{MAX_CACHED_BYTES, ROWS_AHEAD, VALUES_BETWEEN_SETTLING};
 use crate::keys::ids::Ids;
 use crate::runtime::arch::prefetch;
 use crate::runtime::schedule::{Schedule, chunk_ranges, scratch_slice};
@@ -22,13 +23,6 @@ use crate::spec::Result;
 /// A row range has at least this many rows per partition, so its table costs less than its rows.
 const MIN_ROWS_PER_STATE: usize = 4;
 const MAX_ROW_RANGES: usize = 256;
-/// A state is renormalized (`Fold::settle`) after this many values, to match once a block on sorted
-/// input.
-const VALUES_BETWEEN_SETTLING: u64 = 1024;
-/// The prefetch distance for partition states, in rows.
-const ROWS_AHEAD: usize = 24;
-/// A table of up to so many bytes needs no prefetching.
-const MAX_CACHED_BYTES: usize = 256 << 10;
 
 /// Writes a result for each state, with the number of values in it.
 pub type WriteStates<'a, S> = dyn Fn(&[S], &[u64], &mut Writer) -> Result<()> + Sync + 'a;

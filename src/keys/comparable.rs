@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
-use super::coder::{Coder, Key, KeyHasher};
+use super::coder::Coder;
+use super::hash_key::{Key, KeyHasher};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::bytes::Bytes;
 use crate::columns::decode::as_comparable;

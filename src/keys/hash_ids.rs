@@ -13,7 +13,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::coder::{Coder, Key, KeyHasher};
+use super::coder::Coder;
+use super::hash_key::{Key, KeyHasher};
 use super::ids::Ids;
 use super::key_block::{KeyBlock, KeyLoader};
 use super::shard_buffer::Entries;

@@ -1,7 +1,8 @@
 //! The hash table keys of a block of rows. Numbers and short text are one word each, which takes half
 //! the time to load and to look up.
 
-use super::coder::{Coder, Key};
+use super::coder::Coder;
+use super::hash_key::Key;
 use crate::runtime::schedule::scratch_slice;
 
 /// Two ways to fill a slice with the keys of consecutive rows, from a given row on.

@@ -8,8 +8,8 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
 use hashbrown::HashSet;
 
-use super::coder::{Key, KeyHasher};
 use super::hash_ids::hash_ids;
+use super::hash_key::{Key, KeyHasher};
 use super::ids::Ids;
 use super::key_block::KeyLoader;
 use super::sortable::{KeyValue, Sortable, Test};

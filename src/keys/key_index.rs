@@ -5,7 +5,8 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
-use super::coder::{Coder, CoderMark, KeyHasher};
+use super::coder::{Coder, CoderMark};
+use super::hash_key::KeyHasher;
 use super::key_block::{KeyBlock, KeyLoader};
 use super::sortable::Sortable;
 use crate::columns::decode::decode;

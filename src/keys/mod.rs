@@ -4,7 +4,7 @@
 //! Sorting, partitioning and finding peer groups should not need code for each case. So every key
 //! is reduced to integers or byte strings with the same order and equality (`sortable`,
 //! `comparable`). Where small integers serve better, keys are dictionary encoded with a hash table
-//! (`coder`, `hash_ids`) or replaced by their ranks (`text_ranks`, `categories`).
+//! (`hash_key`, `coder`, `hash_ids`) or replaced by their ranks (`text_ranks`, `categories`).
 //!
 //! On top of these forms, `order_check` verifies a stream's promised order, `distinct_count`
 //! estimates the number of distinct keys, and `key_index` keeps ids from batch to batch.
@@ -14,6 +14,7 @@ pub mod coder;
 pub mod comparable;
 pub mod distinct_count;
 pub mod hash_ids;
+pub mod hash_key;
 pub mod ids;
 pub mod key_block;
 pub mod key_column;

@@ -7,7 +7,8 @@ use std::cmp::Ordering;
 
 use arrow_schema::SortOptions;
 
-use super::coder::{Coder, Key, KeyHasher};
+use super::coder::Coder;
+use super::hash_key::{Key, KeyHasher};
 use super::neighbors::Neighbors;
 use super::sortable::{KeyValue, Sortable, compare};
 use crate::kernels::bitmap::bits::Bits;

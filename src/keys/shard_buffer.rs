@@ -1,6 +1,7 @@
 //! A buffer of the keys that were hash partitioned to one shard, packed contiguously.
 
-use super::coder::{Coder, KEYS_AT_ONCE, Key};
+use super::coder::{Coder, KEYS_AT_ONCE};
+use super::hash_key::Key;
 use crate::runtime::arch::prefetch;
 use crate::runtime::interrupt::checkpoint;
 

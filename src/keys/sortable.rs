@@ -9,7 +9,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, SortOptions};
 
-use super::coder::{Key, KeyHasher};
+use super::hash_key::{Key, KeyHasher};
 use crate::columns::bytes::{Bytes, equal, is_bytes};
 use crate::columns::compact::compact_views;
 use crate::columns::decode::{as_comparable, decode, dictionary_keys};

@@ -3,13 +3,10 @@
 use std::ops::Range;
 
 use super::{
-    Codec, Decoder, Encoder, FieldCodec, KeyStates, MAX_CACHED_BYTES, Persist, ROWS_AHEAD,
-    prefetch_whole, retain_at,
+    Codec, Decoder, Encoder, FieldCodec, KeyStates, MAX_CACHED_BYTES, MAX_COPIED_STATES_PER_ROW,
+    Persist, ROWS_AHEAD, prefetch_whole, retain_at,
 };
 use crate::spec::Result;
-
-/// Copying all states takes less time than logging one for each of half as many rows.
-const MAX_COPIED_STATES_PER_ROW: usize = 2;
 
 /// A key that was never written has the blank state, and takes no memory until a later key is.
 #[derive(Clone, Default)]

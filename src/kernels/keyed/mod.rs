@@ -18,7 +18,7 @@ pub(crate) use encoding::persist_fields;
 pub use encoding::{Codec, Decoder, Encoder, FieldCodec, Persist, damaged};
 pub use queues::{Queue, QueueWriter, Queues, QueuesShard};
 pub use rings::{MAX_RING_ROWS, Rings, RingsShard};
-pub use totals::{Counted, KeyedBlock, TotalsShard};
+pub use totals::{Counted, KeyedBlock, TotalsShard, VALUES_BETWEEN_SETTLING};
 pub use two_stacks::{Lookback, Pivot, slide};
 
 use crate::runtime::arch::prefetch;
@@ -27,9 +27,11 @@ use crate::spec::Result;
 /// So many rows are evaluated at a time, so that their states stay in the first level of the cache.
 pub const PREPARED_ROWS: usize = 128;
 /// The prefetch distance for states, in rows.
-const ROWS_AHEAD: usize = 24;
+pub const ROWS_AHEAD: usize = 24;
 /// States of up to so many bytes stay in cache, and need no prefetching.
-const MAX_CACHED_BYTES: usize = 256 << 10;
+pub const MAX_CACHED_BYTES: usize = 256 << 10;
+/// Copying all states takes less time than logging one for each of half as many rows.
+const MAX_COPIED_STATES_PER_ROW: usize = 2;
 
 /// Anything that keeps state by key id.
 pub trait KeyStates {

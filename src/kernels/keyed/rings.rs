@@ -14,8 +14,8 @@
 use std::ops::Range;
 
 use super::{
-    Codec, Counted, Decoder, Encoder, KeyedBlock, MAX_CACHED_BYTES, Shard, damaged, prefetch_whole,
-    retain_at,
+    Codec, Counted, Decoder, Encoder, KeyedBlock, MAX_CACHED_BYTES, MAX_COPIED_STATES_PER_ROW,
+    Shard, damaged, prefetch_whole, retain_at,
 };
 use crate::kernels::fold::Fold;
 use crate::spec::Result;
@@ -155,7 +155,7 @@ impl<S: Clone> Rings<S> {
     #[inline(never)]
     pub fn for_writing(&mut self, shards: &[Shard]) -> Vec<RingsShard<'_, S>> {
         let Some(last) = shards.last() else { return Vec::new() };
-        let is_logged = self.slots.len() > 2 * last.rows.end;
+        let is_logged = self.slots.len() > MAX_COPIED_STATES_PER_ROW * last.rows.end;
         if !is_logged {
             self.snapshot = Some(Snapshot { heads: self.heads.clone(), slots: self.slots.clone() });
         }

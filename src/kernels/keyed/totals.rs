@@ -4,7 +4,7 @@ use super::{MAX_CACHED_BYTES, ROWS_AHEAD, prefetch_whole};
 use crate::kernels::fold::Fold;
 
 /// A state is renormalized after so many values, as it is once a block on sorted rows.
-const VALUES_BETWEEN_SETTLING: u64 = 1024;
+pub const VALUES_BETWEEN_SETTLING: u64 = 1024;
 
 /// The fold of some rows, and how many of them are neither null nor filtered.
 #[derive(Clone)]
