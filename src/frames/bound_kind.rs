@@ -9,6 +9,7 @@ pub enum BoundKind {
 }
 
 impl BoundKind {
+    #[cfg(test)]
     pub const BOTH: [Self; 2] = [Self::Start, Self::End];
 
     /// The kind to resolve a bound as. An EXCLUSIVE start lies just past the keys equal to its

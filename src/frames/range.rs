@@ -228,14 +228,14 @@ impl Search<'_> {
         i256::from_i128(i128::from(key) + by)
     }
 
-    /// The least key past the end of a row's frame. A null key has none, and neither has a wide one.
-    pub fn end_target(self, targets: &Targets, row: usize) -> Option<i128> {
+    /// The target of one row. A null key has none, and neither has a wide one.
+    pub fn target(self, targets: &Targets, role: BoundKind, row: usize) -> Option<i128> {
         let is_known = self.keys.valid.get(row) && !self.axis.is_wide;
         let key = is_known.then(|| self.keys.typed::<i64>()[row])?;
         Some(match targets {
             Targets::Shifted(by) => i128::from(key) + i128::from(*by),
             Targets::FloatShifted(by) => {
-                let target = self.axis.float_target(key, *by, BoundKind::End);
+                let target = self.axis.float_target(key, *by, role);
                 i128::from(target) + i128::from(self.kind.past())
             }
             Targets::Calendar(shift) => self.calendar_target(shift, row).as_i128(),

@@ -15,6 +15,7 @@ use crate::columns::buffer::ColumnBuffer;
 use crate::columns::decode::Read;
 use crate::kernels::run::count_up;
 use crate::kernels::slide::Piece;
+use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
 use crate::spec::{
     CheckedBound, CheckedFrame, Distance, Exclude, FrameEnds, Operand, Options, Result, Side,
@@ -26,6 +27,10 @@ use crate::spec::{
 pub struct FrameResolver {
     /// The rule for the start, then the one for the end.
     pub(super) rules: [Rule; 2],
+    /// Under INCLUDE PREVAILING: the rule for the first row past those that lie exactly on the start.
+    pub(super) past_start: Option<Rule>,
+    /// Whether a frame's end may lie before its start.
+    may_be_inverted: bool,
     range: Option<RangeKey>,
     pub(super) motion: Motion,
     pub(super) exclude: Exclude,
@@ -61,15 +66,18 @@ impl FrameResolver {
             // CURRENT ROW is a peer group boundary, which a search on the first order key can't
             // find if there are more keys.
             let axis = axis.filter(|_| bound.offset().is_some() || !frame.has_further_keys);
-            Rule::new(bound, frame.unit, axis, kind.resolved_as(ends))
+            Rule::new(bound, frame.unit, axis, kind)
         };
-        let start = rule(&frame.start, BoundKind::Start)?;
+        let start = rule(&frame.start, BoundKind::Start.resolved_as(ends))?;
         let end = match ends.end_at_row {
             true => Rule::Rows(RowOffset::Constant(BoundKind::End.past())),
-            false => rule(&frame.end, BoundKind::End)?,
+            false => rule(&frame.end, BoundKind::End.resolved_as(ends))?,
         };
+        let past_start = ends.include_prevailing.then(|| rule(&frame.start, BoundKind::End));
         Ok(Self {
             rules: [start, end],
+            past_start: past_start.transpose()?,
+            may_be_inverted: !holds_its_row,
             ends,
             never_empty: holds_its_row
                 && !(ends.open_start || ends.open_end)
@@ -95,8 +103,14 @@ impl FrameResolver {
             .as_ref()
             .map(|range| range.axis.keys(read(&range.operand)?, options))
             .transpose()?;
-        for (rule, role) in self.rules.iter_mut().zip(BoundKind::BOTH) {
-            let kind = role.resolved_as(self.ends);
+        let [start, end] = &mut self.rules;
+        let rules = [
+            (Some(start), BoundKind::Start, BoundKind::Start.resolved_as(self.ends)),
+            (Some(end), BoundKind::End, BoundKind::End.resolved_as(self.ends)),
+            (self.past_start.as_mut(), BoundKind::Start, BoundKind::End),
+        ];
+        for (rule, role, kind) in rules {
+            let Some(rule) = rule else { continue };
             match rule {
                 Rule::Rows(RowOffset::Column { operand, offsets, largest, .. })
                 | Rule::Groups(RowOffset::Column { operand, offsets, largest, .. }) => {
@@ -138,13 +152,14 @@ impl FrameResolver {
         let keys = self.range.as_mut().map(|range| &mut range.keys);
         self.rules
             .iter_mut()
+            .chain(&mut self.past_start)
             .filter_map(Rule::stored)
             .chain(keys)
             .try_for_each(|column| column.keep(ranges))
     }
 
     pub fn bytes(&self) -> usize {
-        self.rules.iter().map(Rule::bytes).sum::<usize>()
+        self.rules.iter().chain(&self.past_start).map(Rule::bytes).sum::<usize>()
             + self.range.as_ref().map_or(0, |range| range.keys.bytes())
     }
 
@@ -243,8 +258,8 @@ impl FrameResolver {
             self.fill_bound(BoundKind::Start, boundaries, rows.clone(), scratch, starts);
         }
         if !self.is_own_row(BoundKind::End, boundaries, &rows) {
-            self.fill_bound(BoundKind::End, boundaries, rows, scratch, ends);
-        } else if may_omit_ends && self.never_empty {
+            self.fill_bound(BoundKind::End, boundaries, rows.clone(), scratch, ends);
+        } else if may_omit_ends && self.never_empty && self.past_start.is_none() {
             if self.searches_keys() {
                 // If the input breaks its sort promise, a start may lie after its row.
                 let pairs = starts.iter_mut().zip(rows.start as u32..rows.end as u32);
@@ -254,10 +269,35 @@ impl FrameResolver {
         } else {
             count_up(rows.start + 1..rows.end + 1, ends);
         }
-        vectorized!(
-            ends.iter_mut().zip(starts.iter()).for_each(|(end, start)| *end = (*end).max(*start))
-        );
+        let pairs = ends.iter_mut().zip(starts.iter());
+        vectorized!(pairs.for_each(|(end, start)| *end = (*end).max(*start)));
+        self.add_prevailing(boundaries, rows, scratch, starts);
         None
+    }
+
+    /// Under INCLUDE PREVAILING, moves each start that no row lies on back by a row.
+    fn add_prevailing(
+        &self,
+        boundaries: &Boundaries,
+        rows: Range<usize>,
+        scratch: &mut FrameScratch,
+        starts: &mut [u32],
+    ) {
+        // Without a search the start is CURRENT ROW, which the row itself lies on.
+        let (Some(Rule::Range(targets)), Some(search)) =
+            (&self.past_start, self.search(boundaries, BoundKind::End))
+        else {
+            return;
+        };
+        boundaries.partitions.segment_starts(rows.clone(), &mut scratch.partition_starts);
+        let past_starts = scratch_slice(&mut scratch.positions, rows.len(), 0);
+        search.fill(targets, BoundKind::Start, rows, &mut scratch.search, past_starts);
+        for ((start, &past), &first) in
+            starts.iter_mut().zip(&*past_starts).zip(&scratch.partition_starts)
+        {
+            let has_earlier_row = *start > first && search.keys.valid.get(*start as usize - 1);
+            *start -= u32::from(has_earlier_row && past == *start);
+        }
     }
 
     /// Whether the bound is CURRENT ROW and includes no peers for any of `rows`, so that its values
@@ -295,6 +335,18 @@ impl FrameResolver {
         }
     }
 
+    /// The least key that no longer changes the frame of `row`, if its end is searched for. A null
+    /// key has none, and neither has a wide one.
+    pub(super) fn closing_key(&self, boundaries: &Boundaries, row: usize) -> Option<i128> {
+        let target = |rule: &Rule, role: BoundKind, kind: BoundKind| match rule {
+            Rule::Range(targets) => self.search(boundaries, kind)?.target(targets, role, row),
+            Rule::Rows(_) | Rule::Groups(_) => None,
+        };
+        let end = target(&self.rules[1], BoundKind::End, self.resolved_as(BoundKind::End))?;
+        let past_start = self.past_start.as_ref();
+        past_start.and_then(|rule| target(rule, BoundKind::Start, BoundKind::End)).max(Some(end))
+    }
+
     /// The search among keys for one bound, if the frame has a RANGE offset.
     pub(super) fn search<'a>(
         &'a self,
@@ -315,14 +367,20 @@ impl FrameResolver {
         out: &mut Vec<u32>,
     ) {
         match self.rule(kind) {
-            Rule::Rows(count) => count.fill_rows(rows, scratch, out),
-            Rule::Groups(count) => count.fill_groups(boundaries, rows, scratch, out),
+            Rule::Rows(count) => count.fill_rows(rows.clone(), scratch, out),
+            Rule::Groups(count) => count.fill_groups(boundaries, rows.clone(), scratch, out),
             Rule::Range(targets) => {
                 out.resize(rows.len(), 0);
                 if let Some(search) = self.search(boundaries, kind.resolved_as(self.ends)) {
-                    search.fill(targets, kind, rows, &mut scratch.search, out);
+                    search.fill(targets, kind, rows.clone(), &mut scratch.search, out);
                 }
             }
+        }
+        // Even a frame that ends before its start has the row before that, and so must wait for it.
+        if kind == BoundKind::End && self.past_start.is_some() && self.may_be_inverted {
+            let mut starts = Vec::new();
+            self.fill_bound(BoundKind::Start, boundaries, rows, scratch, &mut starts);
+            out.iter_mut().zip(starts).for_each(|(end, start)| *end = start.max(*end));
         }
         debug_assert!(out.iter().all(|&bound| bound as usize <= boundaries.len()));
     }

@@ -93,11 +93,9 @@ impl OpenFrames<'_> {
                 let groups_left = (peers.rank(end) - peers.rank(row + 1)) as i64;
                 if count.at(row) <= groups_left + 1 { last.next() } else { Time::NEVER }
             }
-            Rule::Range(targets) => {
-                let kind = self.resolver.resolved_as(BoundKind::End);
-                let search = self.resolver.search(self.boundaries, kind);
-                // The frame of a null key ends with its peers.
-                search.and_then(|it| it.end_target(targets, row)).map_or(last.next(), Time::at)
+            // The frame of a null key ends with its peers.
+            Rule::Range(_) => {
+                self.resolver.closing_key(self.boundaries, row).map_or(last.next(), Time::at)
             }
         }
     }
@@ -113,7 +111,11 @@ impl OpenFrames<'_> {
             Exclude::Group | Exclude::Ties => self.boundaries.peers.last_one(row),
             Exclude::NoOthers | Exclude::CurrentRow => row,
         };
-        self.least_bound_from(kind, row).min(first_excluded)
+        let mut first = self.least_bound_from(kind, row);
+        if self.resolver.past_start.is_some() {
+            first = first.saturating_sub(1).max(self.boundaries.partitions.last_one(row));
+        }
+        first.min(first_excluded)
     }
 
     /// A lower limit on this frame bound for `row` and all later rows, including future input.

@@ -52,7 +52,7 @@ impl TrailingFrame {
 
     /// `None` if the resolver's frames are of another kind.
     pub fn of(resolver: &FrameResolver) -> Option<Self> {
-        if resolver.exclude != Exclude::NoOthers {
+        if resolver.exclude != Exclude::NoOthers || resolver.past_start.is_some() {
             return None;
         }
         let rows_back =

@@ -200,6 +200,7 @@ pub fn reach(window: &CheckedWindow) -> Reach {
         _ if !call.uses_frame() => Reach::Unlimited,
         // The value that held at a frame's start may be of any age.
         _ if is_range && call.family() == Some(Family::TimeWeightedAvg) => Reach::Unlimited,
+        _ if frame.ends.include_prevailing => Reach::Unlimited,
         CheckedBound::Current | CheckedBound::Offset(Side::Following, _) => own_time,
         CheckedBound::Offset(Side::Preceding, offset) if is_range => {
             let distance = offset.literal().and_then(|literal| Distance::read(literal, 0).ok());

@@ -2,6 +2,7 @@
 
 use arrow_schema::{Field, Schema};
 
+use super::catalog::Family;
 use super::check_key::{check_distance, comparable};
 use super::signature::Param;
 
@@ -38,21 +39,29 @@ pub(crate) struct CheckedFrame {
     pub has_further_keys: bool,
 }
 
-/// The EXCLUSIVE and ONLY extensions of a RANGE frame. In standard SQL both bounds are inclusive.
+/// The EXCLUSIVE, ONLY and INCLUDE PREVAILING extensions of a RANGE frame. In standard SQL both
+/// bounds are inclusive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct FrameEnds {
     pub open_start: bool,
     pub open_end: bool,
     pub end_at_row: bool,
+    pub include_prevailing: bool,
 }
 
 impl FrameEnds {
-    pub const CLOSED: Self = Self { open_start: false, open_end: false, end_at_row: false };
+    pub const CLOSED: Self =
+        Self { open_start: false, open_end: false, end_at_row: false, include_prevailing: false };
 
     fn new(frame: &Frame, keys: &WindowKeys) -> Result<Self> {
-        let Frame { open_start, open_end, end_at_row, .. } = *frame;
-        let is_plain = !(open_start || open_end || end_at_row);
-        if !is_plain && (frame.unit != FrameUnit::Range || keys.order.is_empty()) {
+        let Frame { open_start, open_end, end_at_row, include_prevailing, .. } = *frame;
+        let is_ordered_range = frame.unit == FrameUnit::Range && !keys.order.is_empty();
+        if include_prevailing && (open_start || !is_ordered_range) {
+            let cause =
+                "INCLUDE PREVAILING needs ORDER BY, and a RANGE frame whose start isn't EXCLUSIVE";
+            return Err(Error::invalid_window(cause));
+        }
+        if (open_start || open_end || end_at_row) && !is_ordered_range {
             return Err(Error::invalid_window(
                 "EXCLUSIVE and ONLY need a RANGE frame and ORDER BY",
             ));
@@ -62,10 +71,12 @@ impl FrameEnds {
             return Err(Error::invalid_window(cause));
         }
         // No key is exactly at an unbounded end.
+        let has_start = !matches!(frame.start, Bound::UnboundedPreceding);
         Ok(Self {
-            open_start: open_start && !matches!(frame.start, Bound::UnboundedPreceding),
+            open_start: open_start && has_start,
             open_end: open_end && !matches!(frame.end, Bound::UnboundedFollowing),
             end_at_row,
+            include_prevailing: include_prevailing && has_start,
         })
     }
 }
@@ -203,6 +214,10 @@ impl CheckedFrame {
                 range_key: call.along.clone(),
                 ..Self::CURRENT_ROW
             },
+            // It starts with the value that prevails in any case, but only from the start on.
+            None if call.family() == Some(Family::TimeWeightedAvg) => {
+                Self { ends: FrameEnds { include_prevailing: false, ..self.ends }, ..self.clone() }
+            }
             None if call.uses_frame() => self.clone(),
             None => Self::CURRENT_ROW,
         }

@@ -21,6 +21,7 @@ pub struct Frame {
     pub(crate) open_start: bool,
     pub(crate) open_end: bool,
     pub(crate) end_at_row: bool,
+    pub(crate) include_prevailing: bool,
 }
 
 /// What the offsets of a [`Frame`] measure.
@@ -91,6 +92,7 @@ impl Frame {
             open_start: false,
             open_end: false,
             end_at_row: false,
+            include_prevailing: false,
         }
     }
 
@@ -122,6 +124,13 @@ impl Frame {
     /// and not at its last peer, so that no result depends on a later row.
     pub fn end_at_row(mut self) -> Self {
         self.end_at_row = true;
+        self
+    }
+
+    /// `INCLUDE PREVAILING`: a RANGE frame also has the last row before its start, whose value still
+    /// held there, unless a row lies exactly on the start.
+    pub fn include_prevailing(mut self) -> Self {
+        self.include_prevailing = true;
         self
     }
 
@@ -158,6 +167,11 @@ impl Frame {
     /// Whether it stops at the current row, and not at its last peer.
     pub fn get_end_at_row(&self) -> bool {
         self.end_at_row
+    }
+
+    /// Whether it has the last row before its start.
+    pub fn get_include_prevailing(&self) -> bool {
+        self.include_prevailing
     }
 }
 
@@ -206,6 +220,7 @@ impl fmt::Display for Frame {
         let when = |on, text| if on { text } else { "" };
         write!(f, "{} BETWEEN {}{}", self.unit, self.start, when(self.open_start, " EXCLUSIVE"))?;
         write!(f, " AND {}{}", self.end, when(self.end_at_row, " ONLY"))?;
-        write!(f, "{}{exclude}", when(self.open_end, " EXCLUSIVE"))
+        f.write_str(when(self.open_end, " EXCLUSIVE"))?;
+        write!(f, "{}{exclude}", when(self.include_prevailing, " INCLUDE PREVAILING"))
     }
 }

@@ -310,6 +310,7 @@ impl<'a> Binder<'a> {
                 open_start: frame.open_start,
                 open_end: frame.open_end,
                 end_at_row: frame.end_at_row,
+                include_prevailing: frame.include_prevailing,
             });
         }
         Ok(over)

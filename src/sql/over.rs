@@ -51,6 +51,7 @@ pub(super) struct FrameClause {
     pub open_start: bool,
     pub open_end: bool,
     pub end_at_row: bool,
+    pub include_prevailing: bool,
 }
 
 /// A bound. Without an offset it is unbounded.
@@ -160,6 +161,7 @@ impl FrameClause {
         }
         let end_at_row = has_end && tokens.eat("ONLY");
         let open_end = has_end && tokens.eat("EXCLUSIVE");
+        let mut include_prevailing = tokens.eat("INCLUDE PREVAILING");
         let mut exclude = Exclude::NoOthers;
         if tokens.eat("EXCLUDE") {
             let choice = tokens.choose(&[
@@ -170,8 +172,9 @@ impl FrameClause {
             ]);
             exclude =
                 choice.ok_or_else(|| tokens.expected("CURRENT ROW, GROUP, TIES or NO OTHERS"))?;
+            include_prevailing = include_prevailing || tokens.eat("INCLUDE PREVAILING");
         }
-        Ok(Self { unit, start, end, exclude, open_start, open_end, end_at_row })
+        Ok(Self { unit, start, end, exclude, open_start, open_end, end_at_row, include_prevailing })
     }
 
     /// Whether every frame includes all of its row's peers, before EXCLUDE, for any key values.

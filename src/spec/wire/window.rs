@@ -289,11 +289,21 @@ enum WireFrameClause {
     OpenStart,
     OpenEnd,
     EndAtRow,
+    IncludePrevailing,
 }
 
 impl WireFrame {
     fn encode(frame: &Frame, exprs: &mut WriteExprs) -> Result<Self, String> {
-        let Frame { unit, ref start, ref end, exclude, open_start, open_end, end_at_row } = *frame;
+        let Frame {
+            unit,
+            ref start,
+            ref end,
+            exclude,
+            open_start,
+            open_end,
+            end_at_row,
+            include_prevailing,
+        } = *frame;
         let mut clauses = Vec::new();
         if exclude != Exclude::NoOthers {
             clauses.push(WireFrameClause::Exclude(exclude));
@@ -301,6 +311,7 @@ impl WireFrame {
         clauses.extend(open_start.then_some(WireFrameClause::OpenStart));
         clauses.extend(open_end.then_some(WireFrameClause::OpenEnd));
         clauses.extend(end_at_row.then_some(WireFrameClause::EndAtRow));
+        clauses.extend(include_prevailing.then_some(WireFrameClause::IncludePrevailing));
         Ok(Self {
             unit,
             start: WireBound::encode(start, exprs)?,
@@ -319,6 +330,7 @@ impl WireFrame {
                 WireFrameClause::OpenStart => frame.open_start = true,
                 WireFrameClause::OpenEnd => frame.open_end = true,
                 WireFrameClause::EndAtRow => frame.end_at_row = true,
+                WireFrameClause::IncludePrevailing => frame.include_prevailing = true,
             }
         }
         Ok(frame)

@@ -31,6 +31,7 @@ impl Draft<'_, '_> {
             query.open_start = self.dice.percent(50);
             query.end_at_row = matches!(frame.end, Edge::Current) && self.dice.percent(50);
             query.open_end = !query.end_at_row && self.dice.percent(50);
+            query.include_prevailing = !query.open_start && self.dice.percent(60);
         }
     }
 

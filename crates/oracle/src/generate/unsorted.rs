@@ -85,6 +85,7 @@ impl Case {
             query.open_start = false;
             query.open_end = false;
             query.end_at_row = false;
+            query.include_prevailing = false;
         }
         let layout = if rng.bool() { Layout::InPartitions } else { Layout::InInput };
         Ok(case.laid_out(layout(Trend::Rising), rng))
@@ -97,6 +98,7 @@ impl Case {
             query.open_start = false;
             query.open_end = false;
             query.end_at_row = false;
+            query.include_prevailing = false;
             if takes_any_order(query) && rng.u8(..3) == 0 {
                 query.order_by.clear();
                 query.frame = None;

@@ -36,6 +36,7 @@ pub(crate) struct Query {
     pub open_start: bool,
     pub open_end: bool,
     pub end_at_row: bool,
+    pub include_prevailing: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -100,6 +101,7 @@ impl Query {
             open_start: false,
             open_end: false,
             end_at_row: false,
+            include_prevailing: false,
         }
     }
 
@@ -155,6 +157,11 @@ impl Query {
         self.half_life.is_some() || self.is_any_of(&[Function::TimeWeightedAvg])
     }
 
+    /// A time-weighted average has the value that prevails at its start without the clause.
+    pub fn adds_prevailing(&self) -> bool {
+        self.include_prevailing && !self.is_any_of(&[Function::TimeWeightedAvg])
+    }
+
     pub fn keys(&self) -> Vec<Key> {
         [self.partition_by.as_slice(), &self.order_by].concat()
     }
@@ -200,6 +207,7 @@ impl Query {
         let Some(mut frame) = self.frame.as_ref().map(Frame::to_frame) else { return over };
         frame = if self.open_start { frame.open_start() } else { frame };
         frame = if self.open_end { frame.open_end() } else { frame };
+        frame = if self.include_prevailing { frame.include_prevailing() } else { frame };
         over.frame(if self.end_at_row { frame.end_at_row() } else { frame })
     }
 }

@@ -32,21 +32,25 @@ impl Oracle<'_> {
     pub fn frame_places(&self, place: usize) -> Outcome<Range<usize>> {
         let frame = self.query.frame_or_default();
         let partition = self.partition(place);
-        let first = |target: Target, wanted: fn(Ordering) -> bool| {
+        let first = |target: &Target, wanted: fn(Ordering) -> bool| {
             first_place(partition.clone(), |at| wanted(target(at)))
         };
         let start = self.target(&frame.start, Limit::Start, place)?;
         let end = self.target(&frame.end, Limit::End, place)?;
         let is_open = |open: bool, edge: &Edge| open && !matches!(edge, Edge::Unbounded);
-        let start = match is_open(self.query.open_start, &frame.start) {
-            true => first(start, Ordering::is_gt),
-            false => first(start, Ordering::is_ge),
-        };
-        Ok(start..match is_open(self.query.open_end, &frame.end) {
+        let on_start = first(&start, Ordering::is_ge)..first(&start, Ordering::is_gt);
+        let end = match is_open(self.query.open_end, &frame.end) {
             _ if self.query.end_at_row => place + 1,
-            true => first(end, Ordering::is_ge),
-            false => first(end, Ordering::is_gt),
-        })
+            true => first(&end, Ordering::is_ge),
+            false => first(&end, Ordering::is_gt),
+        };
+        let is_start_open = is_open(self.query.open_start, &frame.start);
+        let start = if is_start_open { on_start.end } else { on_start.start };
+        let adds_prevailing = self.query.adds_prevailing()
+            && on_start.is_empty()
+            && start > partition.start
+            && !self.first_key(self.rows[start - 1]).is_null();
+        Ok(if adds_prevailing { start - 1..end.max(start) } else { start..end })
     }
 
     /// The rows of a frame, in order, after EXCLUDE.

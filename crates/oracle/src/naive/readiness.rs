@@ -39,7 +39,10 @@ impl Oracle<'_> {
             let end = self.target(&frame.end, Limit::End, place)?;
             (place..partition_end).find(|&at| end(at).is_ge()).unwrap_or(partition_end)
         } else {
-            self.frame_places(place)?.end.max(place)
+            let places = self.frame_places(place)?;
+            // Which row prevails is known only once a row has reached the start.
+            let start = if query.adds_prevailing() { places.start } else { 0 };
+            places.end.max(start).max(place)
         };
         Ok(last_needed + 1)
     }
