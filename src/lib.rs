@@ -1,13 +1,14 @@
 //! Vectorized SQL window functions on Apache Arrow.
 //!
 //! Describe a [`Window`] with [`Call`] and [`Over`], which read like SQL, or parse one with the
-//! `sql` feature. Then pick a way in. All four run the same kernels.
+//! `sql` feature. Then pick a way in. All five run the same kernels.
 //!
 //! | Level | Start at | Takes | Gives |
 //! |---|---|---|---|
 //! | Batch | [`Plan`] | A `RecordBatch` in any order | A column a window, in input order |
 //! | Stream | [`Stream`] | Batches: sorted, grouped or in any order | Finished batches, within a [`Budget`] |
 //! | Live | [`Live`] | Rows that keep coming, with their keys interleaved | Each row once it is final, and a state that can be saved |
+//! | Join | `JoinPlan`, with the `expr` feature | Two tables, or two streams | Windows over one at each row of the other |
 //! | Kernels | [`SortedRows`], [`FrameRanges`] | Sorted rows, or ranges of your own | Index vectors, and one function over them |
 //!
 //! [`Options`] holds the rules on which engines differ, with presets for DuckDB, Presto, Spark and Hive.
@@ -21,6 +22,9 @@
 pub mod sql;
 
 mod operator;
+
+#[cfg(feature = "expr")]
+mod join;
 
 mod live;
 
@@ -59,6 +63,8 @@ pub mod testing;
 
 pub use execute::{FrameRanges, SortedRows};
 pub use functions::Aggregate;
+#[cfg(feature = "expr")]
+pub use join::{JoinOrder, JoinPlan};
 pub use live::Live;
 pub use memory::{Budget, MemoryPool, SpillFile, SpillStore};
 pub use operator::{InputOrder, Metrics, Stream, TopN};

@@ -26,7 +26,7 @@ pub struct EvalContext<'a> {
 pub struct Resumed {
     pub key: u32,
     pub rows: Range<usize>,
-    /// The rows whose results are needed.
+    /// The rows whose results are needed. In a window join these are left rows.
     pub wanted: Range<usize>,
 }
 
@@ -65,7 +65,8 @@ impl<'a> EvalContext<'a> {
         rows: Range<usize>,
     ) -> impl Iterator<Item = (Range<usize>, Option<u32>)> + use<'a> {
         let first_partition = || (0..self.frames.boundaries.partitions.next_one(1), 0);
-        let resumed = &self.resumed[self.resumed.partition_point(|it| it.rows.end <= rows.start)..];
+        let resumed =
+            &self.resumed[self.resumed.partition_point(|it| it.wanted.end <= rows.start)..];
         let carried = resumed.iter().map(|it| (it.wanted.clone(), it.key));
         let mut carried = carried.chain(self.resumed.is_empty().then(first_partition)).peekable();
         let mut next = rows.start;

@@ -67,7 +67,7 @@ fn run(
     let frames = frames.reading(listed.as_ref());
     let short_task = SHORT_TASK_BLOCKS * schedule.block;
     let (tasks, block_rows) = match layout {
-        Layout::Blocks(block_rows) => (schedule.even_tasks(rows), block_rows),
+        Layout::Blocks(block_rows) => (frames.even_tasks(rows, schedule), block_rows),
         Layout::ShortTasks => (chunk_ranges(rows, short_task).collect(), schedule.block),
         Layout::Spans => (frames.tasks_for_spans(rows, short_task), schedule.block),
     };

@@ -59,7 +59,18 @@ impl Evaluation {
     }
 
     pub fn append(&mut self, read: &Read, rows: usize) -> Result<()> {
+        self.append_right(read, rows)?;
+        self.append_current(read)
+    }
+
+    /// The first half of [`Self::append`]: in a window join, the right rows.
+    pub fn append_right(&mut self, read: &Read, rows: usize) -> Result<()> {
         self.inputs.append(read, rows, &self.options)
+    }
+
+    /// The second half: in a window join, the current row of each left row.
+    pub fn append_current(&mut self, read: &Read) -> Result<()> {
+        self.inputs.append_current(read, &self.options)
     }
 
     pub(super) fn kernel(&self) -> &dyn Kernel {

@@ -301,6 +301,7 @@ impl<A: FoldAggregate> Kernel for FoldKernel<A> {
             && !frames.excludes()
             && frames.motion == Motion::Forward
             && context.resumed.is_empty()
+            && frames.joined.is_none()
             && let Some(fill) =
                 self.aggregate.running_task(context, &task, self.range_total(context))
         {

@@ -62,7 +62,26 @@ struct Input {
     is_required: bool,
     /// Whether it is one value for all rows.
     is_constant: bool,
+    /// Whether only the current row's value is read, and not those of its frame.
+    is_of_current_row: bool,
     stored: ColumnBuffer,
+}
+
+impl Input {
+    /// Gives the values that it has read, with the floats that count as null marked.
+    fn append(
+        &mut self,
+        read: &Read,
+        null_floats: Option<&NullFloats>,
+        options: &Options,
+    ) -> Result<ArrayRef> {
+        let array = NullFloats::apply(null_floats, &self.operand, read(&self.operand)?)?;
+        if self.form != Form::Presence {
+            let converted = convert(array.clone(), &self.form, options);
+            self.stored.append(&converted.map_err(|error| self.operand.with_column(error))?);
+        }
+        Ok(array)
+    }
 }
 
 /// The rows that pass one condition, whatever the others say.
@@ -186,8 +205,18 @@ impl Inputs {
             form,
             is_required: false,
             is_constant: false,
+            is_of_current_row: false,
             stored,
         });
+    }
+
+    /// Adds an input of which each result reads only the current row's value. It is indexed as the
+    /// results are, which in a window join is by left row.
+    pub fn add_current(&mut self, operand: &Operand, form: Form) {
+        self.add(operand, form);
+        if let Some(input) = self.inputs.last_mut() {
+            input.is_of_current_row = true;
+        }
     }
 
     /// Adds an input whose nulls mask their rows out.
@@ -208,7 +237,7 @@ impl Inputs {
 
     /// Adds a default, which is stored once if it is a literal.
     pub fn add_default(&mut self, operand: &Operand, data_type: &DataType) -> Result<()> {
-        self.add(operand, Form::CastTo(data_type.clone()));
+        self.add_current(operand, Form::CastTo(data_type.clone()));
         if let (Some(input), Some(literal)) = (self.inputs.last_mut(), operand.literal()) {
             let literal = NullFloats::apply(self.null_floats.as_ref(), operand, literal.clone())?;
             input.stored.append(&literal);
@@ -221,7 +250,7 @@ impl Inputs {
         if let Some(literal) = operand.literal() {
             return Ok(IntegerArg::Constant(spec::counts(literal)?.iter().next().flatten()));
         }
-        self.add(operand, Form::Counts(function));
+        self.add_current(operand, Form::Counts(function));
         Ok(IntegerArg::Column(self.inputs.len() - 1))
     }
 
@@ -245,22 +274,17 @@ impl Inputs {
         move |row| column.map_or(constant, |(counts, valid)| valid.get(row).then(|| counts[row]))
     }
 
+    /// Appends the inputs of rows that lie in frames.
     pub fn append(&mut self, read: &Read, rows: usize, options: &Options) -> Result<()> {
         let mut skipped = None;
         for (operand, condition) in &self.conditions {
             skipped = NullBuffer::union(skipped.as_ref(), condition(&read(operand)?).as_ref());
         }
         let null_floats = self.null_floats.as_ref().filter(|_| !self.defers_nans);
-        for input in self.inputs.iter_mut().filter(|input| !input.is_constant) {
-            let array = NullFloats::apply(null_floats, &input.operand, read(&input.operand)?)?;
+        for input in self.inputs.iter_mut().filter(|input| !input.is_of_current_row) {
+            let array = input.append(read, null_floats, options)?;
             if input.is_required {
                 skipped = NullBuffer::union(skipped.as_ref(), array.logical_nulls().as_ref());
-            }
-            if input.form != Form::Presence {
-                input.stored.append(
-                    &convert(array, &input.form, options)
-                        .map_err(|error| input.operand.with_column(error))?,
-                );
             }
         }
         append_rows(&mut self.mask, skipped, rows);
@@ -268,6 +292,14 @@ impl Inputs {
             append_rows(&mut subset.rows, (subset.condition)(&read(&subset.operand)?), rows);
         }
         Ok(())
+    }
+
+    /// Appends those of [`Self::add_current`].
+    pub fn append_current(&mut self, read: &Read, options: &Options) -> Result<()> {
+        let null_floats = self.null_floats.as_ref().filter(|_| !self.defers_nans);
+        let mut inputs =
+            self.inputs.iter_mut().filter(|it| it.is_of_current_row && !it.is_constant);
+        inputs.try_for_each(|input| input.append(read, null_floats, options).map(drop))
     }
 
     pub fn own(&mut self) {

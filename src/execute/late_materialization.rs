@@ -19,17 +19,50 @@ use crate::columns::source::{Indirect, ResultColumn};
 use crate::columns::take::take_nullable;
 use crate::keys::ids::Ids;
 use crate::spec::signature::{Param, Returns};
-use crate::spec::{CheckedCall, Operand, Options, Result, Source, convert_default};
+use crate::spec::{
+    CheckedCall, CheckedWindow, Error, Operand, Options, Result, Source, convert_default,
+};
+
+/// A window whose call may have been pointed at columns that were added to the table.
+pub struct RewrittenWindow {
+    pub position: usize,
+    pub window: CheckedWindow,
+    materializer: Option<Materializer>,
+}
+
+impl RewrittenWindow {
+    pub fn new(position: usize, window: CheckedWindow) -> Self {
+        Self { position, window, materializer: None }
+    }
+
+    pub fn with_name(&self, error: Error) -> Error {
+        error.in_window(&self.window.name)
+    }
+
+    pub fn defer_values(&mut self, table: &mut Table, options: &Options) -> Result<()> {
+        let materializer = replace_values(&mut self.window.call, table, options);
+        self.materializer = materializer.map_err(|error| self.with_name(error))?;
+        Ok(())
+    }
+
+    pub fn materialized(&self, column: Result<ResultColumn>, rows: usize) -> Result<ResultColumn> {
+        let column = match &self.materializer {
+            Some(materializer) => column.and_then(|column| materializer.values_of(column, rows)),
+            None => column,
+        };
+        column.map_err(|error| self.with_name(error))
+    }
+}
 
 /// What turns a rewritten call's results into the real ones.
-pub struct Materializer {
+struct Materializer {
     values: Indirect,
     /// If results are ranks: the position of a value with each rank.
     position_of_rank: Option<ArrayRef>,
 }
 
 impl Materializer {
-    pub fn values_of(&self, numbers: ResultColumn, rows: usize) -> Result<ResultColumn> {
+    fn values_of(&self, numbers: ResultColumn, rows: usize) -> Result<ResultColumn> {
         let mut positions = numbers.rows(0..rows, usize::MAX)?.or_refuse()?;
         if let Some(position_of_rank) = &self.position_of_rank {
             positions = take_nullable(position_of_rank, positions.as_primitive())?;
@@ -72,7 +105,7 @@ fn gives_value(call: &CheckedCall) -> bool {
 }
 
 /// Rewrites the call, and adds the columns that it then reads to the table.
-pub fn replace_values(
+fn replace_values(
     call: &mut CheckedCall,
     table: &mut Table,
     options: &Options,

@@ -12,6 +12,7 @@ mod late_materialization;
 mod one_batch;
 mod rank_filter;
 mod running_folds;
+mod sorted_columns;
 mod sorted_rows;
 mod table;
 mod window_buffer;
@@ -23,3 +24,5 @@ pub use rank_filter::{has_rank, rows_with_rank};
 pub use sorted_rows::SortedRows;
 pub use table::{Delivery, evaluate_in_batches, evaluate_table, first_occurrence_filter};
 pub use window_buffer::{WindowBuffer, buffer_groups};
+#[cfg(feature = "expr")]
+pub use {late_materialization::RewrittenWindow, sorted_columns::SortedColumns};

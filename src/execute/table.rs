@@ -1,6 +1,5 @@
 //! Evaluates a plan's stages over a table whose rows are in any order.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -8,13 +7,13 @@ use arrow_array::{ArrayRef, BooleanArray, new_empty_array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
-use super::late_materialization::{Materializer, replace_values};
+use super::late_materialization::RewrittenWindow;
 use super::one_batch::with_first_rows;
 use super::running_folds::running_folds;
+use super::sorted_columns::SortedColumns;
 use crate::arrange::{
     Arranged, Arrangement, Arranger, Calls, Permutation, RunningStates, Table, broadcast,
 };
-use crate::columns::decode::{Read, repeat};
 use crate::columns::fit::{Fit, fit_bytes, fits, with_context};
 use crate::columns::result_batches::ResultBatches;
 use crate::columns::source::ResultColumn;
@@ -24,7 +23,7 @@ use crate::frames::{Boundaries, FrameResolver, Frames};
 use crate::functions::{self, Shortcut};
 use crate::kernels::strategy::Strategy;
 use crate::plan::{OrderStage, Stages};
-use crate::spec::{CheckedCall, CheckedWindow, Error, Operand, Options, Result, Source};
+use crate::spec::{CheckedCall, CheckedWindow, Operand, Options, Result};
 
 /// One window's results, and how they were made.
 pub struct Evaluated {
@@ -143,33 +142,6 @@ struct TableEvaluator<'a> {
     results: Vec<Evaluated>,
 }
 
-/// A window whose call may have been pointed at columns that were added to the table.
-struct RewrittenWindow {
-    position: usize,
-    window: CheckedWindow,
-    materializer: Option<Materializer>,
-}
-
-impl RewrittenWindow {
-    fn with_name(&self, error: Error) -> Error {
-        error.in_window(&self.window.name)
-    }
-
-    fn defer_values(&mut self, table: &mut Table, options: &Options) -> Result<()> {
-        let materializer = replace_values(&mut self.window.call, table, options);
-        self.materializer = materializer.map_err(|error| self.with_name(error))?;
-        Ok(())
-    }
-
-    fn materialized(&self, column: Result<ResultColumn>, rows: usize) -> Result<ResultColumn> {
-        let column = match &self.materializer {
-            Some(materializer) => column.and_then(|column| materializer.values_of(column, rows)),
-            None => column,
-        };
-        column.map_err(|error| self.with_name(error))
-    }
-}
-
 impl TableEvaluator<'_> {
     fn run_order_stage(&mut self, stage: &OrderStage, arranger: &Arranger) -> Result<Fit<()>> {
         let rows = arranger.ordered_by(self.table, &stage.keys.order, stage.needs_peers)?;
@@ -179,7 +151,7 @@ impl TableEvaluator<'_> {
             for &position in &frame.windows {
                 let window = self.stages.windows[position].clone();
                 let shortcut = functions::shortcut(&window);
-                let mut window = RewrittenWindow { position, window, materializer: None };
+                let mut window = RewrittenWindow::new(position, window);
                 if shortcut == Some(Shortcut::DistinctFold) {
                     let filtered = self.filter_first_occurrences(&mut window.window.call, arranger);
                     filtered.map_err(|error| window.with_name(error))?;
@@ -283,10 +255,11 @@ impl TableEvaluator<'_> {
         };
         let rows = self.table.rows();
         let options = self.options;
-        let mut columns = SortedColumns { table: self.table, permutation, moved: HashMap::new() };
+        let mut columns = SortedColumns::new(self.table, permutation);
         for windows in frames {
             for window in &windows {
-                let moved = columns.move_inputs_of(&window.window, max_bytes);
+                let CheckedWindow { frame, call, .. } = &window.window;
+                let moved = columns.prepare(frame.operands().chain(call.operands()), max_bytes);
                 fits!(with_context(moved, |error| window.with_name(error))?);
             }
             let resolve = || {
@@ -323,44 +296,5 @@ impl TableEvaluator<'_> {
             || permutation.moves_rows()
             || self.table.batch_count() > 1
             || call.args.iter().any(is_encoded)
-    }
-}
-
-/// The table's columns in the window's order. Each is moved once, however many calls read it.
-struct SortedColumns<'a> {
-    table: &'a Table,
-    permutation: &'a Permutation,
-    /// By their position in the table. It stays empty if no row moves.
-    moved: HashMap<usize, ArrayRef>,
-}
-
-impl SortedColumns<'_> {
-    fn move_inputs_of(&mut self, window: &CheckedWindow, max_bytes: usize) -> Result<Fit<()>> {
-        if !self.permutation.moves_rows() {
-            return Ok(Fit::Fits(()));
-        }
-        for operand in window.frame.operands().chain(window.call.operands()) {
-            let Some(index) = operand.index().filter(|it| !self.moved.contains_key(it)) else {
-                continue;
-            };
-            let column = self.permutation.to_sorted(&self.table.chunks(index));
-            let array = column.and_then(|column| column.rows(0..self.table.rows(), max_bytes));
-            self.moved
-                .insert(index, fits!(with_context(array, |error| operand.with_column(error))?));
-        }
-        Ok(Fit::Fits(()))
-    }
-
-    /// As [`Table::for_each_batch`]. Rows that were moved are one batch.
-    fn for_each_batch(&self, mut visit: impl FnMut(&Read, usize) -> Result<()>) -> Result<()> {
-        if !self.permutation.moves_rows() {
-            return self.table.for_each_batch(visit);
-        }
-        let rows = self.table.rows();
-        let read = |operand: &Operand| match &operand.source {
-            Source::Column { index, .. } => Ok(self.moved[index].clone()),
-            Source::Literal(value) => repeat(value, rows),
-        };
-        visit(&read, rows)
     }
 }

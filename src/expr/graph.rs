@@ -108,6 +108,11 @@ impl Graph {
         }
     }
 
+    /// Whether a node's values are picked from ordered categories.
+    pub fn has_categories(&self, id: NodeId) -> bool {
+        self.nodes[id].categories.is_some()
+    }
+
     /// Some nodes and all that they read, in ascending order, but not what an `is_leaf` node reads.
     pub fn reachable(&self, roots: &[NodeId], is_leaf: &dyn Fn(NodeId) -> bool) -> Vec<NodeId> {
         let mut found = BTreeSet::new();

@@ -18,10 +18,20 @@ impl Graph {
     /// Checks an expression's types, and gives its node. Errors name the window `result`.
     pub fn add(&mut self, expr: &Expr, result: Option<&str>) -> Result<NodeId> {
         let origin = Origin { expr: expr.clone(), result: result.map(Arc::from) };
-        for part in expr.post_order(&|part| self.lowered.contains_key(&part.address())) {
+        let parts = expr.post_order(&|part| self.lowered.contains_key(&part.address()));
+        // The operands of a window join are columns of another table, so it is refused before them.
+        let mut windows = parts.iter().filter_map(|part| part.get_window());
+        windows.try_for_each(|it| it.over.join.refuse()).map_err(|it| origin.with_result(it))?;
+        for part in parts {
             self.lower(part, &origin.result).map_err(|error| origin.with_result(error))?;
         }
         self.lower(expr, &origin.result)
+    }
+
+    /// The same for an expression that a window reads.
+    pub fn add_operand(&mut self, expr: &Expr, result: &str) -> Result<NodeId> {
+        self.add(expr, Some(result))?;
+        self.operand(expr, &Some(result.into()))
     }
 
     /// The same for the condition of a clause, such as WHERE.

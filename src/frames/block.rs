@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::joined_bounds::JoinScratch;
 use super::rule::FrameScratch;
 use crate::kernels::run::{Edge, Run, forward_prefix, rising_prefix};
 use crate::kernels::slide::Piece;
@@ -28,6 +29,7 @@ pub struct Block {
     /// Whether both frame bounds are guaranteed to be non-decreasing.
     pub moves_forward: bool,
     pub(super) scratch: FrameScratch,
+    pub(super) join_scratch: JoinScratch,
 }
 
 impl Block {

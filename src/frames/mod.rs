@@ -17,13 +17,18 @@
 //!
 //! `Frames` gives kernels these ranges a block of rows at a time, in the cheapest representation
 //! that fits. For a stream, `FrameResolver` also says which frames are complete and which rows must
-//! be retained.
+//! be retained. In a window join the rows that have frames aren't those that lie in them, and
+//! `JoinedRows` relates the two.
 
 mod block;
 mod bound_kind;
 mod boundaries;
 mod by_group;
 mod calendar;
+#[cfg_attr(not(feature = "expr"), allow(dead_code))]
+mod joined_bounds;
+#[cfg_attr(not(feature = "expr"), allow(dead_code))]
+mod joined_rows;
 mod motion;
 mod range;
 mod resolver;
@@ -39,6 +44,8 @@ pub use block::Block;
 pub use boundaries::{Boundaries, BoundaryFinder};
 #[cfg(feature = "expr")]
 pub use calendar::Calendar;
+#[cfg(feature = "expr")]
+pub use joined_rows::{JoinedRows, OrderColumns};
 pub use motion::Motion;
 pub use resolver::FrameResolver;
 pub use shared_block::{BlockFrames, RankScratch};

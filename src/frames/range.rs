@@ -14,6 +14,9 @@ use crate::runtime::read_ahead;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
 
+/// Among so few keys, the merge finds the first bound sooner than a search does.
+const MAX_KEYS_WITHOUT_SEARCH: usize = 32;
+
 /// The search for one of a frame's two bounds.
 ///
 /// Invariant: a bound lies within its row's partition, even if the keys aren't sorted as promised.
@@ -23,6 +26,16 @@ pub struct Search<'a> {
     pub keys: &'a ColumnBuffer,
     pub partitions: &'a Bitmap,
     pub kind: BoundKind,
+    /// Present in a window join, where `keys` and `partitions` are those of the left rows.
+    pub right: Option<RightKeys<'a>>,
+}
+
+/// The keys that a window join searches.
+#[derive(Clone, Copy)]
+pub struct RightKeys<'a> {
+    pub keys: &'a ColumnBuffer,
+    /// For each partition of the left rows, its right rows. None of their keys is null.
+    pub partitions: &'a [Range<u32>],
 }
 
 /// Buffers that searches reuse from block to block.
@@ -141,12 +154,23 @@ impl Search<'_> {
         scratch: &mut Vec<i32>,
         out: &mut [u32],
     ) {
-        let keys = &self.keys.typed::<i64>()[searched.clone()];
-        let from = match first - searched.start {
-            0 => 0,
+        let keys = &self.searched_keys().typed::<i64>()[searched.clone()];
+        let from = match self.guess(first, &searched) {
+            0 if keys.len() <= MAX_KEYS_WITHOUT_SEARCH || self.right.is_none() => 0,
             guess => gallop(keys, guess, |key| *key < targets[0]),
         };
         count_below(keys, from, targets, searched.start, scratch, out);
+    }
+
+    #[inline(always)]
+    fn searched_keys(&self) -> &ColumnBuffer {
+        self.right.map_or(self.keys, |right| right.keys)
+    }
+
+    /// Where among the `searched` rows to start looking for the bound of `row`.
+    #[inline(always)]
+    fn guess(self, row: usize, searched: &Range<usize>) -> usize {
+        if self.right.is_some() { 0 } else { row - searched.start }
     }
 
     /// Writes the bounds for stored targets, which need not ascend or fit the keys' type.
@@ -210,8 +234,8 @@ impl Search<'_> {
         searched: Range<usize>,
         out: &mut [u32],
     ) {
-        let keys = &self.keys.typed::<K>()[searched.clone()];
-        let mut found = first - searched.start;
+        let keys = &self.searched_keys().typed::<K>()[searched.clone()];
+        let mut found = self.guess(first, &searched);
         for (slot, target) in out.iter_mut().zip(targets) {
             found = gallop(keys, found, |key| T::from(*key) < *target);
             *slot = (searched.start + found) as u32;
@@ -271,11 +295,14 @@ impl Search<'_> {
         mut place: impl FnMut(Range<usize>, Range<usize>, &mut [u32]),
     ) {
         let Self { keys, partitions, kind, .. } = self;
+        let mut right_partitions =
+            self.right.map(|right| right.partitions[partitions.rank(block.start + 1) - 1..].iter());
         let mut partition = partitions.last_one(block.start)..0;
         while partition.start < block.end {
             partition.end = partitions.next_one(partition.start.max(block.start) + 1);
+            let right_rows = right_partitions.as_mut().and_then(Iterator::next);
             let mut searched = partition.clone();
-            if let Some(valid) = keys.valid.bitmap() {
+            if let Some(valid) = keys.valid.bitmap().filter(|_| right_rows.is_none()) {
                 // Nulls sort first or last, so the other keys are contiguous.
                 let count = valid.rank(partition.end) - valid.rank(partition.start);
                 let start = if valid.bits().get(partition.start) {
@@ -303,9 +330,12 @@ impl Search<'_> {
                 out[slots(&clip(&nulls))].fill(edge as u32);
             }
             let rows = clip(&searched);
-            if !rows.is_empty() {
-                let slots = slots(&rows);
-                place(rows, searched, &mut out[slots]);
+            let searched = right_rows.map_or(searched, |it| it.start as usize..it.end as usize);
+            let out = &mut out[slots(&rows)];
+            if searched.is_empty() {
+                out.fill(searched.start as u32);
+            } else if !rows.is_empty() {
+                place(rows, searched, out);
             }
             partition.start = partition.end;
         }
@@ -403,7 +433,8 @@ mod tests {
                     &axis.batch_targets(&stored, Some(array), side, kind, kind, &options).unwrap(),
                 );
             }
-            let search = Search { axis: &axis, keys: &keys, partitions: &starts, kind };
+            let search =
+                Search { axis: &axis, keys: &keys, partitions: &starts, kind, right: None };
 
             let mut expected = Vec::new();
             for partition in &partitions {

@@ -18,7 +18,8 @@ use crate::kernels::slide::Piece;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
 use crate::spec::{
-    CheckedBound, CheckedFrame, Distance, Exclude, FrameEnds, Operand, Options, Result, Side,
+    CheckedBound, CheckedFrame, Distance, Exclude, FrameEnds, FrameUnit, Operand, Options, Result,
+    Side,
 };
 
 /// The rules for a frame's two bounds, with the RANGE keys and per-row offsets of the retained
@@ -34,6 +35,9 @@ pub struct FrameResolver {
     range: Option<RangeKey>,
     pub(super) motion: Motion,
     pub(super) exclude: Exclude,
+    pub(super) unit: FrameUnit,
+    /// The side of the current row that each bound has an offset to, if it has one.
+    pub(super) sides: [Option<Side>; 2],
     ends: FrameEnds,
     /// Whether every frame is guaranteed to include its current row.
     pub(super) never_empty: bool,
@@ -78,6 +82,8 @@ impl FrameResolver {
             rules: [start, end],
             past_start: past_start.transpose()?,
             may_be_inverted: !holds_its_row,
+            unit: frame.unit,
+            sides: [frame.start.side(), frame.end.side()],
             ends,
             never_empty: holds_its_row
                 && !(ends.open_start || ends.open_end)
@@ -354,7 +360,7 @@ impl FrameResolver {
         kind: BoundKind,
     ) -> Option<Search<'a>> {
         let RangeKey { axis, keys, .. } = self.range.as_ref()?;
-        Some(Search { axis, keys, partitions: &boundaries.partitions, kind })
+        Some(Search { axis, keys, partitions: &boundaries.partitions, kind, right: None })
     }
 
     /// Writes one bound of each of `rows`. Call [`Self::find_partitions`] for them first.

@@ -6,13 +6,15 @@ use arrow_buffer::ScalarBuffer;
 
 use super::block::Block;
 use super::boundaries::Boundaries;
+use super::joined_bounds::JoinedBlock;
+use super::joined_rows::JoinedRows;
 use super::motion::Motion;
 use super::resolver::FrameResolver;
 use crate::kernels::run::{count_up, forward_prefix};
 use crate::runtime::buffers;
 use crate::runtime::schedule::{Schedule, chunk_ranges};
 use crate::runtime::simd::vectorized;
-use crate::spec::Exclude;
+use crate::spec::{Exclude, Side};
 
 /// Materialized frames: a start and an end row number for each row.
 #[derive(Clone, Debug)]
@@ -56,6 +58,9 @@ pub struct Frames<'a> {
     /// Whether some of the listed frames were emptied, since their rows need no results.
     has_blanks: bool,
     pub motion: Motion,
+    /// Present in a window join. Its left rows have the frames, and `boundaries` are those of its right
+    /// rows.
+    pub joined: Option<&'a JoinedRows>,
 }
 
 /// Partitions shorter than this on average cost less as index vectors than as runs.
@@ -64,13 +69,32 @@ const SHORTEST_RUN: usize = 128;
 impl<'a> Frames<'a> {
     pub fn new(boundaries: &'a Boundaries, resolver: &'a FrameResolver) -> Self {
         let motion = resolver.motion;
-        Self { boundaries, resolver: Some(resolver), listed: None, has_blanks: false, motion }
+        Self {
+            boundaries,
+            resolver: Some(resolver),
+            listed: None,
+            has_blanks: false,
+            motion,
+            joined: None,
+        }
+    }
+
+    #[cfg(feature = "expr")]
+    pub fn of_join(joined: &'a JoinedRows, resolver: &'a FrameResolver) -> Self {
+        Self { joined: Some(joined), ..Self::new(&joined.right, resolver) }
     }
 
     pub fn of_ranges(boundaries: &'a Boundaries, listed: &'a Listed) -> Self {
         let is_forward = forward_prefix(&listed.starts, &listed.ends) == listed.starts.len();
         let motion = if is_forward { Motion::Forward } else { Motion::Scattered };
-        Self { boundaries, resolver: None, listed: Some(listed), has_blanks: false, motion }
+        Self {
+            boundaries,
+            resolver: None,
+            listed: Some(listed),
+            has_blanks: false,
+            motion,
+            joined: None,
+        }
     }
 
     /// The same frames, read from the result of [`Self::list`] instead of being resolved again.
@@ -110,7 +134,41 @@ impl<'a> Frames<'a> {
 
     /// Excludes searched RANGE bounds, which aren't monotonic if the input breaks its sort promise.
     fn surely_move_forward(self) -> bool {
-        self.motion == Motion::Forward && !self.resolver.is_some_and(FrameResolver::searches_keys)
+        self.motion == Motion::Forward
+            && !self.own_resolver().is_some_and(FrameResolver::searches_keys)
+    }
+
+    /// The resolver, if each frame lies around a row of the same table.
+    fn own_resolver(self) -> Option<&'a FrameResolver> {
+        self.resolver.filter(|_| self.joined.is_none())
+    }
+
+    /// The rows of the partition that the frame of `row` lies in.
+    pub fn partition_of(self, row: usize) -> Range<usize> {
+        self.joined
+            .map_or_else(|| self.boundaries.partitions.segment(row), |it| it.partition_of(row))
+    }
+
+    /// Writes where the partition that each row's frame lies in starts or ends.
+    pub fn partition_edges(self, side: Side, rows: Range<usize>, out: &mut Vec<u32>) {
+        match (self.joined, side) {
+            (Some(joined), _) => joined.partition_edges(side, rows, out),
+            (None, Side::Preceding) => self.boundaries.partitions.segment_starts(rows, out),
+            (None, Side::Following) => self.boundaries.partitions.segment_ends(rows, out),
+        }
+    }
+
+    /// How many rows lie in the partitions for each frame, on average, and at least 1.
+    fn rows_per_frame(self) -> usize {
+        self.joined.map_or(1, |joined| joined.right.len().div_ceil(joined.left_len()))
+    }
+
+    /// Cuts `rows` into the usual tasks, or into shorter ones where each frame stands for many rows.
+    pub fn even_tasks(self, rows: Range<usize>, schedule: Schedule) -> Vec<Range<usize>> {
+        match self.rows_per_frame() {
+            1 => schedule.even_tasks(rows),
+            many => chunk_ranges(rows, schedule.task_rows().div_ceil(many)).collect(),
+        }
     }
 
     /// The smallest range that covers the frames of `rows`. Call it on frames that are `reading`
@@ -133,19 +191,21 @@ impl<'a> Frames<'a> {
     /// How many rows before and after the current row a frame can reach, if that is known without
     /// materializing the frames.
     pub fn reach(self) -> Option<(usize, usize)> {
-        self.resolver.filter(|_| !self.has_blanks)?.reach()
+        self.own_resolver().filter(|_| !self.has_blanks)?.reach()
     }
 
     /// Splits `rows` into tasks that may each build a data structure over their span. A task grows
     /// until it has at least half as many rows as its span, so the total of all spans is linear in
-    /// the number of rows.
+    /// the number of rows. In a window join, each left row counts for its share of the right rows.
     pub fn tasks_for_spans(self, rows: Range<usize>, min_rows: usize) -> Vec<Range<usize>> {
+        let rows_per_frame = self.rows_per_frame();
+        let min_rows = min_rows.div_ceil(rows_per_frame);
         let mut tasks = Vec::new();
         let mut start = rows.start;
         while start < rows.end {
             let mut end = rows.end.min(start + min_rows);
             let mut span = self.span(start..end);
-            while end < rows.end && span.len() > 2 * (end - start) {
+            while end < rows.end && span.len() > 2 * rows_per_frame * (end - start) {
                 let further = rows.end.min(2 * end - start);
                 let more = self.span(end..further);
                 span = span.start.min(more.start)..span.end.max(more.end);
@@ -158,7 +218,7 @@ impl<'a> Frames<'a> {
     }
 
     pub fn never_empty(self) -> bool {
-        !self.has_blanks && self.resolver.is_some_and(|resolver| resolver.never_empty)
+        !self.has_blanks && self.own_resolver().is_some_and(|resolver| resolver.never_empty)
     }
 
     pub fn starts_unbounded(self) -> bool {
@@ -166,7 +226,7 @@ impl<'a> Frames<'a> {
     }
 
     pub fn widest(self) -> usize {
-        self.resolver.map_or(usize::MAX, FrameResolver::widest)
+        self.own_resolver().map_or(usize::MAX, FrameResolver::widest)
     }
 
     pub fn excludes(self) -> bool {
@@ -178,7 +238,7 @@ impl<'a> Frames<'a> {
         if self.fill_arithmetic(rows.clone(), block) {
             return;
         }
-        match self.resolver.filter(|_| !self.excludes() && self.listed.is_none()) {
+        match self.own_resolver().filter(|_| !self.excludes() && self.listed.is_none()) {
             Some(resolver) if resolver.fill_by_group(self.boundaries, rows.clone(), block) => {}
             Some(_) => self.fill_piece(rows, self.motion != Motion::Scattered, block),
             None => self.fill(rows, block),
@@ -188,8 +248,8 @@ impl<'a> Frames<'a> {
     /// Fills the block with runs of fixed or consecutive bounds. Returns false if the frame has no
     /// such form, or if partitions are so short that index vectors are cheaper.
     fn fill_arithmetic(self, rows: Range<usize>, block: &mut Block) -> bool {
-        // Caller-supplied ranges have neither a frame clause nor partition boundaries.
-        if self.resolver.is_none() || self.has_blanks {
+        // Caller-supplied ranges and those of a join have no place among the partitions' own rows.
+        if self.own_resolver().is_none() || self.has_blanks {
             return false;
         }
         let partitions = &self.boundaries.partitions;
@@ -226,19 +286,24 @@ impl<'a> Frames<'a> {
             return;
         };
         std::mem::swap(gap_starts, ends);
-        let count_from =
-            |first: usize, out: &mut Vec<u32>| count_up(first..first + rows.len(), out);
-        if exclude == Exclude::CurrentRow {
-            count_from(rows.start, gap_starts);
-            count_from(rows.start + 1, gap_ends);
-        } else {
-            self.boundaries.peers.segment_starts(rows.clone(), gap_starts);
-            self.boundaries.peers.segment_ends(rows.clone(), gap_ends);
-        }
+        let scratch = &mut block.join_scratch;
+        let mut joined = (self.resolver.zip(self.joined))
+            .map(|(resolver, joined)| JoinedBlock::new(resolver, joined, rows.clone(), scratch));
+        let mut fill_excluded = |exclude, starts: &mut Vec<u32>, ends: &mut Vec<u32>| {
+            if let Some(joined) = &mut joined {
+                joined.fill_excluded(exclude, starts, ends);
+            } else if exclude == Exclude::CurrentRow {
+                count_up(rows.clone(), starts);
+                count_up(rows.start + 1..rows.end + 1, ends);
+            } else {
+                self.boundaries.peers.segment_starts(rows.clone(), starts);
+                self.boundaries.peers.segment_ends(rows.clone(), ends);
+            }
+        };
+        fill_excluded(exclude, gap_starts, gap_ends);
         let mut edges = vec![gap_starts, gap_ends];
         if let [(own_starts, own_ends)] = middle {
-            count_from(rows.start, own_starts);
-            count_from(rows.start + 1, own_ends);
+            fill_excluded(Exclude::CurrentRow, own_starts, own_ends);
             edges.extend([own_starts, own_ends]);
         }
         for edges in edges {
@@ -264,6 +329,8 @@ impl<'a> Frames<'a> {
         if let Some(listed) = self.listed {
             listed.of(&rows).0.clone_into(&mut piece.0);
             listed.of(&rows).1.clone_into(&mut piece.1);
+        } else if let Some((resolver, joined)) = self.resolver.zip(self.joined) {
+            JoinedBlock::new(resolver, joined, rows, &mut block.join_scratch).fill(piece);
         } else if let Some(resolver) = self.resolver {
             block.first_end =
                 resolver.fill(self.boundaries, rows, may_omit_ends, &mut block.scratch, piece);

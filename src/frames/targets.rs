@@ -239,11 +239,11 @@ impl Axis {
     }
 
     /// A lower limit on the keys in a frame that starts `distance` before this key or a later one.
-    pub fn earliest_start(&self, key: i64, distance: Distance) -> Result<i128> {
+    pub fn earliest_start(&self, key: i256, distance: Distance) -> Result<i256> {
         let start = BoundKind::Start;
-        let target = self.target(key.to_i256(), distance, Side::Preceding, start, start)?;
+        let target = self.target(key, distance, Side::Preceding, start, start)?;
         let slack = if self.needs_calendar(distance) { self.calendar_slack() } else { 0 };
-        Ok(target.to_i128().unwrap_or(i128::MIN).saturating_sub(slack))
+        Ok(saturating_add(target, i256::from_i128(-slack)))
     }
 
     /// Adds a calendar offset to a stored key. Also returns a `reach` such that all keys in

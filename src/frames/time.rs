@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{NullBuffer, ScalarBuffer};
 
 use super::targets::Axis;
-use crate::columns::number::is_number;
+use crate::columns::number::{Number, is_number};
 use crate::kernels::keyed::{Decoder, Encoder, Persist, damaged};
 use crate::spec::{Distance, Options, OrderKey, Result};
 
@@ -81,7 +81,8 @@ impl TimeAxis {
     /// No frame that starts `distance` before `time`, or before a later one, has an earlier row.
     pub fn earliest_start(&self, time: Time, distance: Distance) -> Result<Time> {
         let Ok(key) = i64::try_from(time.0) else { return Ok(Time::BEGINNING) };
-        self.axis.earliest_start(key, distance).map(Time::at)
+        let start = self.axis.earliest_start(key.to_i256(), distance)?;
+        Ok(Time::at(start.to_i128().unwrap_or(i128::MIN)))
     }
 }
 

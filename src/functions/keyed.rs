@@ -1,8 +1,8 @@
 //! What a window needs of earlier and of later rows, for an operator that keeps a state for each key.
 
+use super::family_kernel;
 use super::navigation::picked;
 use super::whole_partition::{NeedsPartitionSize, count_as_fold, is_holistic};
-use super::{family_kernel, general_kernel};
 use crate::columns::number::is_narrow;
 use crate::eval::{Evaluation, Inputs};
 use crate::frames::{FrameResolver, TrailingFrame};
@@ -40,14 +40,6 @@ pub fn in_place(
     };
     let evaluation = Evaluation::new(call, options, inputs, kernel);
     Ok(evaluation.state_bytes().map(|_| (evaluation.in_place(frame), frame)))
-}
-
-/// The evaluation of a window over rows that were gathered by key. It is never fused, since a fused
-/// kernel gives way to the general one for good, and a restored state wouldn't know of that.
-pub fn gathered(window: &CheckedWindow, options: &Options) -> Result<Evaluation> {
-    let mut inputs = Inputs::new(&window.call);
-    let kernel = general_kernel(&window.call, Some(&window.frame), options, &mut inputs)?;
-    Ok(Evaluation::new(&window.call, options, inputs, kernel))
 }
 
 /// The frame whose last value `lag` gives.

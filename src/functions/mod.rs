@@ -77,6 +77,15 @@ pub fn evaluation(
     Ok(Evaluation::new(call, options, inputs, kernel))
 }
 
+/// Builds an evaluation that is never fused. A fused kernel needs a result for each of its own rows,
+/// which a window join lacks. It also gives way to the general kernel for good, which a restored live
+/// state wouldn't know of.
+pub fn unfused(window: &CheckedWindow, options: &Options) -> Result<Evaluation> {
+    let mut inputs = Inputs::new(&window.call);
+    let kernel = general_kernel(&window.call, Some(&window.frame), options, &mut inputs)?;
+    Ok(Evaluation::new(&window.call, options, inputs, kernel))
+}
+
 /// Takes over from a fused kernel, whose inputs it declared.
 fn unfused_kernel(call: &CheckedCall, options: &Options) -> Box<dyn Kernel> {
     general_kernel(call, None, options, &mut Inputs::new(call)).expect("it has been built before")

@@ -20,7 +20,7 @@ struct Slot {
 const EMPTY: u64 = 0;
 const IS_CODE: u64 = 1 << 63;
 /// In place of the code of a key that the table lacks.
-const ABSENT: u32 = u32::MAX;
+pub const ABSENT: u32 = u32::MAX;
 /// A record is a key's code, its length and then its bytes, so one cache miss fetches all three.
 const HEADER_BYTES: usize = size_of::<u32>() + size_of::<u64>();
 

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
-use super::coder::{Coder, CoderMark};
-use super::hash_key::KeyHasher;
+use super::coder::{ABSENT, Coder, CoderMark};
+use super::hash_key::{Key, KeyHasher};
 use super::key_block::{KeyBlock, KeyLoader};
 use super::sortable::Sortable;
-use crate::columns::decode::decode;
+use crate::columns::decode::{decode, dictionary_keys};
 use crate::columns::row_store::RowStore;
 use crate::columns::take::take;
 use crate::kernels::keyed::{Decoder, Encoder, KeyStates};
@@ -42,6 +43,49 @@ impl LoggedCoder {
     fn new(options: &Options) -> Self {
         let coder = Coder::new(KeyHasher::new(options));
         Self { committed: coder.mark(), coder, new_words: Vec::new() }
+    }
+
+    fn code_column(&mut self, column: &ArrayRef, options: &Options) -> Result<Vec<u32>> {
+        if small_dictionary(column).is_some() {
+            let mut codes = vec![0; column.len()];
+            self.find_column(column, &mut codes, options)?;
+            if !codes.contains(&ABSENT) {
+                return Ok(codes);
+            }
+        }
+        let hasher = self.coder.hasher().clone();
+        with_loader(column, &hasher, options, |loader| {
+            self.code(loader, column.len(), options.schedule())
+        })
+    }
+
+    /// Writes each row's code, or else [`ABSENT`].
+    fn find_column(&self, column: &ArrayRef, codes: &mut [u32], options: &Options) -> Result<()> {
+        let Some(entries) = small_dictionary(column) else {
+            let find = |loader: KeyLoader| self.find(loader, codes, options.schedule());
+            return with_loader(column, self.coder.hasher(), options, find);
+        };
+        let mut of_entry = vec![0; entries.len()];
+        self.find_column(entries, &mut of_entry, options)?;
+        // A null row's entry is arbitrary.
+        let last = entries.len() - 1;
+        let entry_of_row = dictionary_keys(column)?;
+        let pairs = codes.iter_mut().zip(&entry_of_row);
+        pairs.for_each(|(code, &entry)| *code = of_entry[last.min(entry as usize)]);
+        if let Some(nulls) = column.nulls().filter(|nulls| nulls.null_count() > 0) {
+            let mut null_code = [ABSENT];
+            self.coder.find_keys(&[Key::NULL], &mut null_code);
+            (!nulls.inner()).set_indices().for_each(|row| codes[row] = null_code[0]);
+        }
+        Ok(())
+    }
+
+    fn find(&self, loader: KeyLoader, codes: &mut [u32], schedule: Schedule) {
+        let mut block = KeyBlock::default();
+        for (rows, codes) in schedule.blocks(0..codes.len()).zip(codes.chunks_mut(schedule.block)) {
+            block.load(loader, rows);
+            block.find(&self.coder, codes);
+        }
     }
 
     /// The code of each of so many rows.
@@ -78,6 +122,33 @@ impl LoggedCoder {
             }
         }
     }
+}
+
+/// The entries of a dictionary array, if looking those up is less work than looking up its rows.
+fn small_dictionary(column: &ArrayRef) -> Option<&ArrayRef> {
+    let entries = column.as_any_dictionary_opt()?.values();
+    (1..=column.len() / 2).contains(&entries.len()).then_some(entries)
+}
+
+fn with_loader<R>(
+    column: &ArrayRef,
+    hasher: &KeyHasher,
+    options: &Options,
+    work: impl FnOnce(KeyLoader) -> R,
+) -> Result<R> {
+    let column = Sortable::new(column, options)?;
+    Ok(work(KeyLoader {
+        words: &|first, out| column.load_words(first, out),
+        keys: &|first, out| column.load_keys(first, hasher, out),
+    }))
+}
+
+/// Writes a word for each row from `first` on, which pairs its id so far with its code in one more column.
+fn load_pairs(ids: &[u32], codes: &[u32], first: usize, out: &mut [u64]) -> bool {
+    for (word, (&id, &code)) in out.iter_mut().zip(ids[first..].iter().zip(&codes[first..])) {
+        *word = u64::from(id) << 32 | u64::from(code);
+    }
+    true
 }
 
 /// The row in which each id from `known` on first appears.
@@ -123,26 +194,30 @@ impl KeyIndex {
         Ok(ids)
     }
 
+    /// Writes the id of each row, or else [`ABSENT`], and adds no key. It stays on the calling thread.
+    #[cfg(feature = "expr")]
+    pub fn find(&self, columns: &[ArrayRef], ids: &mut [u32]) -> Result<()> {
+        let Some((first, further)) = columns.split_first() else {
+            ids.fill(if self.len() == 0 { ABSENT } else { 0 });
+            return Ok(());
+        };
+        self.columns[0].find_column(first, ids, &self.options)?;
+        let mut codes = vec![0; if further.is_empty() { 0 } else { ids.len() }];
+        for (pair, column) in further.iter().enumerate() {
+            self.columns[pair + 1].find_column(column, &mut codes, &self.options)?;
+            let earlier = ids.to_vec();
+            let pairs = |first, out: &mut [u64]| load_pairs(&earlier, &codes, first, out);
+            self.pairs[pair].find(KeyLoader::of_words(&pairs), ids, self.options.schedule());
+        }
+        Ok(())
+    }
+
     fn code(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
         let schedule = self.options.schedule();
         let mut ids: Vec<u32> = Vec::new();
         for (position, column) in columns.iter().enumerate() {
-            let column = Sortable::new(column, &self.options)?;
-            let coder = &mut self.columns[position];
-            let hasher = coder.coder.hasher().clone();
-            let loader = KeyLoader {
-                words: &|first, out| column.load_words(first, out),
-                keys: &|first, out| column.load_keys(first, &hasher, out),
-            };
-            let codes = coder.code(loader, rows, schedule);
-            let pairs = |first: usize, out: &mut [u64]| {
-                for (word, (&id, &code)) in
-                    out.iter_mut().zip(ids[first..].iter().zip(&codes[first..]))
-                {
-                    *word = u64::from(id) << 32 | u64::from(code);
-                }
-                true
-            };
+            let codes = self.columns[position].code_column(column, &self.options)?;
+            let pairs = |first, out: &mut [u64]| load_pairs(&ids, &codes, first, out);
             ids = match position.checked_sub(1) {
                 Some(pair) => self.pairs[pair].code(KeyLoader::of_words(&pairs), rows, schedule),
                 None => codes,

@@ -18,7 +18,8 @@ use crate::columns::scatter_gather::take_in_parallel;
 use crate::columns::take::concat;
 use crate::eval::Evaluation;
 use crate::frames::FrameResolver;
-use crate::functions::keyed::{counts_later_peers, follows_from_kept_rows, gathered};
+use crate::functions::keyed::{counts_later_peers, follows_from_kept_rows};
+use crate::functions::unfused;
 use crate::kernels::keyed::{Decoder, KeyStates};
 use crate::spec::{CheckedFrame, CheckedWindow, FrameUnit, Operand, Options, Result};
 
@@ -130,7 +131,7 @@ impl Buffer {
         let windows =
             Vec::from_iter(windows.iter().map(|window| window.with_columns_at(&position)));
         let resolver = FrameResolver::new(&windows[0].frame, options)?;
-        let calls = windows.iter().map(|window| Ok(gathered(window, options)?.by_key(&resolver)));
+        let calls = windows.iter().map(|window| Ok(unfused(window, options)?.by_key(&resolver)));
         Ok(Self {
             calls: calls.collect::<Result<_>>()?,
             positions,

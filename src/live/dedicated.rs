@@ -11,7 +11,7 @@ use crate::columns::decode::read;
 use crate::eval::Evaluation;
 use crate::execute::WindowBuffer;
 use crate::frames::{BoundaryFinder, FrameResolver, Frames};
-use crate::functions::keyed::gathered;
+use crate::functions::unfused;
 use crate::runtime::interrupt::checkpoint;
 use crate::spec::{Error, ErrorKind, Operand, Result};
 
@@ -82,7 +82,7 @@ impl Buffer {
         let mut rows = Vec::new();
         self.kept.list_rows(key, &mut rows);
         rows.truncate(rows.len() - new_rows);
-        let calls = self.windows.iter().map(|window| gathered(window, &self.options));
+        let calls = self.windows.iter().map(|window| unfused(window, &self.options));
         let resolver = FrameResolver::new(&self.windows[0].frame, &self.options)?;
         let done = rows.len() - waiting as usize;
         let mut dedicated = Dedicated {

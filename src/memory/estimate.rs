@@ -246,14 +246,20 @@ impl TableEstimate {
     }
 
     pub fn bytes(&self, size: &InputSize) -> usize {
+        self.bytes_with_results(size, size.rows)
+    }
+
+    /// The same if only so many of the rows get results, as the left rows of a window join do.
+    pub fn bytes_with_results(&self, size: &InputSize, result_rows: usize) -> usize {
         // No count of rows that can be stored overflows the products below.
         let size = &InputSize { rows: size.rows.min(1 << 40), ..size.clone() };
+        let result_rows = result_rows.min(size.rows);
         let mut results = 0;
         let mut peak = 0;
         for stage in self.stages.orders() {
             let own_results =
-                size.rows * stage.windows().map(|it| self.result_bytes(it)).sum::<usize>();
-            let StagePeak { arranging, evaluating } = self.stage_peak(stage, size);
+                result_rows * stage.windows().map(|it| self.result_bytes(it)).sum::<usize>();
+            let StagePeak { arranging, evaluating } = self.stage_peak(stage, size, result_rows);
             peak = peak.max(results + arranging.max(evaluating + own_results));
             results += own_results;
         }
@@ -274,7 +280,7 @@ impl TableEstimate {
         if is_deferred { 12 } else { self.kernels[window].result_bytes_per_row }
     }
 
-    fn stage_peak(&self, stage: &OrderStage, size: &InputSize) -> StagePeak {
+    fn stage_peak(&self, stage: &OrderStage, size: &InputSize, result_rows: usize) -> StagePeak {
         let rows = size.rows;
         let partitions = size.distinct(&stage.keys.partition);
         let windows = || stage.windows().map(|position| &self.stages.windows[position]);
@@ -315,8 +321,8 @@ impl TableEstimate {
                 }
                 // A result that must move back exists in both orders.
                 let sorted_result = if moves_rows { self.result_bytes(position) } else { 0 };
-                of_frame +=
-                    rows * (self.converted_bytes(window, kernel, moves_rows) + sorted_result);
+                of_frame += rows * self.converted_bytes(window, kernel, moves_rows)
+                    + result_rows * sorted_result;
             }
             evaluating = evaluating.max(of_frame);
         }

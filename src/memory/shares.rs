@@ -27,7 +27,13 @@ pub enum Share {
     PartitionInMemory,
     /// The merge that gives a large partition's rows in order.
     PartitionMerge,
-    /// The windows that those rows stream through.
+    /// The same for each of a window join's two tables.
+    #[cfg(feature = "expr")]
+    JoinMerge,
+    /// The new rows that a window join in time order takes at once, with the work on them.
+    #[cfg(feature = "expr")]
+    JoinStep,
+    /// The windows that a large partition's rows stream through.
     StreamedWindows,
     /// A spilled group that is being read back. The input that arrives meanwhile needs the rest.
     Replay,
@@ -53,6 +59,10 @@ impl Share {
             Self::MovedRows => 8,
             Self::PartitionInMemory => 48,
             Self::PartitionMerge => 20,
+            #[cfg(feature = "expr")]
+            Self::JoinMerge => 10,
+            #[cfg(feature = "expr")]
+            Self::JoinStep => 8,
             Self::StreamedWindows => 30,
             Self::Replay => 32,
             Self::ReplayMerge => 24,
@@ -100,6 +110,20 @@ mod tests {
             "a large partition",
             WHOLE,
             &[ReadBuffer, PartitionMerge, InputSlice, StreamedWindows, ResultBatch, WriteBuffer],
+        ),
+        #[cfg(feature = "expr")]
+        (
+            "a large key of a window join",
+            WHOLE,
+            &[
+                ReadBuffer,
+                JoinMerge,
+                JoinMerge,
+                InputSlice,
+                StreamedWindows,
+                ResultBatch,
+                WriteBuffer,
+            ],
         ),
         ("beginning to spill", WHOLE - ThreadScratch.parts(), &[OrderCheck, OtherStreams]),
         ("reading back", Replay.parts(), &[ReplayMerge, ReadBuffer, ReadBuffer]),

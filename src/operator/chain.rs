@@ -1,4 +1,4 @@
-//! Feeds one level of nested windows with the rows that the levels before it have finished.
+//! Feeds one operator with the rows that another has finished, as each level of nested windows is fed.
 
 use arrow_array::RecordBatch;
 
@@ -19,6 +19,8 @@ pub struct Chain {
     is_end: bool,
     /// Under a budget, no more is passed on before results are asked for.
     max_bytes_at_once: usize,
+    /// Whether it passes rows on as they are pushed, so that they wait where they can spill.
+    is_eager: bool,
 }
 
 impl Chain {
@@ -36,7 +38,12 @@ impl Chain {
             max_bytes_at_once: memory
                 .budget()
                 .map_or(usize::MAX, |_| memory.share(Share::InputSlice)),
+            is_eager: false,
         }
+    }
+
+    pub fn eager(self) -> Self {
+        Self { is_eager: true, ..self }
     }
 
     /// Passes on some rows or the end of the input, and says whether there was either.
@@ -63,7 +70,9 @@ impl Chain {
 
 impl Operator for Chain {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.upstream.as_mut().expect("the input hasn't ended").push(batch)
+        self.upstream.as_mut().expect("the input hasn't ended").push(batch)?;
+        while self.is_eager && self.forward()? {}
+        Ok(())
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -76,7 +85,7 @@ impl Operator for Chain {
             if let Some(batch) = self.downstream.next_batch()? {
                 return Ok(Some(batch));
             }
-            if !self.forward()? {
+            if self.downstream.is_done() || !self.forward()? {
                 return Ok(None);
             }
         }
@@ -90,5 +99,9 @@ impl Operator for Chain {
             spilled_rows: upstream.spilled_rows.max(downstream.spilled_rows),
             ..upstream.plus(downstream)
         }
+    }
+
+    fn is_done(&self) -> bool {
+        self.downstream.is_done()
     }
 }

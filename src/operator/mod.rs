@@ -16,6 +16,8 @@
 //!                 spill
 //! ```
 //!
+//! The operators of a window join, in `join`, stand before all of these.
+//!
 //! Where partitions are interleaved but each is in order, `Keyed` takes the place of the lowest three.
 //!
 //! With expressions, the lower three are there for each level of nested windows, and a `Chain` joins
@@ -38,6 +40,8 @@ mod filter;
 mod grouped;
 mod input_order;
 mod interface;
+#[cfg(feature = "expr")]
+mod join;
 mod kept_rows;
 mod keyed;
 mod pipeline;
@@ -53,5 +57,7 @@ mod top_n_ranks;
 
 pub use input_order::InputOrder;
 pub use interface::Metrics;
+#[cfg(feature = "sql")]
+pub(crate) use join::RightInput;
 pub use stream::Stream;
 pub use top_n::TopN;

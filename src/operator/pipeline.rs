@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::adapters::{CategoryRanks, CheckedOrder, MaxBatchRows};
 use super::filter::{Limit, QualifyFilter};
 use super::grouped::Grouped;
-use super::input_order::OrderedLevel;
+use super::input_order::{InputOrder, OrderedLevel};
 use super::interface::Operator;
 use super::keyed::Keyed;
 use super::pruner::Pruner;
@@ -13,7 +13,7 @@ use super::queue::BatchQueue;
 use super::sorted::Sorted;
 use super::top_n_ranks::TopNRanks;
 #[cfg(feature = "expr")]
-use super::{chain::Chain, projection::RowSteps};
+use super::{chain::Chain, join::JoinSettings, projection::RowSteps};
 use crate::arrange::ArrangementCache;
 use crate::keys::order_check::OrderCheck;
 use crate::memory::{Budget, MemoryContext, Share, max_threads};
@@ -28,6 +28,9 @@ pub struct StreamSettings {
     pub rows: RowSelection,
     pub limit: Option<u64>,
     pub max_batch_rows: Option<usize>,
+    /// Present if `plan` is the outer plan of a window join.
+    #[cfg(feature = "expr")]
+    pub joins: Option<Box<JoinSettings>>,
 }
 
 /// Which rows come out.
@@ -46,17 +49,70 @@ pub enum RowSelection {
 }
 
 impl StreamSettings {
-    /// The memory of each level.
-    pub fn memory(&self, budget: Option<Budget>) -> Vec<MemoryContext> {
-        let levels = self.levels.len();
+    pub fn new(plan: &Plan, order: &InputOrder) -> Result<Self> {
+        Ok(Self {
+            plan: plan.clone(),
+            levels: order.resolve(plan)?,
+            rows: RowSelection::of(plan),
+            limit: None,
+            max_batch_rows: None,
+            #[cfg(feature = "expr")]
+            joins: None,
+        })
+    }
+
+    /// The plan that pushed batches go into.
+    pub fn input_plan(&self) -> &Plan {
+        #[cfg(feature = "expr")]
+        if let Some(joins) = &self.joins {
+            return joins.input_plan();
+        }
+        &self.plan
+    }
+
+    /// How many of its levels may hold rows at once.
+    pub fn levels_at_once(&self) -> usize {
+        let levels = self.levels.iter().filter(|it| !it.level.stages.windows.is_empty()).count();
         // A level that waits for all rows has ended before the one after the next begins.
-        let at_once = if self.levels[0].is_one_group() { levels.min(2) } else { levels };
-        MemoryContext::for_levels(budget, levels, at_once)
+        if self.levels[0].is_one_group() { levels.min(2) } else { levels }
+    }
+
+    /// The memory of its joins, and then that of each level.
+    pub fn memory(&self, budget: Option<Budget>) -> Vec<MemoryContext> {
+        #[cfg(feature = "expr")]
+        let (contexts, at_once) = self.joins.as_ref().map_or((0, 0), |joins| joins.memory_parts());
+        #[cfg(not(feature = "expr"))]
+        let (contexts, at_once) = (0, 0);
+        let at_once = (at_once + self.levels_at_once()).max(1);
+        MemoryContext::for_levels(budget, contexts + self.levels.len(), at_once)
     }
 }
 
-/// `memory` has a context for each level.
+impl RowSelection {
+    #[cfg_attr(not(feature = "expr"), expect(unused_variables))]
+    fn of(plan: &Plan) -> Self {
+        #[cfg(feature = "expr")]
+        if let Some((window, ranks)) =
+            plan.projections.as_ref().and_then(|it| it.rank_filter.clone())
+        {
+            return Self::Qualify { window, ranks };
+        }
+        Self::All
+    }
+}
+
+/// `memory` is as [`StreamSettings::memory`] gives it.
 pub fn pipeline(settings: &StreamSettings, memory: &[MemoryContext]) -> Result<Box<dyn Operator>> {
+    let operator = plan_pipeline(settings, &memory[memory.len() - settings.levels.len()..])?;
+    #[cfg(feature = "expr")]
+    if let Some(joins) = &settings.joins {
+        return joins.before(operator, memory);
+    }
+    Ok(operator)
+}
+
+/// `memory` has a context for each level.
+fn plan_pipeline(settings: &StreamSettings, memory: &[MemoryContext]) -> Result<Box<dyn Operator>> {
     let last = memory.len() - 1;
     let keep_ranks = |operator| -> Box<dyn Operator> {
         match &settings.rows {

@@ -65,22 +65,7 @@ enum StreamState {
 impl Plan {
     /// An operator for input that arrives in batches, in the given order.
     pub fn stream(&self, order: InputOrder) -> Result<Stream> {
-        let levels = order.resolve(self)?;
-        let settings = StreamSettings {
-            plan: self.clone(),
-            levels,
-            rows: self.row_selection(),
-            limit: None,
-            max_batch_rows: None,
-        };
-        Ok(Stream {
-            schema: self.output_schema(),
-            memory: settings.memory(None),
-            settings,
-            state: StreamState::Unstarted,
-            counted: Metrics::default(),
-            is_finished: false,
-        })
+        Ok(Stream::new(StreamSettings::new(self, &order)?, self.output_schema()))
     }
 
     /// The first half of a top-N, for an engine that ranks rows after an exchange. The plan's only
@@ -105,16 +90,6 @@ impl Plan {
         Ok(stream)
     }
 
-    fn row_selection(&self) -> RowSelection {
-        #[cfg(feature = "expr")]
-        if let Some((window, ranks)) =
-            self.projections.as_ref().and_then(|it| it.rank_filter.clone())
-        {
-            return RowSelection::Qualify { window, ranks };
-        }
-        RowSelection::All
-    }
-
     fn require_rank(&self, window: usize) -> Result<WindowPosition> {
         let Some(position) = self.position(window) else {
             return Err(Error::invalid_window(format!(
@@ -136,6 +111,17 @@ impl Plan {
 }
 
 impl Stream {
+    pub(super) fn new(settings: StreamSettings, schema: SchemaRef) -> Self {
+        Self {
+            schema,
+            memory: settings.memory(None),
+            settings,
+            state: StreamState::Unstarted,
+            counted: Metrics::default(),
+            is_finished: false,
+        }
+    }
+
     /// Caps the rows of an output batch. Even without a cap, none spans two input batches, unless
     /// its rows were spilled or pruned by a top-N. Set it before the first push.
     #[must_use]
@@ -204,7 +190,7 @@ impl Stream {
     /// from a later call. Small batches that are pushed in a row share the threads that way.
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
         let rows = batch.num_rows() as u64;
-        let mut checked = self.settings.plan.check_batch(&batch);
+        let mut checked = self.settings.input_plan().check_batch(&batch);
         if self.is_finished {
             checked = checked
                 .and(Err(Error::invalid_data("a batch was pushed after the stream was finished")));

@@ -39,4 +39,6 @@ pub(crate) use definition::WindowPosition;
 pub use level::Level;
 #[cfg(feature = "expr")]
 pub use nested::{Projections, RowFilters};
+#[cfg(feature = "expr")]
+pub use stages::{FrameStage, find_or_add};
 pub use stages::{OrderStage, Stages};

@@ -47,6 +47,19 @@ pub struct RowFilters {
     pub qualify: Option<Expr>,
 }
 
+/// The nodes that a plan computes.
+struct Roots<'a> {
+    results: Vec<NodeId>,
+    /// One for each result.
+    names: Vec<String>,
+    filter: Option<NodeId>,
+    rank: Option<(NodeId, RangeInclusive<u64>)>,
+    qualify: Option<NodeId>,
+    /// What they were made from.
+    exprs: &'a [Expr],
+    filters: &'a RowFilters,
+}
+
 impl Plan {
     /// As [`new`](Self::new), with a result for each expression. Needs the feature `expr`.
     ///
@@ -102,15 +115,45 @@ impl Plan {
         let qualify =
             qualify.as_ref().map(|expr| graph.add_condition(expr, "QUALIFY")).transpose()?;
 
-        let roots = Vec::from_iter(results.iter().copied().chain(rank).chain(qualify));
-        let mut layout = Layout::new(&graph, input.fields().len(), &roots, &BTreeSet::new());
+        let rank = rank.zip(rank_filter.as_ref().map(|(_, ranks)| ranks.clone()));
+        let roots = Roots { results, names, filter, rank, qualify, exprs, filters };
+        Self::of_roots(&graph, input, roots, options, is_deferred)
+    }
+
+    /// The plan whose results are these nodes of a graph over `input`.
+    pub(crate) fn of_nodes(
+        graph: &Graph,
+        input: SchemaRef,
+        results: Vec<NodeId>,
+        filter: Option<NodeId>,
+        options: &Options,
+    ) -> Result<Self> {
+        check_schema(&input)?;
+        let names = results.iter().map(|&id| graph.field(id).name().clone()).collect();
+        let filters = &RowFilters::default();
+        let roots =
+            Roots { results, names, filter, rank: None, qualify: None, exprs: &[], filters };
+        Self::of_roots(graph, input, roots, options, &|_, _| false)
+    }
+
+    fn of_roots(
+        graph: &Graph,
+        input: SchemaRef,
+        roots: Roots,
+        options: &Options,
+        is_deferred: &dyn Fn(usize, usize) -> bool,
+    ) -> Result<Self> {
+        let Roots { results, names, filter, rank, qualify, exprs, filters } = roots;
+        let rank_node = rank.as_ref().map(|(node, _)| *node);
+        let roots = Vec::from_iter(results.iter().copied().chain(rank_node).chain(qualify));
+        let mut layout = Layout::new(graph, input.fields().len(), &roots, &BTreeSet::new());
         let mut deferred = BTreeSet::new();
         for (level, windows) in layout.windows.iter().enumerate() {
             let positions = (0..windows.len()).filter(|&window| is_deferred(level, window));
             deferred.extend(positions.map(|window| windows[window]));
         }
         if !deferred.is_empty() {
-            layout = Layout::new(&graph, input.fields().len(), &roots, &deferred);
+            layout = Layout::new(graph, input.fields().len(), &roots, &deferred);
         }
         let inputs = Vec::from_iter(0..input.fields().len());
         let mut columns = inputs.clone();
@@ -120,8 +163,8 @@ impl Plan {
         for (windows, computed) in layout.windows.iter().zip(&layout.computed) {
             let wanted = [&inputs[..], computed].concat();
             let schema = with_fields(&input, computed.iter().map(|&id| graph.field(id).into()));
-            before.push(Program::new(&graph, &columns, &wanted, schema.clone()));
-            let placed = windows.iter().map(|&id| placed_window(&graph, id, &wanted));
+            before.push(Program::new(graph, &columns, &wanted, schema.clone()));
+            let placed = windows.iter().map(|&id| placed_window(graph, id, &wanted));
             levels.push(Level::new(schema, &placed.collect::<Result<Vec<_>>>()?, options)?);
             columns = [&wanted[..], windows].concat();
             level_columns.push(wanted);
@@ -134,7 +177,7 @@ impl Plan {
         let schema = with_fields(&input, fields.iter().cloned());
         let condition = |given: &[NodeId], id: NodeId| {
             let field = Field::new("", graph.field(id).data_type().clone(), true);
-            Program::new(&graph, given, &[id], Arc::new(Schema::new(vec![field])))
+            Program::new(graph, given, &[id], Arc::new(Schema::new(vec![field])))
         };
         let position = |id: NodeId| {
             let mut levels = layout.windows.iter().enumerate();
@@ -151,11 +194,9 @@ impl Plan {
         let projections = Projections {
             filter: filter.map(|id| condition(&inputs, id)),
             before,
-            rank_filter: rank
-                .and_then(position)
-                .zip(rank_filter.as_ref().map(|(_, ranks)| ranks.clone())),
+            rank_filter: rank.and_then(|(node, ranks)| Some((position(node)?, ranks))),
             qualify: qualify.map(|id| condition(&columns, id)),
-            output: Program::new(&graph, &columns, &[&inputs[..], &results].concat(), schema),
+            output: Program::new(graph, &columns, &[&inputs[..], &results].concat(), schema),
             columns_read: read.into_iter().filter(|&id| id < inputs.len()).collect(),
             exprs: exprs.to_vec(),
             filters: filters.clone(),

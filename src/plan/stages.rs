@@ -36,7 +36,7 @@ pub struct OrderStage {
 }
 
 /// The calls that have one frame.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FrameStage {
     pub frame: CheckedFrame,
     pub windows: Vec<usize>,
@@ -121,7 +121,7 @@ fn needed_order(window: &CheckedWindow) -> &[OrderKey] {
     }
 }
 
-fn find_or_add<T>(
+pub fn find_or_add<T>(
     items: &mut Vec<T>,
     is_wanted: impl Fn(&T) -> bool,
     new_item: impl FnOnce() -> T,

@@ -172,6 +172,7 @@ impl CheckedWindow {
 
 impl WindowKeys {
     pub fn new(over: &Over, schema: &Schema, options: &Options) -> Result<Self> {
+        over.join.refuse()?;
         let partition = over.partition_by.iter().map(|column| comparable(column.resolve(schema)?));
         let order = over.order_by.iter().map(|key| OrderKey::new(key, schema, options));
         Ok(Self {
@@ -307,6 +308,10 @@ impl CheckedFrame {
 }
 
 impl CheckedBound {
+    pub fn side(&self) -> Option<Side> {
+        if let Self::Offset(side, _) = self { Some(*side) } else { None }
+    }
+
     pub fn offset(&self) -> Option<&Operand> {
         if let Self::Offset(_, offset) = self { Some(offset) } else { None }
     }

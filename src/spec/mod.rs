@@ -73,6 +73,8 @@ pub(crate) use nesting::check_nesting;
 pub(crate) use quoting::{Escaped, OPERATORS, RESERVED, line_and_column};
 pub(crate) use ranked_columns::{RankedColumn, RankedColumns, with_fields};
 pub(crate) use types::{decimal_parts, decoded_type, largest_digits, scale_of};
+#[cfg(feature = "serde")]
+pub(crate) use window::JoinClauses;
 pub(crate) use zone::{with_canonical_zone, zone_of};
 #[cfg(feature = "expr")]
 pub(crate) use {

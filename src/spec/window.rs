@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Bound, Call, Column, Frame, FrameUnit, SortKey};
+use super::{Bound, Call, Column, Error, Frame, FrameUnit, Result, SortKey};
 
 /// One window expression, which gives one column. [`Call::over`] makes it.
 ///
@@ -65,6 +65,36 @@ pub struct Over {
     pub(crate) partition_by: Vec<Column>,
     pub(crate) order_by: Vec<SortKey>,
     pub(crate) frame: Option<Frame>,
+    pub(crate) join: JoinClauses,
+}
+
+/// The parts of an `OVER` clause that only a window join has.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct JoinClauses {
+    /// What SQL text has after `OVER (FROM`.
+    pub table: Option<String>,
+    /// Empty if the left table's keys are spelled as the right table's.
+    pub left_keys: Vec<Column>,
+    pub without_exact_matches: bool,
+}
+
+impl JoinClauses {
+    /// Fails if there are any, for a window that is evaluated over its own table.
+    pub fn refuse(&self) -> Result<()> {
+        let cause = match self {
+            Self { table: Some(table), .. } => {
+                format!("this window is over the table `{table}`, and only one table is given here")
+            }
+            Self { without_exact_matches: true, .. } => {
+                "WITHOUT EXACT MATCHES needs a window over another table".to_owned()
+            }
+            Self { left_keys, .. } if !left_keys.is_empty() => {
+                "keys of a left table need a window over another table".to_owned()
+            }
+            Self { .. } => return Ok(()),
+        };
+        Err(Error::invalid_window(cause))
+    }
 }
 
 impl Over {
@@ -91,6 +121,20 @@ impl Over {
         self
     }
 
+    /// `WITHOUT EXACT MATCHES`, in a window join: right rows that have the left row's order key count
+    /// as later than it.
+    pub fn without_exact_matches(mut self) -> Self {
+        self.join.without_exact_matches = true;
+        self
+    }
+
+    /// In a window join: the left table's keys, where they aren't spelled as the right table's. There
+    /// is one for each `PARTITION BY` key, and then one for each `ORDER BY` key.
+    pub fn left_keys(mut self, keys: impl IntoIterator<Item = impl Into<Column>>) -> Self {
+        self.join.left_keys = keys.into_iter().map(Into::into).collect();
+        self
+    }
+
     /// The `PARTITION BY` keys, in order.
     pub fn get_partition_by(&self) -> &[Column] {
         &self.partition_by
@@ -104,6 +148,11 @@ impl Over {
     /// The frame, or `None` for the default one.
     pub fn get_frame(&self) -> Option<&Frame> {
         self.frame.as_ref()
+    }
+
+    /// The table after `FROM`, if it came from SQL text that has one.
+    pub fn get_table(&self) -> Option<&str> {
+        self.join.table.as_deref()
     }
 
     pub(crate) fn has_range_offset(&self) -> bool {
@@ -120,9 +169,12 @@ impl fmt::Display for Over {
             let keys: Vec<String> = keys.iter().map(ToString::to_string).collect();
             (!keys.is_empty()).then(|| format!("{name} {}", keys.join(", ")))
         }
+        let JoinClauses { table, without_exact_matches, left_keys: _ } = &self.join;
         let clauses = [
+            table.as_ref().map(|table| format!("FROM '{}'", table.replace('\'', "''"))),
             clause("PARTITION BY", &self.partition_by),
             clause("ORDER BY", &self.order_by),
+            without_exact_matches.then(|| "WITHOUT EXACT MATCHES".to_owned()),
             self.frame.as_ref().map(Frame::to_string),
         ];
         write!(f, "OVER ({})", clauses.into_iter().flatten().collect::<Vec<_>>().join(" "))

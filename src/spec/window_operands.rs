@@ -4,7 +4,7 @@ use super::arg::Reference;
 use super::{Arg, Bound, Column, Expr, Result, Window};
 
 impl Window {
-    /// The expressions that stand in place of its columns.
+    /// The expressions that stand in place of its columns, and in place of a left table's keys.
     pub(crate) fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let Self { call, over, alias: _ } = self;
         let bounds = over.frame.iter().flat_map(|frame| [&frame.start, &frame.end]);
@@ -19,7 +19,7 @@ impl Window {
         });
         let keys = call.order_by.iter().chain(&over.order_by).map(|key| &key.column);
         let columns = args.chain(&call.filter).chain(&over.partition_by).chain(keys);
-        columns.filter_map(|column| match &column.0 {
+        columns.chain(&over.join.left_keys).filter_map(|column| match &column.0 {
             Reference::Expr(expr) => Some(expr),
             Reference::Name(_) | Reference::Index(_) => None,
         })

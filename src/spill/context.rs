@@ -32,13 +32,18 @@ pub struct SpillContext {
 }
 
 impl SpillContext {
-    /// Reserves as much of `wanted` as the budget gives. The budget must have a spill store.
+    /// Reserves as much of `wanted` as the budget gives, less a share for other streams if it may have
+    /// any. The budget must have a spill store.
     pub fn reserve(
         reservation: &mut Reservation,
-        wanted: usize,
+        mut wanted: usize,
         counters: &Arc<SpillCounters>,
         options: &Options,
     ) -> Result<Self> {
+        if reservation.memory().may_be_shared() {
+            let free = reservation.resize_up_to(wanted);
+            wanted = free - Share::OtherStreams.of(free);
+        }
         let store = reservation.memory().budget().and_then(|budget| budget.store.clone());
         let min_bytes =
             2 * block_scratch_bytes(usize::MAX, &Options { max_threads: 1, ..options.clone() });

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
+use arrow_schema::DataType;
 
 use super::context::SpillContext;
 use super::merge::Merge;
@@ -12,7 +13,7 @@ use crate::columns::batches::{self, Batches};
 use crate::columns::footprint::own_bytes_of_all;
 use crate::columns::result_batches::ResultBatches;
 use crate::memory::{SORT_BYTES_PER_ROW, Share};
-use crate::spec::{OrderKey, Result};
+use crate::spec::{Operand, OrderKey, Result, Source};
 
 /// A run's part of a merge's memory. With less, its blocks are too small to read quickly.
 const MERGE_BYTES_PER_RUN: usize = 384 << 10;
@@ -52,6 +53,14 @@ impl ExternalSort {
     pub fn new(context: &SpillContext, keys: Vec<OrderKey>, merge_share: Share) -> Self {
         let merging = context.limited_to(merge_share);
         Self { context: context.clone(), merging, keys, writer: None, runs: Vec::new() }
+    }
+
+    /// For results whose first column is a row number, and which are read back while input arrives.
+    pub fn by_row_number(context: &SpillContext) -> Self {
+        let source = Source::Column { index: 0, name: String::new() };
+        let operand = Operand { source, data_type: DataType::UInt64 };
+        let row_number = OrderKey { operand, descending: false, nulls_first: false };
+        Self::new(context, vec![row_number], Share::ReplayMerge)
     }
 
     /// Adds rows in any order.

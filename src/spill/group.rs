@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::RecordBatch;
-use arrow_schema::DataType;
 
 use super::context::{SpillContext, SpillCounters};
 use super::external_sort::ExternalSort;
@@ -21,7 +20,7 @@ use crate::memory::{
     InputSize, MemoryContext, Reservation, Share, TableEstimate, block_scratch_bytes,
 };
 use crate::plan::Level;
-use crate::spec::{Error, Operand, Options, OrderKey, Result, Source};
+use crate::spec::{Error, Options, Result};
 
 /// The input's size isn't known while it arrives. Partitions that turn out too large are split again.
 const MIN_FIRST_FANOUT: usize = 8;
@@ -72,7 +71,7 @@ impl SpilledGroup {
         counters: &Arc<SpillCounters>,
     ) -> Result<Self> {
         let estimate = TableEstimate::new(&level.stages, &level.options);
-        let mut wanted = match memory.limit() {
+        let wanted = match memory.limit() {
             Some(limit) => limit - role.upstream.map_or(0, |share| share.of(limit)),
             // A pool has just refused about this much, so it has no more.
             None => {
@@ -81,10 +80,6 @@ impl SpilledGroup {
             }
         };
         let mut reservation = memory.reservation();
-        if memory.may_be_shared() {
-            let free = reservation.resize_up_to(wanted);
-            wanted = free - Share::OtherStreams.of(free);
-        }
         let context = SpillContext::reserve(&mut reservation, wanted, counters, &level.options)?;
         let passes = Pass::all(level);
         let mut input = GroupInput::new(level, &passes, role, &context, memory)?;
@@ -217,10 +212,7 @@ impl GroupEvaluator {
     fn evaluate_pass(&self, pass: &Pass, input: &InputRuns) -> Result<Batches> {
         let mut reader = self.reader(pass, RowLayout::Numbered);
         reader.add_all_rows(input.numbered_rows(pass, &self.context));
-        let source = Source::Column { index: 0, name: String::new() };
-        let operand = Operand { source, data_type: DataType::UInt64 };
-        let row_number = OrderKey { operand, descending: false, nulls_first: false };
-        let mut sort = ExternalSort::new(&self.context, vec![row_number], Share::ReplayMerge);
+        let mut sort = ExternalSort::by_row_number(&self.context);
         while let Some(partition) = reader.next_partition()? {
             if partition.is_in_input_order {
                 sort.add_sorted(partition.batches)?;
@@ -288,7 +280,7 @@ impl BudgetAdvice {
 }
 
 /// The same batches, which give the reservation back when they are dropped.
-fn holding(batches: Batches, reservation: Reservation) -> Batches {
+pub fn holding(batches: Batches, reservation: Reservation) -> Batches {
     Box::new(batches.inspect(move |_| {
         let _held = &reservation;
     }))

@@ -40,3 +40,8 @@ mod zip;
 
 pub use context::SpillCounters;
 pub use group::{GroupRole, SpilledGroup};
+#[cfg(feature = "expr")]
+pub use {
+    context::SpillContext, external_sort::ExternalSort, group::holding,
+    hash_partition::HashPartitioner, run::RunWriter, run::SpillRun, zip::zip,
+};

@@ -65,7 +65,8 @@ impl Query {
     /// # Ok::<(), windrow::sql::ParseError>(())
     /// ```
     pub fn bind(&self, schema: &Schema) -> Result<BoundQuery, ParseError> {
-        let Statement { items, exprs, uses, limit, filters } = self.prepare(schema)?;
+        let Statement { items, exprs, uses, limit, filters, joined_sources: _ } =
+            self.prepare(schema)?;
         let refusal = |span: &Range<usize>| {
             ParseError::new(
                 &self.text,

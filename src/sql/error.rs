@@ -34,6 +34,11 @@ impl ParseError {
         let (line, column) = line_and_column(text, span.start);
         Self { message: Escaped(&message.into()).to_string(), span: span.clone(), line, column }
     }
+
+    /// The same as the cause of something else.
+    pub(super) fn causing(self, effect: &str) -> Self {
+        Self { message: format!("{}: {}", Escaped(effect), self.message), ..self }
+    }
 }
 
 impl fmt::Display for ParseError {

@@ -2,7 +2,7 @@
 //!
 //! A caller without a SQL engine may still want to write windows in SQL. This module parses window
 //! calls, a small language of expressions and a simple SELECT around them, and binds their column
-//! names to a schema. It supports no joins or subqueries.
+//! names to a schema. It supports no subqueries, and no joins but windows over another table.
 //!
 //! [`parse_window`] reads one window call, [`parse_expr`] one expression, and [`Query`] a statement.
 //! All check syntax and names. Types and frames are checked later, by the plan.
@@ -14,6 +14,7 @@
 //! | Text | 1 MiB |
 //! | Items of a select list or of another list, arguments of a call, branches of a CASE, or named windows | 4,096 |
 //! | Window calls | 8,192 |
+//! | Tables after `OVER (FROM` | 64 |
 //! | Keys of a `PARTITION BY` or an `ORDER BY` | 64 |
 //! | Parentheses, calls, CASE, NOT and signs in one another | 64 |
 //! | Depth of an expression, in which `a + b + c` counts 3 | 256 |
@@ -52,7 +53,7 @@ pub use statement::Statement;
 pub use usage::{ColumnUse, Usage};
 
 use crate::spec::{Expr, Window};
-use bind::Binder;
+use bind::{Binder, Table};
 use call::WindowCall;
 use over::NamedWindows;
 use term::{Term, TermKind};
@@ -80,7 +81,7 @@ pub fn parse_window(text: &str, schema: &Schema) -> Result<Window, ParseError> {
         let start = tokens.span().start;
         Term::new(TermKind::Window(Box::new(WindowCall::parse(tokens)?)), tokens, start)
     };
-    let expr = parse_alone(text, schema, call)?;
+    let expr = parse_alone(text, schema, None, call)?;
     let window = expr.get_window().expect("a call was parsed").clone();
     Ok(expr.own_name().into_iter().fold(window, Window::alias))
 }
@@ -96,12 +97,19 @@ pub fn parse_window(text: &str, schema: &Schema) -> Result<Window, ParseError> {
 /// # Ok::<(), windrow::sql::ParseError>(())
 /// ```
 pub fn parse_expr(text: &str, schema: &Schema) -> Result<Expr, ParseError> {
-    parse_alone(text, schema, expression::parse)
+    parse_alone(text, schema, None, expression::parse)
+}
+
+/// As [`parse_expr`], for a [`JoinPlan`](crate::JoinPlan). Each window that isn't nested in another is over
+/// the `right` table, and so takes no `FROM`.
+pub fn parse_joined_expr(text: &str, left: &Schema, right: &Schema) -> Result<Expr, ParseError> {
+    parse_alone(text, left, Some(right), expression::parse)
 }
 
 fn parse_alone(
     text: &str,
     schema: &Schema,
+    right: Option<&Schema>,
     parse: fn(&mut Tokens) -> Result<Term, ParseError>,
 ) -> Result<Expr, ParseError> {
     let mut tokens = Tokens::new(text)?;
@@ -110,7 +118,8 @@ fn parse_alone(
     let named = NamedWindows::parse(&mut tokens)?;
     tokens.end()?;
     let text = text.into();
-    let mut binder = Binder::new(&text, schema, &named, None);
+    let mut binder =
+        Binder::new(&text, schema, &named, None).joining(right.map(|it| Table::new(None, it)));
     let expr = binder.term(&term, ColumnUse::ITEM)?;
     binder.finish()?;
     Ok(alias.into_iter().fold(expr, Expr::alias))

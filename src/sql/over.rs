@@ -1,5 +1,6 @@
 //! The OVER clause, written in place or named in a WINDOW clause.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use sqlparser::tokenizer::Token;
@@ -7,6 +8,7 @@ use sqlparser::tokenizer::Token;
 use super::error::{ParseError, Result, excerpt};
 use super::expression;
 use super::names::{Name, Names};
+use super::select::parse_source;
 use super::term::Term;
 use super::tokens::{MAX_ITEMS, Tokens};
 use crate::spec::{Distance, Exclude, FrameUnit};
@@ -22,6 +24,9 @@ const UNITS: &[(&str, FrameUnit)] =
 #[derive(Clone, Debug, Default)]
 pub(super) struct OverClause {
     base: Option<Base>,
+    /// What follows `FROM`, and where that stands.
+    pub table: Option<(Arc<str>, Range<usize>)>,
+    pub without_exact_matches: bool,
     pub partition_by: Arc<[Term]>,
     pub order_by: Arc<[KeyClause]>,
     pub frame: Option<Arc<FrameClause>>,
@@ -73,7 +78,10 @@ impl OverClause {
         let at_clause = tokens.at_any(&["PARTITION", "ORDER", "DISTRIBUTE BY", "SORT BY"])
             || tokens.at("CLUSTER BY")
             || UNITS.iter().any(|(word, _)| tokens.at(word));
-        if tokens.at_name() && !at_clause {
+        let start = tokens.span().start;
+        if tokens.eat("FROM") {
+            over.table = Some((parse_source(tokens)?.into(), tokens.span_from(start)));
+        } else if tokens.at_name() && !at_clause {
             over.base = Some(Base::Extended(tokens.name("a window's name")?));
         }
         if tokens.eat("CLUSTER BY") {
@@ -88,6 +96,7 @@ impl OverClause {
                 over.order_by = KeyClause::parse_list(tokens, window_key)?.into();
             }
         }
+        over.without_exact_matches = tokens.eat("WITHOUT EXACT MATCHES");
         if let Some(unit) = tokens.choose(UNITS) {
             over.frame = Some(Arc::new(FrameClause::parse(unit, tokens)?));
         }
@@ -282,6 +291,8 @@ impl NamedWindows {
         if extends && base.frame.is_some() {
             return refuse("has a frame, so nothing can build on it; name it without parentheses");
         }
+        over.table = base.table.clone();
+        over.without_exact_matches |= base.without_exact_matches;
         over.partition_by = base.partition_by.clone();
         if over.order_by.is_empty() {
             over.order_by = base.order_by.clone();

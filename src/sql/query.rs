@@ -1,11 +1,12 @@
 //! A SELECT statement, before its names are looked up.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow_schema::Schema;
+use arrow_schema::{Schema, SchemaRef};
 use sqlparser::tokenizer::Token;
 
-use super::bind::{Binder, Casts};
+use super::bind::{Binder, Casts, Table};
 use super::error::{ParseError, Result};
 use super::expression;
 use super::over::NamedWindows;
@@ -19,6 +20,8 @@ use crate::plan::RowFilters;
 use crate::spec::Expr;
 
 const CLAUSES: &[&str] = &["WHERE", "QUALIFY", "LIMIT"];
+/// Each takes a part of the budget, and a level of the stack.
+const MAX_JOINED_SOURCES: usize = 64;
 
 /// `SELECT items FROM 'source' [WHERE condition] [WINDOW ...] [QUALIFY condition] [LIMIT n]`.
 ///
@@ -33,6 +36,7 @@ pub struct Query {
     named: NamedWindows,
     pub(super) qualify: Option<Term>,
     limit: Option<u64>,
+    joined_sources: Vec<String>,
 }
 
 impl Query {
@@ -54,10 +58,11 @@ impl Query {
 
     fn parse_from(text: &str, kind: SourceKind) -> Result<Self> {
         let tokens = &mut Tokens::new(text)?;
+        tokens.source_kind = kind;
         let clause = |tokens: &mut Tokens, word| {
             tokens.eat(word).then(|| expression::parse(tokens)).transpose()
         };
-        let select = Select::parse(tokens, kind)?;
+        let select = Select::parse(tokens)?;
         refuse_other_clauses(tokens, CLAUSES)?;
         let filter = clause(tokens, "WHERE")?;
         // Engines differ on whether QUALIFY stands before WINDOW or after it.
@@ -74,7 +79,18 @@ impl Query {
         tokens.eat_token(&Token::SemiColon);
         tokens.end()?;
         named.check(&tokens.over_clauses, text)?;
-        Ok(Self { text: text.into(), select, filter, named, qualify, limit })
+        let mut seen = HashSet::new();
+        let tables =
+            tokens.over_clauses.iter().chain(&named.definitions).filter_map(|it| it.table.as_ref());
+        let joined_sources =
+            tables.filter(|(name, _)| seen.insert(name)).map(|(name, _)| name.to_string());
+        let joined_sources = Vec::from_iter(joined_sources);
+        if joined_sources.len() > MAX_JOINED_SOURCES {
+            let cause =
+                format!("windows are over more tables than the limit of {MAX_JOINED_SOURCES}");
+            return Err(ParseError::new(text, &(0..0), cause));
+        }
+        Ok(Self { text: text.into(), select, filter, named, qualify, limit, joined_sources })
     }
 
     /// The text after `FROM`, without its quotes.
@@ -82,9 +98,15 @@ impl Query {
         &self.select.source
     }
 
+    /// The text after each `OVER (FROM`, without its quotes and without repeats. A statement that has any
+    /// needs [`prepare_joined`](Self::prepare_joined).
+    pub fn joined_sources(&self) -> &[String] {
+        &self.joined_sources
+    }
+
     /// Finds the statement's columns in the source's schema. Types are not looked at.
     pub fn prepare(&self, schema: &Schema) -> std::result::Result<Statement, ParseError> {
-        self.prepare_with(schema, None)
+        self.prepare_with(schema, &[], None)
     }
 
     /// The same, but a use of a column reads what `cast_for` gives for it, if anything. A reader of
@@ -106,15 +128,29 @@ impl Query {
         schema: &Schema,
         mut cast_for: impl FnMut(&ColumnUse) -> Option<Expr>,
     ) -> std::result::Result<Statement, ParseError> {
-        self.prepare_with(schema, Some(&mut cast_for))
+        self.prepare_with(schema, &[], Some(&mut cast_for))
+    }
+
+    /// The same for a statement with window joins. `joined` has a schema for each of
+    /// [`joined_sources`](Self::joined_sources). [`Statement::joined_stream`] runs it.
+    pub fn prepare_joined(
+        &self,
+        schema: &Schema,
+        joined: &[SchemaRef],
+        mut cast_for: impl FnMut(&ColumnUse) -> Option<Expr>,
+    ) -> std::result::Result<Statement, ParseError> {
+        self.prepare_with(schema, joined, Some(&mut cast_for))
     }
 
     fn prepare_with<'a>(
         &'a self,
         schema: &'a Schema,
+        joined: &'a [SchemaRef],
         casts: Option<Casts<'a>>,
     ) -> Result<Statement> {
-        let mut binder = Binder::new(&self.text, schema, &self.named, casts);
+        let tables =
+            self.joined_sources.iter().zip(joined).map(|(name, it)| Table::new(Some(name), it));
+        let mut binder = Binder::new(&self.text, schema, &self.named, casts).joining(tables);
         let (items, exprs) = self.select.bind(&mut binder, &self.text)?;
         let mut filters = RowFilters::default();
         if let Some(term) = &self.filter {
@@ -133,6 +169,14 @@ impl Query {
             (filters.rank_filter, filters.qualify) =
                 split_rank_filter(binder.term(term, ColumnUse::COMPUTED)?);
         }
-        Ok(Statement { items, exprs, uses: binder.finish()?, limit: self.limit, filters })
+        let joined_sources = self.joined_sources.clone();
+        Ok(Statement {
+            items,
+            exprs,
+            uses: binder.finish()?,
+            limit: self.limit,
+            filters,
+            joined_sources,
+        })
     }
 }

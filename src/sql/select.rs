@@ -47,8 +47,20 @@ pub(super) enum SourceKind {
     Table,
 }
 
+/// Reads what follows `FROM`, and gives it without its quotes.
+pub(super) fn parse_source(tokens: &mut Tokens) -> Result<String> {
+    if *tokens.peek(0) == Token::LParen {
+        return Err(tokens.unsupported("subqueries"));
+    }
+    match (tokens.string(), tokens.source_kind) {
+        (Some(text), _) => Ok(text),
+        (None, SourceKind::Path) => Err(tokens.expected("a path in single quotes")),
+        (None, SourceKind::Table) => Ok(tokens.name("a table's name")?.text),
+    }
+}
+
 impl Select {
-    pub fn parse(tokens: &mut Tokens, kind: SourceKind) -> Result<Self> {
+    pub fn parse(tokens: &mut Tokens) -> Result<Self> {
         if tokens.at_any(&["WITH", "SELECT DISTINCT"]) {
             return Err(tokens.unsupported("WITH and SELECT DISTINCT"));
         }
@@ -57,15 +69,7 @@ impl Select {
         if !tokens.eat("FROM") {
             return Err(tokens.expected("`,` or FROM"));
         }
-        if *tokens.peek(0) == Token::LParen {
-            return Err(tokens.unsupported("subqueries"));
-        }
-        let source = match (tokens.string(), kind) {
-            (Some(text), _) => text,
-            (None, SourceKind::Path) => return Err(tokens.expected("a path in single quotes")),
-            (None, SourceKind::Table) => tokens.name("a table's name")?.text,
-        };
-        Ok(Self { items, source })
+        Ok(Self { items, source: parse_source(tokens)? })
     }
 
     /// The result's columns, and the expressions of those that are computed.

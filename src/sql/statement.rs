@@ -1,11 +1,13 @@
 //! A statement whose names were found in a schema.
 
+use arrow_array::RecordBatchReader;
 use arrow_schema::SchemaRef;
 
 use super::select::SelectItem;
 use super::usage::ColumnUse;
+use crate::join::{JoinOrder, JoinPlan, RightTables};
 use crate::live::Live;
-use crate::operator::{InputOrder, Stream};
+use crate::operator::{InputOrder, RightInput, Stream};
 use crate::plan::{Plan, RowFilters};
 use crate::spec::{Error, Expr, Options, Result};
 
@@ -34,11 +36,12 @@ pub struct Statement {
     /// The items that are computed, in order. They name their columns, so they also fit a projection
     /// of the schema that keeps those in [`uses`](Self::uses).
     pub exprs: Vec<Expr>,
-    /// The distinct uses of columns, by the columns' positions. An item that is just a column is none.
+    /// The distinct uses of columns, by their tables and their positions. An item that is just a column is none.
     pub uses: Vec<ColumnUse>,
     /// The most rows of the result.
     pub limit: Option<u64>,
     pub(super) filters: RowFilters,
+    pub(super) joined_sources: Vec<String>,
 }
 
 impl Statement {
@@ -58,6 +61,30 @@ impl Statement {
     ) -> Result<Stream> {
         let stream =
             Plan::with_filters(schema, &self.exprs, &self.filters, options)?.stream(order)?;
+        Ok(self.limit.into_iter().fold(stream, Stream::with_limit))
+    }
+
+    /// The same for a statement with window joins. `joined` has a reader for each of
+    /// [`Query::joined_sources`](super::Query::joined_sources), which the stream reads as it needs to.
+    pub fn joined_stream(
+        &self,
+        schema: SchemaRef,
+        joined: Vec<Box<dyn RecordBatchReader + Send>>,
+        order: JoinOrder,
+        options: &Options,
+    ) -> Result<Stream> {
+        let names = self.joined_sources.iter().map(String::as_str);
+        let tables = Vec::from_iter(names.zip(joined.iter().map(|reader| reader.schema())));
+        let (plan, used) = JoinPlan::with_filters(
+            schema,
+            RightTables::Named(&tables),
+            &self.exprs,
+            &self.filters,
+            options,
+        )?;
+        let inputs = joined.into_iter().enumerate().filter(|(table, _)| used.contains(table));
+        let stream =
+            plan.stream_of_tables(inputs.map(|(_, reader)| reader as RightInput).collect(), order)?;
         Ok(self.limit.into_iter().fold(stream, Stream::with_limit))
     }
 

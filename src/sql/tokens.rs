@@ -9,6 +9,7 @@ use sqlparser::tokenizer::{Location, Token, Tokenizer};
 use super::error::{ParseError, Result, excerpt};
 use super::names::Name;
 use super::over::OverClause;
+use super::select::SourceKind;
 use crate::spec::{OPERATORS, RESERVED};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -41,6 +42,7 @@ pub(super) struct Tokens<'a> {
     nesting: usize,
     /// The OVER clauses of all calls so far, to check against the WINDOW clause that follows them.
     pub over_clauses: Vec<OverClause>,
+    pub source_kind: SourceKind,
 }
 
 impl<'a> Tokens<'a> {
@@ -65,6 +67,7 @@ impl<'a> Tokens<'a> {
             spans,
             nesting: 0,
             over_clauses: Vec::new(),
+            source_kind: SourceKind::Table,
         })
     }
 

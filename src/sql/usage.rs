@@ -22,7 +22,10 @@ pub enum Usage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct ColumnUse {
-    /// The column's position in the schema.
+    /// The table that has the column: 0 for the statement's source, and from 1 on for each of
+    /// [`Query::joined_sources`](super::Query::joined_sources).
+    pub table: usize,
+    /// The column's position in that table's schema.
     pub column: usize,
     /// What is done with its values. Those that `lag` or CASE pass on count by what is done with the
     /// result, so both uses of `x` in `x - lag(x)` are computations.
@@ -36,14 +39,15 @@ pub struct ColumnUse {
     /// Whether its values meet others, or become a part of something else. If not, any codes with the
     /// same order serve as well, and a result that is picked from it is a whole item of the statement.
     pub needs_values: bool,
-    /// The number of the comparison, CASE, `coalesce` or `nullif` in which its values meet others. Uses
-    /// that have the same one need types of one kind.
+    /// The number of the comparison, CASE, `coalesce`, `nullif` or key of a window join in which its
+    /// values meet others. Uses that have the same one need types of one kind.
     pub meeting: Option<usize>,
 }
 
 impl ColumnUse {
     /// The use of a whole item. While names are bound, a use stands for that of any column in its place.
     pub(super) const ITEM: Self = Self {
+        table: 0,
         column: 0,
         usage: Usage::Value,
         is_partition_key: false,

@@ -8,7 +8,7 @@ use crate::eval::{EvalContext, FillBlock, Inputs, IntegerArg, Kernel, Output, Pi
 use crate::kernels::sort::merge::first_where;
 use crate::runtime::simd::vectorized;
 use crate::spec::catalog::Direction;
-use crate::spec::{CheckedCall, Function, Result};
+use crate::spec::{CheckedCall, Function, Result, Side};
 
 pub fn kernel(
     direction: Direction,
@@ -36,8 +36,11 @@ pub struct Offset {
 pub struct RowRanks {
     partition_starts: Vec<u32>,
     partition_ends: Vec<u32>,
-    /// The rank of each row of the block, and of the row after the block.
+    /// The rank of each row of the block, and of the row after the block. In a window join: those of
+    /// the current rows, and then those of the rows after them.
     own: Vec<u32>,
+    /// In a window join, the current rows. One that doesn't exist is `DEFAULT_ROW`.
+    current: Vec<u32>,
     wanted: Vec<u32>,
     scratch: Vec<u32>,
 }
@@ -58,25 +61,47 @@ impl Offset {
         rows: Range<usize>,
         ranks: &'a mut RowRanks,
     ) -> &'a [u32] {
-        let RowRanks { partition_starts: starts, partition_ends: ends, own, wanted, scratch } =
-            ranks;
+        let RowRanks {
+            partition_starts: starts,
+            partition_ends: ends,
+            own,
+            current,
+            wanted,
+            scratch,
+        } = ranks;
         let mask = &context.inputs.mask;
-        let partitions = &context.frames.boundaries.partitions;
+        let frames = context.frames;
         let offsets = context.inputs.counts(self.offsets);
         let constant = if let IntegerArg::Constant(Some(offset)) = self.offsets {
             self.ahead(offset)
         } else {
             0
         };
+        if let Some(joined) = frames.joined {
+            frames.partition_edges(Side::Preceding, rows.clone(), starts);
+            joined.past_current_rows(rows.clone(), current);
+            own.clear();
+            own.extend(
+                current.iter().zip(&*starts).map(|(&past, &start)| past - u32::from(past > start)),
+            );
+            own.extend_from_slice(current);
+            mask.rank_each(own, scratch);
+            for (row, &start) in current.iter_mut().zip(&*starts) {
+                *row = if *row > start { *row - 1 } else { DEFAULT_ROW };
+            }
+        } else {
+            mask.ranks(rows.start..rows.end + 1, own);
+        }
+        let own = &own[..];
+        let after = &own[own.len() - rows.len()..];
         if constant <= 0 {
-            partitions.segment_starts(rows.clone(), starts);
+            frames.partition_edges(Side::Preceding, rows.clone(), starts);
             mask.rank_each(starts, scratch);
         }
         if constant >= 0 {
-            partitions.segment_ends(rows.clone(), ends);
+            frames.partition_edges(Side::Following, rows.clone(), ends);
             mask.rank_each(ends, scratch);
         }
-        mask.ranks(rows.start..rows.end + 1, own);
         wanted.resize(rows.len(), 0);
         let back = |own: u32, start: u32, steps: u32| {
             if steps <= own - start { own - steps } else { DEFAULT_ROW }
@@ -91,12 +116,12 @@ impl Offset {
                 .zip(own.iter().zip(starts.iter()))
                 .for_each(|(slot, (&own, &start))| *slot = back(own, start, steps)),
             1.. => slots
-                .zip(own[1..].iter().zip(ends.iter()))
+                .zip(after.iter().zip(ends.iter()))
                 .for_each(|(slot, (&next, &end))| *slot = forth(next, end, steps)),
             0 => slots.enumerate().for_each(|(place, slot)| {
                 *slot = match offsets(rows.start + place).map(|offset| self.ahead(offset)) {
                     Some(steps @ ..=-1) => back(own[place], starts[place], -steps as u32),
-                    Some(steps @ 1..) => forth(own[place + 1], ends[place], steps as u32),
+                    Some(steps @ 1..) => forth(after[place], ends[place], steps as u32),
                     _ => NO_ROW,
                 };
             }),
@@ -104,11 +129,9 @@ impl Offset {
         mask.select_each(wanted, scratch);
         if constant == 0 {
             // Offset 0 is the current row, even if IGNORE NULLS or FILTER would skip it.
-            wanted
-                .iter_mut()
-                .zip(rows.start..)
-                .filter(|(_, row)| offsets(*row) == Some(0))
-                .for_each(|(slot, row)| *slot = row as u32);
+            for (place, row) in rows.enumerate().filter(|(_, row)| offsets(*row) == Some(0)) {
+                wanted[place] = if frames.joined.is_some() { current[place] } else { row as u32 };
+            }
         }
         wanted
     }
@@ -143,6 +166,13 @@ impl Kernel for Offset {
         let mask = &context.inputs.mask;
         let offsets = context.inputs.counts(self.offsets);
         let end = rows.end;
+        if context.frames.joined.is_some() {
+            let mut ranks = RowRanks::default();
+            let mut found = rows.clone().zip(self.find(context, rows, &mut ranks));
+            let looks_ahead = |row| offsets(row).is_some_and(|offset| self.ahead(offset) > 0);
+            let first = found.find(|&(row, &source)| source == DEFAULT_ROW && looks_ahead(row));
+            return first.map_or(end, |(row, _)| row);
+        }
         let values = mask.rank(context.frames.boundaries.partitions.next_one(rows.start + 1));
         let values_after = |row: usize| (values - mask.rank(row + 1)) as i64;
         let waits = |row| offsets(row).is_some_and(|offset| self.ahead(offset) > values_after(row));

@@ -31,7 +31,7 @@ pub fn kernel(
         }
     };
     let dividends = inputs.len();
-    inputs.add(&call.args[0], Form::Numbers);
+    inputs.add_current(&call.args[0], Form::Numbers);
     Amended::boxed(divisors, Division { member, dividends })
 }
 

@@ -16,6 +16,9 @@ use crate::runtime::read_ahead;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::{inlined_only_if, vectorized};
 
+/// With fewer frames for their values, reading only the rows of each frame is faster than loading all.
+const MAX_BLOCK_ROWS_PER_FRAME: usize = 32;
+
 /// One task's scratch. It takes O(rows) time, and memory for a few blocks, at any frame width.
 pub struct ForwardFolder<'a, F: Fold> {
     tree: &'a LazySegmentTree<F::State>,
@@ -55,10 +58,11 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
             run.start.at(row - 1) <= run.start.at(row) && run.end.at(row - 1) <= run.end.at(row)
         }));
         while !out.is_empty() {
-            let shape = ForwardShape::new(run, F::PROPERTIES, self.block_rows);
+            let part = next_part(run, self.block_rows);
+            let shape = ForwardShape::new(part, F::PROPERTIES, self.block_rows);
             let done = match self.chooser.choose(&FrameShape::Forward(&shape)) {
-                Strategy::WideCore => self.fold_wide(column, run, out),
-                narrow => self.fold_narrow(column, narrow, &shape, run, out),
+                Strategy::WideCore => self.fold_wide(column, part, out),
+                narrow => self.fold_narrow(column, narrow, &shape, part, &mut out[..part.len]),
             };
             run = run.without_first(done);
             out = &mut out[done..];
@@ -153,6 +157,19 @@ impl<'a, F: Fold> ForwardFolder<'a, F> {
         }
         run.len
     }
+}
+
+/// The frames to choose a strategy for. Narrow frames with gaps between them, as those of a window join,
+/// may span more values than stay in cache, and are then taken as many at a time as do.
+#[inline(never)]
+fn next_part(run: Run, block_rows: usize) -> Run {
+    let first_start = run.start.at(0);
+    let loaded = run.end.rows_up_to(first_start + MAX_BLOCKS_LOADED * block_rows, run.len);
+    if loaded == run.len || loaded <= block_rows / MAX_BLOCK_ROWS_PER_FRAME {
+        return run;
+    }
+    let around_core = run.start.rows_up_to(run.end.at(0), run.len);
+    if loaded > around_core { run.slice(0..loaded) } else { run }
 }
 
 /// Each frame as the difference of two prefix sums. `values` are those of the run's span.

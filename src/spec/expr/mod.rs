@@ -196,7 +196,7 @@ impl Expr {
 }
 
 impl ExprKind {
-    fn children(&self) -> Vec<&Expr> {
+    pub fn children(&self) -> Vec<&Expr> {
         match self {
             Self::Leaf(_) | Self::TooDeep => Vec::new(),
             Self::Window(window) => window.exprs().collect(),

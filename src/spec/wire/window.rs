@@ -7,8 +7,8 @@ use super::literal::IpcStream;
 use super::{Version, check_no_repeats};
 use crate::spec::arg::Reference;
 use crate::spec::{
-    Arg, Bound, Call, Callee, Column, Exclude, Frame, FrameUnit, Function, Over, RankTies, SortKey,
-    Window,
+    Arg, Bound, Call, Callee, Column, Exclude, Frame, FrameUnit, Function, JoinClauses, Over,
+    RankTies, SortKey, Window,
 };
 
 /// Needs the feature `serde`. A window with a user's aggregate is an error.
@@ -83,6 +83,9 @@ enum Clause<Table> {
     Exprs(Table),
     NonFiniteAsNull,
     NullAsNan,
+    FromTable(String),
+    LeftKeys(Vec<WireColumn>),
+    WithoutExactMatches,
 }
 
 impl<Table> WireCall<Table> {
@@ -108,7 +111,8 @@ impl<Table> WireCall<Table> {
             ties,
             as_fraction,
         } = call;
-        let Over { partition_by, order_by, frame } = over;
+        let Over { partition_by, order_by, frame, join } = over;
+        let JoinClauses { table, left_keys, without_exact_matches } = join;
         let function = match callee {
             Callee::BuiltIn(function) => function.to_string(),
             Callee::Custom(_) => {
@@ -122,6 +126,7 @@ impl<Table> WireCall<Table> {
         let call_order_by = try_map(call_order_by, |key| WireSortKey::encode(key, exprs))?;
         let frame = frame.as_ref().map(|frame| WireFrame::encode(frame, exprs)).transpose()?;
         let half_life = half_life.as_ref().map(|arg| WireArg::encode(arg, exprs)).transpose()?;
+        let left_keys = try_map(left_keys, |column| WireColumn::encode(column, exprs))?;
         let clauses = [
             distinct.then_some(Clause::Distinct),
             filter.map(Clause::Filter),
@@ -143,6 +148,9 @@ impl<Table> WireCall<Table> {
             as_fraction.then_some(Clause::AsFraction),
             non_finite_as_null.then_some(Clause::NonFiniteAsNull),
             null_as_nan.then_some(Clause::NullAsNan),
+            table.clone().map(Clause::FromTable),
+            (!left_keys.is_empty()).then_some(Clause::LeftKeys(left_keys)),
+            without_exact_matches.then_some(Clause::WithoutExactMatches),
         ];
         Ok(Self { function, args, clauses: clauses.into_iter().flatten().collect() })
     }
@@ -183,6 +191,11 @@ impl<Table> WireCall<Table> {
                 Clause::Biased => call.bias = true,
                 Clause::Ties(ties) => call.ties = ties,
                 Clause::AsFraction => call.as_fraction = true,
+                Clause::FromTable(table) => over.join.table = Some(table),
+                Clause::LeftKeys(keys) => {
+                    over.join.left_keys = try_map(keys, |key| key.decode(exprs))?;
+                }
+                Clause::WithoutExactMatches => over.join.without_exact_matches = true,
                 // They were read first, since the other clauses refer to them.
                 Clause::Exprs(_) => {}
             }

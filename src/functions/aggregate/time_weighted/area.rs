@@ -129,23 +129,40 @@ impl TimeWeightedAvg {
         *self.evicted_area.get(context.key_at(row as usize)?)
     }
 
-    /// Where a frame's time ends. The last value of a partition holds for no time, so a bound
-    /// counts only if a row lies at or beyond it.
+    /// The point of the row that a result is for, if its key is finite.
+    fn own_key(&self, context: EvalContext, row: usize) -> Option<Point> {
+        match context.frames.joined {
+            Some(joined) => self.timeline.left_key(joined.left_numbers()?, row),
+            None => {
+                let is_finite = context.inputs.subset(self.finite_keys).get(row);
+                is_finite.then(|| self.timeline.key(context, row))
+            }
+        }
+    }
+
+    /// Where a frame's time ends. The last value of a partition holds for no time, so a bound counts
+    /// only if a row lies at or beyond it. The left row of a window join counts as such a row.
     fn end_of(
         &self,
         context: EvalContext,
         row: usize,
+        own: Option<Point>,
         frame: Range<usize>,
         partition: &Range<usize>,
     ) -> Result<Option<Point>> {
         let finite_keys = context.inputs.subset(self.finite_keys);
-        let has_next_row = || frame.end < partition.end && finite_keys.get(frame.end);
-        Ok(match &self.end {
-            Some(end) if finite_keys.get(row) && (self.ends_at_own_key || has_next_row()) => {
-                Some(self.timeline.bound(context, end, row)?)
-            }
-            Some(_) | None => last_in(finite_keys, frame).map(|it| self.timeline.key(context, it)),
-        })
+        let has_next_row = frame.end < partition.end && finite_keys.get(frame.end);
+        let last = || last_in(finite_keys, frame).map(|it| self.timeline.key(context, it));
+        let Some((end, own)) = self.end.as_ref().zip(own) else { return Ok(last()) };
+        let bound = self.timeline.bound(context, end, row, own)?;
+        if self.ends_at_own_key || has_next_row {
+            return Ok(Some(bound));
+        }
+        if context.frames.joined.is_none() {
+            return Ok(last());
+        }
+        let latest = last().filter(|&last| own.until(last).is_some()).unwrap_or(own);
+        Ok(Some(if latest.until(bound).is_some() { latest } else { bound }))
     }
 
     /// The result of `row`, whose frame before EXCLUDE is `frame`.
@@ -157,7 +174,11 @@ impl TimeWeightedAvg {
         partition: &Range<usize>,
         steps: &Steps,
     ) -> Result<Option<f64>> {
-        let Some(end) = self.end_of(context, row, frame.clone(), partition)? else {
+        if self.start.iter().chain(&self.end).any(|bound| bound.is_missing(context, row)) {
+            return Ok(None);
+        }
+        let own = self.own_key(context, row);
+        let Some(end) = self.end_of(context, row, own, frame.clone(), partition)? else {
             return Ok(None);
         };
         let key = |row: u32| self.timeline.key(context, row as usize);
@@ -168,10 +189,10 @@ impl TimeWeightedAvg {
             area = area + held_area(context, steps.last as usize, key(steps.last), end);
         }
         if let Some(bound) = &self.start
-            && context.inputs.subset(self.finite_keys).get(row)
+            && let Some(own) = own
             && let Some(prevailing) = last_in(&context.inputs.mask, partition.start..frame.start)
         {
-            let bound = self.timeline.bound(context, bound, row)?;
+            let bound = self.timeline.bound(context, bound, row, own)?;
             area = held_area(context, prevailing, bound, start) + area;
             start = bound;
         }
@@ -213,8 +234,8 @@ impl FoldAggregate for TimeWeightedAvg {
         let mut partition = 0..0;
         let mut means = Vec::with_capacity(rows.len());
         for (place, row) in rows.enumerate() {
-            if row >= partition.end {
-                partition = context.frames.boundaries.partitions.segment(row);
+            if row >= partition.end || context.frames.joined.is_some() {
+                partition = context.frames.partition_of(row);
             }
             let frame = starts[place] as usize..ends[place] as usize;
             means.push(self.mean(context, row, frame, &partition, &states[place])?);

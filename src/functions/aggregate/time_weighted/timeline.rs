@@ -45,6 +45,16 @@ pub enum RangeBound {
     Column(Side, usize),
 }
 
+impl RangeBound {
+    /// Whether `row` has no offset, as a left row of a window join without a current row doesn't.
+    pub fn is_missing(&self, context: EvalContext, row: usize) -> bool {
+        let Self::Column(_, input) = *self else { return false };
+        let offsets = context.inputs.column(input);
+        let (chunk, row) = offsets.locate(row);
+        offsets.chunks()[chunk].1.is_null(row)
+    }
+}
+
 pub struct Timeline {
     /// The input that holds the keys.
     input: usize,
@@ -79,7 +89,7 @@ impl Timeline {
             CheckedBound::Offset(side, offset) => (*side, offset),
         };
         let Some(literal) = offset.literal() else {
-            inputs.add(offset, Form::Arrays);
+            inputs.add_current(offset, Form::Arrays);
             return Ok(Some(RangeBound::Column(side, inputs.len() - 1)));
         };
         let distance = Distance::read(literal, 0)?;
@@ -95,7 +105,16 @@ impl Timeline {
 
     /// The point of a row whose key is finite.
     pub fn key(&self, context: EvalContext, row: usize) -> Point {
-        let keys = self.keys(context);
+        self.point(self.keys(context), row)
+    }
+
+    /// In a window join: the point of a left row, if its key is finite.
+    pub fn left_key(&self, left_keys: &ColumnBuffer, row: usize) -> Option<Point> {
+        Some(self.point(left_keys, row))
+            .filter(|point| left_keys.valid.get(row) && point.rest.is_finite())
+    }
+
+    fn point(&self, keys: &ColumnBuffer, row: usize) -> Point {
         let point = with_number!(keys.data_type(), K => {
             let key = keys.typed::<K>()[row];
             let rest = if K::IS_FLOAT { Number::to_f64(key) } else { 0.0 };
@@ -104,9 +123,14 @@ impl Timeline {
         negated_if(self.is_descending, point)
     }
 
-    /// The point of a bound of a row whose key is finite.
-    pub fn bound(&self, context: EvalContext, bound: &RangeBound, row: usize) -> Result<Point> {
-        let key = self.key(context, row);
+    /// The point of a bound of `row`, whose own point is `key`.
+    pub fn bound(
+        &self,
+        context: EvalContext,
+        bound: &RangeBound,
+        row: usize,
+        key: Point,
+    ) -> Result<Point> {
         let shift = match *bound {
             RangeBound::Shifted(shift) => shift,
             RangeBound::Calendar(side, distance) => self.shift_from(key, side, distance),

@@ -1,5 +1,7 @@
 //! The binder: turns parsed syntax into expressions by resolving its names against a schema.
 
+mod windows;
+
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,18 +12,13 @@ use arrow_array::types::Date32Type;
 use arrow_cast::parse::Parser;
 use arrow_schema::Schema;
 
-use super::call::WindowCall;
-use super::error::{ParseError, Result, excerpt};
-use super::names::{Name, Names};
-use super::over::{BoundClause, KeyClause, NamedWindows, OverClause};
-use super::term::{Term, TermKind};
-use super::tokens::MAX_NESTING;
-use super::usage::{ColumnUse, Usage};
-use crate::spec::catalog::{Family, RunCount};
-use crate::spec::{
-    Arg, Bound, Column, Expr, Frame, FrameUnit, MAX_EXPR_DEPTH, Op, Over, SortKey, SourceLocation,
-    Window, is_text,
-};
+use crate::spec::{Arg, Expr, MAX_EXPR_DEPTH, Op, SourceLocation, is_text};
+use crate::sql::error::{ParseError, Result, excerpt};
+use crate::sql::names::{Name, Names};
+use crate::sql::over::NamedWindows;
+use crate::sql::term::{Term, TermKind};
+use crate::sql::tokens::MAX_NESTING;
+use crate::sql::usage::{ColumnUse, Usage};
 
 /// An item or a named window is bound again for each kind of use, so this bounds the work.
 const MAX_BOUND_TERMS: usize = 1_000_000;
@@ -29,12 +26,34 @@ const MAX_BOUND_TERMS: usize = 1_000_000;
 /// Gives what one use of a column reads, unless that is the column itself.
 pub(super) type Casts<'a> = &'a mut dyn FnMut(&ColumnUse) -> Option<Expr>;
 
+/// A table that a window may be over. One without a name takes all windows that name none.
+pub(super) struct Table<'a> {
+    name: Option<&'a str>,
+    schema: &'a Schema,
+    columns: Names,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(name: Option<&'a str>, schema: &'a Schema) -> Self {
+        let mut columns = Names::default();
+        for (position, field) in schema.fields().iter().enumerate() {
+            columns.insert(field.name(), position);
+        }
+        Self { name, schema, columns }
+    }
+}
+
 pub(super) struct Binder<'a> {
     text: &'a Arc<str>,
     pub schema: &'a Schema,
     named: &'a NamedWindows,
     casts: Option<Casts<'a>>,
-    columns: Names,
+    /// The statement's source, and then those of its window joins.
+    tables: Vec<Table<'a>>,
+    /// The position of the one in which names are looked up now.
+    table: usize,
+    /// Whether a key of a window join is being looked up in the statement's source.
+    is_in_left_key: bool,
     /// The names of the items so far, by their positions in `items`.
     aliases: Names,
     /// Each with its [`demand`](Self::demand).
@@ -58,16 +77,14 @@ impl<'a> Binder<'a> {
         named: &'a NamedWindows,
         casts: Option<Casts<'a>>,
     ) -> Self {
-        let mut columns = Names::default();
-        for (position, field) in schema.fields().iter().enumerate() {
-            columns.insert(field.name(), position);
-        }
         Self {
             text,
             schema,
             named,
             casts,
-            columns,
+            tables: vec![Table::new(None, schema)],
+            table: 0,
+            is_in_left_key: false,
             aliases: Names::default(),
             items: Vec::new(),
             uses: BTreeSet::new(),
@@ -79,12 +96,27 @@ impl<'a> Binder<'a> {
         }
     }
 
+    pub fn joining(mut self, tables: impl IntoIterator<Item = Table<'a>>) -> Self {
+        self.tables.extend(tables);
+        self
+    }
+
     /// Gives the uses, and checks the named windows. Those count as used only once a call names them.
     pub fn finish(mut self) -> Result<Vec<ColumnUse>> {
         let uses = Vec::from_iter(std::mem::take(&mut self.uses));
         self.casts = None;
         self.refuses_shadowed_items = false;
-        self.named.definitions.iter().try_for_each(|over| self.over(over, false).map(drop))?;
+        for over in &self.named.definitions {
+            // One that builds on it, or a window that it is nested in, decides which table it is over.
+            let tables = if over.table.is_some() { 0..1 } else { 0..self.tables.len() };
+            let outcomes = tables.map(|table| {
+                let bind = |binder: &mut Self| binder.over_its_table(over, false, |_| Ok(()));
+                self.in_table(table, bind).map(drop)
+            });
+            outcomes
+                .reduce(|first, next| first.or_else(|error| next.map_err(|_| error)))
+                .transpose()?;
+        }
         Ok(uses)
     }
 
@@ -96,13 +128,19 @@ impl<'a> Binder<'a> {
     }
 
     pub fn position(&self, name: &Name) -> Result<usize> {
-        let name_at = |position| format!("\"{}\"", self.schema.field(position).name());
+        let Table { schema, columns, name: table } = &self.tables[self.table];
+        let name_at = |position| format!("\"{}\"", schema.field(position).name());
         let shown = || excerpt(&name.text);
-        let cause = match self.columns.find(name) {
+        let cause = match columns.find(name) {
             &[position] => return Ok(position),
             [] => {
-                let names: Vec<_> = (0..self.schema.fields().len()).map(name_at).collect();
-                format!("no column `{}`; the input has: {}", shown(), names.join(", "))
+                let names: Vec<_> = (0..schema.fields().len()).map(name_at).collect();
+                let table = match table {
+                    Some(name) => format!("the table `{}`", excerpt(name)),
+                    None if self.table > 0 => "the right table".to_owned(),
+                    None => "the input".to_owned(),
+                };
+                format!("no column `{}`; {table} has: {}", shown(), names.join(", "))
             }
             several => {
                 let names: Vec<_> = several.iter().copied().map(name_at).collect();
@@ -114,7 +152,9 @@ impl<'a> Binder<'a> {
 
     /// The item that a name refers to, unless it means a column.
     pub fn item(&self, name: &Name) -> Result<Option<&(Term, Usage)>> {
-        match (self.aliases.find(name), self.columns.find(name)) {
+        match (self.aliases.find(name), self.tables[0].columns.find(name)) {
+            // Items belong to the statement's own rows.
+            _ if self.table > 0 => Ok(None),
             ([], _) => Ok(None),
             (&[item], []) => Ok(Some(&self.items[item])),
             (_, [_, ..]) if !self.refuses_shadowed_items => Ok(None),
@@ -132,6 +172,7 @@ impl<'a> Binder<'a> {
     /// `used` says what is done with the term's value.
     pub fn term(&mut self, term: &Term, used: ColumnUse) -> Result<Expr> {
         let used = if passes_values_on(term) { used } else { ColumnUse::COMPUTED };
+        let used = ColumnUse { table: self.table, ..used };
         if let Some(expr) = self.bound.get(&(term.address(), used)) {
             return Ok(expr.clone());
         }
@@ -179,7 +220,9 @@ impl<'a> Binder<'a> {
         let used = ColumnUse { column: self.position(name)?, ..used };
         self.uses.insert(used);
         let cast = self.casts.as_mut().and_then(|casts| casts(&used));
-        Ok(cast.unwrap_or_else(|| self.schema.field(used.column).name().as_str().into()))
+        Ok(cast.unwrap_or_else(|| {
+            self.tables[used.table].schema.field(used.column).name().as_str().into()
+        }))
     }
 
     fn with_columns_first<T>(&mut self, bind: impl FnOnce(&mut Self) -> T) -> T {
@@ -189,6 +232,19 @@ impl<'a> Binder<'a> {
         bound
     }
 
+    fn in_table<T>(&mut self, table: usize, bind: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.table, table);
+        let bound = bind(self);
+        self.table = outer;
+        bound
+    }
+
+    /// The number of the place where a term brings values together.
+    fn meeting(&mut self, term: &Term) -> usize {
+        let count = self.meetings.len();
+        *self.meetings.entry(term.address()).or_insert(count)
+    }
+
     fn operation(
         &mut self,
         term: &Term,
@@ -196,8 +252,7 @@ impl<'a> Binder<'a> {
         operands: &[Term],
         used: ColumnUse,
     ) -> Result<Expr> {
-        let count = self.meetings.len();
-        let meeting = used.meeting.or(Some(*self.meetings.entry(term.address()).or_insert(count)));
+        let meeting = used.meeting.or(Some(self.meeting(term)));
         // Values that meet must be read alike, so each counts as the most demanding of them.
         let alike = |least: Usage| {
             let usage =
@@ -253,93 +308,6 @@ impl<'a> Binder<'a> {
             | TermKind::Apply(..) => Usage::Computation,
         }
     }
-
-    fn window(&mut self, syntax: &WindowCall, used: ColumnUse) -> Result<Expr> {
-        self.window_depth += 1;
-        let window = self.with_columns_first(|binder| -> Result<Window> {
-            let mut call = syntax.settings.clone();
-            for (position, arg) in syntax.args.iter().enumerate() {
-                call.args.push(binder.term(arg, used.of_argument(syntax, position))?.into());
-            }
-            let family = syntax.function.signature().kernel;
-            let key_use =
-                if family == Family::Fill { ColumnUse::COMPUTED } else { ColumnUse::ORDER_KEY };
-            for key in &syntax.order_by {
-                call.order_by.push(sort_key(binder.term(&key.term, key_use)?.into(), key));
-            }
-            if let Some(condition) = &syntax.filter {
-                call.filter = Some(binder.term(condition, ColumnUse::COMPUTED)?.into());
-            }
-            call.distinct = syntax.distinct;
-            call.ignore_nulls = syntax.ignore_nulls == Some(true);
-            call.from_last = syntax.from_last == Some(true);
-            let measures_key = call.half_life.is_some()
-                || (family == Family::Fill && syntax.order_by.is_empty())
-                || matches!(family, Family::TimeWeightedAvg | Family::Run(RunCount::Sessions));
-            let over = binder.named.complete(&syntax.over, binder.text)?;
-            Ok(call.over(binder.over(&over, measures_key)?))
-        });
-        self.window_depth -= 1;
-        window.map(Expr::from)
-    }
-
-    fn over(&mut self, syntax: &OverClause, call_measures_key: bool) -> Result<Over> {
-        let mut over = Over::new();
-        for key in syntax.partition_by.iter() {
-            over.partition_by.extend(self.key(key, ColumnUse::PARTITION_KEY)?);
-        }
-        let is_measured =
-            call_measures_key || syntax.frame.as_ref().is_some_and(|frame| frame.measures_key());
-        let used = if is_measured { ColumnUse::COMPUTED } else { ColumnUse::ORDER_KEY };
-        for key in syntax.order_by.iter() {
-            over.order_by.extend(self.key(&key.term, used)?.map(|column| sort_key(column, key)));
-        }
-        if let Some(frame) = &syntax.frame {
-            // Under constant keys, a partition is one peer group.
-            let has_only_constants = over.order_by.is_empty() && !syntax.order_by.is_empty();
-            let (unit, start, end) = if has_only_constants && frame.spans_peers() {
-                (FrameUnit::Range, Bound::UnboundedPreceding, Bound::UnboundedFollowing)
-            } else {
-                (frame.unit, self.bound(&frame.start)?, self.bound(&frame.end)?)
-            };
-            over = over.frame(Frame {
-                unit,
-                start,
-                end,
-                exclude: frame.exclude,
-                open_start: frame.open_start,
-                open_end: frame.open_end,
-                end_at_row: frame.end_at_row,
-                include_prevailing: frame.include_prevailing,
-            });
-        }
-        Ok(over)
-    }
-
-    /// `None` for a literal, which affects neither partitioning nor order.
-    fn key(&mut self, key: &Term, used: ColumnUse) -> Result<Option<Column>> {
-        let as_name = key.text().map(|text| Name {
-            text: text.to_owned(),
-            is_quoted: false,
-            span: key.span.clone(),
-        });
-        if as_name.is_some_and(|name| !self.columns.find(&name).is_empty()) {
-            let cause = "this is a string, and so a constant; the column takes double quotes";
-            return Err(self.error(&key.span, cause));
-        }
-        if key.literal().is_some() { Ok(None) } else { Ok(Some(self.term(key, used)?.into())) }
-    }
-
-    fn bound(&mut self, edge: &BoundClause) -> Result<Bound> {
-        let mut offset = |term| self.term(term, ColumnUse::COMPUTED).map(Arg::from);
-        Ok(match edge {
-            BoundClause::Preceding(None) => Bound::UnboundedPreceding,
-            BoundClause::Preceding(Some(term)) => Bound::Preceding(offset(term)?),
-            BoundClause::CurrentRow => Bound::CurrentRow,
-            BoundClause::Following(Some(term)) => Bound::Following(offset(term)?),
-            BoundClause::Following(None) => Bound::UnboundedFollowing,
-        })
-    }
 }
 
 /// Whether a term's values are those of a column in it, so that what is done with them concerns that column.
@@ -361,10 +329,6 @@ fn is_case_test(op: Op, position: usize, count: usize) -> bool {
 fn values_of(op: Op, operands: &[Term]) -> impl Iterator<Item = &Term> {
     let is_value = move |&position: &usize| !is_case_test(op, position, operands.len());
     (0..operands.len()).filter(is_value).map(|position| &operands[position])
-}
-
-fn sort_key(column: Column, key: &KeyClause) -> SortKey {
-    SortKey { column, descending: key.descending, nulls_first: key.nulls_first }
 }
 
 /// Whether a literal is text with a date or a timestamp in ISO form. `20250131` may be any code.
