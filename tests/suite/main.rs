@@ -15,6 +15,7 @@ mod estimates;
 mod example;
 mod expression_properties;
 mod expressions;
+mod join_properties;
 mod layers;
 mod limits;
 mod live;

@@ -18,7 +18,7 @@ mod naive;
 mod seeds;
 
 pub use arbitrary;
-pub use generate::{Arriving, ExpressionCase, ExpressionMisuse};
+pub use generate::{Arriving, ExpressionCase, ExpressionMisuse, JoinCase};
 pub use generate::{Case, Family, Misuse, Size, SqlText, Threshold, Unsorted};
 pub use model::Fingerprint;
 pub use seeds::{for_arbitrary, for_fitting_seeds, for_seeds};

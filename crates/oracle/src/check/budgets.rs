@@ -109,7 +109,7 @@ fn as_one_partition(case: &Case, rows: usize) -> Case {
     Case { table, queries: vec![query], has_one_order: true, ..case.clone() }
 }
 
-fn in_tiny_blocks(case: &Case) -> Case {
+pub(super) fn in_tiny_blocks(case: &Case) -> Case {
     let options = in_several_tasks(case);
     let block_rows = testing::block_rows(&options).min(MAX_BLOCK_ROWS);
     Case { options: testing::with_block_rows(options, block_rows), ..case.clone() }

@@ -4,6 +4,7 @@ mod any_order;
 mod batches;
 mod budgets;
 mod expressions;
+mod joins;
 mod judge;
 mod kernels;
 mod live;
@@ -24,6 +25,7 @@ pub use budgets::{Flow, long_partition, tiny_budget};
 pub use expressions::{
     Reached, expression_misuse, expression_values, expressions, live_expressions, text_round_trip,
 };
+pub use joins::{join, join_in_time_order, join_under_budget};
 pub use kernels::kernel_level;
 pub use live::{LiveCoverage, damaged_states, live};
 pub use long_input::long_input;

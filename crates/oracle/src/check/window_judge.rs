@@ -10,7 +10,7 @@ use windrow::Error;
 
 use super::sample;
 use crate::model::{Value, decode};
-use crate::naive::{Expected, Oracle, Outcome};
+use crate::naive::{Expected, JoinedTables, Oracle, Outcome};
 
 /// Two runs may add floats in different orders. This close, relative to their size, they agree.
 const ROUNDING: f64 = 1e-12;
@@ -23,10 +23,18 @@ pub(super) struct WindowJudge<'a> {
     pub oracle: Oracle<'a>,
     pub name: String,
     pub sample: BTreeSet<usize>,
-    /// A caller's ranges, which take the place of the window's frames. Each counts as a row.
-    ranges: Option<&'a [Range<usize>]>,
+    asked: Asked<'a>,
     outcomes: RefCell<HashMap<usize, Outcome<Expected>>>,
     first_answers: Vec<Option<Value>>,
+}
+
+/// What has an answer. Each counts as a row.
+#[derive(Clone, Copy)]
+enum Asked<'a> {
+    Rows,
+    /// A caller's ranges, which take the place of the window's frames.
+    Ranges(&'a [Range<usize>]),
+    LeftRows(&'a JoinedTables),
 }
 
 impl<'a> WindowJudge<'a> {
@@ -40,24 +48,31 @@ impl<'a> WindowJudge<'a> {
         let places =
             sample::places(oracle.rows.len(), oracle.options, partition_start, frame_rows, rng);
         let sample = places.into_iter().map(|place| oracle.rows[place]).collect();
-        Self::new(name, oracle, sample, None)
+        Self::new(name, oracle, sample, Asked::Rows)
     }
 
     /// For one answer for each of these ranges of the table.
     pub fn of_ranges(oracle: Oracle<'a>, ranges: &'a [Range<usize>], rng: &mut Rng) -> Self {
         let frame_rows = |index: usize| ranges[index].len();
         let sample = sample::places(ranges.len(), oracle.options, |_| 0, frame_rows, rng);
-        Self::new(oracle.query.call().to_string(), oracle, sample, Some(ranges))
+        Self::new(oracle.query.call().to_string(), oracle, sample, Asked::Ranges(ranges))
     }
 
-    fn new(
+    /// For one answer in each left row of a window join. `oracle` is that of the right rows.
+    pub fn of_left_rows(
         name: String,
         oracle: Oracle<'a>,
-        sample: BTreeSet<usize>,
-        ranges: Option<&'a [Range<usize>]>,
+        tables: &'a JoinedTables,
+        rng: &mut Rng,
     ) -> Self {
+        let frame_rows = |_| oracle.rows.len() / 4;
+        let sample = sample::places(tables.left_rows(), oracle.options, |_| 0, frame_rows, rng);
+        Self::new(name, oracle, sample, Asked::LeftRows(tables))
+    }
+
+    fn new(name: String, oracle: Oracle<'a>, sample: BTreeSet<usize>, asked: Asked<'a>) -> Self {
         let outcomes = RefCell::default();
-        Self { oracle, name, sample, ranges, outcomes, first_answers: Vec::new() }
+        Self { oracle, name, sample, asked, outcomes, first_answers: Vec::new() }
     }
 
     /// Checks an array that holds the answers of these rows.
@@ -101,7 +116,11 @@ impl<'a> WindowJudge<'a> {
     }
 
     fn len(&self) -> usize {
-        self.ranges.map_or(self.oracle.rows.len(), <[_]>::len)
+        match self.asked {
+            Asked::Rows => self.oracle.rows.len(),
+            Asked::Ranges(ranges) => ranges.len(),
+            Asked::LeftRows(tables) => tables.left_rows(),
+        }
     }
 
     fn shape(&self, how: &str, column: &ArrayRef, rows: usize) {
@@ -121,21 +140,23 @@ impl<'a> WindowJudge<'a> {
     fn answer(&self, how: &str, row: usize, answer: &Value) {
         let outcome = self.outcome(row);
         if !outcome.as_ref().is_ok_and(|expected| expected.accepts(answer, self.oracle.options)) {
-            let position = match self.ranges {
-                Some(ranges) => format!("range {row} (rows {:?})", ranges[row]),
-                None => format!("row {row} (place {})", self.oracle.places[row]),
+            let position = match self.asked {
+                Asked::Rows => format!("row {row} (place {})", self.oracle.places[row]),
+                Asked::Ranges(ranges) => format!("range {row} (rows {:?})", ranges[row]),
+                Asked::LeftRows(_) => format!("left row {row}"),
             };
             panic!("{how}: {} in {position} is {answer:?}, not {outcome:?}", self.name);
         }
     }
 
     fn outcome(&self, row: usize) -> Outcome<Expected> {
-        let evaluate = || match self.ranges {
-            Some(ranges) => {
+        let evaluate = || match self.asked {
+            Asked::Ranges(ranges) => {
                 let result = self.oracle.over_rows(ranges[row].clone().collect(), 0);
                 result.map(|result| self.oracle.as_given(result))
             }
-            None => self.oracle.evaluate(row),
+            Asked::Rows => self.oracle.evaluate(row),
+            Asked::LeftRows(tables) => tables.evaluate(&self.oracle, row),
         };
         self.outcomes.borrow_mut().entry(row).or_insert_with(evaluate).clone()
     }

@@ -114,6 +114,11 @@ impl Query {
         self.is_any_of(&[RowNumber, Rank, DenseRank, PercentRank, CumeDist, Ntile])
     }
 
+    /// Whether it needs the current row's place in an order of its own table's rows.
+    pub fn is_refused_in_joins(&self) -> bool {
+        self.is_ranking() || self.is_placed_in_frame()
+    }
+
     pub fn uses_frame(&self) -> bool {
         self.is_placed_in_frame()
             || !(self.is_ranking() || self.is_shift() || self.follows_partition())

@@ -18,7 +18,7 @@ use crate::model::{Edge, Unit, Value, types};
 const LONGEST_SCAN: usize = 600;
 
 /// Says whether a place is before a bound's target, at it or past it.
-type Target<'a> = Box<dyn Fn(usize) -> Ordering + 'a>;
+pub(super) type Target<'a> = Box<dyn Fn(usize) -> Ordering + 'a>;
 
 /// Which of a frame's two bounds an edge is.
 #[derive(Clone, Copy, PartialEq)]
@@ -87,15 +87,21 @@ impl Oracle<'_> {
             Unit::Range if matches!(edge, Edge::Current) => {
                 Box::new(move |at| self.groups[at].cmp(&self.groups[place]))
             }
-            Unit::Range => self.range_target(sign, offset, limit, place),
+            Unit::Range => self.range_target(sign, offset, limit, self.rows[place]),
         })
     }
 
-    fn range_target(&self, sign: i128, offset: Offset, limit: Limit, place: usize) -> Target<'_> {
+    pub(super) fn range_target(
+        &self,
+        sign: i128,
+        offset: Offset,
+        limit: Limit,
+        row: usize,
+    ) -> Target<'_> {
         // An offset is along the first key, so further keys don't tell rows apart for it.
         let own_ties = move |at: usize| {
             let first_key = &self.query.order_by[..1];
-            self.table.compare_rows(self.rows[at], self.rows[place], first_key, self.options)
+            self.table.compare_rows(self.rows[at], row, first_key, self.options)
         };
         let is_zero = match &offset {
             Offset::Number(number) => number.is_zero(),
@@ -107,7 +113,7 @@ impl Oracle<'_> {
         }
         let key = self.query.order_by[0];
         let column = &self.table.columns[key.column];
-        let own = &column.values[self.rows[place]];
+        let own = &column.values[row];
         if own.is_null() || own.is_nan() {
             return Box::new(own_ties);
         }
@@ -195,7 +201,7 @@ impl Oracle<'_> {
 ///
 /// The definition is a scan. Long partitions need a binary search, which is right only if no
 /// unwanted place follows a wanted one, so each short partition checks the search against the scan.
-fn first_place(mut places: Range<usize>, is_wanted: impl Fn(usize) -> bool) -> usize {
+pub(super) fn first_place(mut places: Range<usize>, is_wanted: impl Fn(usize) -> bool) -> usize {
     let mut unknown = places.clone();
     while !unknown.is_empty() {
         let middle = unknown.start.midpoint(unknown.end);

@@ -11,6 +11,7 @@ mod expressions;
 mod fill;
 mod frames;
 mod frequencies;
+mod joins;
 mod moments;
 mod numbers;
 mod offsets;
@@ -35,6 +36,8 @@ use windrow::{ErrorKind, Options};
 use crate::model::{Key, Query, Table, Value};
 pub(crate) use expected::Expected;
 pub(crate) use expressions::{Answers, Evaluation, evaluate_expressions};
+pub(crate) use joins::JoinedTables;
+use joins::LeftRow;
 
 /// A result, or the kind of error that windrow must give.
 pub(crate) type Outcome<T> = Result<T, ErrorKind>;
@@ -54,12 +57,23 @@ pub(crate) struct Oracle<'a> {
     pub partitions: Rc<[usize]>,
     /// The number of the peer group at each place, counted through all partitions.
     pub groups: Rc<[usize]>,
+    /// In a window join: the left row that a result is for.
+    left_row: Option<LeftRow>,
 }
 
 impl<'a> Oracle<'a> {
     pub fn new(table: &'a Table, query: &'a Query, options: &'a Options) -> Self {
-        let rows = table.sorted_rows(&query.keys(), options);
-        let mut places = vec![0; rows.len()];
+        Self::of_sorted_rows(table, query, options, table.sorted_rows(&query.keys(), options))
+    }
+
+    /// The oracle of only some of the table's rows, which are in the window's order.
+    fn of_sorted_rows(
+        table: &'a Table,
+        query: &'a Query,
+        options: &'a Options,
+        rows: Vec<usize>,
+    ) -> Self {
+        let mut places = vec![0; table.rows];
         rows.iter().enumerate().for_each(|(place, &row)| places[row] = place);
         let number_by = |keys: &[Key]| {
             let mut numbers = vec![0; rows.len()];
@@ -78,6 +92,7 @@ impl<'a> Oracle<'a> {
             groups: number_by(&query.keys()),
             rows: rows.into(),
             places: places.into(),
+            left_row: None,
         }
     }
 

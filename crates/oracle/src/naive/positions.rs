@@ -77,8 +77,12 @@ impl Oracle<'_> {
     }
 
     pub(super) fn rows_ahead(&self, place: usize) -> Outcome<Option<i128>> {
+        self.rows_ahead_of(self.rows[place])
+    }
+
+    pub(super) fn rows_ahead_of(&self, row: usize) -> Outcome<Option<i128>> {
         let sign = if self.query.is_any_of(&[Function::Lead]) { 1 } else { -1 };
-        Ok(self.count(self.rows[place])?.map(|count| sign * count))
+        Ok(self.count(row)?.map(|count| sign * count))
     }
 
     pub(super) fn shifted_place(&self, place: usize, ahead: i128) -> Option<usize> {

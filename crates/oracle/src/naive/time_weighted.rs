@@ -34,15 +34,16 @@ impl Oracle<'_> {
     }
 
     /// Where a bound of a RANGE frame lies, if it has a place among the finite keys' times.
-    fn time_of_edge(&self, edge: &Edge, row: usize) -> Outcome<Option<Time>> {
+    fn time_of_edge(&self, edge: &Edge, current: usize) -> Outcome<Option<Time>> {
+        let row = self.left_row.as_ref().map_or(current, |left| left.row);
         if self.query.frame_or_default().unit != Unit::Range || !self.has_finite_key(row) {
             return Ok(None);
         }
         let (sign, offset) = match edge {
             Edge::Unbounded => return Ok(None),
             Edge::Current => return Ok(Some(self.time_of(row))),
-            Edge::Preceding(offset) => (-1, self.offset(offset, row)?),
-            Edge::Following(offset) => (1, self.offset(offset, row)?),
+            Edge::Preceding(offset) => (-1, self.offset(offset, current)?),
+            Edge::Following(offset) => (1, self.offset(offset, current)?),
         };
         let key = self.query.order_by[0];
         let key_type = &self.table.columns[key.column].data_type;
@@ -63,17 +64,22 @@ impl Oracle<'_> {
     /// `rows` are those of the current row's frame that have a value and a finite key.
     pub(super) fn time_weighted_avg(&self, rows: &[usize], current: usize) -> Outcome<Expected> {
         let frame = self.query.frame_or_default();
-        let place = self.places[current];
-        let partition = self.partition(place);
-        let places = self.frame_places(place)?;
+        let (partition, places) = match &self.left_row {
+            Some(left) => (left.partition.clone(), left.frame.clone()),
+            None => {
+                (self.partition(self.places[current]), self.frame_places(self.places[current])?)
+            }
+        };
         let is_placed = |&row: &usize| self.has_finite_key(row);
         let last_placed =
             |end: usize| self.rows[partition.start..end].iter().copied().rfind(is_placed);
 
         let end = match self.time_of_edge(&frame.end, current)? {
-            // The partition's last value holds for no time.
-            Some(bound) => last_placed(partition.end)
+            // The partition's last value holds for no time, unless a left row comes after it.
+            Some(bound) => (last_placed(partition.end).into_iter())
+                .chain(self.left_row.as_ref().map(|left| left.row))
                 .map(|row| self.time_of(row))
+                .max_by(|a, b| a.at.cmp(&b.at))
                 .map(|last| if last.at < bound.at { last } else { bound }),
             None => last_placed(places.end).map(|row| self.time_of(row)),
         };
