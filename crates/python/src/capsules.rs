@@ -29,6 +29,12 @@ pub fn import_batches(table: &Bound<PyAny>) -> Result<(SchemaRef, Vec<RecordBatc
     })
 }
 
+/// A reader whose batches are asked for later, from any thread.
+pub fn import_reader(source: &Bound<PyAny>) -> Result<Box<dyn RecordBatchReader + Send>> {
+    let stream = take_stream(source)?;
+    catching_panics(|| Ok(Box::new(RecordBatchStreamReader::try_new(stream)?) as _))
+}
+
 /// A pyarrow batch.
 pub fn import_batch(batch: &Bound<PyAny>) -> Result<RecordBatch> {
     let (schema, mut batches) = import_batches(batch)?;

@@ -44,6 +44,14 @@ impl Expr {
         Ok(Self(call.window(&mut operands.into_iter().map(|operand| operand.0), missing)?.into()))
     }
 
+    /// A window as one of a join, with the left table's partition keys and then its order keys.
+    fn joined(&self, left_keys: Vec<Self>, has_exact_matches: bool) -> PyResult<Self> {
+        let window = self.0.get_window().ok_or_else(|| unknown("window", &self.0.name()))?;
+        let over = window.get_over().clone().left_keys(left_keys.into_iter().map(|key| key.0));
+        let over = if has_exact_matches { over } else { over.without_exact_matches() };
+        Ok(Self(windrow::Expr::from(window.get_call().clone().over(over)).alias(self.0.name())))
+    }
+
     fn alias(&self, name: String) -> Self {
         Self(self.0.clone().alias(name))
     }
@@ -87,5 +95,18 @@ impl Expr {
             expr = window.get_call().get_args().first()?.clone().into();
         }
         Some((windrow::Column::from(expr).get_index()?, functions))
+    }
+
+    /// The joined source that has the column of `source`, if it isn't the statement's own.
+    #[getter]
+    fn table(&self) -> Option<String> {
+        let mut expr = self.0.clone();
+        loop {
+            let window = expr.get_window()?;
+            if let Some(table) = window.get_over().get_table() {
+                return Some(table.to_owned());
+            }
+            expr = window.get_call().get_args().first()?.clone().into();
+        }
     }
 }

@@ -2,12 +2,14 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::{
+    ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader,
+};
 use arrow_schema::{Field, Fields, Schema, SchemaRef};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use windrow::{Dialect, InputOrder, Live, Options, Plan, Stream};
+use windrow::{Dialect, InputOrder, JoinOrder, JoinPlan, Live, Options, Plan, Stream};
 
 use crate::column::Column;
 use crate::error::{Result, catching_panics};
@@ -15,6 +17,8 @@ use crate::expr::Expr;
 use crate::query::Statement;
 use crate::settings::Settings;
 use crate::workers::{self, Place};
+
+type Reader = Box<dyn RecordBatchReader + Send>;
 
 #[pyclass(module = "windrow._native", frozen)]
 pub struct Job {
@@ -66,8 +70,11 @@ impl Job {
         first_kept: usize,
         settings: Settings,
     ) -> Result<Vec<Column>> {
-        let Inputs { names, columns, rows } = &inputs;
-        self.run_on(py, Table { names, columns, rows: *rows }, first_kept, &settings)
+        if inputs.joined.is_empty() {
+            return self.run_on(py, inputs.table(), first_kept, &settings);
+        }
+        let joined = inputs.joined.iter().map(|right| right.table().reader());
+        self.run_stream(py, inputs.table(), joined.collect::<Result<_>>()?, first_kept, &settings)
     }
 }
 
@@ -81,10 +88,7 @@ impl Job {
     ) -> Result<Vec<Column>> {
         let threads = settings.pool_size();
         let Work::Exprs(exprs) = &self.work else {
-            let schema = table.schema();
-            let batches = table.batches(&schema)?;
-            return Place::Pool
-                .run(py, threads, || drain(self.stream(schema, settings)?, batches, first_kept));
+            return self.run_stream(py, table, Vec::new(), first_kept, settings);
         };
         let plan = self.plan_for(&table, exprs, threads)?;
         let batches = table.batches(plan.input_schema())?;
@@ -99,6 +103,21 @@ impl Job {
         }
         let stream = self.limited(plan.stream(InputOrder::any())?, settings)?;
         place.run(py, threads, || drain(stream, batches, first_kept))
+    }
+
+    fn run_stream(
+        &self,
+        py: Python,
+        table: Table,
+        joined: Vec<Reader>,
+        first_kept: usize,
+        settings: &Settings,
+    ) -> Result<Vec<Column>> {
+        let schema = table.schema();
+        let batches = table.batches(&schema)?;
+        Place::Pool.run(py, settings.pool_size(), || {
+            drain(self.stream(schema, joined, settings)?, batches, first_kept)
+        })
     }
 
     /// As [`Plan::evaluate_matrix`], for a table of one batch.
@@ -119,12 +138,27 @@ impl Job {
             .map(Column::of_array))
     }
 
-    /// Gives the input's columns and then one for each expression.
-    pub fn stream(&self, input: SchemaRef, settings: &Settings) -> Result<Stream> {
+    /// Gives the input's columns and then one for each expression. `joined` has the right tables of a
+    /// statement's window joins, or the one that all windows of expressions are over.
+    pub fn stream(
+        &self,
+        input: SchemaRef,
+        mut joined: Vec<Reader>,
+        settings: &Settings,
+    ) -> Result<Stream> {
+        let options = &self.options;
         let order = if self.is_sorted { InputOrder::sorted() } else { InputOrder::any() };
+        let join_order = if self.is_sorted { JoinOrder::Time } else { JoinOrder::Any };
         let stream = match &self.work {
-            Work::Statement(statement) => statement.get().0.stream(input, order, &self.options)?,
-            Work::Exprs(exprs) => plan(input, exprs, &self.options)?.stream(order)?,
+            Work::Statement(it) if joined.is_empty() => it.get().0.stream(input, order, options)?,
+            Work::Statement(it) => it.get().0.joined_stream(input, joined, join_order, options)?,
+            Work::Exprs(exprs) => match joined.pop() {
+                None => plan(input, exprs, options)?.stream(order)?,
+                Some(right) => {
+                    JoinPlan::from_exprs(input, right.schema(), &unwrapped(exprs), options)?
+                        .stream(right, join_order)?
+                }
+            },
         };
         self.limited(stream, settings)
     }
@@ -163,8 +197,11 @@ impl Job {
 }
 
 fn plan(input: SchemaRef, exprs: &[Expr], options: &Options) -> Result<Plan> {
-    let exprs = Vec::from_iter(exprs.iter().map(|expr| expr.0.clone()));
-    Ok(Plan::from_exprs(input, &exprs, options)?)
+    Ok(Plan::from_exprs(input, &unwrapped(exprs), options)?)
+}
+
+fn unwrapped(exprs: &[Expr]) -> Vec<windrow::Expr> {
+    exprs.iter().map(|expr| expr.0.clone()).collect()
 }
 
 fn drain(mut stream: Stream, batches: Vec<RecordBatch>, first_kept: usize) -> Result<Vec<Column>> {
@@ -189,6 +226,14 @@ struct Inputs {
     names: Vec<PyBackedStr>,
     columns: Vec<Column>,
     rows: usize,
+    /// The right tables of window joins.
+    joined: Vec<Inputs>,
+}
+
+impl Inputs {
+    fn table(&self) -> Table<'_> {
+        Table { names: &self.names, columns: &self.columns, rows: self.rows }
+    }
 }
 
 pub struct Table<'a> {
@@ -203,6 +248,11 @@ impl Table<'_> {
             Field::clone(&column.field).with_name(&**name).with_nullable(true)
         };
         Arc::new(Schema::new(Fields::from_iter(self.columns.iter().zip(self.names).map(field))))
+    }
+
+    fn reader(&self) -> Result<Reader> {
+        let schema = self.schema();
+        Ok(Box::new(RecordBatchIterator::new(self.batches(&schema)?.into_iter().map(Ok), schema)))
     }
 
     fn has_schema(&self, schema: &Schema) -> bool {

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use windrow::Stream;
 
-use crate::capsules::import_batches;
+use crate::capsules::{import_batches, import_reader};
 use crate::column::Column;
 use crate::error::Result;
 use crate::job::Job;
@@ -26,12 +26,20 @@ pub struct Operator {
 
 #[pymethods]
 impl Operator {
-    /// Checks the job against the schema of `table`, whose rows it ignores.
+    /// Checks the job against the schema of `table`, whose rows it ignores. It reads the streams
+    /// of a statement's window joins itself.
     #[new]
-    fn new(py: Python, table: &Bound<PyAny>, job: &Job, settings: Settings) -> Result<Self> {
+    fn new(
+        py: Python,
+        table: &Bound<PyAny>,
+        joined: Vec<Bound<PyAny>>,
+        job: &Job,
+        settings: Settings,
+    ) -> Result<Self> {
         let (input, _) = import_batches(table)?;
+        let joined = joined.iter().map(import_reader).collect::<Result<_>>()?;
         let threads = settings.pool_size();
-        let stream = Place::Pool.run(py, threads, || job.stream(input, &settings))?;
+        let stream = Place::Pool.run(py, threads, || job.stream(input, joined, &settings))?;
         Ok(Self { schema: stream.schema(), stream: Mutex::new(Some(stream)), threads })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use arrow_schema::{DataType, Field, Fields, Schema};
+use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
 use pyo3::prelude::*;
 use windrow::sql::{self, Usage};
 
@@ -24,15 +24,31 @@ impl Query {
         self.0.source()
     }
 
-    /// Only names are needed, so no column has to be converted first. `reads` says what to read for
-    /// each of the uses that a statement without it has.
-    #[pyo3(signature = (names, reads=Vec::new()))]
-    fn bind(&self, names: Vec<String>, reads: Vec<(ColumnUse, Expr)>) -> Result<Statement> {
-        let fields = names.into_iter().map(|name| Field::new(name, DataType::Null, true));
-        let schema = Schema::new(fields.collect::<Fields>());
-        let reads: HashMap<_, _> = reads.into_iter().map(|(used, read)| (used.0, read.0)).collect();
-        Ok(Statement(self.0.prepare_with_casts(&schema, |used| reads.get(used).cloned())?))
+    #[getter]
+    fn joined_sources(&self) -> Vec<String> {
+        self.0.joined_sources().to_vec()
     }
+
+    /// Only names are needed, so no column has to be converted first. `reads` says what to read for
+    /// each of the uses that a statement without it has. `joined` has the names in each joined source.
+    #[pyo3(signature = (names, reads=Vec::new(), joined=Vec::new()))]
+    fn bind(
+        &self,
+        names: Vec<String>,
+        reads: Vec<(ColumnUse, Expr)>,
+        joined: Vec<Vec<String>>,
+    ) -> Result<Statement> {
+        let joined = Vec::from_iter(joined.into_iter().map(untyped));
+        let reads: HashMap<_, _> = reads.into_iter().map(|(used, read)| (used.0, read.0)).collect();
+        Ok(Statement(
+            self.0.prepare_joined(&untyped(names), &joined, |used| reads.get(used).cloned())?,
+        ))
+    }
+}
+
+fn untyped(names: Vec<String>) -> SchemaRef {
+    let fields = names.into_iter().map(|name| Field::new(name, DataType::Null, true));
+    Schema::new(fields.collect::<Fields>()).into()
 }
 
 #[pyclass(module = "windrow._native", frozen)]
@@ -74,6 +90,12 @@ pub struct ColumnUse(sql::ColumnUse);
 
 #[pymethods]
 impl ColumnUse {
+    /// 0 for the statement's source, and from 1 on for its joined ones.
+    #[getter]
+    fn table(&self) -> usize {
+        self.0.table
+    }
+
     #[getter]
     fn column(&self) -> usize {
         self.0.column

@@ -5,6 +5,7 @@ import windrow as wr
 w = wr.over(by="symbol", order_by="ts")
 wr.with_columns(df, trend=w.rolling("5min").mean("price"), ema=w.ewm(span=20).mean("price"))
 wr.with_columns(df, gain=wr.col("price") / w.shift("price") - 1)
+wr.window_join(trades, quotes, bid=w.expanding().last("bid"))
 wr.sql("SELECT *, rank() OVER (ORDER BY price) AS place FROM t", t=df)
 """
 
@@ -22,6 +23,7 @@ from ._errors import (
 )
 from ._evaluate import evaluate, with_columns
 from ._expr import Expr, col, where
+from ._join import window_join
 from ._live import Live, live, restore
 from ._native import __version__
 from ._spec import INDEX
@@ -69,5 +71,6 @@ __all__ = [
     "sql",
     "stream",
     "where",
+    "window_join",
     "with_columns",
 ]

@@ -1,5 +1,6 @@
 """Runs the library over Arrow columns."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -11,9 +12,9 @@ AnyColumn: TypeAlias = _native.Column | pa.ChunkedArray
 """While a result is still the library's, NumPy can take over its buffer."""
 
 
-def start(schema: pa.Schema, job: _native.Job) -> _native.Operator:
+def start(schema: pa.Schema, job: _native.Job, joined: Sequence[pa.RecordBatchReader] = ()) -> _native.Operator:
     """An operator that takes tables or batches, and gives their columns and each result."""
-    return _native.Operator(pa.Table.from_batches([], schema), job, settings())
+    return _native.Operator(pa.Table.from_batches([], schema), joined, job, settings())
 
 
 def to_arrow(column: AnyColumn) -> pa.ChunkedArray:

@@ -68,12 +68,14 @@ class HostColumn:
 
 
 class Inputs:
-    """`src/job.rs` reads its rows, its names and its columns."""
+    """`src/job.rs` reads its rows, its names, its columns and its joined tables."""
 
     def __init__(self, rows: int) -> None:
         self.rows = rows
         self.names: list[str] = []
         self.columns: list[AnyColumn] = []
+        # The right tables of window joins.
+        self.joined: list[Inputs] = []
         self._positions: dict[int, int] = {}
 
     def place(self, name: str, column: AnyColumn) -> int:

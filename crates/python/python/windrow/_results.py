@@ -29,7 +29,7 @@ def results_of(table: Table, nodes: NamedNodes) -> list[Result]:
         if key is not None:
             _cache.keep(key, plan)
         outputs = plan.evaluate(table)
-    return list(map(Result, outputs)) if outputs else general_results(table, nodes)
+    return list(map(Result, outputs)) if outputs else results_in(Scope(table), nodes)
 
 
 def _may_be_kept(nodes: NamedNodes) -> bool:
@@ -39,11 +39,11 @@ def _may_be_kept(nodes: NamedNodes) -> bool:
     return True
 
 
-def general_results(table: Table, nodes: NamedNodes) -> list[Result]:
-    scope = Scope(table)
+def results_in(scope: Scope, nodes: NamedNodes) -> list[Result]:
     terms = [lower(scope, node, name) for name, node in nodes]
     exprs = [term.source.expr.alias(name) for term, (name, _) in zip(terms, nodes)]
-    return list(map(in_dtype, terms, scope.inputs.evaluate(Job(exprs, table.nan_is_missing))))
+    nan_is_missing = scope.table.nan_is_missing or scope.in_windows.table.nan_is_missing
+    return list(map(in_dtype, terms, scope.inputs.evaluate(Job(exprs, nan_is_missing))))
 
 
 def in_dtype(term: Term, output: _native.Column) -> Result:

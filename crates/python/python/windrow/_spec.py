@@ -234,8 +234,12 @@ def named(
     return Named(value, text, label, method, depth + 1, first_array, has_names)
 
 
-def walk(roots: Sequence[Operand], visited: set[int]) -> Iterator[tuple[Operand, Named | None]]:
+def walk(
+    roots: Sequence[Operand], visited: set[int], is_leaf: Callable[[Operand], bool] | None = None
+) -> Iterator[tuple[Operand, Named | None]]:
     """Each node whose `id` is new, after all that it reads, with the nearest `Named` around it.
+
+    It doesn't look into a node for which `is_leaf` holds.
 
     It has a stack of its own, since an expression may nest deeper than Python's calls can.
     """
@@ -248,7 +252,8 @@ def walk(roots: Sequence[Operand], visited: set[int]) -> Iterator[tuple[Operand,
             visited.add(id(node))
             part = node if isinstance(node, Named) else part
             pending.append((node, part, True))
-            pending += [(child, part, False) for child in reversed(_children(node))]
+            if is_leaf is None or not is_leaf(node):
+                pending += [(child, part, False) for child in reversed(children(node))]
 
 
 # What each kind of node holds, with a call's arguments before its keys.
@@ -262,7 +267,7 @@ _CHILDREN: dict[type, Callable[[Any], Sequence[Any]]] = {
 }
 
 
-def _children(node: Operand) -> list[Operand]:
+def children(node: Operand) -> list[Operand]:
     held = _CHILDREN[type(node)](node) if type(node) in _CHILDREN else ()
     operands = (it.operand if type(it) is Key else it for it in held)
     return [it for it in operands if it is not None and type(it) is not Constant]

@@ -1,6 +1,7 @@
 """SELECT statements over a table or a stream."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -21,15 +22,17 @@ def sql(text: str, /, *, dialect: str = "standard", **tables: Any) -> Any:
 
         wr.sql("SELECT *, rank() OVER (ORDER BY price) AS place FROM t", t=df)
 
+    `OVER (FROM name ...)` is a window over another of the tables, at this one's rows.
     The result is of the table's kind, in its order and with its index. WHERE, QUALIFY and LIMIT
     keep some of its rows. `dialect` is standard, duckdb, presto, spark or hive.
     """
     query = _native.Query(text)
-    table = as_table(_source(query, tables))
+    table = as_table(_source(query.source, tables))
+    joined = [as_table(_source(name, tables)) for name in query.joined_sources]
     names = [str(label) for label in table.labels]
     inputs = Inputs(table.rows)
-    statement, origins = read_columns(query, names, table, inputs)
-    job = Job(statement, table.nan_is_missing, dialect=dialect)
+    statement, origins = read_columns(query, table, inputs, joined)
+    job = Job(statement, any(it.nan_is_missing for it in [table, *joined]), dialect=dialect)
 
     passed = list(range(len(names)))
     if statement.filters_rows:
@@ -46,22 +49,33 @@ def sql(text: str, /, *, dialect: str = "standard", **tables: Any) -> Any:
 
 
 def read_columns(
-    query: _native.Query, names: list[str], table: Table, inputs: Inputs
+    query: _native.Query, table: Table, inputs: Inputs, joined: Sequence[Table] = ()
 ) -> tuple[_native.Statement, list[Origin | None]]:
     """Gives each use of a column the form that it needs, and each computed item its origin."""
-    uses = query.bind(names).uses
-    hosts = {used.column: HostColumn(table, used.column, names[used.column]) for used in uses}
+    tables = [table, *joined]
+    inputs.joined = [Inputs(it.rows) for it in joined]
+    names = [[str(label) for label in it.labels] for it in tables]
+    hosts: dict[tuple[int, int], HostColumn] = {}
     forms = {}
     reads = []
-    for used in uses:
-        host = hosts[used.column]
-        form = host.origin(Use.COMPUTE if used.needs_values else Use[used.kind], None)
-        position = inputs.place(host.name, form.column)
-        forms[position] = form
+    for used in query.bind(names[0], joined=names[1:]).uses:
+        own = tables[used.table]
+        new_host = HostColumn(own, used.column, names[used.table][used.column])
+        host = hosts.setdefault((used.table, used.column), new_host)
+        # Codes can be decoded only into their own kind of table.
+        is_foreign = type(own) is not type(table)
+        form = host.origin(Use.COMPUTE if used.needs_values or is_foreign else Use[used.kind], None)
+        position = [inputs, *inputs.joined][used.table].place(host.name, form.column)
+        forms[used.table, position] = None if is_foreign else form
         reads.append((used, _read(used, position, form.column.type, form.is_only_listed)))
-    statement = query.bind(names, reads)
-    sources = (expr.source for expr in statement.windows)
-    return statement, [it and forms[it[0]].after(it[1]) for it in sources]
+    statement = query.bind(names[0], reads, names[1:])
+    origins: list[Origin | None] = []
+    for expr in statement.windows:
+        source = expr.source
+        own_table = 0 if expr.table is None else 1 + query.joined_sources.index(expr.table)
+        origin = source and forms[own_table, source[0]]
+        origins.append(origin.after(source[1]) if origin and source else None)
+    return statement, origins
 
 
 def _read(
@@ -86,36 +100,51 @@ def stream(
     The source is a pyarrow reader, or anything with `__arrow_c_stream__`. It is read as results are
     asked for. `sorted=True` promises that each window's partitions come together and in its order,
     so that rows come out as soon as they are final. Otherwise they wait for the input's end, and
-    spill past the memory limit.
+    spill past the memory limit. With `OVER (FROM name ...)`, it promises instead that all tables
+    are in the order of the first ORDER BY key.
     """
     query = _native.Query(text)
-    source = _source(query, tables)
-    frame = as_table(source) if is_data_frame(source) else None
-    reader = as_reader(source) if frame is None else _frame_reader(source, frame)
-    schema = reader.schema
-    statement, read = _project(query, schema, frame)
-    nan_is_missing = frame is not None and frame.nan_is_missing
+    sources = [_Stream(_source(name, tables)) for name in [query.source, *query.joined_sources]]
+    statement = _project(query, sources)
+    nan_is_missing = any(it.frame is not None and it.frame.nan_is_missing for it in sources)
     job = Job(statement, nan_is_missing, dialect=dialect, is_sorted=bool(sorted))
-    batches = _Batches(_Runner(schema, read, statement, job), reader)
+    own, *joined = sources
+    runner = _Runner(own.reader.schema, own.read, statement, job, [it.projected() for it in joined])
+    batches = _Batches(runner, own.reader)
     return pa.RecordBatchReader.from_batches(batches.schema, batches)
 
 
-def _project(
-    query: _native.Query, schema: pa.Schema, frame: Frame | None
-) -> tuple[_native.Statement, list[int]]:
-    """The statement over only the columns that it reads or selects, and their positions."""
-    whole = query.bind(schema.names)
-    selected = (at for _, at in whole.items if at < len(schema))
-    read = sorted({*(used.column for used in whole.uses), *selected})
-    places = {at: place for place, at in enumerate(read)}
-    # pandas' stream has its index after the columns.
-    dtypes = {at: frame.dtype(at) for at in read if frame and at < len(frame.labels)}
-    reads = []
-    for used in whole.uses:
+class _Stream:
+    """One of a statement's sources."""
+
+    def __init__(self, source: Any) -> None:
+        self.frame = as_table(source) if is_data_frame(source) else None
+        self.reader = as_reader(source) if self.frame is None else _frame_reader(source, self.frame)
+        # The positions of the columns that the statement reads or selects.
+        self.read: list[int] = []
+
+    def read_for(self, used: _native.ColumnUse) -> _native.Expr:
         at = used.column
-        is_only_listed = has_unordered_categories(dtypes.get(at))
-        reads.append((used, _read(used, places[at], schema.field(at).type, is_only_listed)))
-    return query.bind(schema.names, reads), read
+        # pandas' stream has its index after the columns.
+        dtype = self.frame.dtype(at) if self.frame and at < len(self.frame.labels) else None
+        kind = self.reader.schema.field(at).type
+        return _read(used, bisect_left(self.read, at), kind, has_unordered_categories(dtype))
+
+    def projected(self) -> pa.RecordBatchReader:
+        read = self.read
+        schema = pa.schema(map(self.reader.schema.field, read))
+        return pa.RecordBatchReader.from_batches(schema, (it.select(read) for it in self.reader))
+
+
+def _project(query: _native.Query, sources: list[_Stream]) -> _native.Statement:
+    """The statement over only the columns that it reads or selects. The sources are told of them."""
+    names, *joined = (it.reader.schema.names for it in sources)
+    whole = query.bind(names, joined=joined)
+    for table, source in enumerate(sources):
+        selected = [at for _, at in whole.items if at < len(names) and table == 0]
+        source.read = sorted({*(it.column for it in whole.uses if it.table == table), *selected})
+    reads = [(used, sources[used.table].read_for(used)) for used in whole.uses]
+    return query.bind(names, reads, joined)
 
 
 def _frame_reader(source: Any, frame: Frame) -> pa.RecordBatchReader:
@@ -132,8 +161,7 @@ def _frame_reader(source: Any, frame: Frame) -> pa.RecordBatchReader:
     return table.to_reader()
 
 
-def _source(query: _native.Query, tables: dict[str, Any]) -> Any:
-    wanted = query.source
+def _source(wanted: str, tables: dict[str, Any]) -> Any:
     matches = [name for name in tables if name == wanted]
     matches = matches or [name for name in tables if name.lower() == wanted.lower()]
     if len(matches) != 1:
@@ -170,11 +198,11 @@ class _Runner:
     """Pushes the columns that a query reads, and gives those that it selects."""
 
     def __init__(
-        self, schema: pa.Schema, read: list[int], statement: _native.Statement, job: Job
+        self, schema: pa.Schema, read: list[int], statement: _native.Statement, job: Job, joined: list[pa.RecordBatchReader]
     ) -> None:
         width = len(schema)
         self._read = read
-        self._operator = start(pa.schema(map(schema.field, read)), job)
+        self._operator = start(pa.schema(map(schema.field, read)), job, joined)
         outputs = [*read, *range(width, width + len(statement.windows))]
         places = {at: place for place, at in enumerate(outputs)}
         self._selected = [places[at] for _, at in statement.items]

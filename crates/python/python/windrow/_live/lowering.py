@@ -119,7 +119,7 @@ def _columns(request: Columns, table: SampleTable, inputs: Inputs) -> Lowered:
 
 def _statement(request: Select, table: SampleTable, inputs: Inputs) -> Lowered:
     names = [str(label) for label in table.labels]
-    statement, origins = read_columns(_native.Query(request.text), names, table, inputs)
+    statement, origins = read_columns(_native.Query(request.text), table, inputs)
     # A label that is no text, as pandas allows, stays what it is.
     labels = dict(zip(names, table.labels))
     return Lowered(

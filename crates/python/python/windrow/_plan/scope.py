@@ -50,6 +50,26 @@ class Scope:
         self._hosts: dict[Operand, HostColumn] = {}
         self._terms: dict[tuple[Operand, Use], Term] = {}
         self._finder = ColumnFinder(table)
+        # The table whose kind the results have.
+        self._result_table = table
+        # In a window join, the scopes of the right table and of the keys of the left one.
+        self._right: Scope | None = None
+        self.in_left_keys: Scope | None = None
+        self.has_exact_matches = True
+
+    def join(self, right: Table, has_exact_matches: bool) -> None:
+        """Makes each window that isn't nested in another one over the rows of `right`."""
+        self._right = Scope(right)
+        self._right._result_table = self.table
+        self.inputs.joined.append(self._right.inputs)
+        self.in_left_keys = Scope(self.table)
+        self.in_left_keys.inputs = self.inputs
+        self.has_exact_matches = has_exact_matches
+
+    @property
+    def in_windows(self) -> "Scope":
+        """The scope in which its windows find their columns."""
+        return self._right or self
 
     @property
     def text(self) -> str:
@@ -81,7 +101,7 @@ class Scope:
 
     def use_for_picking(self, use: Use) -> Use:
         """Codes can be decoded only into NumPy's or pandas' arrays."""
-        return use if self.table.nan_is_missing else Use.COMPUTE
+        return use if self.table.nan_is_missing and self._result_table.nan_is_missing else Use.COMPUTE
 
     def constant(self, value: Any) -> Term:
         if isinstance(value, Span):
@@ -144,7 +164,7 @@ class Scope:
             )
         host = self._hosts[operand]
         origin = host.origin(use, self.window)
-        if origin.coded is None and type(host.table) is not type(self.table):
+        if origin.coded is None and type(host.table) is not type(self._result_table):
             origin = replace(origin, is_foreign=True)
         column = origin.column
         kind = None if origin.coded else narrow_kind_of(column.type)

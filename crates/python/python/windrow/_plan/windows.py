@@ -6,8 +6,8 @@ from functools import partial
 import pyarrow as pa
 
 from .. import _native
-from .._errors import InvalidDataError, column_error
-from .._spec import Call, Constant, Operand
+from .._errors import InvalidDataError, InvalidWindowError, column_error
+from .._spec import Call, Constant, Operand, text_of
 from .._tables.integers import lose_digits_to_default
 from .._tables.numpy import has_nan
 from .._uses import ADDING, MEASURING, PICKING, Use, use_of_argument
@@ -22,8 +22,8 @@ _OPPOSITES = dict(_MIRRORED) | {greatest: least for least, greatest in _MIRRORED
 
 def lower_window(scope: Scope, call: Call) -> Term:
     function = _native.own_name(call.function)
-    args = _arguments(scope, call, function)
-    if call.nan_is_least and scope.table.has_polars_rules and _may_have_nan(args[-1]):
+    args = _arguments(scope.in_windows, call, function)
+    if call.nan_is_least and scope.in_windows.table.has_polars_rules and _may_have_nan(args[-1]):
         return _mirror(scope, call, args)
     term = _window(scope, call, function, args)
     if not args:
@@ -84,13 +84,52 @@ def further_operands(call: Call, function: str | None) -> list[tuple[Operand | C
 
 
 def _window(scope: Scope, call: Call, function: str | None, args: list[Term]) -> Term:
-    operands = args + [scope.read(it, use) for it, use in further_operands(call, function)]
+    left_keys: list[Term] = []
+    further = further_operands(call, function)
+    if scope.in_left_keys is None:
+        operands = args + [scope.read(it, use) for it, use in further]
+    else:
+        others, left_keys = _operands_of_join(scope, scope.in_left_keys, call, further)
+        operands = args + others
     counts = function in _COUNTING
     is_fraction = call.ties == "average" or call.as_fraction
     kind = pa.float64() if is_fraction else pa.int64()
     rule = kind if counts else TypeRule((function, len(args), call.frame), scope.known_types)
     step = Step(scope.text, partial(_native.Expr.window, call), operands, rule)
+    if scope.in_left_keys is not None:
+        step.expr = step.expr.joined([key.source.expr for key in left_keys], scope.has_exact_matches)
     return Term(step, has_nulls=not counts or bool(call.min_count or call.call_order))
+
+
+def _operands_of_join(
+    scope: Scope, left: Scope, call: Call, further: list[tuple[Operand | Constant, Use]]
+) -> tuple[list[Term], list[Term]]:
+    """The further operands in the right table, and the partition and order keys in the left one."""
+    right = scope.in_windows
+    first_key = len(call.call_order)
+    operands = []
+    left_keys = []
+    for position, (operand, use) in enumerate(further):
+        if isinstance(operand, Constant):
+            # Lengths of time are measured from the left rows, and so follow their calendar.
+            operands.append(scope.read(operand, use))
+        elif first_key <= position < first_key + len(call.order) + len(call.by):
+            operands.append(_key(right, "right", operand, use))
+            left_keys.append(_key(left, "left", operand, use))
+        else:
+            operands.append(right.read(operand, use))
+    return operands, left_keys[len(call.order) :] + left_keys[: len(call.order)]
+
+
+def _key(scope: Scope, side: str, key: Operand, use: Use) -> Term:
+    """Its values, since codes would mean something else in each table."""
+    try:
+        return scope.read(key, max(use, Use.COMPUTE))
+    except InvalidWindowError as error:
+        name = text_of(key)
+        cause = f"the left table's key `{name}` can't be matched with the right table's `{name}`"
+        cause += f"; in the {side} table: {str(error).partition('`: ')[2]}"
+        raise column_error(InvalidWindowError, scope.window, name, cause) from None
 
 
 def _may_have_nan(term: Term) -> bool:
@@ -109,7 +148,8 @@ def _mirror(scope: Scope, call: Call, args: list[Term]) -> Term:
 
 
 def _with_total_of_none(scope: Scope, call: Call, total: Term, values: Term) -> Term:
-    if not values.has_nulls and call.frame is not None and call.frame.holds_current_row:
+    is_never_empty = call.frame is not None and call.frame.holds_current_row
+    if not values.has_nulls and is_never_empty and scope.in_windows is scope:
         return total
     is_length = call.function == "sum" and pa.types.is_temporal(values.type)
     zero = (0, 0, 0) if values.type == pa.month_day_nano_interval() else 0
