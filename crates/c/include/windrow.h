@@ -157,6 +157,19 @@ windrow_status windrow_stream_new_grouped(const windrow_plan *plan, const size_t
                                           size_t sorted_count, uint32_t order_flags,
                                           const windrow_cancellation *cancellation,
                                           windrow_stream **out);
+/* A window join: the stream takes the rows of a left table, and its windows are over the rows of
+ * `right`. They are SQL text as for windrow_plan_from_sql, without FROM. Their keys are looked up in
+ * both tables, their other columns in `right`, and columns outside any window in the left table.
+ *
+ * It takes over `right`, also if it fails, and reads it during windrow_stream_next: on the calling
+ * thread or, if the options have threads of their own, on one of those. The only flag is
+ * WINDROW_SORTED, which here promises that both tables are in the order of the first ORDER BY key. */
+windrow_status windrow_stream_new_join(const struct ArrowSchema *left_schema,
+                                       struct ArrowArrayStream *right, const char *const *windows,
+                                       size_t count, const windrow_options *options,
+                                       uint32_t order_flags,
+                                       const windrow_cancellation *cancellation,
+                                       windrow_stream **out);
 /* Before the first push. Past `bytes`, rows spill to the folder or, if it is NULL, the stream fails.
  * By default the limit is half of the process's memory, and rows spill to the temporary folder. */
 windrow_status windrow_stream_set_memory_limit(windrow_stream *stream, size_t bytes,

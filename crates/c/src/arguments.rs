@@ -47,8 +47,18 @@ pub unsafe fn list<'a, T>(pointer: *const T, count: usize, name: &str) -> Result
     Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
 }
 
-/// Moves the caller's struct out of `input`, leaving `released`, and only then borrows `out`. So
-/// the two may be one pointer. Call it before any check, so that a failure releases the input too.
+/// Moves the caller's struct out of `input`, leaving `released`. Call it before any check, so that a
+/// failure releases the input too.
+///
+/// # Safety
+///
+/// `input` is NULL, or holds a `T`.
+pub unsafe fn take<T>(input: *mut T, released: T) -> Option<T> {
+    // SAFETY: the caller promises it, and this borrow ends with the call.
+    unsafe { input.as_mut() }.map(|input| std::mem::replace(input, released))
+}
+
+/// As [`take`], and only then borrows `out`. So the two may be one pointer.
 ///
 /// # Safety
 ///
@@ -58,8 +68,8 @@ pub unsafe fn take_before<'a, T>(
     released: T,
     out: *mut T,
 ) -> (Option<T>, Out<'a, T>) {
-    // SAFETY: the caller promises it, and this borrow ends with the statement.
-    let input = unsafe { input.as_mut() }.map(|input| std::mem::replace(input, released));
+    // SAFETY: the caller promises it.
+    let input = unsafe { take(input, released) };
     // SAFETY: the caller promises it.
     (input, unsafe { out.cast::<MaybeUninit<T>>().as_mut() })
 }

@@ -5,6 +5,8 @@
 #![deny(clippy::undocumented_unsafe_blocks)]
 
 // Each module uses only those listed after it.
+mod join;
+
 mod reader;
 
 mod input_stream;

@@ -31,21 +31,34 @@ impl Plan {
         parse: impl Fn(&str, &Schema) -> std::result::Result<Expr, E>,
     ) -> Result<Self> {
         let schema = import_schema(schema)?;
-        let mut parsed = Vec::new();
         // SAFETY: the caller promises the list.
-        for (index, &window) in unsafe { list(windows, count, "windows") }?.iter().enumerate() {
-            let name = format!("windows[{index}]");
-            // SAFETY: the caller promises each string.
-            let window = parse(unsafe { text(window, &name) }?, &schema).map_err(|error| {
-                Failure::new(Status::InvalidWindow, format!("{name}: {}", error.to_string()))
-            });
-            parsed.push(window?);
-        }
+        let parsed = unsafe { parse_windows(windows, count, |text| parse(text, &schema)) }?;
         let Options { rules, threads } = options.cloned().unwrap_or_default();
         let plan = windrow::Plan::from_exprs(Arc::new(schema), &parsed, &rules)?;
         let results = Arc::new(Schema::new(plan.fields().clone()));
         Ok(Self { plan, threads, results })
     }
+}
+
+/// # Safety
+///
+/// `windows` is NULL, or points to `count` C strings.
+pub unsafe fn parse_windows<E: ToString>(
+    windows: *const *const c_char,
+    count: usize,
+    parse: impl Fn(&str) -> std::result::Result<Expr, E>,
+) -> Result<Vec<Expr>> {
+    let mut parsed = Vec::new();
+    // SAFETY: the caller promises the list.
+    for (index, &window) in unsafe { list(windows, count, "windows") }?.iter().enumerate() {
+        let name = format!("windows[{index}]");
+        // SAFETY: the caller promises each string.
+        let window = parse(unsafe { text(window, &name) }?).map_err(|error| {
+            Failure::new(Status::InvalidWindow, format!("{name}: {}", error.to_string()))
+        });
+        parsed.push(window?);
+    }
+    Ok(parsed)
 }
 
 #[unsafe(no_mangle)]

@@ -13,7 +13,7 @@ use crate::options::Threads;
 use crate::plan::Plan;
 use crate::status::{Failure, Result, Status, catch, report};
 
-const SORTED: u32 = 1;
+pub const SORTED: u32 = 1;
 const UNCHECKED: u32 = 2;
 
 pub struct Stream {
@@ -39,17 +39,26 @@ impl Stream {
             UNCHECKED => order.unchecked(),
             _ => return Err(Failure::of_argument("`order_flags` has a flag that doesn't apply")),
         };
+        Ok(Self::of(plan.stream(order)?, plan.input_schema(), threads, cancellation))
+    }
+
+    /// `stream` takes batches of the schema `input`.
+    pub fn of(
+        stream: windrow::Stream,
+        input: &SchemaRef,
+        threads: &Threads,
+        cancellation: Option<&Cancellation>,
+    ) -> Self {
         // Without a budget, a failed allocation would end the host's process.
-        let budget = Budget::new(Budget::default_limit()).with_spill();
-        let stream = plan.stream(order)?.with_budget(budget);
-        Ok(Self {
-            input: plan.input_schema().clone(),
+        let stream = stream.with_budget(Budget::new(Budget::default_limit()).with_spill());
+        Self {
+            input: input.clone(),
             output: stream.schema(),
             state: Ok(stream),
             threads: threads.clone(),
             cancellation: cancellation.cloned(),
             has_begun: false,
-        })
+        }
     }
 
     fn step<R: Send>(

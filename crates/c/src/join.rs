@@ -1,0 +1,53 @@
+//! A `windrow_stream` of windows over another table.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+
+use arrow_array::ffi::FFI_ArrowSchema;
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_schema::ArrowError;
+use windrow::sql::parse_joined_expr;
+use windrow::{Cancellation, JoinOrder, JoinPlan};
+
+use crate::arguments::{Out, new_handle, required, take};
+use crate::arrow::import_schema;
+use crate::input_stream::InputStream;
+use crate::options::Options;
+use crate::plan::parse_windows;
+use crate::status::{Failure, Status, catch};
+use crate::stream::{SORTED, Stream};
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn windrow_stream_new_join(
+    left_schema: Option<&FFI_ArrowSchema>,
+    right: *mut FFI_ArrowArrayStream,
+    windows: *const *const c_char,
+    count: usize,
+    options: Option<&Options>,
+    flags: u32,
+    cancellation: Option<&Cancellation>,
+    out: Out<Option<Box<Stream>>>,
+) -> Status {
+    // SAFETY: the header asks for a stream.
+    let right = unsafe { take(right, FFI_ArrowArrayStream::empty()) };
+    new_handle(out, || {
+        let left = Arc::new(import_schema(left_schema)?);
+        // SAFETY: the header asks for a stream that keeps to Arrow's specification.
+        let mut right = unsafe { InputStream::new(required(right, "right")?) }?;
+        let order = match flags {
+            0 => JoinOrder::Any,
+            SORTED => JoinOrder::Time,
+            _ => return Err(Failure::of_argument("`order_flags` has a flag that doesn't apply")),
+        };
+        let parse = |text: &str| parse_joined_expr(text, &left, &right.schema);
+        // SAFETY: the header asks for so many C strings.
+        let exprs = unsafe { parse_windows(windows, count, parse) }?;
+        let Options { rules, threads } = options.cloned().unwrap_or_default();
+        let plan = JoinPlan::from_exprs(left.clone(), right.schema.clone(), &exprs, &rules)?;
+        let batches = std::iter::from_fn(move || {
+            let batch = catch(|| right.next_batch());
+            batch.map_err(|failure| ArrowError::CDataInterface(failure.message)).transpose()
+        });
+        Ok(Stream::of(plan.stream(batches, order)?, &left, &threads, cancellation))
+    })
+}
