@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use windrow::sql::{SelectItem, Statement};
-use windrow::{ErrorKind, InputOrder, Options, Stream};
+use windrow::{ErrorKind, InputOrder, JoinOrder, Options, Stream};
 
 use crate::failure::{Failure, Result};
+use crate::joined::{JoinedScan, read_failure};
 use crate::memory::{self, Memory};
 
 /// Batches are pushed until they come to this many rows, so that small ones too keep threads busy.
@@ -20,6 +21,7 @@ pub struct Evaluation<'a> {
     pub source_width: usize,
     /// That of the batches to come.
     pub schema: SchemaRef,
+    pub joined: Vec<JoinedScan>,
     pub options: Options,
     pub promised_order: Option<InputOrder>,
     pub memory: &'a Memory,
@@ -28,8 +30,16 @@ pub struct Evaluation<'a> {
 impl Evaluation<'_> {
     /// Checks the types.
     pub fn start(&self) -> Result<Stream> {
-        let order = self.promised_order.clone().unwrap_or_else(InputOrder::any);
-        let stream = self.statement.stream(self.schema.clone(), order, &self.options);
+        let schema = self.schema.clone();
+        let stream = if self.joined.is_empty() {
+            let order = self.promised_order.clone().unwrap_or_else(InputOrder::any);
+            self.statement.stream(schema, order, &self.options)
+        } else {
+            let order =
+                if self.promised_order.is_some() { JoinOrder::Time } else { JoinOrder::Any };
+            let joined = self.joined.iter().map(JoinedScan::reader).collect();
+            self.statement.joined_stream(schema, joined, order, &self.options)
+        };
         Ok(stream.map_err(|error| self.locate(error))?.with_budget(self.memory.for_windows()))
     }
 
@@ -92,6 +102,9 @@ impl Evaluation<'_> {
 
     /// Points an error at the expression or the item that it names.
     fn locate(&self, error: windrow::Error) -> Failure {
+        if let Some(failure) = read_failure(&error) {
+            return failure;
+        }
         let is_call = |item: &&SelectItem| item.column >= self.source_width;
         let calls = self.statement.items.iter().filter(is_call);
         let mut named = calls.filter(|call| Some(call.name.as_str()) == error.window());

@@ -12,7 +12,7 @@ use windrow::sql::ParseError;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Failure {
     /// Whoever reads the output has had enough, which is no error.
     ClosedPipe,

@@ -40,7 +40,8 @@ pub struct Flags {
     #[arg(short, long, value_name = "NAME=VALUE", value_parser = definition)]
     pub define: Vec<(String, String)>,
 
-    /// Promise that rows are grouped by PARTITION BY and ordered by ORDER BY, and stream them
+    /// Promise that rows are grouped by PARTITION BY and ordered by ORDER BY, and stream them. With
+    /// OVER (FROM ...), promise instead that all files are in the order of the first ORDER BY key
     #[arg(long)]
     pub sorted: bool,
 

@@ -7,6 +7,7 @@ mod failure;
 mod flags;
 mod format;
 mod input;
+mod joined;
 mod memory;
 mod metadata;
 mod output;

@@ -38,6 +38,8 @@ pub struct Memory {
     limit: usize,
     wanted_threads: Option<u16>,
     spill_dir: PathBuf,
+    /// How many tables are read, which share the reader's part.
+    tables: usize,
 }
 
 impl Memory {
@@ -47,7 +49,12 @@ impl Memory {
             limit: given.unwrap_or_else(Budget::default_limit),
             wanted_threads: flags.threads,
             spill_dir: flags.spill_dir(),
+            tables: 1,
         }
+    }
+
+    pub fn for_tables(self, tables: usize) -> Self {
+        Self { tables, ..self }
     }
 
     pub fn spill_dir(&self) -> &Path {
@@ -71,11 +78,11 @@ impl Memory {
     }
 
     pub fn for_a_batch(&self) -> usize {
-        INPUT_BATCHES.of(self.limit)
+        INPUT_BATCHES.of(self.limit) / self.tables
     }
 
     pub fn for_open_pages(&self) -> usize {
-        OPEN_PAGES.of(self.limit)
+        OPEN_PAGES.of(self.limit) / self.tables
     }
 
     pub fn for_a_row_group(&self) -> usize {

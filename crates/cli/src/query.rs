@@ -1,4 +1,4 @@
-//! One SELECT, from its input file to its output.
+//! One SELECT, from its input files to its output.
 
 use std::cell::Cell;
 use std::time::Instant;
@@ -10,6 +10,7 @@ use crate::evaluate::Evaluation;
 use crate::failure::{Failure, Result, note, warn};
 use crate::flags::Flags;
 use crate::input::{self, Casts, Request, Scan, Source};
+use crate::joined::JoinedScan;
 use crate::memory::Memory;
 use crate::output::{AtomicFile, Output, OutputColumn, print_description};
 use crate::progress::{self, Progress};
@@ -38,36 +39,44 @@ pub fn run(
     let start = Instant::now();
     let progress = Progress::new(!flags.silent && flags.bench.is_none());
     let query = Query::parse(text)?;
-    let source = Source::open(query.source(), flags)?;
-    if let Some(flag) = source.unknown_column_flag() {
-        let message = format!("{flag} names no column of '{}'", query.source());
+    let names =
+        [query.source()].into_iter().chain(query.joined_sources().iter().map(String::as_str));
+    let names = Vec::from_iter(names);
+    let sources = names.iter().map(|name| Source::open(name, flags)).collect::<Result<Vec<_>>>()?;
+    if let Some(flag) = input::unknown_column_flag(&sources, &flags.csv) {
+        let message = format!("{flag} names no column of '{}'", names.join("' or '"));
         if is_alone {
             return Err(Failure::new(message));
         }
         warn(message);
     }
-    let input = source.schema().clone();
+    let input = sources[0].schema().clone();
     let input_width = input.fields().len();
-    let statement = query.prepare(&input)?;
+    let joined_schemas = Vec::from_iter(sources[1..].iter().map(|source| source.schema().clone()));
+    let statement = query.prepare_joined(&input, &joined_schemas, |_| None)?;
 
     let passed = statement.items.iter().map(|item| item.column).filter(|&at| at < input_width);
-    let memory = Memory::new(flags);
-    let request = Request {
-        used: input::uses_by_column(&statement),
-        passed: passed.collect(),
+    let memory = Memory::new(flags).for_tables(sources.len());
+    let request = |table| Request {
+        used: input::uses_by_column(&statement, table),
+        passed: passed.clone().filter(|_| table == 0).collect(),
         keeps_spelling: Output::is_text(flags) && answer != Answer::Description,
         int96_microseconds: flags.int96_microseconds,
         memory: memory.clone(),
     };
-    let scanned = request.columns();
-    let (scan, casts) = source.scan(request, &progress.bar)?;
+    let requests = Vec::from_iter((0..sources.len()).map(request));
+    let scanned = requests[0].columns();
+    let (mut scans, casts) = input::scan_all(sources, requests, &progress.bar)?;
+    let scan = scans.remove(0);
+    let joined = scans.into_iter().map(|scan| JoinedScan::new(scan, flags.bench.is_some()));
     let mut statement =
-        query.prepare_with_casts(&input, |used| casts.of_uses.get(used).cloned())?;
+        query.prepare_joined(&input, &joined_schemas, |used| casts.of_uses.get(used).cloned())?;
     let columns = output_columns(&mut statement, input_width, &scanned, &scan, &casts);
     let evaluation = Evaluation {
         statement: &statement,
         source_width: input_width,
         schema: scan.schema.clone(),
+        joined: joined.collect::<Result<_>>()?,
         options: flags.options(),
         promised_order: flags.promised_order(),
         memory: &memory,

@@ -121,7 +121,7 @@ impl Content {
     }
 
     /// Like [`Self::file`], but decompressed. `bar` counts the stored bytes.
-    pub fn bytes(&self, bar: &ProgressBar) -> io::Result<Box<dyn Read>> {
+    pub fn bytes(&self, bar: &ProgressBar) -> io::Result<Box<dyn Read + Send>> {
         let stored = bar.wrap_read(self.file()?.take(self.stored_bytes));
         Ok(match self.compression {
             None => Box::new(stored),

@@ -24,7 +24,7 @@ use crate::flags::{CsvFlags, Flags};
 use crate::format::{Format, UNKNOWN_EXTENSION};
 use crate::metadata;
 use content::{Content, Kind};
-use infer::{Plan, Survey};
+use infer::{Column, Plan, Survey, Surveyed};
 use listing::Entry;
 use part::Part;
 
@@ -114,28 +114,23 @@ impl Source {
         &self.schema
     }
 
-    /// A `--text` or a `--float` that names none of the columns of CSV, as it was typed.
-    pub fn unknown_column_flag(&self) -> Option<String> {
-        let names = Vec::from_iter(self.schema.fields().iter().map(|it| it.name().to_lowercase()));
-        let flags = [("--text", &self.flags.text), ("--float", &self.flags.float)];
-        flags.into_iter().filter(|_| self.parts[0].is_csv()).find_map(|(flag, columns)| {
-            let unknown = columns.iter().find(|column| !names.contains(&column.to_lowercase()))?;
-            Some(format!("{flag} '{unknown}'"))
-        })
+    /// In any letter case.
+    fn has_column(&self, name: &str) -> bool {
+        let mut names = self.schema.fields().iter().map(|field| field.name().to_lowercase());
+        names.any(|own| own == name.to_lowercase())
     }
 
-    /// The batches, and the casts of those columns that are needed in another type than they have there.
-    pub fn scan(self, request: Request, bar: &ProgressBar) -> Result<(Scan, Casts)> {
-        self.require_columns(&request)?;
-        let contexts = Vec::from_iter(self.parts.iter().map(|part| part.context.clone()));
-        let survey = self.survey(&request, bar)?;
-        let Plan { columns, casts, warnings } = Plan::new(&survey, &request, &contexts)?;
-        warnings.iter().for_each(|warning| bar.suspend(|| warn(warning)));
+    fn contexts(&self) -> Vec<String> {
+        self.parts.iter().map(|part| part.context.clone()).collect()
+    }
+
+    fn scan(self, request: Request, columns: Vec<Column>, bar: &ProgressBar) -> Result<Scan> {
+        let contexts = self.contexts();
         let compared = request.used.keys().filter(|&&position| request.is_compared(position));
         let compared = Vec::from_iter(compared.map(|&at| self.schema.field(at).name().clone()));
         let bar = bar.clone();
         let open = move |part: usize| self.parts[part].scan(&request, &columns, &bar);
-        Ok((union::concatenate(contexts, &compared, open)?, casts))
+        union::concatenate(contexts, &compared, open)
     }
 
     /// Every file must have the columns that the statement names.
@@ -168,6 +163,40 @@ impl Source {
         }
         Ok(survey)
     }
+}
+
+/// A `--text` or a `--float` that names none of the columns of the sources that are CSV, as it was typed.
+pub fn unknown_column_flag(sources: &[Source], flags: &CsvFlags) -> Option<String> {
+    let csv = Vec::from_iter(sources.iter().filter(|source| source.parts[0].is_csv()));
+    let flags = [("--text", &flags.text), ("--float", &flags.float)];
+    flags.into_iter().filter(|_| !csv.is_empty()).find_map(|(flag, columns)| {
+        let unknown = columns.iter().find(|column| !csv.iter().any(|it| it.has_column(column)))?;
+        Some(format!("{flag} '{unknown}'"))
+    })
+}
+
+/// The batches of each of a statement's sources, and the casts of those columns that are needed in another
+/// type than they have there. All are surveyed first, since the keys of a window join are read alike.
+pub fn scan_all(
+    sources: Vec<Source>,
+    requests: Vec<Request>,
+    bar: &ProgressBar,
+) -> Result<(Vec<Scan>, Casts)> {
+    let mut tables = Vec::new();
+    for (source, request) in sources.iter().zip(&requests) {
+        source.require_columns(request)?;
+        tables.push(Surveyed {
+            survey: source.survey(request, bar)?,
+            request,
+            contexts: source.contexts(),
+        });
+    }
+    let Plan { columns, casts, warnings } = Plan::new(&tables)?;
+    warnings.iter().for_each(|warning| bar.suspend(|| warn(warning)));
+    drop(tables);
+    let each = sources.into_iter().zip(requests).zip(columns);
+    let scans = each.map(|((source, request), columns)| source.scan(request, columns, bar));
+    Ok((scans.collect::<Result<_>>()?, casts))
 }
 
 /// Makes `NULL` a null, unless the key's nulls are spelled otherwise or it is known to be text.

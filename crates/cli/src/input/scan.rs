@@ -57,16 +57,17 @@ impl Request {
     }
 }
 
-/// The uses of each column that the statement reads.
-pub fn uses_by_column(statement: &Statement) -> BTreeMap<usize, Vec<ColumnUse>> {
-    let groups = statement.uses.chunk_by(|one, next| one.column == next.column);
+/// The uses of each column that the statement reads of one of its tables.
+pub fn uses_by_column(statement: &Statement, table: usize) -> BTreeMap<usize, Vec<ColumnUse>> {
+    let uses = Vec::from_iter(statement.uses.iter().copied().filter(|used| used.table == table));
+    let groups = uses.chunk_by(|one, next| one.column == next.column);
     groups.map(|uses| (uses[0].column, uses.to_vec())).collect()
 }
 
 /// Batches of a request's [columns](Request::columns), each once and under its own name.
 pub struct Scan {
     pub schema: SchemaRef,
-    pub batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
+    pub batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
     /// Whether all batches share their dictionaries.
     pub has_fixed_dictionaries: bool,
 }

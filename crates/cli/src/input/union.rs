@@ -40,7 +40,7 @@ pub fn all_columns<'a>(files: impl Iterator<Item = &'a SchemaRef>) -> Vec<FieldR
 pub fn concatenate(
     contexts: Vec<String>,
     compared: &[String],
-    open: impl Fn(usize) -> Result<Scan> + 'static,
+    open: impl Fn(usize) -> Result<Scan> + Send + 'static,
 ) -> Result<Scan> {
     let first = open(0)?;
     if contexts.len() == 1 {
@@ -52,7 +52,7 @@ pub fn concatenate(
         schema = merged.map_err(|failure| failure.context(context))?;
     }
     let common = schema.clone();
-    let conformed = move |part, context: String| -> Result<Box<dyn Iterator<Item = _>>> {
+    let conformed = move |part, context: String| -> Result<Box<dyn Iterator<Item = _> + Send>> {
         let scan = open(part)?;
         let places = scanned_places(&common, &scan.schema)?;
         let common = common.clone();

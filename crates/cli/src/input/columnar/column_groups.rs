@@ -14,7 +14,7 @@ use arrow_schema::{Fields, Schema};
 
 use crate::failure::{Failure, Result};
 
-pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// The groups must have the same rows in each batch. Each is dropped before the next is opened.
 pub fn side_by_side(

@@ -9,7 +9,7 @@ use crate::input::scan::Scan;
 
 pub fn scan(
     schema: SchemaRef,
-    batches: impl Iterator<Item = Result<RecordBatch>> + 'static,
+    batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
 ) -> Scan {
     let places = 0..schema.fields().len();
     let ordered = places.filter(|&place| schema.field(place).dict_is_ordered() == Some(true));

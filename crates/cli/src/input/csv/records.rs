@@ -97,7 +97,7 @@ impl Record {
 }
 
 pub struct Records {
-    text: BufReader<Box<dyn Read>>,
+    text: BufReader<Box<dyn Read + Send>>,
     dialect: Dialect,
     splitter: Reader,
     unescaped: Box<[u8]>,
@@ -107,7 +107,11 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn new(bytes: Box<dyn Read>, dialect: Dialect, max_field_bytes: usize) -> io::Result<Self> {
+    pub fn new(
+        bytes: Box<dyn Read + Send>,
+        dialect: Dialect,
+        max_field_bytes: usize,
+    ) -> io::Result<Self> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         // UTF-8 passes through as it is, since a decoder would hide its invalid bytes.
         decoder.encoding(dialect.encoding.filter(|&encoding| encoding != UTF_8));

@@ -25,7 +25,11 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn new(bytes: Box<dyn Read>, layout: Layout, max_field_bytes: usize) -> Result<Self> {
+    pub fn new(
+        bytes: Box<dyn Read + Send>,
+        layout: Layout,
+        max_field_bytes: usize,
+    ) -> Result<Self> {
         let mut rows = Self {
             names: Vec::new(),
             records: Records::new(bytes, layout.dialect, max_field_bytes)?,

@@ -8,6 +8,7 @@ mod dates;
 mod decide;
 mod folder_key;
 mod lookalikes;
+mod meetings;
 mod numbers;
 mod plan;
 mod precision;
@@ -18,7 +19,7 @@ mod twins;
 
 pub use column_stats::Place;
 pub use numbers::has_decimal_comma;
-pub use plan::{Casts, Plan};
+pub use plan::{Casts, Plan, Surveyed};
 pub use reading::Column;
 pub use spelling::{Family, family_of};
 pub use survey::Survey;

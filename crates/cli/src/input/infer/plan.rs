@@ -9,6 +9,7 @@ use windrow::Expr;
 use windrow::sql::{ColumnUse, Usage};
 
 use super::decide::{Misfit, Role};
+use super::meetings::{read_join_keys_alike, read_meeting_columns_alike};
 use super::reading::{Column, Reading};
 use super::survey::Survey;
 use crate::failure::{Failure, Result};
@@ -16,8 +17,8 @@ use crate::input::scan::Request;
 
 #[derive(Default)]
 pub struct Plan {
-    /// In the source's order.
-    pub columns: Vec<Column>,
+    /// For each table, in its own order.
+    pub columns: Vec<Vec<Column>>,
     pub casts: Casts,
     pub warnings: Vec<String>,
 }
@@ -30,31 +31,65 @@ pub struct Casts {
     pub of_passed: BTreeMap<usize, Expr>,
 }
 
+/// One of a statement's tables, whose values have all been seen.
+pub struct Surveyed<'a> {
+    pub survey: Survey<'a>,
+    pub request: &'a Request,
+    /// The start of a message for each of its files.
+    pub contexts: Vec<String>,
+}
+
 impl Plan {
-    /// `contexts` has the start of a message for each of the source's files.
-    pub fn new(survey: &Survey, request: &Request, contexts: &[String]) -> Result<Self> {
+    pub fn new(tables: &[Surveyed]) -> Result<Self> {
         let mut plan = Self::default();
-        let mut choose = |position, role| -> Result<Reading> {
-            let name = survey.schema.field(position).name();
-            let reading = survey.reading(position, role);
-            let reading = reading.map_err(|misfit| refuse(name, role, misfit, contexts))?;
-            let warning = survey.warning(position, role, &reading);
-            plan.warnings.extend(warning.filter(|warning| !plan.warnings.contains(warning)));
-            Ok(reading)
-        };
+        let mut readings = BTreeMap::new();
+        for table in tables {
+            readings.append(&mut plan.choose_readings(table)?);
+        }
+        read_join_keys_alike(&mut readings, tables);
+        for table in tables {
+            let columns = plan.choose_columns(table, &readings)?;
+            plan.columns.push(columns);
+        }
+        Ok(plan)
+    }
+
+    fn choose(&mut self, table: &Surveyed, position: usize, role: Role) -> Result<Reading> {
+        let Surveyed { survey, contexts, .. } = table;
+        let name = survey.schema.field(position).name();
+        let reading = survey.reading(position, role);
+        let reading = reading.map_err(|misfit| refuse(name, role, misfit, contexts))?;
+        let warning = survey.warning(position, role, &reading);
+        self.warnings.extend(warning.filter(|warning| !self.warnings.contains(warning)));
+        Ok(reading)
+    }
+
+    /// The reading of each use of a table's untyped columns.
+    fn choose_readings(&mut self, table: &Surveyed) -> Result<BTreeMap<ColumnUse, Reading>> {
+        let Surveyed { survey, request, .. } = table;
         let mut readings = BTreeMap::new();
         for (&position, uses) in request.used.range(survey.first_untyped..) {
             // The most demanding use comes first, since its error says the most.
             for used in uses.iter().rev() {
-                readings.insert(*used, choose(position, role_of(used, uses, survey))?);
+                readings.insert(*used, self.choose(table, position, role_of(used, uses, survey))?);
             }
         }
         read_meeting_columns_alike(&mut readings, survey);
+        Ok(readings)
+    }
 
+    /// Also adds the casts that they need.
+    fn choose_columns(
+        &mut self,
+        table: &Surveyed,
+        readings: &BTreeMap<ColumnUse, Reading>,
+    ) -> Result<Vec<Column>> {
+        let Surveyed { survey, request, .. } = table;
+        let mut columns = Vec::new();
         for position in request.columns().into_iter().filter(|&at| at >= survey.first_untyped) {
             let passed = match request.passed.contains(&position) {
                 true if request.keeps_spelling => Some(Reading::Text),
-                true => Some(choose(position, Role::Passed)?),
+                true => Some(self.choose(table, position, Role::Passed)?),
                 false => None,
             };
             let uses = request.uses_of(position);
@@ -71,11 +106,11 @@ impl Plan {
                     .then(|| shared.entry(reading.clone()).or_insert_with(make).clone())
             };
             let casts = uses.iter().filter_map(|used| Some((*used, cast_to(&readings[used])?)));
-            plan.casts.of_uses.extend(casts);
-            plan.casts.of_passed.extend(passed.as_ref().and_then(cast_to).map(|it| (position, it)));
-            plan.columns.push(Column::new(position, name, stored.clone(), survey.flags));
+            self.casts.of_uses.extend(casts);
+            self.casts.of_passed.extend(passed.as_ref().and_then(cast_to).map(|it| (position, it)));
+            columns.push(Column::new(position, name, stored.clone(), survey.flags));
         }
-        Ok(plan)
+        Ok(columns)
     }
 }
 
@@ -90,35 +125,6 @@ fn role_of(used: &ColumnUse, uses: &[ColumnUse], survey: &Survey) -> Role {
         Usage::Value => Role::Key,
         Usage::Order => Role::Order,
         _ => Role::Computation,
-    }
-}
-
-/// In `a = b`, `a < b` or `coalesce(a, b)`, one column may be text only for its spelling.
-///
-/// Codes such as `007` are numbers if they are compared with numbers, or by order with other codes,
-/// which may have another length. Otherwise all columns are text, unless they are ordered.
-fn read_meeting_columns_alike(readings: &mut BTreeMap<ColumnUse, Reading>, survey: &Survey) {
-    let mut meetings = BTreeMap::<_, Vec<ColumnUse>>::new();
-    for used in readings.keys().filter(|used| used.meeting.is_some()) {
-        meetings.entry(used.meeting).or_default().push(*used);
-    }
-    for uses in meetings.into_values() {
-        let first = uses[0];
-        let has_text = uses.iter().any(|used| readings[used] == Reading::Text);
-        if !has_text || uses.iter().all(|used| used.column == first.column) {
-            continue;
-        }
-        let is_mixed = uses.iter().any(|it| !matches!(readings[it], Reading::Text | Reading::Null));
-        let needs_types = first.usage == Usage::Order || (first.is_equated && is_mixed);
-        let typed = uses.iter().map(|used| {
-            let reading = survey.reading(used.column, Role::Computation).ok()?;
-            (needs_types && reading != Reading::Text).then_some((*used, reading))
-        });
-        if let Some(typed) = typed.collect::<Option<Vec<_>>>() {
-            readings.extend(typed);
-        } else if first.usage == Usage::Value {
-            readings.extend(uses.into_iter().map(|used| (used, Reading::Text)));
-        }
     }
 }
 
