@@ -40,6 +40,7 @@ fn for_each_buffer(array: &dyn Array, views: Views, visit: &mut Visit) {
     fn of_views<T: ByteViewType>(array: &GenericByteViewArray<T>, views: Views, visit: &mut Visit) {
         whole(array.views().inner(), visit);
         let mut left = match views {
+            Views::OwnText if array.data_buffers().iter().all(Buffer::is_empty) => 0,
             Views::OwnText => array.total_buffer_bytes_used(),
             Views::WholeBuffers => usize::MAX,
         };

@@ -13,6 +13,7 @@ use super::range::SearchScratch;
 use super::resolver::FrameResolver;
 use super::rule::{RowOffset, Rule, UNBOUNDED};
 use crate::kernels::slide::Piece;
+use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
 use crate::spec::{Exclude, FrameUnit, Side};
 
@@ -175,12 +176,15 @@ impl<'a> JoinedBlock<'a> {
                 i64::from(past) - 1 + offset.at(row) > i64::from(end)
             }));
         }
-        let mut piece = Piece::default();
-        self.fill(&mut piece);
         let is_closed = |row| {
             let closing = resolver.closing_key(&joined.right, row);
             closing.zip(watermark).is_some_and(|(closing, watermark)| closing <= watermark)
         };
+        if rows.clone().rev().all(is_closed) {
+            return out.resize(out.len() + rows.len(), false);
+        }
+        let mut piece = Piece::default();
+        self.fill(&mut piece);
         let each = rows.zip(piece.1).zip(self.partitions());
         out.extend(each.map(|((row, end), partition)| end == partition.end && !is_closed(row)));
     }
@@ -218,15 +222,19 @@ impl JoinedRows {
     pub fn incomplete_frames(
         &self,
         resolver: &FrameResolver,
-        blocks: impl Iterator<Item = Range<usize>>,
         watermark: Option<i128>,
+        schedule: Schedule,
     ) -> Vec<bool> {
-        let mut scratch = JoinScratch::default();
-        let mut flags = Vec::with_capacity(self.left_len());
-        for rows in blocks {
-            JoinedBlock::new(resolver, self, rows, &mut scratch)
-                .find_incomplete(watermark, &mut flags);
-        }
-        flags
+        let schedule = schedule.for_rows(self.left_len());
+        let parts = schedule.map(schedule.tasks(0..self.left_len()), |task| {
+            let mut scratch = JoinScratch::default();
+            let mut flags = Vec::with_capacity(task.len());
+            for rows in schedule.blocks(task) {
+                JoinedBlock::new(resolver, self, rows, &mut scratch)
+                    .find_incomplete(watermark, &mut flags);
+            }
+            flags
+        });
+        parts.concat()
     }
 }

@@ -53,6 +53,15 @@ struct StateEstimate {
 
 impl KernelEstimate {
     pub fn of(window: &CheckedWindow, options: &Options) -> Self {
+        Self::with_shortcut(window, shortcut(window), options)
+    }
+
+    /// The same if it takes this shortcut, or none.
+    pub fn with_shortcut(
+        window: &CheckedWindow,
+        shortcut: Option<Shortcut>,
+        options: &Options,
+    ) -> Self {
         // A plan has checked its frames, so there is a resolver.
         let Ok(resolver) = FrameResolver::new(&window.frame, options) else {
             return Self::default();
@@ -70,7 +79,15 @@ impl KernelEstimate {
             input_bytes_per_row: inputs,
             result_bytes_per_row: fractions * result,
             fold_state_bytes,
-            state: StateEstimate::of(window, resolver.motion(), fold_state_bytes, fractions),
+            state: match shortcut {
+                // The values that a selection copies, and each partition's answer twice.
+                Some(Shortcut::Selection) => {
+                    StateEstimate { per_row: 2, per_partition: 64, ..StateEstimate::default() }
+                }
+                Some(_) | None => {
+                    StateEstimate::of(window, resolver.motion(), fold_state_bytes, fractions)
+                }
+            },
             max_frame_rows: match (resolver.motion(), resolver.reach()) {
                 (Motion::Scattered, Some((back, forth))) => back.saturating_add(forth),
                 (Motion::Scattered, None) | (Motion::Forward | Motion::Drifting, _) => {
@@ -112,10 +129,6 @@ impl StateEstimate {
         fractions: usize,
     ) -> Self {
         let call = &window.call;
-        if shortcut(window) == Some(Shortcut::Selection) {
-            // The values that a selection copies, and each partition's answer twice.
-            return Self { per_row: 2, per_partition: 64, ..Self::default() };
-        }
         let state = match call.family() {
             // Each row's frame, its item, and the items' ranks or first occurrences.
             Some(Family::List | Family::Concat) if call.distinct || !call.order_by.is_empty() => {

@@ -1,19 +1,29 @@
 //! Numbers the partitions that both tables have, with one hash table: that of the smaller table's keys.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow_select::filter::filter_record_batch;
+use arrow_array::{ArrayRef, BooleanArray, NullArray, RecordBatch};
+use arrow_buffer::ScalarBuffer;
+use arrow_select::filter::FilterBuilder;
 
-use super::slices::{of_rows, row_count};
+use super::definition::{Join, JoinStage};
+use super::key_lookup::{add_keys, find_keys, index_for, task_slices};
+use super::slices::{column_of, row_count, without_nulls};
+use crate::columns::batches::batch_of;
+use crate::columns::chunked::Chunked;
 use crate::kernels::bitmap::bits::Bits;
-use crate::kernels::keyed::KeyStates;
 use crate::keys::coder::ABSENT;
 use crate::keys::key_index::KeyIndex;
 use crate::runtime::buffers;
 use crate::runtime::schedule::Schedule;
 use crate::runtime::simd::vectorized;
-use crate::spec::{Operand, Options, Result, WindowKeys, decoded_type};
+use crate::spec::{Operand, Result};
+
+/// If no more than one right row in so many is unmatched, sorting those along costs less than copying
+/// the others.
+const ROWS_PER_UNMATCHED_ROW: usize = 8;
 
 /// Which right rows are numbered.
 pub enum RightRows<'a> {
@@ -25,40 +35,66 @@ pub enum RightRows<'a> {
 
 /// Each row's partition. A row that is in none of them has the number `count`.
 pub struct KeyIds {
-    pub left: Vec<u32>,
-    pub right: Vec<u32>,
+    pub left: ScalarBuffer<u32>,
+    pub right: ScalarBuffer<u32>,
+    /// The rows that `right` numbers. Some that are in no partition are gone.
+    pub right_rows: Vec<RecordBatch>,
     pub count: usize,
     /// The numbers that some left row has, ascending.
     pub of_left_partitions: Vec<u32>,
-    /// Whether some right row is in no partition.
-    pub has_unmatched_right: bool,
 }
 
 impl KeyIds {
     /// A row whose first order key is null is in no partition.
     pub fn new(
+        join: &Join,
+        stage: &JoinStage,
         left: &[RecordBatch],
         right: &[RecordBatch],
-        keys: &WindowKeys,
         wanted: RightRows,
-        options: &Options,
     ) -> Result<Self> {
-        let schedule = options.schedule();
+        let schedule = join.options().schedule().for_rows(row_count(left) + row_count(right));
+        let keys = &stage.keys.partition;
+        let time = stage.keys.order.first().map(|key| &key.operand);
+        let mut right_rows =
+            right.iter().map(|batch| without_nulls(batch, time)).collect::<Result<Vec<_>>>()?;
+        let left_slices = task_slices(left, schedule);
+        let right_slices = task_slices(&right_rows, schedule);
+
         let keeps_all = matches!(wanted, RightRows::All(_));
         let builds_on_left = !keeps_all && row_count(left) <= row_count(right);
-        let (build, probe) = if builds_on_left { (left, right) } else { (right, left) };
-        let mut own_index = index_for(build, &keys.partition, options);
+        let mut own_index =
+            index_for(if builds_on_left { left } else { right }, keys, join.options());
         let index = match wanted {
             RightRows::Matched => &mut own_index,
             RightRows::All(index) => index,
         };
-        let built = add_keys(index, build, &keys.partition, schedule)?;
-        let probed = find_keys(index, probe, &keys.partition, schedule)?;
-        let (mut left_ids, mut right_ids) =
-            if builds_on_left { (built, probed) } else { (probed, built) };
-        if let Some(time) = keys.order.first() {
-            drop_nulls(&mut left_ids, left, &time.operand);
-            drop_nulls(&mut right_ids, right, &time.operand);
+        let built =
+            add_keys(index, if builds_on_left { &left_slices } else { &right_slices }, keys)?;
+        let filters = index.bloom_filters();
+        let find = |slice: &RecordBatch| find_keys(index, &filters, slice, keys);
+        let (mut left_ids, right_ids) = if builds_on_left {
+            let read = read_columns(join, stage);
+            let matched =
+                schedule.map(right_slices, |slice| drop_unmatched(&slice, find(&slice)?, &read));
+            let (kept, ids): (Vec<_>, Vec<_>) = matched.into_iter().collect::<Result<_>>()?;
+            if row_count(&kept) < row_count(&right_rows) {
+                right_rows = kept;
+            }
+            (built, ids)
+        } else {
+            (
+                schedule
+                    .map(left_slices.iter().collect(), find)
+                    .into_iter()
+                    .collect::<Result<_>>()?,
+                built,
+            )
+        };
+        for (ids, slice) in left_ids.iter_mut().zip(&left_slices) {
+            if let Some(nulls) = time.and_then(|time| column_of(slice, time).logical_nulls()) {
+                (!nulls.inner()).set_indices().for_each(|row| ids[row] = ABSENT);
+            }
         }
 
         let known = index.len();
@@ -69,130 +105,56 @@ impl KeyIds {
         let mut next = 0..;
         let number = |id| if is_kept(id) { next.next().unwrap_or_default() } else { count as u32 };
         let numbers = Vec::from_iter((0..=known).map(number));
-        let has_unmatched = |present: &[bool]| (0..=known).any(|id| present[id] && !is_kept(id));
+        let has_unmatched = (0..=known).any(|id| in_left[id] && !is_kept(id));
         let matched = (0..known).filter(|&id| in_left[id] && is_kept(id)).map(|id| numbers[id]);
-        let of_left_partitions =
-            matched.chain(has_unmatched(&in_left).then_some(count as u32)).collect();
-        for (ids, present) in [(&mut left_ids, &in_left), (&mut right_ids, &in_right)] {
-            if count < known || present[known] {
-                renumber(ids, &numbers, schedule);
-            }
-        }
-        let has_unmatched_right = has_unmatched(&in_right);
         Ok(Self {
-            left: left_ids,
-            right: right_ids,
+            left: renumbered(left_ids, &numbers, schedule),
+            right: renumbered(right_ids, &numbers, schedule),
+            right_rows,
             count,
-            of_left_partitions,
-            has_unmatched_right,
+            of_left_partitions: matched.chain(has_unmatched.then_some(count as u32)).collect(),
         })
     }
 }
 
-/// A semi-join: keeps the rows whose key is among those of some other rows.
-pub struct KeyFilter {
-    index: KeyIndex,
-    keys: Vec<Operand>,
-    schedule: Schedule,
+/// The right columns that are needed once the rows are numbered.
+fn read_columns(join: &Join, stage: &JoinStage) -> BTreeSet<usize> {
+    let order = stage.keys.order.iter().map(|key| &key.operand);
+    let windows = stage.windows().map(|position| join.window(position));
+    let operands = windows.flat_map(|it| it.call.operands().chain(it.frame.operands()));
+    order.chain(operands).filter_map(Operand::index).collect()
 }
 
-impl KeyFilter {
-    pub fn new(wanted: &[RecordBatch], keys: &[Operand], options: &Options) -> Result<Self> {
-        let schedule = options.schedule();
-        let mut index = index_for(wanted, keys, options);
-        add_keys(&mut index, wanted, keys, schedule)?;
-        Ok(Self { index, keys: keys.to_vec(), schedule })
-    }
-
-    /// Whether each row has one of its keys.
-    pub fn matches(&self, batch: &RecordBatch) -> Result<BooleanArray> {
-        let ids = find_keys(&self.index, std::slice::from_ref(batch), &self.keys, self.schedule)?;
-        Ok(BooleanArray::new(Bits::passing(&ids, |&id| id != ABSENT).into(), None))
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.index.bytes()
-    }
-
-    pub fn apply(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        Ok(filter_record_batch(batch, &self.matches(batch)?)?)
-    }
-}
-
-pub fn column_of<'a>(batch: &'a RecordBatch, operand: &Operand) -> &'a ArrayRef {
-    batch.column(operand.index().expect("a key is a column"))
-}
-
-/// An empty index for the keys of these batches. The two tables may lay out their text differently.
-pub fn index_for(batches: &[RecordBatch], keys: &[Operand], options: &Options) -> KeyIndex {
-    let data_type = |key: &Operand| match batches.first() {
-        Some(batch) => decoded_type(column_of(batch, key).data_type()),
-        None => key.data_type.clone(),
+/// Filters some right rows and their ids, if many are unmatched. A column that isn't `read` keeps only
+/// its place.
+fn drop_unmatched(
+    slice: &RecordBatch,
+    mut ids: Vec<u32>,
+    read: &BTreeSet<usize>,
+) -> Result<(RecordBatch, Vec<u32>)> {
+    let is_matched = {
+        let ids = &ids[..];
+        vectorized!(Bits::passing(ids, |&id| id != ABSENT))
     };
-    KeyIndex::new(keys.iter().map(data_type).collect(), options)
-}
-
-/// The keys of a task's rows at a time, with the number of those rows.
-fn key_slices(
-    batches: &[RecordBatch],
-    keys: &[Operand],
-    schedule: Schedule,
-) -> Vec<(Vec<ArrayRef>, usize)> {
-    let keys_of = |slice: RecordBatch| {
-        (keys.iter().map(|key| column_of(&slice, key).clone()).collect(), slice.num_rows())
+    let is_matched = BooleanArray::new(is_matched.into(), None);
+    let mut filter = None;
+    if ROWS_PER_UNMATCHED_ROW * is_matched.false_count() > ids.len() {
+        ids = is_matched.values().set_indices().map(|row| ids[row]).collect();
+        filter = Some(FilterBuilder::new(&is_matched).optimize().build());
+    }
+    let column = |(index, column): (usize, &ArrayRef)| match &filter {
+        _ if !read.contains(&index) => Ok(Arc::new(NullArray::new(ids.len())) as ArrayRef),
+        Some(filter) => filter.filter(column),
+        None => Ok(column.clone()),
     };
-    batches.iter().flat_map(|batch| of_rows(batch, schedule.task_rows())).map(keys_of).collect()
-}
-
-pub fn add_keys(
-    index: &mut KeyIndex,
-    batches: &[RecordBatch],
-    keys: &[Operand],
-    schedule: Schedule,
-) -> Result<Vec<u32>> {
-    let mut ids = Vec::with_capacity(row_count(batches));
-    for (columns, rows) in key_slices(batches, keys, schedule) {
-        ids.extend(index.ids(&columns, rows)?);
-    }
-    index.commit();
-    Ok(ids)
-}
-
-fn find_keys(
-    index: &KeyIndex,
-    batches: &[RecordBatch],
-    keys: &[Operand],
-    schedule: Schedule,
-) -> Result<Vec<u32>> {
-    let mut ids = buffers::zeroed(row_count(batches), schedule);
-    let schedule = schedule.for_rows(ids.len());
-    let mut rest = &mut ids[..];
-    let mut tasks = Vec::new();
-    for (columns, rows) in key_slices(batches, keys, schedule) {
-        tasks.push((columns, rest.split_off_mut(..rows).expect("each row has an id")));
-    }
-    schedule
-        .map(tasks, |(columns, ids)| index.find(&columns, ids))
-        .into_iter()
-        .collect::<Result<()>>()?;
-    Ok(ids)
-}
-
-fn drop_nulls(ids: &mut [u32], batches: &[RecordBatch], key: &Operand) {
-    let mut first = 0;
-    for batch in batches {
-        if let Some(nulls) = column_of(batch, key).logical_nulls().filter(|it| it.null_count() > 0)
-        {
-            (!nulls.inner()).set_indices().for_each(|row| ids[first + row] = ABSENT);
-        }
-        first += batch.num_rows();
-    }
+    let columns = slice.columns().iter().enumerate().map(column).collect::<Result<_, _>>()?;
+    Ok((batch_of(columns, ids.len())?, ids))
 }
 
 /// For each of the `known` ids and then for [`ABSENT`], whether a row has it.
-fn present_ids(ids: &[u32], known: usize, schedule: Schedule) -> Vec<bool> {
+fn present_ids(slices: &[Vec<u32>], known: usize, schedule: Schedule) -> Vec<bool> {
     let present = Vec::from_iter((0..=known).map(|_| AtomicBool::new(false)));
-    schedule.map(ids.chunks(schedule.task_rows()).collect(), |ids| {
+    schedule.map(slices.iter().collect(), |ids| {
         for flag in ids.iter().map(|&id| &present[known.min(id as usize)]) {
             // Most rows only read, so threads don't fight over cache lines.
             if !flag.load(Relaxed) {
@@ -204,9 +166,15 @@ fn present_ids(ids: &[u32], known: usize, schedule: Schedule) -> Vec<bool> {
 }
 
 /// The last of `numbers` is that of [`ABSENT`].
-fn renumber(ids: &mut [u32], numbers: &[u32], schedule: Schedule) {
+fn renumbered(slices: Vec<Vec<u32>>, numbers: &[u32], schedule: Schedule) -> ScalarBuffer<u32> {
+    let rows = slices.iter().map(Vec::len).sum();
+    let slices = Chunked::new(slices, Vec::len);
     let last = numbers.len() - 1;
-    schedule.map(ids.chunks_mut(schedule.task_rows()).collect(), |ids| {
-        vectorized!(ids.iter_mut().for_each(|id| *id = numbers[last.min(*id as usize)]))
-    });
+    buffers::collect(schedule, 0..rows, &|task, sink| {
+        for (slice, rows) in slices.pieces(task) {
+            sink.extend(
+                slices.parts()[slice][rows].iter().map(|&id| numbers[last.min(id as usize)]),
+            );
+        }
+    })
 }

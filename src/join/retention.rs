@@ -47,7 +47,10 @@ impl Lookback {
         let distance = offset
             .map(|it| it.literal().map(|it| Distance::read(it, 0)).transpose())
             .transpose()?;
+        let excludes_peers = matches!(frame.exclude, Exclude::Group | Exclude::Ties);
         let reach = match (distance, frame.unit) {
+            // All of its rows are peers, so none may go into a summary.
+            _ if excludes_peers && window.keys.order.is_empty() => Reach::PartitionStart,
             _ if *bound == CheckedBound::Unbounded => Reach::PartitionEnd,
             (None, FrameUnit::Range) => Reach::OwnTime,
             (None, FrameUnit::Rows) => Reach::Rows(0),

@@ -1,17 +1,32 @@
-//! Cuts the batches of a join's tables.
+//! Cuts and filters the batches of a join's tables.
 
 use std::ops::Range;
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow_select::filter::filter_record_batch;
 
 use crate::columns::batches::{Batches, batch_of, cut_by_size};
 use crate::columns::chunked::Chunked;
 use crate::columns::decode::{decode, decoded_bytes};
 use crate::runtime::schedule::chunk_ranges;
-use crate::spec::Result;
+use crate::spec::{Operand, Result};
 
 pub fn row_count(batches: &[RecordBatch]) -> usize {
     batches.iter().map(RecordBatch::num_rows).sum()
+}
+
+pub fn column_of<'a>(batch: &'a RecordBatch, operand: &Operand) -> &'a ArrayRef {
+    batch.column(operand.index().expect("a key is a column"))
+}
+
+/// The rows in which a key isn't null, if there is such a key.
+pub fn without_nulls(batch: &RecordBatch, key: Option<&Operand>) -> Result<RecordBatch> {
+    match key.and_then(|key| column_of(batch, key).logical_nulls()) {
+        Some(nulls) => {
+            Ok(filter_record_batch(batch, &BooleanArray::new(nulls.into_inner(), None))?)
+        }
+        None => Ok(batch.clone()),
+    }
 }
 
 /// Some rows of a table.

@@ -1,9 +1,9 @@
 //! Joins tables that don't fit the budget: a Grace hash join, with a sort for keys that are too large.
 //!
-//! Both tables are written as they come. They are then split by the same hash of their keys, until a pair
-//! of hash partitions fits. A key with many of the rows is split off on its own. If it doesn't fit alone,
-//! its rows of both tables are sorted on disk, and joined in time order. Results are merged by the
-//! numbers of their left rows.
+//! Both tables are written as they come. If they turn out to be in time order, they are joined as they are
+//! read back. Otherwise they are split by the same hash of their keys, until a pair of hash partitions
+//! fits. A key with many of the rows is split off on its own. If it doesn't fit alone, its rows of both
+//! tables are sorted on disk, and joined in time order. Results are merged by the numbers of their left rows.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,7 +14,7 @@ use arrow_select::filter::filter_record_batch;
 use super::definition::Join;
 use super::estimate::JoinEstimate;
 use super::in_memory::evaluate_in_batches;
-use super::key_ids::{KeyFilter, add_keys, index_for};
+use super::key_lookup::{KeyFilter, add_keys, index_for};
 use super::slices::decoded_slices;
 use super::time_ordered::{StreamMemory, TimeOrderedJoin};
 use crate::columns::batches::{self, Batches, batch_of, project};
@@ -153,6 +153,7 @@ impl Pass<'_> {
             match (self.excess(&tables), splits) {
                 _ if tables.left.rows == 0 => {}
                 (..=1, _) => self.in_memory(&tables)?,
+                (_, None | Some(0)) if self.try_in_time_order(&tables)? => {}
                 (_, None) => self.sorted_on_disk(tables)?,
                 (excess, Some(splits)) => {
                     let (heavy, others) =
@@ -193,7 +194,28 @@ impl Pass<'_> {
             sort.add(run.batches())?;
             sort.finish()
         };
-        let left = sorted(tables.left)?;
+        let results = self.in_time_order(sorted(tables.left)?, sorted(tables.right)?)?;
+        self.results.add(results)
+    }
+
+    /// Says whether the tables were in time order, with frames that fit. Most others fail at once.
+    fn try_in_time_order(&mut self, tables: &Tables) -> Result<bool> {
+        if self.join.stages[0].keys.order.is_empty() {
+            return Ok(false);
+        }
+        match self.in_time_order(tables.left.batches(), tables.right.batches()) {
+            Ok(results) => self.results.add_sorted(results).map(|()| true),
+            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Cancelled) => {
+                Err(error)
+            }
+            // Even an overflow may be due to a row that came late. A true one will be met again.
+            Err(_) => Ok(false),
+        }
+    }
+
+    /// Each left row's number, and then its results.
+    fn in_time_order(&self, left: Batches, right: Batches) -> Result<Batches> {
+        let context = self.context;
         let max_bytes = context.share(Share::StreamedWindows);
         let memory = StreamMemory {
             step_bytes: context.share(Share::JoinStep),
@@ -202,7 +224,7 @@ impl Pass<'_> {
                 if bytes <= max_bytes { Ok(()) } else { Err(too_wide(bytes, max_bytes)) }
             }),
         };
-        let mut stream = TimeOrderedJoin::new(self.join, sorted(tables.right)?, memory)?;
+        let mut stream = TimeOrderedJoin::new(self.join, right, memory)?;
         // The sort by row number needs all the memory, so the results wait on disk until this has ended.
         let mut writer = RunWriter::new(context, 2)?;
         let mut batches = left.map(Some).chain([None]);
@@ -217,12 +239,8 @@ impl Pass<'_> {
             std::iter::from_fn(|| stream.next_results().transpose())
                 .try_for_each(|it| writer.write(1, it?))
         })?;
-        drop((stream, batches));
         let runs = writer.finish(2)?;
-        self.results.add(zip(
-            runs.iter().map(SpillRun::batches).collect(),
-            context.share(Share::InputSlice),
-        ))
+        Ok(zip(runs.iter().map(SpillRun::batches).collect(), context.share(Share::InputSlice)))
     }
 
     /// The rows of the commonest key, if that is split off, and the others in hash partitions.
@@ -257,7 +275,7 @@ impl Pass<'_> {
         let Some(first) = run.batches().next().transpose()? else { return Ok(None) };
         let sample = [batches::split(first, options.schedule().task_rows()).0];
         let mut index = index_for(&sample, self.keys(), options);
-        let ids = add_keys(&mut index, &sample, self.keys(), options.schedule())?;
+        let ids = add_keys(&mut index, &sample, self.keys())?.concat();
         let mut counts = vec![0; index.len()];
         ids.iter().for_each(|&id| counts[id as usize] += 1);
         let count_at = |row: usize| counts[ids[row] as usize];

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SortOptions;
 
-use super::key_ids::column_of;
+use super::definition::Join;
+use super::slices::column_of;
 use crate::columns::compact::compact_views;
 use crate::columns::decode::decode;
 use crate::columns::take::take;
@@ -23,7 +24,7 @@ pub struct Instant {
 /// Reads the first order key of either input. A row in which that is null may stand anywhere.
 #[derive(Clone)]
 pub struct TimeKey {
-    key: OrderKey,
+    pub key: OrderKey,
     order: SortOptions,
     options: Options,
 }
@@ -47,7 +48,7 @@ impl TimeKey {
     pub fn first(&self, batch: &RecordBatch) -> Result<Option<Instant>> {
         let row = match self.column(batch).logical_nulls() {
             Some(nulls) => nulls.valid_indices().next(),
-            None => Some(0),
+            None => (0..batch.num_rows()).next(),
         };
         row.map(|row| self.instant(batch, row)).transpose()
     }
@@ -66,6 +67,17 @@ impl TimeKey {
             Some(_) => rows.find(|&row| has_reached(row)).unwrap_or(batch.num_rows()),
         })
     }
+}
+
+/// Whether the windows have their first order key in common, and a table's rows are in its order.
+pub fn is_in_time_order<'a>(
+    join: &Join,
+    batches: impl IntoIterator<Item = &'a RecordBatch>,
+) -> bool {
+    let Ok(key) = join.time_key() else { return false };
+    let key = TimeKey::new(key, join.options());
+    let mut check = TimeCheck::new("");
+    batches.into_iter().all(|batch| check.push(&key, batch).is_ok())
 }
 
 pub struct TimeCheck {

@@ -7,12 +7,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow_array::{BooleanArray, RecordBatch};
-use arrow_select::filter::filter_record_batch;
+use arrow_array::RecordBatch;
 
 use super::definition::Join;
 use super::estimate::{JoinEstimate, TableSize};
-use super::slices::{cut, decoded_slices, row_count, slices};
+use super::slices::{cut, decoded_slices, row_count, slices, without_nulls};
 use super::time_check::{Instant, TimeCheck, TimeKey};
 use super::window_group::{Progress, WindowGroup};
 use crate::columns::batches::{self, Batches, batch_of, split};
@@ -87,7 +86,7 @@ impl TimeOrderedJoin {
         Ok(Self {
             time: join.stages[0].keys.order.first().map(|key| TimeKey::new(key, join.options())),
             join: join.clone(),
-            estimate: JoinEstimate::new(join),
+            estimate: JoinEstimate::of_step(join),
             memory,
             groups,
             left_check: TimeCheck::new("left"),
@@ -227,11 +226,8 @@ impl TimeOrderedJoin {
     }
 
     fn read_right(&mut self) -> Result<()> {
-        let Some(mut batch) = self.next_right()? else { return Ok(()) };
-        if let Some(nulls) = self.time.as_ref().and_then(|time| time.column(&batch).logical_nulls())
-        {
-            batch = filter_record_batch(&batch, &BooleanArray::new(nulls.into_inner(), None))?;
-        }
+        let Some(batch) = self.next_right()? else { return Ok(()) };
+        let batch = without_nulls(&batch, self.time.as_ref().map(|time| &time.key.operand))?;
         let size = self.estimate.of_right(&batch)?;
         for state in self.groups.iter_mut().filter(|_| size.rows > 0) {
             state.group.right.push(batch.clone());
@@ -274,6 +270,12 @@ impl TimeOrderedJoin {
         (self.memory.reserve)(held.saturating_add(work))
             .map_err(|error| self.join.with_window_name(&state.group.stage, error))?;
 
+        let unplaced = match (&self.time, &self.right) {
+            (Some(time), Some(_)) if state.group.stage.keys.order.len() > 1 => {
+                split_off_ties(&mut state.group.right, time, &self.right_check)?
+            }
+            _ => Vec::new(),
+        };
         let left_time =
             |done: usize| first_time(self.time.as_ref(), &state.waiting, done, &self.left_check);
         let progress = Progress {
@@ -283,6 +285,7 @@ impl TimeOrderedJoin {
         };
         let results =
             state.group.step(&self.join, &left, ready, &progress, self.memory.result_bytes)?;
+        state.group.right.extend(unplaced);
         let done = results.num_rows();
         state.results.extend(Some(results).filter(|_| done > 0));
         state.drop_waiting(done);
@@ -323,17 +326,34 @@ impl GroupState {
     }
 }
 
+/// Takes out the right rows that have the last time so far. A row that is yet to come may stand before
+/// them by a further order key.
+fn split_off_ties(
+    right: &mut Vec<RecordBatch>,
+    key: &TimeKey,
+    check: &TimeCheck,
+) -> Result<Vec<RecordBatch>> {
+    let earlier = right
+        .iter()
+        .map(|batch| key.rows_before(batch, check.last.as_deref()))
+        .sum::<Result<usize>>()?;
+    let ties = slices(&*right, earlier..row_count(right));
+    *right = slices(&*right, 0..earlier);
+    Ok(ties)
+}
+
 /// The time of the first row that still waits once `done` of them have results, or else the last time so far.
 fn first_time(
     key: Option<&TimeKey>,
     waiting: &VecDeque<RecordBatch>,
-    done: usize,
+    mut done: usize,
     check: &TimeCheck,
 ) -> Result<Option<Arc<Instant>>> {
     let Some(key) = key else { return Ok(None) };
-    let rows = waiting.iter().map(RecordBatch::num_rows).sum();
-    for batch in slices(waiting, done..rows) {
-        if let Some(time) = key.first(&batch)? {
+    for batch in waiting {
+        let skipped = done.min(batch.num_rows());
+        done -= skipped;
+        if let Some(time) = key.first(&batch.slice(skipped, batch.num_rows() - skipped))? {
             return Ok(Some(Arc::new(time)));
         }
     }

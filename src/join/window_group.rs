@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow_buffer::BooleanBufferBuilder;
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_select::filter::filter_record_batch;
 
 use super::arrange::ArrangedJoin;
 use super::definition::{Join, JoinStage};
 use super::in_memory::bytes_for;
-use super::key_ids::{RightRows, index_for};
+use super::key_ids::RightRows;
+use super::key_lookup::index_for;
+use super::lookahead::Lookahead;
 use super::retention::Lookback;
 use super::slices::{row_count, slices};
 use super::sorted::SortedJoin;
@@ -23,13 +25,13 @@ use crate::columns::fit::{Fit, fits, with_context};
 use crate::columns::take::concat;
 use crate::eval::{self, Evaluation, Resumed};
 use crate::frames::{Boundaries, FrameResolver, Frames, JoinedRows};
-use crate::functions::{self, keyed::looks_ahead};
+use crate::functions;
 use crate::kernels::keyed::KeyStates;
 use crate::keys::key_index::KeyIndex;
 use crate::plan::find_or_add;
 use crate::runtime::interrupt::checkpoint_at_query;
 use crate::spec::catalog::Family;
-use crate::spec::{CheckedBound, CheckedWindow, FrameUnit, Options, Result, Side};
+use crate::spec::{CheckedBound, CheckedWindow, Options, Result};
 
 /// Which other windows one can keep its rows with.
 #[derive(Clone, Copy, PartialEq)]
@@ -191,27 +193,21 @@ impl WindowGroup {
         for ((frame, calls), resolver) in
             self.stage.frames.iter().zip(&self.calls).zip(step.resolvers)
         {
+            let lookahead = Lookahead::new(step.rows, resolver, watermark, options);
             for (&position, call) in frame.windows.iter().zip(calls) {
-                let flags = incomplete_results(
-                    step.join.window(position),
-                    call,
-                    step.rows,
-                    resolver,
-                    watermark,
-                    options,
-                );
-                incomplete.resize(incomplete.len().max(flags.len()), false);
-                incomplete.iter_mut().zip(flags).for_each(|(any, flag)| *any |= flag);
+                lookahead.mark_incomplete(step.join.window(position), call, &mut incomplete);
             }
         }
         if incomplete.is_empty() {
             return Ok(step.rows.left_len());
         }
-        let flags = incomplete
-            .iter()
-            .enumerate()
-            .map(|(row, &flag)| Some(flag && !step.rows.has_null_key(row)));
-        let flags = in_input_order(flags.collect(), &step.arranged.left.arranged.permutation)?;
+        let flags = BooleanBuffer::collect_bool(incomplete.len(), |row| {
+            incomplete[row] && !step.rows.has_null_key(row)
+        });
+        let flags = in_input_order(
+            BooleanArray::new(flags, None),
+            &step.arranged.left.arranged.permutation,
+        )?;
         Ok(flags.values().set_indices().next().unwrap_or(flags.len()))
     }
 
@@ -337,42 +333,6 @@ fn resumed(rows: &JoinedRows, count: usize) -> Vec<Resumed> {
         Resumed { key, rows: right.clone(), wanted: left.clone() }
     };
     (0..count as u32).map(partition).collect()
-}
-
-/// For each left row, whether a right row later than it could still change its result. There are none
-/// for a window that doesn't look ahead.
-fn incomplete_results(
-    window: &CheckedWindow,
-    call: &Evaluation,
-    rows: &JoinedRows,
-    resolver: &FrameResolver,
-    watermark: Option<i128>,
-    options: &Options,
-) -> Vec<bool> {
-    let CheckedWindow { frame, .. } = window;
-    let frames = Frames::of_join(rows, resolver);
-    let all = 0..rows.left_len();
-    if !window.call.uses_frame() && looks_ahead(window, options) {
-        let mut flags = vec![true; all.len()];
-        for (left, _) in rows.partitions(all) {
-            flags[left.start..call.first_incomplete(frames, left)].fill(false);
-        }
-        return flags;
-    }
-    if frame.end != CheckedBound::Unbounded && frame.end.side() != Some(Side::Following) {
-        return Vec::new();
-    }
-    // The last value of a time-weighted average holds only if another row follows it.
-    let needs_next_row =
-        window.call.family() == Some(Family::TimeWeightedAvg) && frame.unit == FrameUnit::Range;
-    let blocks = options.schedule().blocks(all.clone());
-    let mut flags = rows.incomplete_frames(resolver, blocks, watermark.filter(|_| !needs_next_row));
-    for (left, _) in rows.partitions(all) {
-        if let Some(first) = left.clone().find(|&row| flags[row]) {
-            flags[first..call.first_undecided(frames, first..left.end)].fill(false);
-        }
-    }
-    flags
 }
 
 fn in_input_order(flags: BooleanArray, permutation: &Permutation) -> Result<BooleanArray> {

@@ -95,6 +95,11 @@ impl Coder {
         self.len
     }
 
+    /// The word of each key, in no order.
+    pub fn words(&self) -> impl Iterator<Item = u64> {
+        self.slots.iter().filter(|slot| slot.content != EMPTY).map(|slot| slot.word)
+    }
+
     #[inline(always)]
     fn last_slot(&self) -> usize {
         self.slots.len() - 2

@@ -1,6 +1,7 @@
 //! The hash table keys of a block of rows. Numbers and short text are one word each, which takes half
 //! the time to load and to look up.
 
+use super::bloom_filter::BloomFilter;
 use super::coder::Coder;
 use super::hash_key::Key;
 use crate::runtime::schedule::scratch_slice;
@@ -50,6 +51,18 @@ impl<'k> KeyBlock<'k> {
         match self.is_inlined {
             true => coder.find_words(&self.words[..self.len], codes),
             false => coder.find_keys(&self.keys[..self.len], codes),
+        }
+    }
+
+    /// The same codes as [`Self::find`], sooner if most keys are absent.
+    pub fn find_filtered(&self, coder: &Coder, filter: &BloomFilter, codes: &mut [u32]) {
+        match self.is_inlined {
+            true => {
+                filter.find(coder, &self.words[..self.len], codes, |word| word, Coder::find_words)
+            }
+            false => {
+                filter.find(coder, &self.keys[..self.len], codes, |key| key.word, Coder::find_keys)
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
+use super::bloom_filter::BloomFilter;
 use super::coder::{ABSENT, Coder, CoderMark};
 use super::hash_key::{Key, KeyHasher};
 use super::key_block::{KeyBlock, KeyLoader};
@@ -48,7 +49,7 @@ impl LoggedCoder {
     fn code_column(&mut self, column: &ArrayRef, options: &Options) -> Result<Vec<u32>> {
         if small_dictionary(column).is_some() {
             let mut codes = vec![0; column.len()];
-            self.find_column(column, &mut codes, options)?;
+            self.find_column(column, &mut codes, None, options)?;
             if !codes.contains(&ABSENT) {
                 return Ok(codes);
             }
@@ -60,13 +61,19 @@ impl LoggedCoder {
     }
 
     /// Writes each row's code, or else [`ABSENT`].
-    fn find_column(&self, column: &ArrayRef, codes: &mut [u32], options: &Options) -> Result<()> {
+    fn find_column(
+        &self,
+        column: &ArrayRef,
+        codes: &mut [u32],
+        filter: Option<&BloomFilter>,
+        options: &Options,
+    ) -> Result<()> {
         let Some(entries) = small_dictionary(column) else {
-            let find = |loader: KeyLoader| self.find(loader, codes, options.schedule());
+            let find = |loader: KeyLoader| self.find(loader, codes, filter, options.schedule());
             return with_loader(column, self.coder.hasher(), options, find);
         };
         let mut of_entry = vec![0; entries.len()];
-        self.find_column(entries, &mut of_entry, options)?;
+        self.find_column(entries, &mut of_entry, filter, options)?;
         // A null row's entry is arbitrary.
         let last = entries.len() - 1;
         let entry_of_row = dictionary_keys(column)?;
@@ -80,11 +87,25 @@ impl LoggedCoder {
         Ok(())
     }
 
-    fn find(&self, loader: KeyLoader, codes: &mut [u32], schedule: Schedule) {
+    /// A block goes through the filter if most keys of the block before were absent.
+    fn find(
+        &self,
+        loader: KeyLoader,
+        codes: &mut [u32],
+        filter: Option<&BloomFilter>,
+        schedule: Schedule,
+    ) {
         let mut block = KeyBlock::default();
+        let mut are_most_absent = false;
         for (rows, codes) in schedule.blocks(0..codes.len()).zip(codes.chunks_mut(schedule.block)) {
             block.load(loader, rows);
-            block.find(&self.coder, codes);
+            match filter.filter(|_| are_most_absent) {
+                Some(filter) => block.find_filtered(&self.coder, filter, codes),
+                None if block.find(&self.coder, codes) => continue,
+                None => {}
+            }
+            let absent = codes.iter().map(|&code| u32::from(code == ABSENT)).sum::<u32>();
+            are_most_absent = absent as usize > codes.len() / 2;
         }
     }
 
@@ -194,20 +215,39 @@ impl KeyIndex {
         Ok(ids)
     }
 
+    /// What [`Self::find`] needs. They hold until a key is added.
+    #[cfg(feature = "expr")]
+    pub fn bloom_filters(&self) -> Vec<BloomFilter> {
+        self.columns.iter().chain(&self.pairs).map(|_| BloomFilter::default()).collect()
+    }
+
     /// Writes the id of each row, or else [`ABSENT`], and adds no key. It stays on the calling thread.
     #[cfg(feature = "expr")]
-    pub fn find(&self, columns: &[ArrayRef], ids: &mut [u32]) -> Result<()> {
+    pub fn find(
+        &self,
+        columns: &[ArrayRef],
+        filters: &[BloomFilter],
+        ids: &mut [u32],
+    ) -> Result<()> {
         let Some((first, further)) = columns.split_first() else {
             ids.fill(if self.len() == 0 { ABSENT } else { 0 });
             return Ok(());
         };
-        self.columns[0].find_column(first, ids, &self.options)?;
+        let (column_filters, pair_filters) = filters.split_at(columns.len());
+        self.columns[0].find_column(first, ids, Some(&column_filters[0]), &self.options)?;
         let mut codes = vec![0; if further.is_empty() { 0 } else { ids.len() }];
         for (pair, column) in further.iter().enumerate() {
-            self.columns[pair + 1].find_column(column, &mut codes, &self.options)?;
+            let filter = Some(&column_filters[pair + 1]);
+            self.columns[pair + 1].find_column(column, &mut codes, filter, &self.options)?;
             let earlier = ids.to_vec();
             let pairs = |first, out: &mut [u64]| load_pairs(&earlier, &codes, first, out);
-            self.pairs[pair].find(KeyLoader::of_words(&pairs), ids, self.options.schedule());
+            let filter = Some(&pair_filters[pair]);
+            self.pairs[pair].find(
+                KeyLoader::of_words(&pairs),
+                ids,
+                filter,
+                self.options.schedule(),
+            );
         }
         Ok(())
     }

@@ -7,8 +7,10 @@
 //! (`hash_key`, `coder`, `hash_ids`) or replaced by their ranks (`text_ranks`, `categories`).
 //!
 //! On top of these forms, `order_check` verifies a stream's promised order, `distinct_count`
-//! estimates the number of distinct keys, and `key_index` keeps ids from batch to batch.
+//! estimates the number of distinct keys, and `key_index` keeps ids from batch to batch. A
+//! `bloom_filter` speeds up lookups that mostly miss.
 
+pub mod bloom_filter;
 pub mod categories;
 pub mod coder;
 pub mod comparable;

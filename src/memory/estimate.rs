@@ -117,6 +117,8 @@ pub struct TableEstimate {
     hashed: Vec<usize>,
     /// Those that are decoded and moved into the window's order.
     moved: Vec<usize>,
+    /// A window join takes no [`shortcut`], and counts its keys itself.
+    is_join: bool,
     options: Options,
 }
 
@@ -139,7 +141,24 @@ fn key_operands(stage: &OrderStage) -> impl Iterator<Item = &Operand> {
 
 impl TableEstimate {
     pub fn new(stages: &Arc<Stages>, options: &Options) -> Self {
-        let mut hashed = Vec::from_iter(stages.orders().flat_map(key_operands));
+        Self::hashing(stages.orders().flat_map(key_operands).collect(), stages, options)
+    }
+
+    /// For a window join, which has a hash table of its own for the partition keys.
+    #[cfg(feature = "expr")]
+    pub fn of_join(stages: &Arc<Stages>, options: &Options) -> Self {
+        let order_keys =
+            stages.orders().flat_map(|stage| &stage.keys.order).map(|key| &key.operand);
+        let kernel = |window| KernelEstimate::with_shortcut(window, None, options);
+        let kernels = stages.windows.iter().map(kernel).collect();
+        Self { is_join: true, kernels, ..Self::hashing(order_keys.collect(), stages, options) }
+    }
+
+    fn hashing<'a>(
+        mut hashed: Vec<&'a Operand>,
+        stages: &'a Arc<Stages>,
+        options: &Options,
+    ) -> Self {
         let mut moved = Vec::new();
         for window in &stages.windows {
             let call = &window.call;
@@ -158,8 +177,13 @@ impl TableEstimate {
             columns: positions(stages.windows.iter().flat_map(CheckedWindow::operands)),
             hashed: positions(hashed.into_iter().filter(|it| is_varying(it))),
             moved: positions(moved.into_iter().filter(|it| is_varying(it))),
+            is_join: false,
             options: options.clone(),
         }
+    }
+
+    fn shortcut(&self, window: &CheckedWindow) -> Option<Shortcut> {
+        shortcut(window).filter(|_| !self.is_join)
     }
 
     pub fn with_options(&self, options: &Options) -> Self {
@@ -206,7 +230,7 @@ impl TableEstimate {
         for stage in self.stages.orders() {
             for position in stage.windows() {
                 let window = &self.stages.windows[position];
-                if stage.keys.order.is_empty() || shortcut(window).is_some() {
+                if stage.keys.order.is_empty() || self.shortcut(window).is_some() {
                     counted.extend(&stage.keys.partition);
                 }
                 if window.frame.unit == FrameUnit::Rows {
@@ -287,7 +311,7 @@ impl TableEstimate {
         let has_keys = key_operands(stage).next().is_some();
         let has_few_partitions =
             stage.keys.order.is_empty() && partitions <= self.max_few_keys().min(rows / 16);
-        let is_fold = |window: &CheckedWindow| shortcut(window).is_some_and(Shortcut::is_fold);
+        let is_fold = |window: &CheckedWindow| self.shortcut(window).is_some_and(Shortcut::is_fold);
         let moves_rows = has_keys && !(has_few_partitions && windows().all(is_fold));
 
         let ids = if stage.keys.partition.is_empty() { 0 } else { 4 * rows };
@@ -302,7 +326,7 @@ impl TableEstimate {
             for &position in &frame.windows {
                 let window = &self.stages.windows[position];
                 let kernel = &self.kernels[position];
-                if shortcut(window) == Some(Shortcut::DistinctFold) {
+                if self.shortcut(window) == Some(Shortcut::DistinctFold) {
                     let pairs =
                         size.distinct(stage.keys.partition.iter().chain(window.call.operands()));
                     arranging = arranging.max(12 * rows + 4 * pairs + self.hash_bytes(pairs, rows));
@@ -347,7 +371,10 @@ impl TableEstimate {
         let is_native = |it: &Operand| {
             it.index().is_some() && matches!(it.data_type, DataType::Int64 | DataType::Float64)
         };
-        let reads_in_place = window.call.operands().chain(window.frame.operands()).all(is_native);
+        let is_join_key =
+            |it: &&Operand| self.is_join && window.keys.order.iter().any(|key| key.operand == **it);
+        let frame_operands = window.frame.operands().filter(|it| !is_join_key(it));
+        let reads_in_place = window.call.operands().chain(frame_operands).all(is_native);
         // Of an argument that is materialized late, the kernel reads only a number.
         let call = &window.call;
         let is_late = |&arg: &usize| {
@@ -359,7 +386,7 @@ impl TableEstimate {
             .saturating_sub(late_args * (VARYING_VALUE_BYTES - size_of::<u64>()));
         match (reads_in_place, is_moved) {
             (true, true) => 0,
-            (true, false) if shortcut(window).is_some() => bytes,
+            (true, false) if self.shortcut(window).is_some() => bytes,
             (false, true) => bytes,
             // Batches are joined in a buffer that doubles as it grows.
             (true | false, false) => 3 * bytes,

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
-use windrow::{Budget, InputOrder, Options, Plan, testing};
+use windrow::{Budget, InputOrder, JoinOrder, Options, Plan, testing};
 
 use crate::allocations::peak_bytes;
 use crate::example::Example;
+use crate::joins::Tables;
 use crate::memory::drain;
 
 /// In blocks so short, these rows fill as many tasks as ten million do by default.
@@ -145,4 +146,56 @@ fn a_narrow_range_is_reserved_for_as_a_wide_one_is() {
     let (needed, peak) = median(1_000_000_000);
     assert!(peak <= needed, "it reserves {needed} bytes, and takes {peak}");
     assert_eq!(needed, median(1_000_000_000_000).0);
+}
+
+/// The least budget under which a join runs without spilling, and its true peak under it.
+fn needed_and_peak_of_join(sql: &str, left_rows: usize, right_rows: usize) -> (usize, usize) {
+    let options = testing::with_block_rows(Options::default(), BLOCK_ROWS);
+    let table = |first: usize, rows: usize| {
+        let slice = |start| batch(sql, first + start).slice(0, BATCH_ROWS.min(rows - start));
+        Vec::from_iter((0..rows).step_by(BATCH_ROWS).map(slice))
+    };
+    let left = table(ROWS / 2, left_rows);
+    let right = table(0, right_rows);
+    let plan =
+        Tables { left: left[0].clone(), right: right[0].clone() }.plan(sql, &options).unwrap();
+    let run = |bytes| {
+        let stream = plan.stream(right.clone().into_iter().map(Ok), JoinOrder::Any).unwrap();
+        drain(stream.with_budget(Budget::new(bytes)), left.clone(), |_| ())
+    };
+    let whole = left.iter().chain(&right).filter(|batch| batch.num_rows() == BATCH_ROWS);
+    let input_bytes: usize = whole.map(RecordBatch::get_array_memory_size).sum();
+    let mut budgets = std::iter::successors(Some(input_bytes), |bytes| Some(bytes + bytes / 8));
+    let needed = budgets.find(|&bytes| run(bytes).is_ok()).unwrap();
+    // These inputs outlive the stream, but it may have dropped its right rows as they came.
+    let held = if left_rows < BATCH_ROWS { 0 } else { input_bytes };
+    (needed, held + peak_bytes(|| assert_eq!(run(needed).unwrap(), left_rows)) as usize)
+}
+
+#[test]
+fn window_joins() {
+    peak_bytes(|| ());
+    let mut misses = Vec::new();
+    for sql in [
+        "sum(x) OVER (PARTITION BY text)",
+        "median(x) OVER (PARTITION BY g)",
+        "count(DISTINCT v) OVER (PARTITION BY g)",
+        "lag(text) OVER (PARTITION BY many ORDER BY t)",
+        "last_value(x) OVER (PARTITION BY g ORDER BY text)",
+        "corr(x, v) OVER (ORDER BY t DESC RANGE 1000000000 PRECEDING)",
+        "max(text) OVER (ORDER BY t ROWS 100 PRECEDING)",
+        "sum(x) OVER (ORDER BY t ROWS few PRECEDING)",
+        "median(x) OVER (ORDER BY t ROWS 50 PRECEDING)",
+        "median(x) OVER (ORDER BY t ROWS few PRECEDING)",
+        "count(DISTINCT v) OVER (ORDER BY t ROWS 50 PRECEDING)",
+        "entropy(v) OVER (PARTITION BY g ORDER BY t)",
+    ] {
+        for (left_rows, right_rows) in [(100, ROWS), (ROWS, ROWS), (ROWS, 100)] {
+            let (needed, peak) = needed_and_peak_of_join(sql, left_rows, right_rows);
+            if peak > needed {
+                misses.push(format!("{sql}, {left_rows} by {right_rows}: it reserves {needed} bytes, and takes {peak}"));
+            }
+        }
+    }
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
 }

@@ -71,6 +71,7 @@ fn options() -> Vec<Options> {
 fn settings_that_the_fixtures_lack_round_trip() {
     let range = Frame::range(Bound::preceding(5), Bound::CurrentRow);
     let over = |frame| Over::new().order_by("t").frame(frame);
+    let joined = over(range.clone().include_prevailing());
     let mean = Call::new(Function::EwmAvg).arg("x");
     let rank = Call::new(Function::Rank).order_by(SortKey::desc("x"));
     let windows = vec![
@@ -78,6 +79,7 @@ fn settings_that_the_fixtures_lack_round_trip() {
         mean.half_life(30).min_count(3).nan_as_null().over(over(range.open_start().end_at_row())),
         Call::new(Function::Max).arg("x").non_finite_as_null().null_as_nan().over(Over::new()),
         rank.ties(RankTies::Average).as_fraction().over(Over::new()),
+        Call::new(Function::Count).over(joined.without_exact_matches().left_keys(["when"])),
     ];
     let mut options = Options::new(Dialect::Spark);
     options.interval_order = IntervalOrder::Fields;

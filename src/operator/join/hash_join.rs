@@ -1,4 +1,7 @@
 //! A window join of tables in any order. It holds both, or spills them.
+//!
+//! The work on rows takes several times their own size. Tables that fit only without it are joined a step
+//! at a time if they turn out to be in time order, and are spilled otherwise.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,13 +9,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow_array::RecordBatch;
 
 use super::columns::JoinColumns;
-use crate::columns::batches::Batches;
-use crate::join::{JoinEstimate, KeyFilter, SpilledJoin, TableSize, evaluate_in_batches};
-use crate::memory::{MemoryContext, Reservation, block_scratch_bytes};
+use super::merge_join::MergeJoin;
+use crate::columns::batches::{self, Batches};
+use crate::join::{
+    JoinEstimate, KeyFilter, SpilledJoin, TableSize, evaluate_in_batches, is_in_time_order,
+};
+use crate::memory::{MemoryContext, Reservation, Share, block_scratch_bytes};
 use crate::operator::interface::{Metrics, Operator};
 use crate::operator::queue::BatchQueue;
-use crate::spec::Result;
+use crate::spec::{ErrorKind, Result};
 use crate::spill::{SpillCounters, holding, zip};
+
+/// A semi-join of the right rows as they come is worth its pass only if they are so many times the left ones.
+const MIN_ROWS_PER_LEFT_ROW: usize = 8;
 
 pub struct HashJoin {
     columns: JoinColumns,
@@ -24,6 +33,8 @@ pub struct HashJoin {
     /// Present once the right rows have outgrown the budget, if the left table's keys may thin them out.
     filter: Option<KeyFilter>,
     spilled: Option<SpilledJoin>,
+    /// Present while it joins the tables that it holds in time order.
+    merge: Option<MergeJoin>,
     output: Option<Batches>,
     has_rows: bool,
     is_finished: bool,
@@ -54,15 +65,17 @@ impl HeldTable {
 }
 
 impl HashJoin {
+    /// `right` has its ranks.
     pub fn new(columns: JoinColumns, right: Batches, memory: &MemoryContext) -> Self {
         Self {
             estimate: JoinEstimate::new(columns.join()),
-            unread_right: Some(columns.with_ranks(right)),
+            unread_right: Some(right),
             columns,
             left: HeldTable::new(memory),
             right: HeldTable::new(memory),
             filter: None,
             spilled: None,
+            merge: None,
             output: None,
             has_rows: false,
             is_finished: false,
@@ -71,6 +84,7 @@ impl HashJoin {
         }
     }
 
+    /// For the work on all rows that it holds.
     fn needed(&self) -> usize {
         let memory = self.reservation.memory();
         let join = self.columns.join();
@@ -78,23 +92,31 @@ impl HashJoin {
         let has_varying_results =
             join.level.fields.iter().any(|it| it.data_type().primitive_width().is_none());
         let results = if has_varying_results { 2 * memory.result_batch_bytes() } else { 0 };
-        let filter = self.filter.as_ref().map_or(0, KeyFilter::bytes);
-        let besides = results + filter + block_scratch_bytes(rows, join.options());
+        let besides = results + block_scratch_bytes(rows, join.options());
         self.estimate.bytes(self.left.size, self.right.size).saturating_add(besides)
     }
 
-    /// Whether there is room to join the rows that it holds.
-    fn has_room(&mut self) -> Result<bool> {
-        if !(self.left.size.is_addressable() && self.right.size.is_addressable()) {
-            return Ok(!self.reservation.memory().can_spill());
-        }
-        let needed = self.needed();
-        if self.reservation.try_resize(needed) {
+    /// Whether there is room for the rows that it holds, and for so many bytes besides.
+    fn has_room(&mut self, bytes: usize) -> Result<bool> {
+        if self.reservation.try_resize(bytes) {
             return Ok(true);
         }
         self.left.batches.unpin()?;
         self.right.batches.unpin()?;
-        Ok(self.reservation.try_resize(needed))
+        Ok(self.reservation.try_resize(bytes))
+    }
+
+    /// What must stay free while rows are held, so that they can still be joined or spilled.
+    fn headroom(&self) -> usize {
+        let filter = self.filter.as_ref().map_or(0, KeyFilter::bytes);
+        self.needed().min(self.reservation.memory().share(Share::JoinStep)) + filter
+    }
+
+    fn can_join_at_once(&mut self) -> Result<bool> {
+        let is_addressable = self.left.size.is_addressable() && self.right.size.is_addressable();
+        // Without a way to spill, too many rows get the error for that limit.
+        Ok((is_addressable || !self.reservation.memory().can_spill())
+            && self.has_room(self.needed())?)
     }
 
     fn push_right(&mut self, mut batch: RecordBatch) -> Result<()> {
@@ -104,23 +126,31 @@ impl HashJoin {
         if let Some(filter) = &self.filter {
             batch = filter.apply(&batch)?;
         }
-        let size = self.estimate.of_right(&batch)?;
+        let size = match self.reservation.memory().budget() {
+            Some(_) => self.estimate.of_right(&batch)?,
+            None => TableSize::of_rows(batch.num_rows()),
+        };
         self.right.push(batch, size);
-        if self.has_room()? || (self.start_filtering()? && self.has_room()?) {
+        if !self.has_room(self.needed())? {
+            self.start_filtering()?;
+        }
+        if self.has_room(self.headroom())? {
             return Ok(());
         }
         self.spill()
     }
 
-    /// Drops the right rows whose key no left row has, from now on too. It says whether that is new.
-    fn start_filtering(&mut self) -> Result<bool> {
-        let join = self.columns.join();
+    /// Drops the right rows whose key no left row has, from now on too.
+    fn start_filtering(&mut self) -> Result<()> {
+        let columns = self.columns.clone();
+        let join = columns.join();
         let keys = &join.stages[0].keys.partition;
         let can_filter =
             !keys.is_empty() && join.stages.iter().all(|stage| stage.keys.partition == *keys);
-        // Room for a hash table of the smaller table's keys was reserved.
-        if !can_filter || self.filter.is_some() || self.left.size.rows > self.right.size.rows {
-            return Ok(false);
+        let has_few_left_rows = MIN_ROWS_PER_LEFT_ROW * self.left.size.rows <= self.right.size.rows;
+        let bytes = self.headroom() + self.estimate.hash_table_bytes(self.left.size);
+        if !(can_filter && has_few_left_rows && self.filter.is_none() && self.has_room(bytes)?) {
+            return Ok(());
         }
         let filter = KeyFilter::new(&self.left_keys()?, keys, join.options())?;
         for batch in self.right.take_all() {
@@ -129,7 +159,7 @@ impl HashJoin {
             self.right.push(batch, size);
         }
         self.filter = Some(filter);
-        Ok(true)
+        Ok(())
     }
 
     fn left_keys(&self) -> Result<Vec<RecordBatch>> {
@@ -158,13 +188,46 @@ impl HashJoin {
         right.into_iter().try_for_each(|batch| spilled.push_right(batch))
     }
 
-    fn joined(&mut self, mut right: Batches) -> Result<Batches> {
+    /// Reads the right table, and chooses how to join.
+    fn start(&mut self, mut right: Batches) -> Result<()> {
         right.try_for_each(|batch| self.push_right(batch?))?;
         drop(right);
         self.filter = None;
-        if let Some(spilled) = self.spilled.take() {
-            return spilled.finish();
+        if self.spilled.is_some() {
+            return self.join_on_disk();
         }
+        if self.can_join_at_once()? {
+            return self.join_at_once();
+        }
+        let join = self.columns.join();
+        if is_in_time_order(join, &self.left_keys()?)
+            && is_in_time_order(join, self.right.batches.iter())
+        {
+            return self.join_in_steps();
+        }
+        self.join_on_disk()
+    }
+
+    fn join_on_disk(&mut self) -> Result<()> {
+        if self.spilled.is_none() {
+            self.spill()?;
+        }
+        self.output = self.spilled.take().map(SpilledJoin::finish).transpose()?;
+        Ok(())
+    }
+
+    /// The right table stays, since frames may turn out to reach too many of its rows.
+    fn join_in_steps(&mut self) -> Result<()> {
+        self.reservation.set_allocated(0);
+        let right = batches::from_vec(self.right.batches.to_vec());
+        let mut merge = MergeJoin::new(self.columns.clone(), right, self.reservation.memory())?;
+        self.left.batches.take_all().into_iter().try_for_each(|batch| merge.push(batch))?;
+        merge.finish()?;
+        self.merge = Some(merge);
+        Ok(())
+    }
+
+    fn join_at_once(&mut self) -> Result<()> {
         let memory = self.reservation.memory().clone();
         let max_bytes = memory.result_batch_bytes();
         let right = std::mem::replace(&mut self.right, HeldTable::new(&memory)).batches;
@@ -177,7 +240,8 @@ impl HashJoin {
             left.take(usize::MAX).map(|batch| columns.passed(&batch))
         });
         let reservation = std::mem::replace(&mut self.reservation, memory.reservation());
-        Ok(holding(zip(vec![Box::new(passed), results], max_bytes), reservation))
+        self.output = Some(holding(zip(vec![Box::new(passed), results], max_bytes), reservation));
+        Ok(())
     }
 }
 
@@ -188,8 +252,12 @@ impl Operator for HashJoin {
         if let Some(spilled) = &mut self.spilled {
             return spilled.push_left(self.columns.passed(&batch)?, keys);
         }
-        self.left.push(batch, self.estimate.of_left(&keys));
-        if self.has_room()? { Ok(()) } else { self.spill() }
+        let size = match self.reservation.memory().budget() {
+            Some(_) => self.estimate.of_left(&keys),
+            None => TableSize::of_rows(keys.num_rows()),
+        };
+        self.left.push(batch, size);
+        if self.has_room(self.headroom())? { Ok(()) } else { self.spill() }
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -201,7 +269,23 @@ impl Operator for HashJoin {
         if self.is_finished
             && let Some(right) = self.unread_right.take().filter(|_| self.has_rows)
         {
-            self.output = Some(self.joined(right)?);
+            self.start(right)?;
+        }
+        if let Some(mut merge) = self.merge.take() {
+            match merge.next_batch() {
+                Err(error) if error.kind() == ErrorKind::Limit => {
+                    self.left.batches = merge.into_left();
+                    self.join_on_disk()?;
+                }
+                Ok(None) => {
+                    self.left.take_all();
+                    self.right.take_all();
+                }
+                outcome => {
+                    self.merge = Some(merge);
+                    return outcome;
+                }
+            }
         }
         let batch = self.output.as_mut().and_then(Iterator::next).transpose()?;
         self.output.take_if(|_| batch.is_none());

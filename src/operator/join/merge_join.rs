@@ -17,9 +17,11 @@ pub struct MergeJoin {
     left: BatchQueue,
     /// Those of the first of them.
     results: Option<RecordBatch>,
+    memory: MemoryContext,
 }
 
 impl MergeJoin {
+    /// `right` has its ranks.
     pub fn new(columns: JoinColumns, right: Batches, memory: &MemoryContext) -> Result<Self> {
         let mut reservation = memory.reservation();
         let reserve = move |bytes| match reservation.try_resize(bytes) {
@@ -32,16 +34,34 @@ impl MergeJoin {
             result_bytes: memory.result_batch_bytes(),
             reserve: Box::new(reserve),
         };
-        let join = TimeOrderedJoin::new(columns.join(), columns.with_ranks(right), stream_memory)?;
-        Ok(Self { columns, join, left: BatchQueue::new(memory), results: None })
+        let join = TimeOrderedJoin::new(columns.join(), right, stream_memory)?;
+        Ok(Self {
+            columns,
+            join,
+            left: BatchQueue::new(memory),
+            results: None,
+            memory: memory.clone(),
+        })
+    }
+
+    /// The left rows that haven't come out.
+    pub fn into_left(self) -> BatchQueue {
+        self.left
     }
 }
 
 impl Operator for MergeJoin {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.join.push(self.columns.keys(&batch)?)?;
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
         self.left.push_back(batch);
-        Ok(())
+        let max_pinned = self.memory.share(Share::StreamedWindows);
+        if self.memory.budget().is_some() && self.memory.pinned_bytes() > max_pinned {
+            self.left.unpin()?;
+        }
+        let batch = self.left.iter().next_back().expect("it was just pushed");
+        self.join.push(self.columns.keys(batch)?)
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -10,7 +10,6 @@ use arrow_schema::ArrowError;
 use super::columns::{JoinColumns, without_columns};
 use super::hash_join::HashJoin;
 use super::merge_join::MergeJoin;
-use crate::columns::batches::Batches;
 use crate::join::{JoinOrder, JoinPlan, JoinedTable};
 use crate::memory::{MemoryContext, max_threads};
 use crate::operator::chain::Chain;
@@ -146,7 +145,6 @@ impl JoinSettings {
                 plan: table.operands.clone(),
                 input: Some(input.clone()),
             };
-            let right: Batches = Box::new(right);
             let memory = &next_contexts(1)[0];
             let mut join = table.join.clone();
             if let Some(limit) = memory.limit() {
@@ -154,6 +152,7 @@ impl JoinSettings {
             }
             results += join.level.fields.len();
             let columns = JoinColumns::new(join, width)?;
+            let right = columns.with_ranks(Box::new(right));
             let join: Box<dyn Operator> = match self.order {
                 JoinOrder::Any => Box::new(HashJoin::new(columns, right, memory)),
                 JoinOrder::Time => Box::new(MergeJoin::new(columns, right, memory)?),

@@ -30,8 +30,10 @@ pub fn join(case: &JoinCase) {
 }
 
 /// The same under the smallest budget that the stream takes of a doubling series. Says whether it spilled
-/// and gave results.
+/// and gave results. Some tables are put in time order, which the stream isn't told.
 pub fn join_under_budget(case: &JoinCase) -> bool {
+    let in_time_order = case.in_time_order().filter(|_| case.right.seed.is_multiple_of(3));
+    let case = in_time_order.as_ref().unwrap_or(case);
     let case = &JoinCase { right: in_tiny_blocks(&case.right), ..case.clone() };
     let tables = JoinedTables::new(&case.left, &case.right.table, case.has_exact_matches);
     let mut judge = JoinJudge::new(case, &tables);
