@@ -180,7 +180,8 @@ impl<'a> JoinedBlock<'a> {
             let closing = resolver.closing_key(&joined.right, row);
             closing.zip(watermark).is_some_and(|(closing, watermark)| closing <= watermark)
         };
-        if rows.clone().rev().all(is_closed) {
+        let mut last_rows = joined.partitions(rows.clone()).map(|(left, _)| left.end - 1);
+        if resolver.motion == Motion::Forward && last_rows.all(is_closed) {
             return out.resize(out.len() + rows.len(), false);
         }
         let mut piece = Piece::default();

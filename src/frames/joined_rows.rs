@@ -16,7 +16,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use arrow_buffer::i256;
+use arrow_buffer::{ScalarBuffer, i256};
 use arrow_schema::{DataType, SortOptions};
 
 use super::bound_kind::BoundKind;
@@ -29,6 +29,8 @@ use crate::columns::number::{Number, is_number, with_number};
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::sort::merge::first_where;
 use crate::keys::sortable::{Sortable, compare};
+use crate::runtime::buffers;
+use crate::runtime::schedule::Schedule;
 use crate::spec::{Distance, Options, OrderKey, Result, Side};
 
 /// One order key's decoded values in both tables.
@@ -48,6 +50,8 @@ pub struct JoinedRows {
     pub(super) has_exact_matches: bool,
     keys: Vec<ComparedKey>,
     first_key: Option<MeasuredKey>,
+    /// What [`Self::past_current_rows`] gives for all left rows, if that was found beforehand.
+    past_current: Option<ScalarBuffer<u32>>,
 }
 
 struct ComparedKey {
@@ -118,7 +122,22 @@ impl JoinedRows {
             has_exact_matches: has_exact_matches || order.is_empty(),
             keys: order.iter().map(compared).collect::<Result<_>>()?,
             first_key: first_key.transpose()?.flatten(),
+            past_current: None,
         })
+    }
+
+    /// Finds the current rows once, for several frames that need them.
+    pub fn find_current_rows(&mut self, schedule: Schedule) {
+        let all = 0..self.left_len();
+        self.past_current =
+            Some(buffers::collect(schedule.for_rows(all.len()), all, &|task, sink| {
+                let mut scratch = SearchScratch::default();
+                let mut past = Vec::new();
+                for block in schedule.blocks(task) {
+                    self.peer_edges(BoundKind::End, block, &mut scratch, &mut past);
+                    sink.copy(&past);
+                }
+            }));
     }
 
     pub fn left_len(&self) -> usize {
@@ -178,6 +197,9 @@ impl JoinedRows {
         scratch: &mut SearchScratch,
         out: &mut Vec<u32>,
     ) {
+        if let (BoundKind::End, Some(past)) = (kind, &self.past_current) {
+            return past[rows].clone_into(out);
+        }
         let kind = if self.has_exact_matches { kind } else { BoundKind::Start };
         out.resize(rows.len(), 0);
         if let (Some(key), [_]) = (&self.first_key, &self.keys[..])

@@ -9,13 +9,16 @@ use super::targets::{Axis, CalendarShift, Targets, saturating_add};
 use crate::columns::buffer::ColumnBuffer;
 use crate::columns::number::{Number, with_number};
 use crate::kernels::bitmap::Bitmap;
-use crate::kernels::sort::merge::{count_below, gallop};
+use crate::kernels::sort::merge::{bisect_each, count_below, gallop};
 use crate::runtime::read_ahead;
 use crate::runtime::schedule::scratch_slice;
 use crate::runtime::simd::vectorized;
 
 /// Among so few keys, the merge finds the first bound sooner than a search does.
 const MAX_KEYS_WITHOUT_SEARCH: usize = 32;
+
+/// With no more left rows in a join's mean partition, a merge mispredicts more than binary searches cost.
+const MAX_ROWS_FOR_BISECTION: usize = 12;
 
 /// The search for one of a frame's two bounds.
 ///
@@ -45,6 +48,8 @@ pub struct SearchScratch {
     calendar_targets: Vec<i128>,
     /// For [`count_below`].
     narrow: Vec<i32>,
+    /// Where each row's right rows end.
+    ends: Vec<u32>,
 }
 
 impl Search<'_> {
@@ -68,6 +73,7 @@ impl Search<'_> {
         }
         let wanted = scratch_slice(&mut scratch.targets, rows.len(), 0);
         let narrow = &mut scratch.narrow;
+        let ends = &mut scratch.ends;
         vectorized!({
             let keys = &self.keys.typed::<i64>()[rows.clone()];
             // Targets saturate. `most` is the greatest key whose target doesn't overflow upward.
@@ -91,7 +97,13 @@ impl Search<'_> {
                 Targets::Calendar(_) | Targets::Stored { .. } => return,
             };
             read_ahead::expect_after(keys);
-            self.merge(rows, wanted, most, narrow, out);
+            let partitions = |rows: &Range<usize>| {
+                self.partitions.rank(rows.end) - self.partitions.rank(rows.start)
+            };
+            match self.right.filter(|_| rows.len() <= MAX_ROWS_FOR_BISECTION * partitions(&rows)) {
+                Some(right) => self.bisect(right, rows, wanted, most, ends, out),
+                None => self.merge(rows, wanted, most, narrow, out),
+            }
         });
     }
 
@@ -141,6 +153,28 @@ impl Search<'_> {
                 out.iter_mut().rev().take(beyond).for_each(|slot| *slot = searched.end as u32);
             },
         );
+    }
+
+    /// The same bounds for the left rows of a join, by a binary search for each.
+    #[inline(always)]
+    fn bisect(
+        self,
+        right: RightKeys,
+        block: Range<usize>,
+        targets: &[i64],
+        most: i64,
+        ends: &mut Vec<u32>,
+        out: &mut [u32],
+    ) {
+        self.partitions.ranks(block.start + 1..block.end + 1, ends);
+        for ((start, end), &key) in
+            out.iter_mut().zip(&mut *ends).zip(&self.keys.typed::<i64>()[block])
+        {
+            let rows = &right.partitions[*end as usize - 1];
+            *start = if key > most { rows.end } else { rows.start };
+            *end = rows.end;
+        }
+        bisect_each(right.keys.typed(), targets, out, ends);
     }
 
     /// Merges ascending `targets`, which belong to the rows from `first` on, with the keys of the

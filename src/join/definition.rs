@@ -84,6 +84,14 @@ impl Join {
         }
     }
 
+    /// The partition keys that are no order key. An argument is always a column of its own.
+    pub fn only_hashed_columns(&self) -> Vec<usize> {
+        let order_keys = self.stages.iter().flat_map(|stage| &stage.keys.order);
+        let is_only_hashed =
+            |&column: &usize| !order_keys.clone().any(|key| key.operand.index() == Some(column));
+        (0..self.key_count).filter(is_only_hashed).collect()
+    }
+
     /// Names a stage's first window in an error that names none.
     pub fn with_window_name(&self, stage: &JoinStage, error: Error) -> Error {
         self.level.stages.with_window_name(stage.frames[0].windows[0], error)

@@ -10,10 +10,10 @@ use crate::memory::{InputSize, TableEstimate};
 use crate::spec::{MAX_ROWS, Result};
 use crate::spill::SpillRun;
 
-/// Each row's id while it is renumbered or filtered, and its order key as one array.
-const BYTES_PER_ROW: usize = 12;
+/// Each row's id while it is renumbered or filtered, its order key as one array, and its current row.
+const BYTES_PER_ROW: usize = 16;
 /// A key's slots in a hash table that is growing, and its part of the lists of partitions.
-const BYTES_PER_KEY: usize = 96;
+const BYTES_PER_KEY: usize = 112;
 /// A text key is in the records of that table, which double as they grow, and in an array.
 const COPIES_PER_TEXT_KEY: usize = 4;
 

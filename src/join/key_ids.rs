@@ -4,21 +4,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow_array::{ArrayRef, BooleanArray, NullArray, RecordBatch};
-use arrow_buffer::ScalarBuffer;
-use arrow_select::filter::FilterBuilder;
+use arrow_array::{ArrayRef, NullArray, RecordBatch, UInt32Array};
+use arrow_buffer::{BooleanBuffer, ScalarBuffer};
 
 use super::definition::{Join, JoinStage};
-use super::key_lookup::{add_keys, find_keys, index_for, task_slices};
+use super::key_lookup::{add_keys, find_keys, task_slices};
 use super::slices::{column_of, row_count, without_nulls};
 use crate::columns::batches::batch_of;
 use crate::columns::chunked::Chunked;
+use crate::columns::take::take_nullable;
 use crate::kernels::bitmap::bits::Bits;
 use crate::keys::coder::ABSENT;
-use crate::keys::key_index::KeyIndex;
+use crate::keys::key_table::KeyTable;
 use crate::runtime::buffers;
 use crate::runtime::schedule::Schedule;
-use crate::runtime::simd::vectorized;
 use crate::spec::{Operand, Result};
 
 /// If no more than one right row in so many is unmatched, sorting those along costs less than copying
@@ -29,8 +28,8 @@ const ROWS_PER_UNMATCHED_ROW: usize = 8;
 pub enum RightRows<'a> {
     /// Those whose key a left row has.
     Matched,
-    /// All, by this index. Partitions keep their numbers for as long as all of its keys have a row.
-    All(&'a mut KeyIndex),
+    /// All, by this table. Partitions keep their numbers for as long as all of its keys have a row.
+    All(&'a mut KeyTable),
 }
 
 /// Each row's partition. A row that is in none of them has the number `count`.
@@ -63,16 +62,15 @@ impl KeyIds {
 
         let keeps_all = matches!(wanted, RightRows::All(_));
         let builds_on_left = !keeps_all && row_count(left) <= row_count(right);
-        let mut own_index =
-            index_for(if builds_on_left { left } else { right }, keys, join.options());
-        let index = match wanted {
-            RightRows::Matched => &mut own_index,
-            RightRows::All(index) => index,
+        let mut own_table = KeyTable::for_lookups(keys.len(), join.options());
+        let table = match wanted {
+            RightRows::Matched => &mut own_table,
+            RightRows::All(table) => table,
         };
         let built =
-            add_keys(index, if builds_on_left { &left_slices } else { &right_slices }, keys)?;
-        let filters = index.bloom_filters();
-        let find = |slice: &RecordBatch| find_keys(index, &filters, slice, keys);
+            add_keys(table, if builds_on_left { &left_slices } else { &right_slices }, keys)?;
+        let filters = table.bloom_filters();
+        let find = |slice: &RecordBatch| find_keys(table, &filters, slice, keys);
         let (mut left_ids, right_ids) = if builds_on_left {
             let read = read_columns(join, stage);
             let matched =
@@ -97,7 +95,7 @@ impl KeyIds {
             }
         }
 
-        let known = index.len();
+        let known = table.len();
         let in_left = present_ids(&left_ids, known, schedule);
         let in_right = present_ids(&right_ids, known, schedule);
         let is_kept = |id: usize| id < known && in_right[id] && (keeps_all || in_left[id]);
@@ -132,22 +130,21 @@ fn drop_unmatched(
     mut ids: Vec<u32>,
     read: &BTreeSet<usize>,
 ) -> Result<(RecordBatch, Vec<u32>)> {
-    let is_matched = {
-        let ids = &ids[..];
-        vectorized!(Bits::passing(ids, |&id| id != ABSENT))
-    };
-    let is_matched = BooleanArray::new(is_matched.into(), None);
-    let mut filter = None;
-    if ROWS_PER_UNMATCHED_ROW * is_matched.false_count() > ids.len() {
-        ids = is_matched.values().set_indices().map(|row| ids[row]).collect();
-        filter = Some(FilterBuilder::new(&is_matched).optimize().build());
+    let is_matched = Bits::passing(&ids, |&id| id != ABSENT);
+    let matched = BooleanBuffer::from(is_matched);
+    let mut kept = None;
+    if ROWS_PER_UNMATCHED_ROW * (ids.len() - matched.count_set_bits()) > ids.len() {
+        let mut rows = Vec::with_capacity(matched.count_set_bits());
+        rows.extend(matched.set_indices_u32());
+        ids = rows.iter().map(|&row| ids[row as usize]).collect();
+        kept = Some(UInt32Array::from(rows));
     }
-    let column = |(index, column): (usize, &ArrayRef)| match &filter {
-        _ if !read.contains(&index) => Ok(Arc::new(NullArray::new(ids.len())) as ArrayRef),
-        Some(filter) => filter.filter(column),
+    let column = |(position, column): (usize, &ArrayRef)| match &kept {
+        _ if !read.contains(&position) => Ok(Arc::new(NullArray::new(ids.len())) as ArrayRef),
+        Some(rows) => take_nullable(column, rows),
         None => Ok(column.clone()),
     };
-    let columns = slice.columns().iter().enumerate().map(column).collect::<Result<_, _>>()?;
+    let columns = slice.columns().iter().enumerate().map(column).collect::<Result<_>>()?;
     Ok((batch_of(columns, ids.len())?, ids))
 }
 

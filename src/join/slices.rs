@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_select::filter::filter_record_batch;
 
 use crate::columns::batches::{Batches, batch_of, cut_by_size};
 use crate::columns::chunked::Chunked;
 use crate::columns::decode::{decode, decoded_bytes};
+use crate::columns::footprint::own_bytes;
 use crate::runtime::schedule::chunk_ranges;
 use crate::spec::{Operand, Result};
 
@@ -44,19 +46,51 @@ pub fn of_rows(batch: &RecordBatch, max_rows: usize) -> impl Iterator<Item = Rec
     chunk_ranges(0..batch.num_rows(), max_rows).map(|rows| batch.slice(rows.start, rows.len()))
 }
 
-/// The same, and each takes about `max_bytes` at most once it is decoded.
-pub fn cut(batch: RecordBatch, max_rows: usize, max_bytes: usize) -> Vec<RecordBatch> {
-    // The work on a row takes room even if its values take none.
-    let max_rows = max_rows.min(max_bytes.div_ceil(size_of::<u64>())).max(1);
-    let size =
-        |columns: &[ArrayRef]| columns.iter().map(decoded_bytes).fold(0, usize::saturating_add);
-    let slices = of_rows(&batch, max_rows).flat_map(|slice| cut_by_size(slice, max_bytes, &size));
-    slices.map(|(slice, _)| slice).collect()
+/// Cuts batches so that the work on each slice is bounded.
+#[derive(Clone)]
+pub struct Slicer {
+    pub max_rows: usize,
+    /// What a slice may take once it is decoded.
+    pub max_bytes: usize,
+    /// The columns that are only hashed. A small dictionary in one stays, since that hashes faster.
+    pub hashed: Vec<usize>,
 }
 
-/// Those slices, each decoded when it is asked for.
-pub fn decoded_slices(batch: RecordBatch, max_rows: usize, max_bytes: usize) -> Batches {
-    Box::new(cut(batch, max_rows, max_bytes).into_iter().map(|slice| {
-        batch_of(slice.columns().iter().map(decode).collect::<Result<_>>()?, slice.num_rows())
-    }))
+impl Slicer {
+    pub fn cut(&self, batch: RecordBatch) -> Vec<RecordBatch> {
+        // The work on a row takes room even if its values take none.
+        let max_rows = self.max_rows.min(self.max_bytes.div_ceil(size_of::<u64>())).max(1);
+        let size = |columns: &[ArrayRef]| {
+            let bytes = |(index, column)| match self.stays_encoded(index, column) {
+                true => own_bytes(column),
+                false => decoded_bytes(column),
+            };
+            columns.iter().enumerate().map(bytes).fold(0, usize::saturating_add)
+        };
+        let slices =
+            of_rows(&batch, max_rows).flat_map(|slice| cut_by_size(slice, self.max_bytes, &size));
+        slices.map(|(slice, _)| slice).collect()
+    }
+
+    /// Those slices, each decoded when it is asked for.
+    pub fn decoded(&self, batch: RecordBatch) -> Batches {
+        let slicer = self.clone();
+        Box::new(self.cut(batch).into_iter().map(move |slice| {
+            let column =
+                |(index, column): (usize, &ArrayRef)| match slicer.stays_encoded(index, column) {
+                    true => Ok(column.clone()),
+                    false => decode(column),
+                };
+            batch_of(
+                slice.columns().iter().enumerate().map(column).collect::<Result<_>>()?,
+                slice.num_rows(),
+            )
+        }))
+    }
+
+    fn stays_encoded(&self, index: usize, column: &ArrayRef) -> bool {
+        let is_small = |entries: &ArrayRef| own_bytes(entries) <= size_of::<u32>() * column.len();
+        self.hashed.contains(&index)
+            && column.as_any_dictionary_opt().is_some_and(|it| is_small(it.values()))
+    }
 }

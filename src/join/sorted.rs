@@ -16,7 +16,9 @@ use crate::frames::{Boundaries, FrameResolver, JoinedRows, OrderColumns};
 use crate::kernels::bitmap::Bitmap;
 use crate::kernels::bitmap::bits::Bits;
 use crate::runtime::buffers;
-use crate::spec::{CheckedFrame, CheckedWindow, Operand, Options, Result, Side};
+use crate::spec::{
+    CheckedBound, CheckedFrame, CheckedWindow, FrameUnit, Operand, Options, Result, Side,
+};
 
 pub struct SortedJoin<'a> {
     pub rows: JoinedRows,
@@ -54,7 +56,7 @@ impl<'a> SortedJoin<'a> {
             starts[number]..starts[arranged.partition_count.min(number + 1)]
         });
         let left_partitions = Bitmap::new(arranged.left.arranged.starts.partitions.clone());
-        let rows = JoinedRows::new(
+        let mut rows = JoinedRows::new(
             left_partitions,
             boundaries,
             right_rows.collect(),
@@ -62,6 +64,12 @@ impl<'a> SortedJoin<'a> {
             stage.has_exact_matches,
             options,
         )?;
+        let needs_current_row = |frame: &CheckedFrame| {
+            frame.unit != FrameUnit::Range || frame.end == CheckedBound::Current
+        };
+        if stage.frames.iter().filter(|it| needs_current_row(&it.frame)).count() > 1 {
+            rows.find_current_rows(options.schedule());
+        }
         let left_times = order.first().map(|columns| columns.left.clone());
         Ok(Self { rows, right, left_times, current_rows: OnceCell::new(), options })
     }

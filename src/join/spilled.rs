@@ -14,10 +14,11 @@ use arrow_select::filter::filter_record_batch;
 use super::definition::Join;
 use super::estimate::JoinEstimate;
 use super::in_memory::evaluate_in_batches;
-use super::key_lookup::{KeyFilter, add_keys, index_for};
-use super::slices::decoded_slices;
+use super::key_lookup::{KeyFilter, add_keys};
+use super::slices::Slicer;
 use super::time_ordered::{StreamMemory, TimeOrderedJoin};
 use crate::columns::batches::{self, Batches, batch_of, project};
+use crate::keys::key_table::KeyTable;
 use crate::memory::{MemoryContext, Reservation, Share};
 use crate::spec::{Error, ErrorKind, Operand, Result};
 use crate::spill::{
@@ -81,7 +82,8 @@ impl SpilledJoin {
     }
 
     fn decoded(&self, batch: RecordBatch) -> Batches {
-        decoded_slices(batch, usize::MAX, self.context.share(Share::InputSlice))
+        let max_bytes = self.context.share(Share::InputSlice);
+        Slicer { max_rows: usize::MAX, max_bytes, hashed: Vec::new() }.decoded(batch)
     }
 
     /// The passed columns, and then one for each window. The batches own their reservation and files.
@@ -274,9 +276,9 @@ impl Pass<'_> {
         let options = &self.context.options;
         let Some(first) = run.batches().next().transpose()? else { return Ok(None) };
         let sample = [batches::split(first, options.schedule().task_rows()).0];
-        let mut index = index_for(&sample, self.keys(), options);
-        let ids = add_keys(&mut index, &sample, self.keys())?.concat();
-        let mut counts = vec![0; index.len()];
+        let mut table = KeyTable::for_lookups(self.keys().len(), options);
+        let ids = add_keys(&mut table, &sample, self.keys())?.concat();
+        let mut counts = vec![0; table.len()];
         ids.iter().for_each(|&id| counts[id as usize] += 1);
         let count_at = |row: usize| counts[ids[row] as usize];
         let row = (0..ids.len()).max_by_key(|&row| count_at(row)).unwrap_or(0);

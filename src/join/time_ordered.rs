@@ -11,7 +11,7 @@ use arrow_array::RecordBatch;
 
 use super::definition::Join;
 use super::estimate::{JoinEstimate, TableSize};
-use super::slices::{cut, decoded_slices, row_count, slices, without_nulls};
+use super::slices::{Slicer, row_count, slices, without_nulls};
 use super::time_check::{Instant, TimeCheck, TimeKey};
 use super::window_group::{Progress, WindowGroup};
 use crate::columns::batches::{self, Batches, batch_of, split};
@@ -37,6 +37,7 @@ pub struct StreamMemory {
 pub struct TimeOrderedJoin {
     join: Join,
     estimate: JoinEstimate,
+    slicer: Slicer,
     memory: StreamMemory,
     groups: Vec<GroupState>,
     /// Absent if the windows have no order key. Then no result is final before the right input's end.
@@ -78,15 +79,18 @@ impl TimeOrderedJoin {
         };
         let groups = Vec::from_iter(WindowGroup::all(join)?.into_iter().map(state));
         memory.result_bytes /= groups.len();
-        let slice_rows = join.options().schedule().task_rows();
-        let slice_bytes = memory.step_bytes / SLICES_PER_STEP;
-        let right = batches::flat_map(right, move |batch| {
-            Ok(decoded_slices(batch, slice_rows, slice_bytes))
-        });
+        let slicer = Slicer {
+            max_rows: join.options().schedule().task_rows(),
+            max_bytes: memory.step_bytes / SLICES_PER_STEP,
+            hashed: join.only_hashed_columns(),
+        };
+        let right_slicer = slicer.clone();
+        let right = batches::flat_map(right, move |batch| Ok(right_slicer.decoded(batch)));
         Ok(Self {
             time: join.stages[0].keys.order.first().map(|key| TimeKey::new(key, join.options())),
             join: join.clone(),
             estimate: JoinEstimate::of_step(join),
+            slicer,
             memory,
             groups,
             left_check: TimeCheck::new("left"),
@@ -102,8 +106,7 @@ impl TimeOrderedJoin {
         if let Some(time) = &self.time {
             self.left_check.push(time, &keys).map_err(|error| self.with_window_name(error))?;
         }
-        let slice_rows = self.join.options().schedule().task_rows();
-        let slices = cut(keys, slice_rows, self.memory.step_bytes / SLICES_PER_STEP);
+        let slices = self.slicer.cut(keys);
         for state in &mut self.groups {
             state.new_left_rows += row_count(&slices);
             state.waiting.extend(slices.iter().cloned());

@@ -12,7 +12,6 @@ use super::arrange::ArrangedJoin;
 use super::definition::{Join, JoinStage};
 use super::in_memory::bytes_for;
 use super::key_ids::RightRows;
-use super::key_lookup::index_for;
 use super::lookahead::Lookahead;
 use super::retention::Lookback;
 use super::slices::{row_count, slices};
@@ -21,13 +20,13 @@ use super::time_check::Instant;
 use crate::arrange::Permutation;
 use crate::columns::batches::batch_of;
 use crate::columns::compact::without_unused_values;
+use crate::columns::decode::decode;
 use crate::columns::fit::{Fit, fits, with_context};
 use crate::columns::take::concat;
 use crate::eval::{self, Evaluation, Resumed};
 use crate::frames::{Boundaries, FrameResolver, Frames, JoinedRows};
 use crate::functions;
-use crate::kernels::keyed::KeyStates;
-use crate::keys::key_index::KeyIndex;
+use crate::keys::key_table::KeyTable;
 use crate::plan::find_or_add;
 use crate::runtime::interrupt::checkpoint_at_query;
 use crate::spec::catalog::Family;
@@ -49,8 +48,8 @@ pub struct WindowGroup {
     /// For each of the stage's frames, those of its windows.
     calls: Vec<Vec<Evaluation>>,
     /// The ids under which the calls carry evicted rows, if they do.
-    carried_keys: Option<KeyIndex>,
-    /// Decoded, in their order of arrival, and without null times.
+    carried_keys: Option<KeyTable>,
+    /// In their order of arrival, and without null times.
     pub right: Vec<RecordBatch>,
 }
 
@@ -97,7 +96,8 @@ impl WindowGroup {
             calls.push(frame.windows.iter().map(call).collect::<Result<_>>()?);
         }
         let carries = sharing != Sharing::Stateless;
-        let carried_keys = carries.then(|| index_for(&[], &stage.keys.partition, options));
+        let carried_keys =
+            carries.then(|| KeyTable::for_lookups(stage.keys.partition.len(), options));
         Ok(Self { stage, calls, carried_keys, right: Vec::new() })
     }
 
@@ -105,7 +105,7 @@ impl WindowGroup {
     pub fn state_bytes(&mut self) -> usize {
         let states = self.calls.iter_mut().flatten().flat_map(Evaluation::key_states);
         states.map(|it| it.bytes()).sum::<usize>()
-            + self.carried_keys.as_ref().map_or(0, KeyStates::bytes)
+            + self.carried_keys.as_ref().map_or(0, KeyTable::bytes)
     }
 
     /// Gives the results of the first `left` rows whose frames are complete, and then evicts right rows.
@@ -142,7 +142,7 @@ impl WindowGroup {
         max_bytes: usize,
     ) -> Result<Attempt> {
         let options = join.options();
-        let mut own_keys = index_for(&[], &self.stage.keys.partition, options);
+        let mut own_keys = KeyTable::for_lookups(self.stage.keys.partition.len(), options);
         let keys = RightRows::All(self.carried_keys.as_mut().unwrap_or(&mut own_keys));
         let arranged = ArrangedJoin::new(join, &self.stage, left, &self.right, keys)?;
         let mut sorted = SortedJoin::new(&arranged, &self.stage, options)?;
@@ -351,9 +351,9 @@ fn kept_rows(batches: &[RecordBatch], is_kept: &BooleanArray) -> Result<Vec<Reco
     }
     let rows = row_count(&parts);
     let column = |index| {
-        without_unused_values(concat(&Vec::from_iter(
-            parts.iter().map(|it| it.column(index).clone()),
-        ))?)
+        let decoded =
+            parts.iter().map(|it| decode(it.column(index))).collect::<Result<Vec<_>>>()?;
+        without_unused_values(concat(&decoded)?)
     };
     let columns = (0..parts[0].num_columns()).map(column).collect::<Result<_>>()?;
     Ok(Vec::from_iter(Some(batch_of(columns, rows)?).filter(|_| rows > 0)))

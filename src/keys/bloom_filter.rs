@@ -3,13 +3,15 @@
 use std::sync::OnceLock;
 
 use super::coder::{ABSENT, Coder, KEYS_AT_ONCE};
+use super::selection_mask::SelectionMask;
+use crate::runtime::simd::vectorized;
 
-/// With one bit set for each key, at most one absent key in so many passes.
+/// With so many, about one absent key in 60 passes.
 const BITS_PER_KEY: usize = 16;
-/// Fibonacci hashing. It needs no seed, since keys that collide here are still looked up.
+/// The hash needs no seed, since keys that collide here are still looked up.
 const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
 
-/// A Bloom filter with one hash function. It is built from its table when it is first used, and that
+/// A blocked Bloom filter: both bits of a key are in one word. It is built from its table when it is first used, and that
 /// table must get no keys afterwards.
 #[derive(Default)]
 pub struct BloomFilter(OnceLock<Vec<u64>>);
@@ -31,29 +33,45 @@ impl BloomFilter {
         codes.fill(ABSENT);
         for (keys, codes) in keys.chunks(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
             let mut count = 0;
-            for (place, &key) in keys.iter().enumerate() {
-                let bit = bit_of(word_of(key), bits);
-                places[count % KEYS_AT_ONCE] = place;
-                count += (bits[bit / 64] >> (bit % 64)) as usize & 1;
-            }
-            let places = &places[..count];
-            passed.iter_mut().zip(places).for_each(|(key, &place)| *key = keys[place]);
+            select(bits, keys, &word_of).for_each(|place| {
+                places[count] = place;
+                passed[count] = keys[place];
+                count += 1;
+            });
             find(coder, &passed[..count], &mut found[..count]);
-            places.iter().zip(&found).for_each(|(&place, &code)| codes[place] = code);
+            places.iter().zip(&found[..count]).for_each(|(&place, &code)| codes[place] = code);
         }
     }
 }
 
+/// The keys that pass. Listing them in the same loop takes three times as long.
+fn select<K: Copy>(bits: &[u64], keys: &[K], word_of: impl Fn(K) -> u64) -> SelectionMask {
+    vectorized!({
+        let last = bits.len().checked_sub(1).expect("a filter has a word");
+        SelectionMask::of(
+            keys,
+            #[inline(always)]
+            |&key| {
+                let (index, mask) = bits_for(word_of(key));
+                bits[index & last] & mask == mask
+            },
+        )
+    })
+}
+
 fn bits_of(coder: &Coder) -> Vec<u64> {
     let mut bits = vec![0; (BITS_PER_KEY * coder.len()).div_ceil(64).next_power_of_two()];
-    for word in coder.words() {
-        let bit = bit_of(word, &bits);
-        bits[bit / 64] |= 1 << (bit % 64);
+    let last = bits.len() - 1;
+    for (index, mask) in coder.words().map(bits_for) {
+        bits[index & last] |= mask;
     }
     bits
 }
 
+/// A key's word of the filter, before that is wrapped to its size, and its two bits there.
 #[inline(always)]
-fn bit_of(word: u64, bits: &[u64]) -> usize {
-    (word.wrapping_mul(MULTIPLIER) >> (u64::BITS - (64 * bits.len()).trailing_zeros())) as usize
+fn bits_for(word: u64) -> (usize, u64) {
+    let product = u128::from(word) * u128::from(MULTIPLIER);
+    let hash = (product >> 64) as u64 ^ product as u64;
+    ((hash >> 12) as usize, 1 << (hash % 64) | 1 << ((hash >> 6) % 64))
 }

@@ -51,6 +51,8 @@ pub struct Coder {
     /// any home slot is in bounds.
     slots: Vec<Slot>,
     len: usize,
+    /// How many quarters of a large table may be full.
+    max_quarters: usize,
     /// The records of the keys that aren't inlined. Byte 0 is padding, so no offset equals
     /// [`EMPTY`].
     records: Vec<u8>,
@@ -62,20 +64,28 @@ pub struct CoderMark {
     records: usize,
 }
 
-/// The most keys that a table of this size holds before it grows.
-fn room_in(slots: usize) -> usize {
-    if slots <= MAX_SPARSE_SLOTS { slots / 4 } else { slots / 4 * 3 }
-}
-
 impl Coder {
     pub fn new(hasher: KeyHasher) -> Self {
         let slots = vec![Slot::default(); 16 + 1];
-        Self { hasher, slots, len: 0, records: vec![0] }
+        Self { hasher, slots, len: 0, max_quarters: 3, records: vec![0] }
     }
 
     /// Starts with a large, sparse table, which pays off if each key is looked up many times.
     pub fn for_many_rows(hasher: KeyHasher) -> Self {
         Self { slots: vec![Slot::default(); MAX_SPARSE_SLOTS + 1], ..Self::new(hasher) }
+    }
+
+    /// Grows sooner, so that far more of its keys lie near their home slots.
+    #[cfg(feature = "expr")]
+    pub fn half_full(hasher: KeyHasher) -> Self {
+        Self { max_quarters: 2, ..Self::new(hasher) }
+    }
+
+    /// The most keys that it holds before it grows.
+    #[inline(always)]
+    fn room(&self) -> usize {
+        let quarter = (self.last_slot() + 1) / 4;
+        if self.is_in_cache() { quarter } else { quarter * self.max_quarters }
     }
 
     /// Removes all keys and keeps the allocations.
@@ -167,6 +177,11 @@ impl Coder {
     pub fn add_absent<'k>(&mut self, key: impl Fn(usize) -> Key<'k>, codes: &mut [u32]) {
         for (first, codes) in (0..).step_by(KEYS_AT_ONCE).zip(codes.chunks_mut(KEYS_AT_ONCE)) {
             let absent = SelectionMask::of(codes, |&code| code == ABSENT);
+            if !self.is_in_cache() {
+                absent.for_each(|index| {
+                    prefetch(self.slots.as_ptr(), self.home(key(first + index).word))
+                });
+            }
             absent.for_each(|index| codes[index] = self.code(key(first + index)));
         }
     }
@@ -288,7 +303,7 @@ impl Coder {
         }
         self.slots[at] = Slot { word: key.word, content };
         self.len += 1;
-        if self.len > room_in(self.last_slot() + 1) {
+        if self.len > self.room() {
             self.grow();
         }
         code
@@ -346,7 +361,8 @@ impl Coder {
 
     /// An estimate of its memory that follows from its keys alone.
     pub fn bytes_of_keys(&self) -> usize {
-        3 * size_of::<Slot>() * self.len + 2 * self.records.len()
+        let slots_after_doubling = usize::div_ceil(2 * 4, self.max_quarters);
+        slots_after_doubling * size_of::<Slot>() * self.len + 2 * self.records.len()
     }
 
     pub fn bytes(&self) -> usize {

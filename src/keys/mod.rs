@@ -7,7 +7,7 @@
 //! (`hash_key`, `coder`, `hash_ids`) or replaced by their ranks (`text_ranks`, `categories`).
 //!
 //! On top of these forms, `order_check` verifies a stream's promised order, `distinct_count`
-//! estimates the number of distinct keys, and `key_index` keeps ids from batch to batch. A
+//! estimates the number of distinct keys, and `key_table` and `key_index` keep ids from batch to batch. A
 //! `bloom_filter` speeds up lookups that mostly miss.
 
 pub mod bloom_filter;
@@ -21,6 +21,7 @@ pub mod ids;
 pub mod key_block;
 pub mod key_column;
 pub mod key_index;
+pub mod key_table;
 pub mod neighbors;
 pub mod order_check;
 pub mod ranker;

@@ -371,10 +371,17 @@ impl TableEstimate {
         let is_native = |it: &Operand| {
             it.index().is_some() && matches!(it.data_type, DataType::Int64 | DataType::Float64)
         };
-        let is_join_key =
-            |it: &&Operand| self.is_join && window.keys.order.iter().any(|key| key.operand == **it);
-        let frame_operands = window.frame.operands().filter(|it| !is_join_key(it));
-        let reads_in_place = window.call.operands().chain(frame_operands).all(is_native);
+        // A join counts its order key once, and a constant offset along a narrow one takes no memory.
+        let is_narrow_key = |it: &Operand| {
+            moved_width(it) <= 8 && window.keys.order.iter().any(|key| key.operand == *it)
+        };
+        let frame_operands = || window.frame.operands();
+        let has_free_frame =
+            self.is_join && frame_operands().all(|it| it.index().is_none() || is_narrow_key(it));
+        let free_bytes =
+            frame_operands().filter(|_| has_free_frame).map(|it| moved_width(it).max(8));
+        let reads_in_place = window.call.operands().all(is_native)
+            && (has_free_frame || frame_operands().all(is_native));
         // Of an argument that is materialized late, the kernel reads only a number.
         let call = &window.call;
         let is_late = |&arg: &usize| {
@@ -383,7 +390,8 @@ impl TableEstimate {
         let late_args = (0..call.args.len()).filter(is_late).count();
         let bytes = kernel
             .input_bytes_per_row
-            .saturating_sub(late_args * (VARYING_VALUE_BYTES - size_of::<u64>()));
+            .saturating_sub(late_args * (VARYING_VALUE_BYTES - size_of::<u64>()))
+            .saturating_sub(free_bytes.sum());
         match (reads_in_place, is_moved) {
             (true, true) => 0,
             (true, false) if self.shortcut(window).is_some() => bytes,

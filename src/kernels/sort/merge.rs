@@ -3,6 +3,7 @@
 //! A caller can promise an order that its keys don't have. The answers then mean nothing, but
 //! every search here still ends and gives a position within its keys.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use wide::i64x4;
@@ -135,6 +136,21 @@ fn count_group(keys: &[i64], mut from: usize, targets: &[i64; LANES]) -> [i64; L
         compare(key);
     }
     wide::bytemuck::cast(counts)
+}
+
+/// Moves each start past those `keys` before its end that are below its target. All the binary searches
+/// take each step together, without a branch, so their cache misses overlap. O(targets log longest range).
+#[inline(always)]
+pub fn bisect_each(keys: &[i64], targets: &[i64], starts: &mut [u32], ends: &[u32]) {
+    let Some(last) = keys.len().checked_sub(1) else { return };
+    let longest = starts.iter().zip(ends).map(|(start, end)| end - start).max().unwrap_or(0);
+    for step in (0..u32::BITS - longest.leading_zeros()).rev().map(|bit| 1_usize << bit) {
+        for ((start, &end), &target) in starts.iter_mut().zip(ends).zip(targets) {
+            let next = *start as usize + step;
+            let is_below = (next <= end as usize) & (keys[last.min(next - 1)] < target);
+            *start = select_unpredictable(is_below, next as u32, *start);
+        }
+    }
 }
 
 /// The number of leading `keys` that are `below`, like `partition_point`.
