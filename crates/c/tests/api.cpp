@@ -418,6 +418,41 @@ Numbers update(const Live &live, const Rows &rows, decltype(&windrow_live_peek) 
     return results_of(batch);
 }
 
+void window_joins() {
+    windrow_stream *stream;
+    auto join = [&](const char *window, ArrowArrayStream right, uint32_t flags = 0) {
+        const windrow_status status =
+            windrow_stream_new_join(&SCHEMA, &right, &window, 1, nullptr, flags, nullptr, &stream);
+        CHECK(!right.release);
+        return status;
+    };
+    const char *rest = "sales - sum(sales) OVER (PARTITION BY shop ORDER BY day)";
+    OK(join(rest, source_of(0)));
+    OK(push(stream, {{2, 9, 100}, {1, 1, 100}}));
+    OK(windrow_stream_finish(stream));
+    CHECK(take(stream) == Numbers({88, 90}));
+    windrow_stream_free(stream);
+
+    auto fails = [&](windrow_status status, const char *text) {
+        OK(push(stream, {{1, 9, 0}}));
+        OK(windrow_stream_finish(stream));
+        ArrowArray batch;
+        FAILS(windrow_stream_next(stream, &batch), status, text);
+        windrow_stream_free(stream);
+    };
+    OK(join(rest, source_of(0), WINDROW_SORTED));
+    fails(WINDROW_UNSORTED, "row 2 of the right table");
+    OK(join(rest, source_of(EIO)));
+    fails(WINDROW_INVALID_DATA, "the source broke");
+
+    // A stream that is freed unread releases its right table.
+    OK(join(rest, source_of(0)));
+    windrow_stream_free(stream);
+    FAILS(join("rank() OVER (ORDER BY day)", source_of(0)), WINDROW_INVALID_WINDOW, "a left row");
+    FAILS(join(rest, source_of(0), 1u << 20), WINDROW_INVALID_ARGUMENT, "flag");
+    FAILS(join(rest, ArrowArrayStream{}), WINDROW_INVALID_ARGUMENT, "released");
+}
+
 void live_states() {
     Plan plan = plan_of(TOTAL);
     Live live = live_of(plan);
@@ -540,6 +575,7 @@ int main() {
     arrow_streams();
     null_rows_in_a_stream();
     one_pointer_as_input_and_output();
+    window_joins();
     live_states();
     saved_live_states();
     live_rows_that_wait();

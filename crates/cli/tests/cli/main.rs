@@ -13,6 +13,7 @@ mod failures;
 mod flags;
 mod folder;
 mod formats;
+mod joins;
 mod leaks;
 #[cfg(unix)]
 mod manual;

@@ -12,7 +12,9 @@ AnyColumn: TypeAlias = _native.Column | pa.ChunkedArray
 """While a result is still the library's, NumPy can take over its buffer."""
 
 
-def start(schema: pa.Schema, job: _native.Job, joined: Sequence[pa.RecordBatchReader] = ()) -> _native.Operator:
+def start(
+    schema: pa.Schema, job: _native.Job, joined: Sequence[pa.RecordBatchReader] = ()
+) -> _native.Operator:
     """An operator that takes tables or batches, and gives their columns and each result."""
     return _native.Operator(pa.Table.from_batches([], schema), joined, job, settings())
 

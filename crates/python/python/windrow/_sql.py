@@ -198,7 +198,12 @@ class _Runner:
     """Pushes the columns that a query reads, and gives those that it selects."""
 
     def __init__(
-        self, schema: pa.Schema, read: list[int], statement: _native.Statement, job: Job, joined: list[pa.RecordBatchReader]
+        self,
+        schema: pa.Schema,
+        read: list[int],
+        statement: _native.Statement,
+        job: Job,
+        joined: list[pa.RecordBatchReader],
     ) -> None:
         width = len(schema)
         self._read = read

@@ -37,9 +37,9 @@ def _method_at_left_rows(node: Named, window: str) -> Named:
     parts = list(_parts(node.value))
     calls = [part for part in parts if isinstance(part, Call)]
     cause = None
-    if node.method.name == "rank":
+    if node.method.name in ("rank", "cumcount"):
         cause = "a rank is a row's place among the rows of its own table, and a left row has none"
-        cause += " among the right ones"
+        cause += " among the right ones; expanding().count() counts those so far"
     elif node.method.name == "quantile" and any(it.function == "nth_value" for it in calls):
         # Its `n` comes from another window, which would be that of the current right row.
         cause = "a window join interpolates quantiles only linearly; for one of the values"

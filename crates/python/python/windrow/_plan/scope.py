@@ -101,7 +101,9 @@ class Scope:
 
     def use_for_picking(self, use: Use) -> Use:
         """Codes can be decoded only into NumPy's or pandas' arrays."""
-        return use if self.table.nan_is_missing and self._result_table.nan_is_missing else Use.COMPUTE
+        return (
+            use if self.table.nan_is_missing and self._result_table.nan_is_missing else Use.COMPUTE
+        )
 
     def constant(self, value: Any) -> Term:
         if isinstance(value, Span):

@@ -97,7 +97,9 @@ def _window(scope: Scope, call: Call, function: str | None, args: list[Term]) ->
     rule = kind if counts else TypeRule((function, len(args), call.frame), scope.known_types)
     step = Step(scope.text, partial(_native.Expr.window, call), operands, rule)
     if scope.in_left_keys is not None:
-        step.expr = step.expr.joined([key.source.expr for key in left_keys], scope.has_exact_matches)
+        step.expr = step.expr.joined(
+            [key.source.expr for key in left_keys], scope.has_exact_matches
+        )
     return Term(step, has_nulls=not counts or bool(call.min_count or call.call_order))
 
 
