@@ -17,7 +17,7 @@ import pyarrow as pa
 import talib
 import windrow as wr
 
-from job_tables import skewed
+from job_tables import skewed, times
 
 Run = Callable[[], Any]
 
@@ -279,4 +279,75 @@ def _all_at_once(frame: pl.DataFrame, last_rows: int) -> Any:
     ).tail(last_rows)
 
 
-GROUPS = {"small": small, "series": series, "panel": panel, "live": live}
+def join(rng: np.random.Generator, scale: float) -> Iterator[Case]:
+    """Windows over 3M rows at the rows of another table. Both are Polars frames in time order."""
+
+    def tables(left_rows: int, keys: int, power: float, days: float) -> list[pl.DataFrame]:
+        counts = [round(left_rows * scale), round(3_000_000 * scale)]
+        symbols = np.split(skewed(rng, keys, sum(counts), power), counts[:1])
+        left, right = (
+            _ticks(rng, it).set_column(1, "ts", times(rng, len(it), days)) for it in symbols
+        )
+        return [pl.DataFrame(left).drop("price"), pl.DataFrame(right)]
+
+    w = wr.over("symbol", "ts")
+    trades, quotes = tables(1_000_000, 1000, 2, 0.02)
+    yield case(
+        "as_of",
+        lambda: wr.window_join(trades, quotes, price=w.expanding().last("price")).select("price"),
+        polars=lambda: trades.join_asof(
+            quotes, on="ts", by="symbol", check_sortedness=False
+        ).select("price"),
+    )
+    yield case(
+        "second_each_way",
+        lambda: _joined(trades, quotes, w.rolling("2s", center=True, closed="both")),
+        polars=partial(_by_stacking, trades, quotes),
+    )
+    for name, rows in [("few_labels", 20_000), ("many_labels", 1_000_000)]:
+        labels, events = tables(rows, 200_000, 0.2, 60)
+        week = w.rolling("168h", min_periods=1)
+        yield case(
+            name, partial(_joined, labels, events, week), polars=partial(_by_pairs, labels, events)
+        )
+
+
+STATISTICS = ["mean", "min", "max"]
+
+
+def _joined(left: pl.DataFrame, right: pl.DataFrame, window: Any) -> Any:
+    features = {name: getattr(window, name)("price") for name in STATISTICS}
+    return wr.window_join(left, right, **features).select(STATISTICS)
+
+
+def _statistics_of(price: pl.Expr) -> dict[str, pl.Expr]:
+    return {name: getattr(price, name)() for name in STATISTICS}
+
+
+def _by_stacking(left: pl.DataFrame, right: pl.DataFrame) -> Any:
+    """A rolling window over both tables' rows, of which the left ones have no price."""
+    stacked = pl.concat([right, left], how="diagonal").sort("ts")
+    frames = stacked.rolling("ts", period="2s", offset="-1s", closed="both", group_by="symbol")
+    results = frames.agg(**_statistics_of(pl.col("price"))).unique(["symbol", "ts"])
+    return left.join(results, on=["symbol", "ts"], how="left", maintain_order="left").select(
+        STATISTICS
+    )
+
+
+def _by_pairs(left: pl.DataFrame, right: pl.DataFrame) -> Any:
+    """Each left row meets all right rows of its key, which pays if those are few."""
+    pairs = left.lazy().with_row_index().join(right.lazy(), on="symbol", how="left")
+    age = pl.col("ts") - pl.col("ts_right")
+    recent = pl.col("price").filter(
+        age.is_between(pl.duration(days=0), pl.duration(days=7), "left")
+    )
+    return (
+        pairs.group_by("index")
+        .agg(**_statistics_of(recent))
+        .sort("index")
+        .select(STATISTICS)
+        .collect()
+    )
+
+
+GROUPS = {"small": small, "series": series, "panel": panel, "live": live, "join": join}
