@@ -16,7 +16,7 @@ TABLE = MANUAL.split("| pandas | Polars | windrow |")[1].split("\n\n")[0]
 SPELLINGS = re.findall(r"^\| `(g\..*)` \| `(.*)` \| `(w\..*)` \|$", TABLE, re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["python.md", "live.md"])
+@pytest.mark.parametrize("page", ["python.md", "live.md", "joins.md"])
 def test_the_examples(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert examples

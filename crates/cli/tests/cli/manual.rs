@@ -9,11 +9,14 @@ const README: &str = include_str!("../../../../README.md");
 const CLI: &str = include_str!("../../../../docs/cli.md");
 const EXPRESSIONS: &str = include_str!("../../../../docs/expressions.md");
 const FILES: &str = include_str!("../../../../docs/files.md");
+const JOINS: &str = include_str!("../../../../docs/joins.md");
 const REFERENCE: &str = include_str!("../../../../docs/reference.md");
 const SQL: &str = include_str!("../../../../docs/sql.md");
 
 fn checkout() -> Folder {
-    Folder::with("examples/sales.csv", SALES)
+    let folder = Folder::with("examples/sales.csv", SALES);
+    folder.write("examples/visits.csv", include_str!("../../../../examples/visits.csv"));
+    folder
 }
 
 /// Whether it reads like `6 rows in 0.002 s`.
@@ -34,7 +37,7 @@ fn assert_prints(run: &Run, part: &str) {
 fn shell_commands_run() {
     let binaries = Path::new(BINARY).parent().unwrap();
     let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
-    for block in [README, CLI, FILES].iter().flat_map(|page| code_blocks(page, "sh")) {
+    for block in [README, CLI, FILES, JOINS].iter().flat_map(|page| code_blocks(page, "sh")) {
         // The program is built already.
         let block = block.replace("cargo run --release -p windrow-cli --", "windrow");
         let lines: Vec<_> = block.lines().filter(|line| !line.starts_with("cargo ")).collect();
