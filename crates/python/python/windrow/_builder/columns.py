@@ -65,16 +65,18 @@ def as_keys(order_by: Columns, descending: bool | list[bool]) -> tuple[Key, ...]
     return tuple(Key(operand, bool(flag)) for operand, flag in zip(order, flags))
 
 
-def complete(built: Operand, name: str, operand: Operand | None = None) -> Any:
+def complete(
+    built: Operand, name: str, operand: Operand | None = None, method: Method | None = None
+) -> Any:
     """Names an expression. If it reads only arrays, this gives its result."""
-    return evaluate_arrays(_named(built, name, operand))
+    return evaluate_arrays(_named(built, name, operand, method))
 
 
 def _named(
     built: Operand, name: str, operand: Operand | None, method: Method | None = None
 ) -> Named:
     if operand is None:
-        return named(built, f"{name}()", None)
+        return named(built, f"{name}()", None, method=method)
     return named(built, f"{name}({text_of(operand)})", label_of(operand), operand, method)
 
 

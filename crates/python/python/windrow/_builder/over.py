@@ -7,7 +7,20 @@ from typing import Any
 from .._arguments import check_choice, whole_number
 from .._evaluate import first_rows
 from .._expr import Column, Expr, as_operand
-from .._spec import Call, Cast, Constant, Frame, Implicit, Key, Numbers, Operand, Span, Used, apply
+from .._spec import (
+    Call,
+    Cast,
+    Constant,
+    Frame,
+    Implicit,
+    Key,
+    Method,
+    Numbers,
+    Operand,
+    Span,
+    Used,
+    apply,
+)
 from .._uses import Use
 from . import fills, frames, ranks
 from .columns import Columns, as_keys, as_operands, cached, complete, per_column
@@ -183,7 +196,8 @@ class Over(Statistics):
         """The row's place in its group, from 0. Unless `ascending`, it counts from the end."""
         earlier = Frame(frames.FIRST_ROW, frames.rows_away(-1))
         later = Frame(frames.rows_away(1), frames.LAST_ROW)
-        return complete(self._keys.call("count", frame=earlier if ascending else later), "cumcount")
+        count = self._keys.call("count", frame=earlier if ascending else later)
+        return complete(count, "cumcount", method=Method("cumcount", is_moving=False, columns=()))
 
     def _running(self, function: str, column: Operand, skipna: bool) -> Operand:
         running = self._keys.call(

@@ -27,7 +27,7 @@ def narrow_result(
     table: Table, method: Method, kinds: Sequence[str | None], is_nullable: bool = False
 ) -> str | None:
     """The `narrow_kind` of a method's result, from those of its columns."""
-    kind = kinds[0]
+    kind = kinds[0] if kinds else None
     if kind == "float32" and method.name not in _COUNTS:
         keeps_it = all(it == kind for it in kinds) and table.keeps_float32(method, is_nullable)
         return kind if keeps_it else None
