@@ -10,6 +10,11 @@ use crate::runtime::buffers::{self, SharedSlots};
 use crate::runtime::schedule::{chunk_ranges, scratch_slice};
 use crate::runtime::simd::vectorized;
 
+/// Increments of one counter each wait for the last, so neighboring rows count in different lanes.
+const LANES: usize = 4;
+/// With more buckets, their lanes no longer fit in the innermost cache.
+const MAX_BITS_WITH_LANES: usize = 11;
+
 pub struct Partitioned {
     /// `None` if the rows come bucket by bucket already.
     pub slot_of_row: Option<ScalarBuffer<u32>>,
@@ -29,26 +34,7 @@ pub fn radix_partition(packing: &Packing, bucket_bits: usize, with_words: bool) 
     let task_rows =
         rows.div_ceil(task_count).next_multiple_of(schedule.block).max(schedule.task_rows());
     let tasks: Vec<_> = chunk_ranges(0..rows, task_rows).collect();
-    let histograms = schedule.map(tasks.clone(), |rows| {
-        let mut counts = vec![0_u32; 1 << bucket_bits];
-        // The first and the last bucket of each block, while the blocks are in order.
-        let mut ends = Some(Vec::new());
-        packing.for_each_block(0..bucket_bits, rows, |words| {
-            let counts = &mut counts[..];
-            let first = bucket_of(words[0]);
-            let last = bucket_of(words[words.len() - 1]);
-            let is_sorted = || vectorized!(words.is_sorted_by_key(|&word| bucket_of(word)));
-            ends.take_if(|_| !is_sorted());
-            ends.iter_mut().for_each(|ends| ends.extend([first, last]));
-            if ends.is_some() && first == last {
-                // Increments of one counter would each wait for the last.
-                counts[first] += words.len() as u32;
-            } else {
-                vectorized!(words.iter().for_each(|&word| counts[bucket_of(word)] += 1));
-            }
-        });
-        (counts, ends)
-    });
+    let histograms = schedule.map(tasks.clone(), |rows| histogram(packing, bucket_bits, rows));
     let (mut next_slots, ends): (Vec<_>, Vec<_>) = histograms.into_iter().unzip();
 
     // A prefix sum over the histograms gives each task its own output range in each bucket.
@@ -87,4 +73,43 @@ pub fn radix_partition(packing: &Packing, bucket_bits: usize, with_words: bool) 
         });
     });
     Partitioned { slot_of_row: Some(slot_of_row.into()), words, buckets }
+}
+
+/// The number of `rows` in each bucket. If each block is in order, also its first and last bucket.
+fn histogram(
+    packing: &Packing,
+    bucket_bits: usize,
+    rows: Range<usize>,
+) -> (Vec<u32>, Option<Vec<usize>>) {
+    let bucket_of = move |word: u64| (word >> (64 - bucket_bits)) as usize;
+    let buckets = 1 << bucket_bits;
+    let has_lanes = bucket_bits <= MAX_BITS_WITH_LANES && rows.len() >= LANES * buckets;
+    let lane_stride = if has_lanes { buckets } else { 0 };
+    let mut counts = vec![0_u32; buckets + (LANES - 1) * lane_stride];
+    let mut ends = Some(Vec::new());
+    packing.for_each_block(0..bucket_bits, rows, |words| {
+        let counts = &mut counts[..];
+        let first = bucket_of(words[0]);
+        let last = bucket_of(words[words.len() - 1]);
+        let is_sorted = || vectorized!(words.is_sorted_by_key(|&word| bucket_of(word)));
+        ends.take_if(|_| !is_sorted());
+        ends.iter_mut().for_each(|ends| ends.extend([first, last]));
+        if ends.is_some() && first == last {
+            counts[first] += words.len() as u32;
+            return;
+        }
+        let (whole, rest) = words.as_chunks::<LANES>();
+        rest.iter().for_each(|&word| counts[bucket_of(word)] += 1);
+        vectorized!(for words in whole {
+            for (lane, &word) in words.iter().enumerate() {
+                counts[lane * lane_stride + bucket_of(word)] += 1;
+            }
+        });
+    });
+    let (totals, later_lanes) = counts.split_at_mut(buckets);
+    for lane in later_lanes.chunks(buckets) {
+        totals.iter_mut().zip(lane).for_each(|(total, count)| *total += count);
+    }
+    counts.truncate(buckets);
+    (counts, ends)
 }

@@ -9,7 +9,7 @@ use arrow_schema::DataType;
 use wide::u8x16;
 
 use crate::kernels::bitmap::bits::{Bits, pack};
-use crate::runtime::read_ahead::{expect_after, prefetch_after};
+use crate::runtime::read_ahead::{expect_after, prefetch_after, prefetch_far_after};
 use crate::runtime::schedule::chunk_ranges;
 use crate::runtime::simd::vectorized;
 
@@ -109,11 +109,16 @@ impl<'a> Bytes<'a> {
         /// A view has its length, and then a short string itself.
         #[inline(always)]
         fn by_views(views: &[u128], out: &mut [u64]) -> bool {
-            let is_short = |view: &u128| (*view as u32) < 8;
-            for (word, &view) in out.iter_mut().zip(views) {
-                *word = short_word((view >> 32) as u64, view as u32 as usize);
+            let views = &views[..out.len()];
+            let mut all_lengths = 0;
+            for (words, views) in out.chunks_mut(64).zip(views.chunks(64)) {
+                prefetch_far_after(views);
+                for (word, &view) in words.iter_mut().zip(views) {
+                    *word = short_word((view >> 32) as u64, view as u32 as usize);
+                    all_lengths |= view as u32;
+                }
             }
-            views[..out.len()].iter().fold(true, |all, view| all & is_short(view))
+            all_lengths < 8
         }
         vectorized!(match self {
             Self::Short(offsets, data) => by_offsets(&offsets[first..], data, out),

@@ -313,12 +313,14 @@ impl Coder {
     fn grow(&mut self) {
         let slots = 2 * (self.last_slot() + 1);
         let old = std::mem::replace(&mut self.slots, vec![Slot::default(); slots + 1]);
-        for &slot in checkpointed_chunks(&old).flatten().filter(|slot| slot.content != EMPTY) {
-            let mut at = self.home(slot.word);
-            while self.slots[at].content != EMPTY {
-                at = (at + 1) & self.last_slot();
-            }
-            self.slots[at] = slot;
+        for slots in checkpointed_chunks(&old).flat_map(|slots| slots.chunks(KEYS_AT_ONCE)) {
+            SelectionMask::of(slots, |slot| slot.content != EMPTY).for_each(|index| {
+                let mut at = self.home(slots[index].word);
+                while self.slots[at].content != EMPTY {
+                    at = (at + 1) & self.last_slot();
+                }
+                self.slots[at] = slots[index];
+            });
         }
     }
 

@@ -91,8 +91,19 @@ impl NextBlock {
 /// For a single pass over a column, which has come to `values`: prefetches as many further on.
 #[inline(always)]
 pub fn prefetch_after<T>(values: &[T]) {
+    prefetch_at_distance(values, SCAN_AHEAD_BYTES);
+}
+
+/// The same for a pass that stops after each block. The misses then overlap with the work on the block.
+#[inline(always)]
+pub fn prefetch_far_after<T>(values: &[T]) {
+    prefetch_at_distance(values, AHEAD_BYTES);
+}
+
+#[inline(always)]
+fn prefetch_at_distance<T>(values: &[T], bytes: usize) {
     for byte in (0..size_of_val(values)).step_by(LINE_BYTES) {
-        prefetch(values.as_ptr().cast::<u8>(), SCAN_AHEAD_BYTES + byte);
+        prefetch(values.as_ptr().cast::<u8>(), bytes + byte);
     }
 }
 
