@@ -45,15 +45,14 @@ impl ArrangedJoin {
             let fields = join.level.schema.fields().iter();
             ids.right_rows =
                 vec![batch_of(fields.map(|it| new_null_array(it.data_type(), 1)).collect(), 1)?];
-            ids.right = vec![0].into();
+            ids.right = Ids { of_row: vec![0].into(), count: 1 };
         }
-        let numbered = |of_row| Ids { of_row, count: ids.count + 1 };
         let order = &stage.keys.order;
         Ok(Self {
-            left: ArrangedTable::new(left, numbered(ids.left), order, false, options)?,
+            left: ArrangedTable::new(left, ids.left, order, false, options)?,
             right: ArrangedTable::new(
                 &ids.right_rows,
-                numbered(ids.right),
+                ids.right,
                 order,
                 stage.needs_peers(),
                 options,

@@ -1,8 +1,8 @@
 //! Numbers the partitions that both tables have, with one hash table: that of the smaller table's keys.
 
 use std::collections::BTreeSet;
+use std::hint::select_unpredictable;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::{ArrayRef, NullArray, RecordBatch, UInt32Array};
 use arrow_buffer::{BooleanBuffer, ScalarBuffer};
@@ -15,9 +15,12 @@ use crate::columns::chunked::Chunked;
 use crate::columns::take::take_nullable;
 use crate::kernels::bitmap::bits::Bits;
 use crate::keys::coder::ABSENT;
+use crate::keys::ids::Ids;
 use crate::keys::key_table::KeyTable;
 use crate::runtime::buffers;
+use crate::runtime::interrupt::checkpoint;
 use crate::runtime::schedule::Schedule;
+use crate::runtime::simd::vectorized;
 use crate::spec::{Operand, Result};
 
 /// If no more than one right row in so many is unmatched, sorting those along costs less than copying
@@ -26,20 +29,21 @@ const ROWS_PER_UNMATCHED_ROW: usize = 8;
 
 /// Which right rows are numbered.
 pub enum RightRows<'a> {
-    /// Those whose key a left row has.
+    /// At least those whose key a left row has.
     Matched,
     /// All, by this table. Partitions keep their numbers for as long as all of its keys have a row.
     All(&'a mut KeyTable),
 }
 
-/// Each row's partition. A row that is in none of them has the number `count`.
+/// Each row's partition. A row that is in none of the right table's has the greatest id.
 pub struct KeyIds {
-    pub left: ScalarBuffer<u32>,
-    pub right: ScalarBuffer<u32>,
+    pub left: Ids,
+    pub right: Ids,
     /// The rows that `right` numbers. Some that are in no partition are gone.
     pub right_rows: Vec<RecordBatch>,
+    /// The partitions of the right table, which are numbered from 0 in the order of their ids.
     pub count: usize,
-    /// The numbers that some left row has, ascending.
+    /// For each id that a left row has, its partition's number, or else `count`.
     pub of_left_partitions: Vec<u32>,
 }
 
@@ -98,16 +102,18 @@ impl KeyIds {
         let known = table.len();
         let in_left = present_ids(&left_ids, known, schedule);
         let in_right = present_ids(&right_ids, known, schedule);
-        let is_kept = |id: usize| id < known && in_right[id] && (keeps_all || in_left[id]);
-        let count = (0..known).filter(|&id| is_kept(id)).count();
-        let mut next = 0..;
-        let number = |id| if is_kept(id) { next.next().unwrap_or_default() } else { count as u32 };
-        let numbers = Vec::from_iter((0..=known).map(number));
-        let has_unmatched = (0..=known).any(|id| in_left[id] && !is_kept(id));
-        let matched = (0..known).filter(|&id| in_left[id] && is_kept(id)).map(|id| numbers[id]);
+        // A right partition's number is its rank among the ids that right rows have.
+        let right_partitions = Vec::from_iter((0..known).filter(|&id| in_right[id]));
+        let count = right_partitions.len();
+        let matched = (0..count as u32).filter(|&it| in_left[right_partitions[it as usize]]);
+        let has_unmatched = in_left[known] || (0..known).any(|id| in_left[id] && !in_right[id]);
+        let unmatched = known as u32;
+        let if_matched = |id: u32| select_unpredictable(in_right[id as usize], id, unmatched);
+        let left = concatenated(left_ids, |id| if_matched(id.min(unmatched)), schedule);
+        let right = concatenated(right_ids, |id| id.min(unmatched), schedule);
         Ok(Self {
-            left: renumbered(left_ids, &numbers, schedule),
-            right: renumbered(right_ids, &numbers, schedule),
+            left: Ids { of_row: left, count: known + 1 },
+            right: Ids { of_row: right, count: known + 1 },
             right_rows,
             count,
             of_left_partitions: matched.chain(has_unmatched.then_some(count as u32)).collect(),
@@ -150,28 +156,38 @@ fn drop_unmatched(
 
 /// For each of the `known` ids and then for [`ABSENT`], whether a row has it.
 fn present_ids(slices: &[Vec<u32>], known: usize, schedule: Schedule) -> Vec<bool> {
-    let present = Vec::from_iter((0..=known).map(|_| AtomicBool::new(false)));
-    schedule.map(slices.iter().collect(), |ids| {
-        for flag in ids.iter().map(|&id| &present[known.min(id as usize)]) {
-            // Most rows only read, so threads don't fight over cache lines.
-            if !flag.load(Relaxed) {
-                flag.store(true, Relaxed);
-            }
+    let rows: usize = slices.iter().map(Vec::len).sum();
+    // Each thread has flags of its own, as long as those are no more than the rows.
+    let parts = schedule.threads(rows).min(rows / (known + 1)).max(1);
+    let parts = slices.chunks(slices.len().div_ceil(parts).max(1)).collect();
+    let mut by_part = schedule.map(parts, |slices: &[Vec<u32>]| {
+        let mut present = vec![false; known + 1];
+        for ids in slices {
+            checkpoint();
+            ids.iter().for_each(|&id| present[known.min(id as usize)] = true);
         }
+        present
     });
-    present.into_iter().map(AtomicBool::into_inner).collect()
+    let mut present = by_part.pop().unwrap_or_else(|| vec![false; known + 1]);
+    for part in by_part {
+        present.iter_mut().zip(part).for_each(|(flag, in_part)| *flag |= in_part);
+    }
+    present
 }
 
-/// The last of `numbers` is that of [`ABSENT`].
-fn renumbered(slices: Vec<Vec<u32>>, numbers: &[u32], schedule: Schedule) -> ScalarBuffer<u32> {
+/// The ids of all slices, each after a `change`.
+fn concatenated(
+    slices: Vec<Vec<u32>>,
+    change: impl Fn(u32) -> u32 + Copy + Sync,
+    schedule: Schedule,
+) -> ScalarBuffer<u32> {
     let rows = slices.iter().map(Vec::len).sum();
     let slices = Chunked::new(slices, Vec::len);
-    let last = numbers.len() - 1;
     buffers::collect(schedule, 0..rows, &|task, sink| {
         for (slice, rows) in slices.pieces(task) {
-            sink.extend(
-                slices.parts()[slice][rows].iter().map(|&id| numbers[last.min(id as usize)]),
-            );
+            let ids = &slices.parts()[slice][rows];
+            let sink = &mut *sink;
+            vectorized!(sink.extend(ids.iter().map(move |&id| change(id))));
         }
     })
 }
