@@ -208,12 +208,19 @@ impl KeyPair {
             return Err(refusal("ordered categories have an order only within their own table"));
         }
         let extensions = [0, 1].map(|side| extension_of(&graphs[side].field(nodes[side])));
-        if let [Some(left), Some(right)] = &extensions
-            && left != right
-        {
-            return Err(refusal("they have different extension types"));
-        }
         let types = [0, 1].map(|side| graphs[side].nodes()[nodes[side]].data_type.clone());
+        match &extensions {
+            [Some(left), Some(right)] if left != right => {
+                return Err(refusal("they have different extension types"));
+            }
+            // A pandas period of the year 2025 is stored as 55.
+            [Some([name, _]), None] | [None, Some([name, _])]
+                if types.iter().all(DataType::is_numeric) =>
+            {
+                return Err(refusal(&format!("only one of them has the extension type {name}")));
+            }
+            [Some(_) | None, Some(_) | None] => {}
+        }
         let compared = compared_types(&types[0], &types[1]).map_err(|cause| {
             let [left, right] = types.each_ref().map(type_name);
             refusal(&format!("they are {left} and {right}, and {cause}"))

@@ -97,6 +97,7 @@ def test_a_missing_key_matches_a_missing_key_of_any_kind():
     [
         (QUOTES, lambda w: w.rank("bid"), "a left row has none"),
         (QUOTES, lambda w: w.cumcount(), "a left row has none"),
+        (QUOTES, lambda w: w.cumcount(ascending=False), "a left row has none"),
         (QUOTES, lambda w: w.rolling(3).quantile("bid", 0.5, interpolation="lower"), "linearly"),
         (
             QUOTES.drop(columns="s"),
@@ -110,6 +111,17 @@ def test_a_missing_key_matches_a_missing_key_of_any_kind():
 def test_a_refusal_names_the_window(quotes, feature, message):
     with pytest.raises(wr.InvalidWindowError, match=f"`r`.*{message}"):
         wr.window_join(TRADES, quotes, r=feature(wr.over("s", "t")))
+
+
+@pytest.mark.parametrize("other", [[2025], pd.PeriodIndex(["2025-01"], freq="M")])
+def test_a_period_matches_only_periods_of_its_length(other):
+    years = pd.DataFrame({"t": pd.PeriodIndex(["2025"], freq="Y"), "x": 7})
+    others = pd.DataFrame({"t": other, "x": 7})
+    total = wr.over("t").sum("x")
+    assert wr.window_join(years, years, r=total)["r"].tolist() == [7]
+    for left, right in [(years, others), (others, years)]:
+        with pytest.raises(wr.InvalidWindowError, match="key `t`.*extension type"):
+            wr.window_join(left, right, r=total)
 
 
 def test_sql_names_a_table_that_is_not_given():
