@@ -3,7 +3,7 @@
 
 Each of 50M trades gets the mean, least and greatest bid and ask among 150M prices, within a second
 each way. There are 1,000 symbols with a Zipf exponent of 2, and the result is the top 10 trades.
-Each run is the first call of a process of its own. The tables are in memory, and take 5 GB.
+Each run is the first call of a process of its own. The tables are in memory.
 """
 
 import argparse
