@@ -10,7 +10,7 @@ use crate::memory::{InputSize, TableEstimate};
 use crate::spec::{MAX_ROWS, Result};
 use crate::spill::SpillRun;
 
-/// Each row's id while it is renumbered or filtered, its order key as one array, and its current row.
+/// Each row's key id while rows are filtered, its order key as one array, and its current row.
 const BYTES_PER_ROW: usize = 16;
 /// A key's slots in a hash table that is growing, and its part of the lists of partitions.
 const BYTES_PER_KEY: usize = 112;
