@@ -229,4 +229,4 @@ class Statistics(Windows):
             call_order=as_keys(order_by, descending),
         )
         columns = [operand for operand in operands if not isinstance(operand, Constant)]
-        return complete(call, function, *columns[:1])
+        return complete(call, function, columns[0] if columns else None)
