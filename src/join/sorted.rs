@@ -74,6 +74,11 @@ impl<'a> SortedJoin<'a> {
         Ok(Self { rows, right, left_times, current_rows: OnceCell::new(), options })
     }
 
+    /// Leaves all left rows without a current row, so that no offset or argument is read for them.
+    pub fn clear_current_rows(&mut self) {
+        self.current_rows = OnceCell::from(UInt32Array::new_null(self.rows.left_len()));
+    }
+
     /// Appends a window's inputs to its evaluation.
     pub fn load(&mut self, window: &CheckedWindow, call: &mut Evaluation) -> Result<()> {
         let mut load = || {

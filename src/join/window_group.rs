@@ -146,6 +146,10 @@ impl WindowGroup {
         let keys = RightRows::All(self.carried_keys.as_mut().unwrap_or(&mut own_keys));
         let arranged = ArrangedJoin::new(join, &self.stage, left, &self.right, keys)?;
         let mut sorted = SortedJoin::new(&arranged, &self.stage, options)?;
+        if !is_wanted {
+            // The true current row may be yet to come, and a bad offset in another is no error.
+            sorted.clear_current_rows();
+        }
         let partitions = resumed(&sorted.rows, arranged.partition_count);
         let mut resolvers = Vec::new();
         for (frame, calls) in self.stage.frames.iter().zip(&mut self.calls) {

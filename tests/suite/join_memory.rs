@@ -167,3 +167,23 @@ fn inputs_in_time_order_hold_only_what_frames_reach() {
         }
     }
 }
+
+#[test]
+fn a_bad_offset_in_a_row_that_is_no_current_row_is_no_error() {
+    const ROWS: i64 = 100_000;
+    let offsets = (0..ROWS).map(|row| if row == ROWS - 1 { 1 } else { -1 });
+    let offsets: ArrayRef = Arc::new(Int64Array::from_iter_values(offsets));
+    let times = Arc::new(Int64Array::from_iter_values(0..ROWS));
+    let right = Example::new([("d", offsets), ("t", times)]).batch;
+    let tables = Tables { left: right.slice(ROWS as usize - 1, 1), right };
+    for sql in [
+        "sum(t) OVER (ORDER BY t ROWS BETWEEN CURRENT ROW AND d FOLLOWING)",
+        "sum(t) OVER (ORDER BY t RANGE BETWEEN CURRENT ROW AND d FOLLOWING)",
+        "nth_value(t, d) OVER (ORDER BY t RANGE CURRENT ROW)",
+    ] {
+        assert_eq!(tables.evaluate(sql).unwrap(), ["99999"], "{sql}");
+        for order in [JoinOrder::Time, JoinOrder::Any] {
+            stream_within(2 * MEGABYTE, &tables, sql, order).unwrap();
+        }
+    }
+}
