@@ -69,6 +69,7 @@ fn for_each_buffer(array: &dyn Array, views: Views, visit: &mut Visit) {
     }
     downcast_primitive_array! {
         array => whole(array.values().inner(), visit),
+        DataType::Null => {}
         DataType::Boolean => visit(array.as_boolean().values().inner(), array.len().div_ceil(8)),
         DataType::Utf8 => of_bytes(array.as_string::<i32>(), visit),
         DataType::LargeUtf8 => of_bytes(array.as_string::<i64>(), visit),

@@ -16,6 +16,7 @@ pub mod bytes;
 pub mod chunked;
 pub mod compact;
 pub mod decode;
+pub mod deep_copy;
 pub mod fit;
 pub mod footprint;
 pub mod interval;

@@ -4,13 +4,13 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 use super::frame_ranges::FrameRanges;
 use super::one_batch::{evaluate_call, reader};
-use crate::frames::{Boundaries, BoundaryFinder, FrameResolver, Frames};
+use crate::frames::{Boundaries, BoundaryFinder, FrameResolver, Frames, SortedKeys};
 use crate::kernels::bitmap::Bitmap;
 use crate::keys::ranker::Ranker;
 use crate::runtime::interrupt::interruptible;
 use crate::spec::{
-    Call, CheckedFrame, CheckedWindow, Options, Over, RankedColumns, Result, WindowKeys,
-    check_row_limit,
+    Call, CheckedBound, CheckedFrame, CheckedWindow, Error, Options, OrderKey, Over, RankedColumns,
+    Result, WindowKeys, check_row_limit,
 };
 
 /// A batch that is already in a window's order, with its partitions, peer groups and frames.
@@ -40,6 +40,7 @@ pub struct SortedRows {
     with_ranks: RecordBatch,
     boundaries: Boundaries,
     over: Over,
+    first_key: Option<OrderKey>,
     frame: CheckedFrame,
     options: Options,
 }
@@ -61,6 +62,7 @@ impl SortedRows {
             with_ranks,
             boundaries: starts.into(),
             over: over.clone(),
+            first_key: keys.order.first().cloned(),
             frame,
             options: options.clone(),
         })
@@ -78,14 +80,61 @@ impl SortedRows {
 
     /// Each row's frame, before any EXCLUDE.
     pub fn frame_ranges(&self) -> Result<FrameRanges> {
+        interruptible(|| self.ranges_of(&self.frame))
+    }
+
+    /// Each row's RANGE frame, where an engine has computed its bounds as values of the first order key.
+    ///
+    /// A frame has the rows of its partition whose keys sort neither before its start nor after its end.
+    /// A row with a null key has the other such rows. Where `starts` or `ends` is absent, the window's own
+    /// bound holds.
+    ///
+    /// ```
+    /// # use arrow_array::record_batch;
+    /// # use windrow::{Options, Over, SortedRows};
+    /// let batch = record_batch!(("day", Int64, [1, 2, 4]), ("since", Int64, [0, 2, 1]))?;
+    /// let rows = SortedRows::new(&batch, &Over::new().order_by("day"), &Options::default())?;
+    /// let frames = rows.frame_ranges_between(Some(batch.column(1)), None)?;
+    /// assert_eq!((frames.starts(), frames.ends()), (&[0, 1, 0][..], &[1, 2, 3][..]));
+    /// # Ok::<(), arrow_schema::ArrowError>(())
+    /// ```
+    pub fn frame_ranges_between(
+        &self,
+        starts: Option<&ArrayRef>,
+        ends: Option<&ArrayRef>,
+    ) -> Result<FrameRanges> {
+        // An ordered dictionary's key is a hidden column of ranks, which no value of a caller's compares with.
+        let is_input = |key: &&OrderKey| key.operand.index() < Some(self.batch.num_columns());
+        let Some(key) = self.first_key.as_ref().filter(is_input) else {
+            return Err(Error::invalid_window("RANGE bounds need ORDER BY a number or a time"));
+        };
         interruptible(|| {
-            let rows = self.batch.num_rows();
-            let bounds =
-                FrameResolver::over(&self.frame, &reader(&self.with_ranks), &self.options)?;
-            Ok(FrameRanges(
-                Frames::new(&self.boundaries, &bounds).list(0..rows, self.options.schedule()),
-            ))
+            let column = reader(&self.batch)(&key.operand)?;
+            let keys = SortedKeys::new(key, column, &self.boundaries, &self.options)?;
+            let starts = match starts {
+                Some(values) => keys.starts(values)?,
+                None => self.ranges_of(&self.frame)?.starts().to_vec(),
+            };
+            let mut ends = match ends {
+                Some(values) => keys.ends(values)?,
+                None => {
+                    // The window's own start would hold an end back that lies before it.
+                    let mut frame = self.frame.clone();
+                    frame.start = CheckedBound::Unbounded;
+                    frame.ends.open_start = false;
+                    frame.ends.include_prevailing = false;
+                    self.ranges_of(&frame)?.ends().to_vec()
+                }
+            };
+            ends.iter_mut().zip(&starts).for_each(|(end, start)| *end = (*end).max(*start));
+            FrameRanges::new(starts, ends)
         })
+    }
+
+    fn ranges_of(&self, frame: &CheckedFrame) -> Result<FrameRanges> {
+        let bounds = FrameResolver::over(frame, &reader(&self.with_ranks), &self.options)?;
+        let frames = Frames::new(&self.boundaries, &bounds);
+        Ok(FrameRanges(frames.list(0..self.batch.num_rows(), self.options.schedule())))
     }
 
     /// One function's value for each row.

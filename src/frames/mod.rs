@@ -22,6 +22,7 @@
 
 mod block;
 mod bound_kind;
+mod bound_values;
 mod boundaries;
 mod by_group;
 mod calendar;
@@ -41,6 +42,7 @@ mod time;
 mod trailing;
 
 pub use block::Block;
+pub use bound_values::SortedKeys;
 pub use boundaries::{Boundaries, BoundaryFinder};
 #[cfg(feature = "expr")]
 pub use calendar::Calendar;

@@ -41,7 +41,8 @@ use navigation::{offset, value};
 use order_stats::{mad, ordered_mode, picks, places};
 use series::{change, fill, ratio, runs};
 pub use whole_partition::{
-    NeedsPartitionSize, Shortcut, holds_whole_partition, shortcut, waits_for_partition_end,
+    NeedsPartitionSize, Shortcut, holds_whole_partition, mirrored, shortcut,
+    waits_for_partition_end,
 };
 
 use crate::eval::{Amended, Evaluation, Inputs, Kernel, MinCount, conditions};

@@ -19,10 +19,11 @@ use super::slices::Slicer;
 use super::time_ordered::{StreamMemory, TimeOrderedJoin};
 use crate::columns::batches::{self, Batches, batch_of, project};
 use crate::keys::key_table::KeyTable;
-use crate::memory::{MemoryContext, Reservation, Share};
+use crate::memory::{MemoryContext, Share};
 use crate::spec::{Error, ErrorKind, Operand, Result};
 use crate::spill::{
-    ExternalSort, HashPartitioner, RunWriter, SpillContext, SpillCounters, SpillRun, holding, zip,
+    Allowance, ExternalSort, HashPartitioner, RunWriter, SpillContext, SpillCounters, SpillRun,
+    holding, zip,
 };
 
 const MAX_FANOUT: usize = 128;
@@ -38,9 +39,7 @@ const RIGHT: usize = 2;
 
 pub struct SpilledJoin {
     join: Join,
-    context: SpillContext,
-    /// For the context's allowance.
-    reservation: Reservation,
+    allowance: Allowance,
     writer: RunWriter,
     left_rows: u64,
 }
@@ -54,17 +53,29 @@ impl SpilledJoin {
         counters: &Arc<SpillCounters>,
     ) -> Result<Self> {
         let wanted = memory.limit().unwrap_or_else(|| refused.max(memory.share(Share::Replay)));
-        let mut reservation = memory.reservation();
-        let context = SpillContext::reserve(&mut reservation, wanted, counters, join.options())?;
-        let mut join = join.clone();
-        join.level.options = context.options.clone();
-        let writer = RunWriter::new(&context, join.stages.len() + 1)?;
-        Ok(Self { join, context, reservation, writer, left_rows: 0 })
+        let allowance = Allowance::new(wanted, memory, counters, join.options())?;
+        let writer = RunWriter::new(&allowance.context, join.stages.len() + 1)?;
+        Ok(Self { join: join.clone(), allowance, writer, left_rows: 0 })
+    }
+
+    /// Writes the rows that wait, and gives all memory back until it has more to do.
+    pub fn release_memory(&mut self) -> Result<()> {
+        self.writer.flush()?;
+        self.allowance.release();
+        Ok(())
+    }
+
+    fn prepare_for(&mut self, batch: &RecordBatch) -> Result<()> {
+        if let Some(context) = self.allowance.reserve_for_writing()? {
+            self.writer.set_context(context);
+        }
+        self.allowance.context.counters.rows.fetch_add(batch.num_rows() as u64, Relaxed);
+        Ok(())
     }
 
     /// Takes some left rows: the columns that come out beside the results, and their keys.
     pub fn push_left(&mut self, passed: RecordBatch, keys: RecordBatch) -> Result<()> {
-        self.context.counters.rows.fetch_add(keys.num_rows() as u64, Relaxed);
+        self.prepare_for(&keys)?;
         self.writer.write(PASSED, passed)?;
         for slice in self.decoded(keys) {
             let (_, mut columns, rows) = slice?.into_parts();
@@ -77,18 +88,21 @@ impl SpilledJoin {
     }
 
     pub fn push_right(&mut self, batch: RecordBatch) -> Result<()> {
-        self.context.counters.rows.fetch_add(batch.num_rows() as u64, Relaxed);
+        self.prepare_for(&batch)?;
         self.decoded(batch).try_for_each(|slice| self.writer.write(RIGHT, slice?))
     }
 
     fn decoded(&self, batch: RecordBatch) -> Batches {
-        let max_bytes = self.context.share(Share::InputSlice);
+        let max_bytes = self.allowance.context.share(Share::InputSlice);
         Slicer { max_rows: usize::MAX, max_bytes, hashed: Vec::new() }.decoded(batch)
     }
 
     /// The passed columns, and then one for each window. The batches own their reservation and files.
     pub fn finish(self) -> Result<Batches> {
-        let Self { join, context, mut reservation, writer, .. } = self;
+        let Self { mut join, mut allowance, writer, .. } = self;
+        allowance.reserve_for_evaluating()?;
+        let Allowance { context, mut reservation, .. } = allowance;
+        join.level.options = context.options.clone();
         let runs = writer.finish(RIGHT + 1)?;
         let mut sources = vec![runs[PASSED].batches()];
         let mut positions = Vec::new();

@@ -1,6 +1,6 @@
 //! What one stream has taken from its budget. Each holder gives its bytes back when it is dropped.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow_array::ArrayRef;
@@ -38,6 +38,8 @@ struct StreamGrants {
     parts: usize,
     granted: AtomicUsize,
     peak_granted: AtomicUsize,
+    /// While set, it neither asks the pool nor gives anything back.
+    is_frozen: AtomicBool,
 }
 
 #[derive(Default)]
@@ -64,8 +66,13 @@ impl MemoryContext {
     /// One for each level of a plan, of which so many `parts` may be at work at once.
     pub fn for_levels(budget: Option<Budget>, levels: usize, parts: usize) -> Vec<Self> {
         let keeps_order = budget.as_ref().is_none_or(|budget| budget.keeps_order);
-        let stream =
-            Arc::new(StreamGrants { budget, parts, granted: 0.into(), peak_granted: 0.into() });
+        let stream = Arc::new(StreamGrants {
+            budget,
+            parts,
+            granted: 0.into(),
+            peak_granted: 0.into(),
+            is_frozen: false.into(),
+        });
         let context = |level| {
             // A later level breaks its ties by the order of the input.
             let keeps_order = keeps_order || level + 1 < levels;
@@ -138,6 +145,17 @@ impl MemoryContext {
         self.usage().buffers.pinned()
     }
 
+    /// What the whole stream has of its budget now.
+    pub fn reserved_bytes(&self) -> usize {
+        self.0.stream.granted.load(Relaxed)
+    }
+
+    /// Has the whole stream make do with what it has, or lets it use the pool again. A pool that asks for
+    /// memory back may hold a lock meanwhile, and has none to give.
+    pub fn set_frozen(&self, is_frozen: bool) {
+        self.0.stream.is_frozen.store(is_frozen, Relaxed);
+    }
+
     /// That of the whole stream.
     pub fn peak_reserved_bytes(&self) -> usize {
         self.0.stream.peak_granted.load(Relaxed)
@@ -161,8 +179,11 @@ impl Shared {
     }
 
     fn try_set_granted(&self, usage: &mut UsedBytes, bytes: usize) -> bool {
-        let StreamGrants { budget, granted, peak_granted, parts: _ } = &*self.stream;
+        let StreamGrants { budget, granted, peak_granted, is_frozen, parts: _ } = &*self.stream;
         let Some(Budget { pool, .. }) = budget else { return true };
+        if is_frozen.load(Relaxed) {
+            return bytes <= usage.granted;
+        }
         if bytes > usage.granted {
             let growth = bytes - usage.granted;
             if self.limit().is_some_and(|limit| bytes > limit) || !pool.try_grow(growth) {

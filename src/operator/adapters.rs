@@ -63,6 +63,10 @@ impl Operator for CheckedOrder {
         self.inner.next_batch()
     }
 
+    fn spill(&mut self) -> Result<()> {
+        self.inner.spill()
+    }
+
     fn metrics(&self) -> Metrics {
         let own = Metrics { retained_bytes: self.reservation.bytes(), ..Metrics::default() };
         self.inner.metrics().plus(own)
@@ -104,6 +108,10 @@ impl Operator for CategoryRanks {
         self.ranker.without_ranks(batch, windows, &self.schema).map(Some)
     }
 
+    fn spill(&mut self) -> Result<()> {
+        self.inner.spill()
+    }
+
     fn metrics(&self) -> Metrics {
         self.inner.metrics()
     }
@@ -139,6 +147,10 @@ impl Operator for MaxBatchRows {
             }
         }
         Ok(self.rest.take(self.max_rows))
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.inner.spill()
     }
 
     fn metrics(&self) -> Metrics {

@@ -91,6 +91,11 @@ impl Operator for Chain {
         }
     }
 
+    fn spill(&mut self) -> Result<()> {
+        self.upstream.as_mut().map_or(Ok(()), |upstream| upstream.spill())?;
+        self.downstream.spill()
+    }
+
     fn metrics(&self) -> Metrics {
         let upstream = self.upstream.as_ref().map_or(self.last_metrics, |it| it.metrics());
         let downstream = self.downstream.metrics();

@@ -41,6 +41,10 @@ impl Operator for QualifyFilter {
         Ok(None)
     }
 
+    fn spill(&mut self) -> Result<()> {
+        self.inner.spill()
+    }
+
     fn metrics(&self) -> Metrics {
         self.inner.metrics()
     }
@@ -83,6 +87,10 @@ impl Operator for Limit {
             self.inner = None;
         }
         Ok(Some(split(batch, rows as usize).0))
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.inner.as_mut().map_or(Ok(()), |inner| inner.spill())
     }
 
     fn metrics(&self) -> Metrics {

@@ -26,7 +26,7 @@ use crate::plan::{Level, Stages};
 use crate::spec::{
     CheckedWindow, Error, MAX_ROWS, Operand, OrderKey, Result, Source, WindowKeys, check_row_limit,
 };
-use crate::spill::{GroupRole, SpillCounters, SpilledGroup};
+use crate::spill::{GroupRole, SpillCounters, SpilledGroup, by_way_of_disk, min_bytes_to_spill};
 
 /// Work that is this many times the size of its input is refused, rather than spilled for hours.
 const MAX_GROWTH: usize = 1000;
@@ -52,6 +52,10 @@ pub struct Grouped {
     reservation: Reservation,
     /// The finished groups. Each frees its memory and its files when it is dropped.
     outputs: VecDeque<Batches>,
+    /// How many of the first of those are only read back from a file.
+    outputs_on_disk: usize,
+    /// Whether the last is evaluated as its rows are taken, and so may yet ask the budget for more.
+    evaluates_lazily: bool,
     counters: Arc<SpillCounters>,
     /// Present if other levels of the plan hold the same rows.
     cache: Option<ArrangementCache>,
@@ -107,6 +111,8 @@ impl Grouped {
             spilled: None,
             reservation: memory.reservation(),
             outputs: VecDeque::new(),
+            outputs_on_disk: 0,
+            evaluates_lazily: false,
             counters: Arc::default(),
             cache: None,
         }
@@ -173,7 +179,7 @@ impl Grouped {
         };
         let total_rows = self.held.batches.rows() + rows.len();
         if self.spilled.is_none() && total_rows > MAX_ROWS && self.memory().can_spill() {
-            self.spill()?;
+            self.spill_held()?;
         }
         if let Some(spilled) = &mut self.spilled {
             return spilled.push(batch);
@@ -198,7 +204,7 @@ impl Grouped {
             };
             return Err(self.reservation.refusal(self.needed(), advice));
         }
-        self.spill()
+        self.spill_held()
     }
 
     /// If the budget refuses, this makes the rows smaller and the estimate tighter, and asks again.
@@ -235,7 +241,7 @@ impl Grouped {
         std::mem::replace(&mut self.held, empty)
     }
 
-    fn spill(&mut self) -> Result<()> {
+    fn spill_held(&mut self) -> Result<()> {
         let HeldRows { mut batches, size, .. } = self.take_held();
         self.cache.take().iter().for_each(ArrangementCache::clear);
         self.reservation.set_allocated(0);
@@ -243,6 +249,25 @@ impl Grouped {
         let spilled =
             SpilledGroup::new(&self.level, held, size, self.role, self.memory(), &self.counters);
         self.spilled = Some(spilled?);
+        Ok(())
+    }
+
+    /// Writes the finished groups that haven't been taken to a file.
+    fn spill_outputs(&mut self) -> Result<()> {
+        if self.outputs.len() == self.outputs_on_disk
+            || self.evaluates_lazily
+            || self.memory().reserved_bytes() < min_bytes_to_spill(&self.level.options)
+        {
+            return Ok(());
+        }
+        let finished = self.outputs.split_off(self.outputs_on_disk).into_iter().flatten();
+        let options = &self.level.options;
+        let replayed = by_way_of_disk(Box::new(finished), self.memory(), &self.counters, options)?;
+        self.outputs.push_back(replayed);
+        self.outputs_on_disk += 1;
+        if self.held.batches.rows() == 0 {
+            self.reservation.set_allocated(0);
+        }
         Ok(())
     }
 
@@ -256,10 +281,11 @@ impl Grouped {
                     self.outputs.push_back(output);
                     self.reservation.resize_up_to(self.needed());
                 }
-                None => self.spill()?,
+                None => self.spill_held()?,
             }
         }
         if let Some(spilled) = self.spilled.take() {
+            self.evaluates_lazily = spilled.evaluates_lazily();
             let schema = self.schema.clone();
             let named = move |batch: Result<RecordBatch>| {
                 let (_, columns, rows) = batch?.into_parts();
@@ -351,9 +377,21 @@ impl Operator for Grouped {
                 return batch.map(Some).map_err(|error| self.with_window_name(error));
             }
             self.outputs.pop_front();
+            self.outputs_on_disk = self.outputs_on_disk.saturating_sub(1);
             self.reservation.set_allocated(self.needed().min(self.reservation.bytes()));
         }
         Ok(None)
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        if self.held.batches.own_bytes() + self.reservation.bytes()
+            >= min_bytes_to_spill(&self.level.options)
+            && self.held.batches.rows() > 0
+        {
+            self.spill_held()?;
+        }
+        self.spilled.as_mut().map_or(Ok(()), SpilledGroup::release_memory)?;
+        self.spill_outputs()
     }
 
     fn metrics(&self) -> Metrics {

@@ -21,6 +21,9 @@ pub trait Operator: Send {
     /// Nothing, if it needs more input or has ended.
     fn next_batch(&mut self) -> Result<Option<RecordBatch>>;
 
+    /// Moves to disk what it can, and frees that memory. The budget can spill, and gives no more meanwhile.
+    fn spill(&mut self) -> Result<()>;
+
     /// Its own and those of the operators in it. The stream adds the rows that go in and out, and
     /// the buffers that all operators track together.
     fn metrics(&self) -> Metrics;
@@ -43,6 +46,8 @@ pub struct Metrics {
     pub retained_rows: usize,
     /// As [`Stream::retained_bytes`](crate::Stream::retained_bytes).
     pub retained_bytes: usize,
+    /// What it has of its budget, for the rows that it holds and for the work on them.
+    pub reserved_bytes: usize,
     /// The most that it has had of its budget at once. It is 0 without a budget.
     pub peak_reserved_bytes: usize,
     /// The spill files that it has made.
@@ -66,6 +71,7 @@ impl Metrics {
             output_rows: self.output_rows + other.output_rows,
             retained_rows: self.retained_rows + other.retained_rows,
             retained_bytes: self.retained_bytes + other.retained_bytes,
+            reserved_bytes: self.reserved_bytes.max(other.reserved_bytes),
             peak_reserved_bytes: self.peak_reserved_bytes.max(other.peak_reserved_bytes),
             spill_files: self.spill_files + other.spill_files,
             spilled_rows: self.spilled_rows + other.spilled_rows,

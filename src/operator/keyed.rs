@@ -89,6 +89,10 @@ impl Operator for Keyed {
         Ok(self.finished.take(usize::MAX))
     }
 
+    fn spill(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     fn metrics(&self) -> Metrics {
         Metrics {
             retained_rows: self.live.waiting_rows(),

@@ -18,6 +18,8 @@
 //!
 //! The operators of a window join, in `join`, stand before all of these.
 //!
+//! `CopyKeptBatches` stands before those in turn, if the input came through Arrow's C interface.
+//!
 //! Where partitions are interleaved but each is in order, `Keyed` takes the place of the lowest three.
 //!
 //! With expressions, the lower three are there for each level of nested windows, and a `Chain` joins
@@ -38,6 +40,7 @@ mod adapters;
 mod chain;
 mod filter;
 mod grouped;
+mod imported;
 mod input_order;
 mod interface;
 #[cfg(feature = "expr")]

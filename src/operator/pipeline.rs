@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use super::adapters::{CategoryRanks, CheckedOrder, MaxBatchRows};
 use super::filter::{Limit, QualifyFilter};
 use super::grouped::Grouped;
+use super::imported::CopyKeptBatches;
 use super::input_order::{InputOrder, OrderedLevel};
 use super::interface::Operator;
 use super::keyed::Keyed;
@@ -28,6 +29,8 @@ pub struct StreamSettings {
     pub rows: RowSelection,
     pub limit: Option<u64>,
     pub max_batch_rows: Option<usize>,
+    /// Whether the sizes of the input's buffers are hidden.
+    pub is_imported: bool,
     /// Present if `plan` is the outer plan of a window join.
     #[cfg(feature = "expr")]
     pub joins: Option<Box<JoinSettings>>,
@@ -56,6 +59,7 @@ impl StreamSettings {
             rows: RowSelection::of(plan),
             limit: None,
             max_batch_rows: None,
+            is_imported: false,
             #[cfg(feature = "expr")]
             joins: None,
         })
@@ -103,10 +107,13 @@ impl RowSelection {
 
 /// `memory` is as [`StreamSettings::memory`] gives it.
 pub fn pipeline(settings: &StreamSettings, memory: &[MemoryContext]) -> Result<Box<dyn Operator>> {
-    let operator = plan_pipeline(settings, &memory[memory.len() - settings.levels.len()..])?;
+    let mut operator = plan_pipeline(settings, &memory[memory.len() - settings.levels.len()..])?;
     #[cfg(feature = "expr")]
     if let Some(joins) = &settings.joins {
-        return joins.before(operator, memory);
+        operator = joins.before(operator, memory, settings.is_imported)?;
+    }
+    if settings.is_imported {
+        operator = Box::new(CopyKeptBatches::new(operator, settings.input_plan()));
     }
     Ok(operator)
 }

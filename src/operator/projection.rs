@@ -112,6 +112,10 @@ impl Operator for StepOnInput {
         self.inner.next_batch()
     }
 
+    fn spill(&mut self) -> Result<()> {
+        self.inner.spill()
+    }
+
     fn metrics(&self) -> Metrics {
         self.inner.metrics()
     }
@@ -143,6 +147,10 @@ impl Operator for StepOnOutput {
             let Some(batch) = self.inner.next_batch()? else { return Ok(None) };
             self.step.slices(batch).into_iter().for_each(|slice| self.rest.push_back(slice));
         }
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.inner.spill()
     }
 
     fn metrics(&self) -> Metrics {

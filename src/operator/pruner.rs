@@ -215,7 +215,12 @@ impl Pruner {
         (self.seen_rows - self.held.rows()) * MAX_ROWS_PER_DROPPED_ROW >= self.seen_rows
     }
 
-    fn release(&mut self) {
+    /// What its candidates take.
+    pub fn held_bytes(&self) -> usize {
+        self.size.bytes
+    }
+
+    pub fn release(&mut self) {
         self.is_passing_through = !self.has_dropped_enough();
         self.take_held().into_iter().for_each(|batch| self.released.push_back(batch));
         self.reservation.set_allocated(0);
@@ -325,6 +330,14 @@ impl Operator for Pruner {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         self.advance()?;
         Ok(self.released.take(usize::MAX))
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        // It has no files, but most of the rows that it holds are often past their partition's threshold.
+        self.prune()?;
+        let needed = if self.held.rows() == 0 { 0 } else { self.work_bytes(&self.size) };
+        self.reservation.set_allocated(needed.min(self.reservation.bytes()));
+        Ok(())
     }
 
     fn metrics(&self) -> Metrics {

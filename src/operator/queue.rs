@@ -120,6 +120,10 @@ impl Operator for BatchQueue {
         Ok(self.take(usize::MAX))
     }
 
+    fn spill(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     fn metrics(&self) -> Metrics {
         Metrics::default()
     }

@@ -13,6 +13,7 @@ use crate::keys::order_check::CheckedStarts;
 use crate::memory::{MemoryContext, Reservation, Share, block_scratch_bytes};
 use crate::plan::Level;
 use crate::spec::{Error, Operand, Result, WindowKeys};
+use crate::spill::min_bytes_to_spill;
 
 /// Rows are evaluated once this many wait, even if nobody has asked for them.
 const MAX_PENDING_ROWS: usize = 1 << 20;
@@ -86,6 +87,11 @@ impl Sorted {
         let Some(partition) = self.restart_keys().filter(|_| self.memory().can_spill()) else {
             return Err(self.refusal(bytes));
         };
+        self.fall_back(partition)
+    }
+
+    /// Hands the rows that wait, and all later ones, to an operator for groups with these keys.
+    fn fall_back(&mut self, partition: Vec<Operand>) -> Result<()> {
         self.evaluator = None;
         self.reservation.set_allocated(0);
         let keys = WindowKeys { partition, order: Vec::new() };
@@ -243,6 +249,19 @@ impl Operator for Sorted {
             (None, Some(grouped)) => grouped.next_batch(),
             (batch, _) => Ok(batch),
         }
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        // A partition that has ended would be evaluated at once, which may take more than the stream has.
+        let is_idle =
+            self.evaluator.as_ref().is_some_and(|it| it.pending_rows() == 0 && !it.has_backlog());
+        let is_open = |keys: &Vec<Operand>| !self.is_end && (is_idle || keys.is_empty());
+        if self.queue.inputs.own_bytes() >= min_bytes_to_spill(&self.level.options)
+            && let Some(partition) = self.restart_keys().filter(is_open)
+        {
+            self.fall_back(partition)?;
+        }
+        self.fallback.as_mut().map_or(Ok(()), Grouped::spill)
     }
 
     fn metrics(&self) -> Metrics {

@@ -139,6 +139,17 @@ impl Stream {
         self.restarted()
     }
 
+    /// For batches that came through Arrow's C interface, which hides the sizes of their buffers, so that
+    /// a small slice may keep any amount of memory alive unseen. Set it before the first push.
+    ///
+    /// While rows of two batches have yet to come out, the stream copies each further batch as it is
+    /// pushed. So it keeps no more than four of the caller's alive.
+    #[must_use]
+    pub fn with_imported_input(mut self) -> Self {
+        self.settings.is_imported = true;
+        self.restarted()
+    }
+
     /// QUALIFY: keeps the rows in which the plan's window at this position gives one of these ranks.
     /// That window must be `row_number`, `rank` or `dense_rank`. Set it before the first push.
     ///
@@ -224,6 +235,21 @@ impl Stream {
         Ok(batch)
     }
 
+    /// Spills now, as an engine's memory manager may ask between any two calls, and gives the bytes that
+    /// went back to the budget. It asks the budget for nothing meanwhile.
+    ///
+    /// It writes the rows that wait for the end of their group or partition, and the results of groups that
+    /// haven't been taken. It leaves less than 2 MiB where it is, and all if the budget can't spill.
+    pub fn spill(&mut self) -> Result<usize> {
+        let memory = self.memory[0].clone();
+        let before = memory.reserved_bytes();
+        self.guarded(|operator| {
+            memory.set_frozen(true);
+            if memory.can_spill() { operator.spill() } else { Ok(()) }
+        })?;
+        Ok(before - memory.reserved_bytes())
+    }
+
     /// Whether all rows within its [limit](Self::with_limit) have been taken. It then holds nothing,
     /// and ignores further batches, so the caller can stop reading.
     pub fn is_done(&self) -> bool {
@@ -238,6 +264,7 @@ impl Stream {
     pub fn metrics(&self) -> Metrics {
         let of_memory = Metrics {
             retained_bytes: self.memory.iter().map(MemoryContext::tracked_bytes).sum(),
+            reserved_bytes: self.memory[0].reserved_bytes(),
             peak_reserved_bytes: self.memory[0].peak_reserved_bytes(),
             ..Metrics::default()
         };
@@ -289,6 +316,7 @@ impl Stream {
         };
         // A panic leaves the operators half updated, and `poison` drops them.
         let outcome = panic::catch_unwind(AssertUnwindSafe(run));
+        self.memory[0].set_frozen(false);
         self.memory.iter().for_each(MemoryContext::release_unused);
         match outcome {
             Ok(result) => result.inspect_err(|error| self.poison(error.clone())),

@@ -9,6 +9,7 @@ use super::queue::BatchQueue;
 use crate::memory::{MemoryContext, Share};
 use crate::plan::Level;
 use crate::spec::{Result, WindowKeys};
+use crate::spill::min_bytes_to_spill;
 
 /// Gives, in input order, at least the rows whose rank is at most `n`. Only those ranks are sure to be
 /// right, and any other row's is above `n`.
@@ -17,6 +18,7 @@ pub struct TopNRanks {
     /// Ranks the candidates if they don't all fit in the pruner, and spills them.
     overflow: Grouped,
     finished: BatchQueue,
+    min_bytes_to_spill: usize,
 }
 
 impl TopNRanks {
@@ -26,6 +28,7 @@ impl TopNRanks {
             pruner: Pruner::new(level, n, memory),
             overflow: Grouped::new(level, &no_keys, Some(Share::TopNCandidates), memory),
             finished: BatchQueue::new(memory),
+            min_bytes_to_spill: min_bytes_to_spill(&level.options),
         }
     }
 
@@ -58,6 +61,15 @@ impl Operator for TopNRanks {
             Some(batch) => Ok(Some(batch)),
             None => self.overflow.next_batch(),
         }
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.pruner.spill()?;
+        if self.pruner.held_bytes() >= self.min_bytes_to_spill {
+            self.pruner.release();
+            self.forward_released()?;
+        }
+        self.overflow.spill()
     }
 
     fn metrics(&self) -> Metrics {

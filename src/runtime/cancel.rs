@@ -116,6 +116,13 @@ impl<T: Send + 'static> Steps<T> {
         }
         outcome.ok()
     }
+
+    /// Cancels the work, and waits until it has dropped all that it holds.
+    pub fn cancel(mut self) {
+        self.signal.stop();
+        // Nobody wants the outcome, so a panic in the work isn't resumed.
+        drop(self.thread.take().map(JoinHandle::join));
+    }
 }
 
 impl<T> Drop for Steps<T> {

@@ -20,6 +20,12 @@ impl OrderKey {
             nulls_first: key.nulls_first.unwrap_or(options.null_order.nulls_first(key.descending)),
         })
     }
+
+    /// Turns the order round, with its nulls.
+    pub fn reverse(&mut self) {
+        self.descending = !self.descending;
+        self.nulls_first = !self.nulls_first;
+    }
 }
 
 /// `what` names the distance, as in "a RANGE offset".

@@ -8,7 +8,8 @@ use arrow_array::{ArrayRef, RecordBatch};
 use crate::columns::batches::{self, Batches, cut_by_size};
 use crate::columns::footprint::own_bytes_of_all;
 use crate::memory::{
-    Reservation, SORT_BYTES_PER_ROW, Share, SpillFile, SpillStore, block_scratch_bytes, max_threads,
+    MemoryContext, Reservation, SORT_BYTES_PER_ROW, Share, SpillFile, SpillStore,
+    block_scratch_bytes, max_threads,
 };
 use crate::runtime::schedule::Schedule;
 use crate::spec::{Error, Options, Result};
@@ -19,6 +20,11 @@ pub struct SpillCounters {
     pub files: AtomicU64,
     pub rows: AtomicU64,
     pub bytes: AtomicU64,
+}
+
+/// The least memory in which rows can be spilled.
+pub fn min_spilling_bytes(options: &Options) -> usize {
+    2 * block_scratch_bytes(usize::MAX, &Options { max_threads: 1, ..options.clone() })
 }
 
 #[derive(Clone)]
@@ -44,9 +50,7 @@ impl SpillContext {
             let free = reservation.resize_up_to(wanted);
             wanted = free - Share::OtherStreams.of(free);
         }
-        let store = reservation.memory().budget().and_then(|budget| budget.store.clone());
-        let min_bytes =
-            2 * block_scratch_bytes(usize::MAX, &Options { max_threads: 1, ..options.clone() });
+        let min_bytes = min_spilling_bytes(options);
         let granted = reservation.resize_up_to(wanted.max(min_bytes));
         if granted < min_bytes && !reservation.try_resize(min_bytes) {
             let error = reservation.refusal(min_bytes, "even spilling takes that much");
@@ -55,12 +59,20 @@ impl SpillContext {
         }
         let granted = reservation.bytes();
         let options = Options { max_threads: max_threads(granted, options), ..options.clone() };
-        Ok(Self {
-            store: store.expect("only a budget that can spill gets here"),
-            counters: counters.clone(),
-            allowance: granted - block_scratch_bytes(usize::MAX, &options),
-            options,
-        })
+        let allowance = granted - block_scratch_bytes(usize::MAX, &options);
+        Ok(Self::new(reservation.memory(), counters, allowance, options))
+    }
+
+    /// The budget must have a spill store.
+    pub fn new(
+        memory: &MemoryContext,
+        counters: &Arc<SpillCounters>,
+        allowance: usize,
+        options: Options,
+    ) -> Self {
+        let store = memory.budget().and_then(|budget| budget.store.clone());
+        let store = store.expect("only a budget that can spill gets here");
+        Self { store, counters: counters.clone(), allowance, options }
     }
 
     pub fn schedule(&self) -> Schedule {

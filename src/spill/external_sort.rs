@@ -27,6 +27,13 @@ pub fn cost_of_moving(batch: &RecordBatch) -> usize {
     2 * own_bytes_of_all(batch.columns()) + SORT_BYTES_PER_ROW * batch.num_rows()
 }
 
+/// An ascending key on the UInt64 column at this position.
+pub fn row_number_key(index: usize) -> OrderKey {
+    let source = Source::Column { index, name: String::new() };
+    let operand = Operand { source, data_type: DataType::UInt64 };
+    OrderKey { operand, descending: false, nulls_first: false }
+}
+
 /// These ranges of the table's rows, in the permutation's order.
 pub fn moved(
     context: &SpillContext,
@@ -57,10 +64,7 @@ impl ExternalSort {
 
     /// For results whose first column is a row number, and which are read back while input arrives.
     pub fn by_row_number(context: &SpillContext) -> Self {
-        let source = Source::Column { index: 0, name: String::new() };
-        let operand = Operand { source, data_type: DataType::UInt64 };
-        let row_number = OrderKey { operand, descending: false, nulls_first: false };
-        Self::new(context, vec![row_number], Share::ReplayMerge)
+        Self::new(context, vec![row_number_key(0)], Share::ReplayMerge)
     }
 
     /// Adds rows in any order.

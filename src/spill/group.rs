@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::RecordBatch;
 
+use super::allowance::{Allowance, holding};
 use super::context::{SpillContext, SpillCounters};
 use super::external_sort::ExternalSort;
 use super::hash_partition::HashPartitioner;
@@ -16,9 +17,7 @@ use crate::columns::batches::{self, Batches, batch_of};
 use crate::columns::footprint::own_bytes_of_all;
 use crate::columns::take::has_dictionary;
 use crate::functions::holds_whole_partition;
-use crate::memory::{
-    InputSize, MemoryContext, Reservation, Share, TableEstimate, block_scratch_bytes,
-};
+use crate::memory::{InputSize, MemoryContext, Share, TableEstimate, block_scratch_bytes};
 use crate::plan::Level;
 use crate::spec::{Error, Options, Result};
 
@@ -54,9 +53,7 @@ struct GroupEvaluator {
     role: GroupRole,
     estimate: TableEstimate,
     size: InputSize,
-    context: SpillContext,
-    /// For the context's allowance.
-    reservation: Reservation,
+    allowance: Allowance,
 }
 
 impl SpilledGroup {
@@ -79,23 +76,34 @@ impl SpilledGroup {
                 held.saturating_add(estimate.bytes(&size)).max(memory.share(Share::Replay))
             }
         };
-        let mut reservation = memory.reservation();
-        let context = SpillContext::reserve(&mut reservation, wanted, counters, &level.options)?;
+        let allowance = Allowance::new(wanted, memory, counters, &level.options)?;
         let passes = Pass::all(level);
-        let mut input = GroupInput::new(level, &passes, role, &context, memory)?;
+        let mut input = GroupInput::new(level, &passes, role, &allowance.context, memory)?;
         counters.rows.fetch_add(size.rows as u64, Relaxed);
         held.into_iter().try_for_each(|batch| input.push(batch))?;
         let width = level.width();
-        let evaluator =
-            GroupEvaluator { passes, width, role, estimate, size, context, reservation };
+        let evaluator = GroupEvaluator { passes, width, role, estimate, size, allowance };
         Ok(Self { input, evaluator })
     }
 
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        let GroupEvaluator { estimate, size, context, .. } = &mut self.evaluator;
+        let GroupEvaluator { estimate, size, allowance, .. } = &mut self.evaluator;
+        if let Some(context) = allowance.reserve_for_writing()? {
+            self.input.set_context(context);
+        }
         estimate.add(size, &batch)?;
-        context.counters.rows.fetch_add(batch.num_rows() as u64, Relaxed);
+        allowance.context.counters.rows.fetch_add(batch.num_rows() as u64, Relaxed);
         self.input.push(batch)
+    }
+
+    /// Writes the rows that wait, and gives all memory back until it has more to do.
+    pub fn release_memory(&mut self) -> Result<()> {
+        match &mut self.input {
+            GroupInput::InInputOrder(input) => input.writer.flush()?,
+            GroupInput::Partitioned(partitioner) => partitioner.flush()?,
+        }
+        self.evaluator.allowance.release();
+        Ok(())
     }
 
     /// What it holds of the rows.
@@ -106,9 +114,15 @@ impl SpilledGroup {
         }
     }
 
+    /// Whether [`Self::finish`] leaves the windows to be evaluated as rows are taken.
+    pub fn evaluates_lazily(&self) -> bool {
+        self.evaluator.role.is_whole_input && matches!(self.input, GroupInput::Partitioned(_))
+    }
+
     /// The input's columns, and then one for each window. The batches own their reservation and files.
     pub fn finish(self) -> Result<Batches> {
-        let Self { input, evaluator } = self;
+        let Self { input, mut evaluator } = self;
+        evaluator.allowance.reserve_for_evaluating()?;
         match input {
             GroupInput::InInputOrder(writer) => evaluator.in_input_order(&writer.finish()?),
             GroupInput::Partitioned(partitioner) => evaluator.in_any_order(partitioner),
@@ -128,10 +142,15 @@ impl GroupInput {
         // Rows that are partitioned or sorted are decoded, which columns that pass through must not be.
         let is_plain = !level.schema.fields().iter().any(|field| has_dictionary(field.data_type()));
         match passes {
-            [only] if is_plain && !keeps_order => {
+            // Without partition keys, whole rows would be written three times to be sorted.
+            [only]
+                if is_plain
+                    && !keeps_order
+                    && !(role.is_whole_input && only.keys().partition.is_empty()) =>
+            {
                 let keys = &only.keys().partition;
                 // One of several groups is mostly one window partition, which no hash would split.
-                let fanout = if role.is_whole_input && !keys.is_empty() {
+                let fanout = if role.is_whole_input {
                     (context.allowance / BYTES_PER_HASH_PARTITION)
                         .clamp(MIN_FIRST_FANOUT, MAX_FIRST_FANOUT)
                 } else {
@@ -140,6 +159,13 @@ impl GroupInput {
                 HashPartitioner::new(context, keys, fanout, 0).map(Self::Partitioned)
             }
             _ => InputWriter::new(context, level.width(), passes).map(Self::InInputOrder),
+        }
+    }
+
+    fn set_context(&mut self, context: &SpillContext) {
+        match self {
+            Self::InInputOrder(input) => input.writer.set_context(context),
+            Self::Partitioned(partitioner) => partitioner.set_context(context),
         }
     }
 
@@ -157,8 +183,8 @@ impl GroupEvaluator {
             pass,
             layout,
             &self.size,
-            &self.context,
-            self.reservation.memory(),
+            &self.allowance.context,
+            self.allowance.reservation.memory(),
         )
     }
 
@@ -168,7 +194,7 @@ impl GroupEvaluator {
         reader.add_runs(partitioner.finish()?, 0);
         let positions =
             (0..self.width).chain(pass.positions.iter().map(|it| self.width + it)).collect();
-        let context = self.context.clone();
+        let context = self.allowance.context.clone();
         let advice = self.advice(0);
         let partitions = std::iter::from_fn(move || {
             let next = reader.next_partition().map_err(|error| advice.for_whole_budget(error));
@@ -178,7 +204,7 @@ impl GroupEvaluator {
         let batches = zip_by_position(vec![ColumnGroup { batches, positions }], &context);
         if self.role.is_whole_input {
             // No more input needs memory, so each partition is evaluated when its rows are asked for.
-            return Ok(holding(batches, self.reservation));
+            return Ok(holding(batches, self.allowance.reservation));
         }
         let run = RunWriter::new(&context, 1)?.write_run(batches)?;
         Ok(self.replay(run.batches()))
@@ -194,8 +220,9 @@ impl GroupEvaluator {
             // There is memory for one merge at a time, so only the last runs while rows are taken.
             if number + 1 < self.passes.len() {
                 let runs = input.run_count() + self.passes.len();
-                let mut shared =
-                    writer.take().map_or_else(|| RunWriter::new(&self.context, runs), Ok)?;
+                let mut shared = writer
+                    .take()
+                    .map_or_else(|| RunWriter::new(&self.allowance.context, runs), Ok)?;
                 batches = shared.write_run(batches)?.batches();
                 writer = Some(shared);
             }
@@ -204,15 +231,15 @@ impl GroupEvaluator {
         }
         let mut groups = input.all_columns();
         groups.extend(results);
-        let batches = zip_by_position(groups, &self.context);
+        let batches = zip_by_position(groups, &self.allowance.context);
         Ok(self.replay(batches))
     }
 
     /// One pass's results, in input order.
     fn evaluate_pass(&self, pass: &Pass, input: &InputRuns) -> Result<Batches> {
         let mut reader = self.reader(pass, RowLayout::Numbered);
-        reader.add_all_rows(input.numbered_rows(pass, &self.context));
-        let mut sort = ExternalSort::by_row_number(&self.context);
+        reader.add_all_rows(input.numbered_rows(pass, &self.allowance.context));
+        let mut sort = ExternalSort::by_row_number(&self.allowance.context);
         while let Some(partition) = reader.next_partition()? {
             if partition.is_in_input_order {
                 sort.add_sorted(partition.batches)?;
@@ -228,15 +255,15 @@ impl GroupEvaluator {
 
     /// Keeps enough of the reservation to read the group back, and leaves the rest to the next.
     fn replay(mut self, batches: Batches) -> Batches {
-        self.reservation.set_allocated(self.context.share(Share::Replay));
-        holding(batches, self.reservation)
+        self.allowance.reservation.set_allocated(self.allowance.context.share(Share::Replay));
+        holding(batches, self.allowance.reservation)
     }
 
     /// The partitions of the passes that didn't run are unknown, so each is taken to be all rows.
     fn with_later_passes(&self, error: Error, failed: usize, input: &InputRuns) -> Error {
         let holds_rows = |pass: &&Pass| pass.stages.windows.iter().any(holds_whole_partition);
         let cost = |pass: &Pass| {
-            let all_rows = input.numbered_rows(pass, &self.context);
+            let all_rows = input.numbered_rows(pass, &self.allowance.context);
             self.reader(pass, RowLayout::Numbered).cost_with_all_threads(&all_rows)
         };
         let costliest = self.passes[failed + 1..].iter().filter(holds_rows).map(cost).max();
@@ -245,14 +272,16 @@ impl GroupEvaluator {
     }
 
     fn advice(&self, min_allowance: usize) -> BudgetAdvice {
-        let all_threads = Options { max_threads: usize::MAX, ..self.context.options.clone() };
+        let all_threads =
+            Options { max_threads: usize::MAX, ..self.allowance.context.options.clone() };
         BudgetAdvice {
             min_allowance,
             besides_allowance: self
+                .allowance
                 .reservation
                 .total_with(block_scratch_bytes(usize::MAX, &all_threads)),
             upstream: self.role.upstream,
-            may_be_shared: self.reservation.memory().may_be_shared(),
+            may_be_shared: self.allowance.reservation.memory().may_be_shared(),
         }
     }
 }
@@ -277,11 +306,4 @@ impl BudgetAdvice {
         }
         error.needing_budget(self.upstream.map_or(bytes, |share| share.whole_besides(bytes)))
     }
-}
-
-/// The same batches, which give the reservation back when they are dropped.
-pub fn holding(batches: Batches, reservation: Reservation) -> Batches {
-    Box::new(batches.inspect(move |_| {
-        let _held = &reservation;
-    }))
 }

@@ -59,6 +59,19 @@ impl HashPartitioner {
         self.waiting.iter().map(|batch| own_bytes_of_all(batch.columns())).sum()
     }
 
+    /// Writes all that waits.
+    pub fn flush(&mut self) -> Result<()> {
+        self.write_waiting()?;
+        self.writer.flush()
+    }
+
+    /// Keeps to another allowance from now on.
+    pub fn set_context(&mut self, context: &SpillContext) {
+        self.context = context.clone();
+        self.load_cost = context.share(Share::SortLoad);
+        self.writer.set_context(context);
+    }
+
     /// A run for each hash partition.
     pub fn finish(mut self) -> Result<Vec<SpillRun>> {
         self.write_waiting()?;

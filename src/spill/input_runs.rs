@@ -43,7 +43,7 @@ pub fn zip_by_position(groups: Vec<ColumnGroup>, context: &SpillContext) -> Batc
 }
 
 pub struct InputWriter {
-    writer: RunWriter,
+    pub writer: RunWriter,
     /// For each run, the positions of its columns.
     layout: Vec<Vec<usize>>,
     /// For each column that a pass reads, its bytes once it is decoded.

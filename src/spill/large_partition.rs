@@ -6,11 +6,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Schema};
 
 use super::context::SpillContext;
-use super::external_sort::ExternalSort;
+use super::external_sort::{ExternalSort, row_number_key};
 use super::pass::PartitionOrder;
 use super::run::{RunWriter, SpillRun};
 use super::zip::zip;
@@ -20,7 +20,7 @@ use crate::columns::result_batches::ResultBatches;
 use crate::columns::source::{Indirect, ResultColumn};
 use crate::execute::{IncrementalEvaluator, first_occurrence_filter};
 use crate::frames::BoundaryFinder;
-use crate::functions::{NeedsPartitionSize, Shortcut, shortcut};
+use crate::functions::{NeedsPartitionSize, Shortcut, mirrored, shortcut};
 use crate::memory::{MemoryContext, Reservation, Share};
 use crate::plan::Stages;
 use crate::spec::{
@@ -62,17 +62,19 @@ impl LargePartition<'_> {
         let mut keys = self.windows[0].keys.clone();
         match &order {
             PartitionOrder::Forward => {}
-            PartitionOrder::Backward => keys.order.iter_mut().for_each(|key| {
-                key.descending = !key.descending;
-                key.nulls_first = !key.nulls_first;
-            }),
+            PartitionOrder::Backward => keys.order.iter_mut().for_each(OrderKey::reverse),
             PartitionOrder::ByValue(columns) => {
                 keys.order = columns.iter().map(ascending).collect()
             }
         }
         let mut streamed = self.streamed_windows(&keys)?;
-        let sort_keys: Vec<_> =
+        let mut sort_keys: Vec<_> =
             keys.partition.iter().map(ascending).chain(keys.order.clone()).collect();
+        if self.windows.iter().any(|window| mirrored(window).is_some()) {
+            // Rows that tie must come in reverse too, and the sort is stable.
+            rows = with_countdown(rows);
+            sort_keys.push(row_number_key(self.width));
+        }
         if sort_keys.is_empty() {
             streamed.allowance += self.context.share(Share::PartitionMerge);
         } else {
@@ -104,7 +106,8 @@ impl LargePartition<'_> {
         };
         let options = Options { rank_type: RankType::Int64, ..self.context.options.clone() };
         for (window, &distinct) in self.windows.iter().zip(&self.distinct_values) {
-            let window = CheckedWindow { keys: keys.clone(), ..window.clone() };
+            let window = mirrored(window).unwrap_or_else(|| window.clone());
+            let window = CheckedWindow { keys: keys.clone(), ..window };
             match NeedsPartitionSize::of(&window.call) {
                 Some(needs_size) => {
                     streamed
@@ -219,6 +222,19 @@ impl LargePartition<'_> {
         }
         Ok(())
     }
+}
+
+/// Adds a column of numbers that fall from row to row.
+fn with_countdown(rows: Batches) -> Batches {
+    let mut next = u64::MAX;
+    Box::new(rows.map(move |batch| {
+        let (_, mut columns, rows) = batch?.into_parts();
+        let first = next;
+        next -= rows as u64;
+        columns
+            .push(Arc::new(UInt64Array::from_iter_values((0..rows as u64).map(|row| first - row))));
+        batch_of(columns, rows)
+    }))
 }
 
 /// The windows have their share of the allowance, and whatever more the budget gives.

@@ -26,6 +26,7 @@
 //! back beside the sums. If the caller takes rows in any order, whole rows are partitioned instead, and
 //! nothing is merged.
 
+mod allowance;
 mod context;
 mod external_sort;
 mod group;
@@ -38,10 +39,11 @@ mod pass;
 mod run;
 mod zip;
 
+pub use allowance::{by_way_of_disk, min_bytes_to_spill};
 pub use context::SpillCounters;
 pub use group::{GroupRole, SpilledGroup};
 #[cfg(feature = "expr")]
 pub use {
-    context::SpillContext, external_sort::ExternalSort, group::holding,
+    allowance::Allowance, allowance::holding, context::SpillContext, external_sort::ExternalSort,
     hash_partition::HashPartitioner, run::RunWriter, run::SpillRun, zip::zip,
 };

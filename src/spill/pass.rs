@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::functions::{NeedsPartitionSize, Shortcut, shortcut};
+use crate::functions::{NeedsPartitionSize, Shortcut, mirrored, shortcut};
 use crate::memory::TableEstimate;
 use crate::plan::{Level, Stages};
 use crate::spec::{CheckedWindow, Operand, WindowKeys};
@@ -12,7 +12,7 @@ use crate::spec::{CheckedWindow, Operand, WindowKeys};
 pub enum PartitionOrder {
     /// By the window's order keys.
     Forward,
-    /// Against them, for `cume_dist`.
+    /// Against them, for `cume_dist` and for frames that reach the partition's end.
     Backward,
     /// By these columns, for a DISTINCT aggregate of the whole partition.
     ByValue(Vec<Operand>),
@@ -20,7 +20,9 @@ pub enum PartitionOrder {
 
 impl PartitionOrder {
     pub fn of(window: &CheckedWindow) -> Self {
-        if NeedsPartitionSize::of(&window.call) == Some(NeedsPartitionSize::CumeDist) {
+        if NeedsPartitionSize::of(&window.call) == Some(NeedsPartitionSize::CumeDist)
+            || mirrored(window).is_some()
+        {
             Self::Backward
         } else if shortcut(window) == Some(Shortcut::DistinctFold) {
             Self::ByValue(

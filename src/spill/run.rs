@@ -142,8 +142,7 @@ impl RunWriter {
             runs: Vec::new(),
             block_bytes: block_bytes.min(MAX_BLOCK_BYTES),
             buffered: 0,
-            // A buffer's capacity may be twice its length.
-            max_buffered: context.share(Share::WriteBuffer) / 2,
+            max_buffered: max_buffered(context),
         })
     }
 
@@ -157,10 +156,21 @@ impl RunWriter {
             }
             self.encode(run, slice, bytes)?;
             if self.buffered > self.max_buffered {
-                (0..self.runs.len()).try_for_each(|run| self.write_block(run))?;
+                self.flush()?;
             }
         }
         Ok(())
+    }
+
+    /// Writes all that waits, and frees its buffers.
+    pub fn flush(&mut self) -> Result<()> {
+        (0..self.runs.len()).try_for_each(|run| self.write_block(run))
+    }
+
+    /// Keeps to another allowance from now on.
+    pub fn set_context(&mut self, context: &SpillContext) {
+        self.max_buffered = max_buffered(context);
+        self.block_bytes = self.block_bytes.min(self.max_buffered);
     }
 
     fn encode(&mut self, run: usize, batch: RecordBatch, bytes: usize) -> Result<()> {
@@ -219,6 +229,11 @@ impl RunWriter {
     pub fn finish(mut self, count: usize) -> Result<Vec<SpillRun>> {
         (0..count).map(|run| self.end_run(run)).collect()
     }
+}
+
+/// A buffer's capacity may be twice its length.
+fn max_buffered(context: &SpillContext) -> usize {
+    context.share(Share::WriteBuffer) / 2
 }
 
 fn may_hold_views(data_type: &DataType) -> bool {

@@ -9,6 +9,7 @@ use super::over::{KeyClause, OverClause};
 use super::settings;
 use super::term::Term;
 use super::tokens::{MAX_ITEMS, Tokens, USE_ADAPTER};
+use crate::spec::catalog::Family;
 use crate::spec::signature::Param;
 use crate::spec::{Call, Function, Op};
 
@@ -17,7 +18,8 @@ const MAX_CALLS: usize = 2 * MAX_ITEMS;
 
 #[derive(Debug)]
 pub(super) struct WindowCall {
-    pub function: Function,
+    /// Absent for one of the caller's own aggregates.
+    pub function: Option<Function>,
     pub args: Vec<Term>,
     /// A call that has nothing but the named arguments, which are all literals.
     pub settings: Call,
@@ -33,7 +35,10 @@ pub(super) struct WindowCall {
 impl WindowCall {
     pub fn parse(tokens: &mut Tokens) -> Result<Self> {
         let name = tokens.name("a window function")?;
-        let function = Function::from_name(&name.text).ok_or_else(|| {
+        let has_name = |call: &&Call| call.callee.to_string().eq_ignore_ascii_case(&name.text);
+        let own = tokens.aggregates.iter().rfind(has_name).map(|it| Call::to(it.callee.clone()));
+        let settings = own.or_else(|| Function::from_name(&name.text).map(Call::new));
+        let settings = settings.ok_or_else(|| {
             let advice = match nearest_name(&name.text) {
                 Some(nearest) => format!(" (did you mean `{nearest}`?)"),
                 None => String::new(),
@@ -43,9 +48,9 @@ impl WindowCall {
             ParseError::new(tokens.text, &name.span, cause)
         })?;
         let mut call = Self {
-            function,
+            function: settings.get_function(),
             args: Vec::new(),
-            settings: Call::new(function),
+            settings,
             order_by: Vec::new(),
             distinct: false,
             filter: None,
@@ -57,7 +62,8 @@ impl WindowCall {
         call.within_group(tokens)?;
         while call.modifier(tokens)? {}
         if !tokens.eat("OVER") {
-            let cause = format!("expected OVER after the call to {function}; {USE_ADAPTER}");
+            let callee = &call.settings.callee;
+            let cause = format!("expected OVER after the call to {callee}; {USE_ADAPTER}");
             return Err(tokens.error(cause));
         }
         call.over = OverClause::parse(tokens)?;
@@ -67,6 +73,15 @@ impl WindowCall {
         }
         tokens.over_clauses.push(call.over.clone());
         Ok(call)
+    }
+
+    /// What its arguments may be, if it is a built-in function.
+    pub fn params(&self) -> &'static [Param] {
+        self.function.map_or(&[], |function| function.signature().params)
+    }
+
+    pub fn family(&self) -> Option<Family> {
+        self.function.map(|function| function.signature().kernel)
     }
 
     /// All expressions that are written in it.
@@ -90,7 +105,7 @@ impl WindowCall {
             self.null_treatment(tokens)?;
         }
         // Hive and Spark spell IGNORE NULLS as a second argument.
-        if let (Function::FirstValue | Function::LastValue, [_, flag], None) =
+        if let (Some(Function::FirstValue | Function::LastValue), [_, flag], None) =
             (self.function, self.args.as_slice(), self.ignore_nulls)
             && let Some(flag) = flag.literal().and_then(|it| it.as_boolean_opt())
         {
@@ -109,13 +124,14 @@ impl WindowCall {
         } else if !named.is_empty() {
             return Err(tokens.error("an argument without a name can't follow one with a name"));
         } else if is_star && self.args.is_empty() && !self.distinct {
-            if self.function != Function::Count {
-                return Err(tokens.error(format!("only count takes `*`, not {}", self.function)));
+            if self.function != Some(Function::Count) {
+                let callee = &self.settings.callee;
+                return Err(tokens.error(format!("only count takes `*`, not {callee}")));
             }
             tokens.advance();
-        } else if self.function.signature().params.contains(&Param::Fraction) {
+        } else if self.params().contains(&Param::Fraction) {
             self.args.push(expression::parse_with_lists(tokens)?);
-        } else if self.function.signature().params.contains(&Param::Gap) {
+        } else if self.params().contains(&Param::Gap) {
             self.args.push(expression::parse_distance(tokens)?);
         } else {
             self.args.push(expression::parse(tokens)?);
@@ -127,9 +143,9 @@ impl WindowCall {
     /// `listagg(x) WITHIN GROUP (ORDER BY y)` is `listagg(x ORDER BY y)`.
     fn within_group(&mut self, tokens: &mut Tokens) -> Result<()> {
         use Function::*;
-        let orders_values = matches!(self.function, StringAgg | ArrayAgg | CollectList);
+        let orders_values = matches!(self.function, Some(StringAgg | ArrayAgg | CollectList));
         let takes_clause =
-            orders_values || matches!(self.function, QuantileCont | QuantileDisc | Mode);
+            orders_values || matches!(self.function, Some(QuantileCont | QuantileDisc | Mode));
         if !(takes_clause && tokens.eat("WITHIN GROUP")) {
             return Ok(());
         }

@@ -52,7 +52,7 @@ pub use select::SelectItem;
 pub use statement::Statement;
 pub use usage::{ColumnUse, Usage};
 
-use crate::spec::{Expr, Window};
+use crate::spec::{Call, Expr, Window};
 use bind::{Binder, Table};
 use call::WindowCall;
 use over::NamedWindows;
@@ -81,7 +81,7 @@ pub fn parse_window(text: &str, schema: &Schema) -> Result<Window, ParseError> {
         let start = tokens.span().start;
         Term::new(TermKind::Window(Box::new(WindowCall::parse(tokens)?)), tokens, start)
     };
-    let expr = parse_alone(text, schema, None, call)?;
+    let expr = parse_alone(text, schema, None, &[], call)?;
     let window = expr.get_window().expect("a call was parsed").clone();
     Ok(expr.own_name().into_iter().fold(window, Window::alias))
 }
@@ -97,22 +97,35 @@ pub fn parse_window(text: &str, schema: &Schema) -> Result<Window, ParseError> {
 /// # Ok::<(), windrow::sql::ParseError>(())
 /// ```
 pub fn parse_expr(text: &str, schema: &Schema) -> Result<Expr, ParseError> {
-    parse_alone(text, schema, None, expression::parse)
+    parse_expr_with(text, schema, None, &[])
 }
 
 /// As [`parse_expr`], for a [`JoinPlan`](crate::JoinPlan). Each window that isn't nested in another is over
 /// the `right` table, and so takes no `FROM`.
 pub fn parse_joined_expr(text: &str, left: &Schema, right: &Schema) -> Result<Expr, ParseError> {
-    parse_alone(text, left, Some(right), expression::parse)
+    parse_expr_with(text, left, Some(right), &[])
+}
+
+/// As [`parse_expr`] or, with a `right` table, as [`parse_joined_expr`], where the text may also call your own
+/// `aggregates`. Each is from [`Call::aggregate`], and hides any earlier window function of its name.
+pub fn parse_expr_with(
+    text: &str,
+    schema: &Schema,
+    right: Option<&Schema>,
+    aggregates: &[Call],
+) -> Result<Expr, ParseError> {
+    parse_alone(text, schema, right, aggregates, expression::parse)
 }
 
 fn parse_alone(
     text: &str,
     schema: &Schema,
     right: Option<&Schema>,
+    aggregates: &[Call],
     parse: fn(&mut Tokens) -> Result<Term, ParseError>,
 ) -> Result<Expr, ParseError> {
     let mut tokens = Tokens::new(text)?;
+    tokens.aggregates = aggregates;
     let term = parse(&mut tokens)?;
     let alias = tokens.alias()?;
     let named = NamedWindows::parse(&mut tokens)?;

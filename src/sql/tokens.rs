@@ -10,7 +10,7 @@ use super::error::{ParseError, Result, excerpt};
 use super::names::Name;
 use super::over::OverClause;
 use super::select::SourceKind;
-use crate::spec::{OPERATORS, RESERVED};
+use crate::spec::{Call, OPERATORS, RESERVED};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 pub(super) const MAX_ITEMS: usize = 4096;
@@ -43,6 +43,8 @@ pub(super) struct Tokens<'a> {
     /// The OVER clauses of all calls so far, to check against the WINDOW clause that follows them.
     pub over_clauses: Vec<OverClause>,
     pub source_kind: SourceKind,
+    /// Calls without arguments to the caller's own aggregates.
+    pub aggregates: &'a [Call],
 }
 
 impl<'a> Tokens<'a> {
@@ -68,6 +70,7 @@ impl<'a> Tokens<'a> {
             nesting: 0,
             over_clauses: Vec::new(),
             source_kind: SourceKind::Table,
+            aggregates: &[],
         })
     }
 

@@ -67,7 +67,8 @@ impl ColumnUse {
 
     /// The use of an argument, where this is the use of the call's result.
     pub(super) fn of_argument(self, call: &WindowCall, position: usize) -> Self {
-        let signature = call.function.signature();
+        let Some(function) = call.function else { return Self::COMPUTED };
+        let signature = function.signature();
         let usage = Usage::of_argument(call, position);
         let is_default = signature.params.get(position) == Some(&Param::Default);
         if call.picks() && (position == 0 || is_default) {
@@ -95,7 +96,7 @@ impl ColumnUse {
 
 impl Usage {
     pub(super) fn of_argument(call: &WindowCall, position: usize) -> Self {
-        match call.function.signature().params.get(position) {
+        match call.params().get(position) {
             Some(
                 Param::Any | Param::Default | Param::Equatable | Param::Text | Param::Separator,
             ) => Self::Value,
@@ -121,7 +122,8 @@ impl Usage {
 impl WindowCall {
     /// Whether its results are values of its first argument.
     pub(super) fn picks(&self) -> bool {
-        let signature = self.function.signature();
+        let Some(function) = self.function else { return false };
+        let signature = function.signature();
         let gives_list = match (signature.kernel, &self.args[..]) {
             (Family::Extreme(_), [_, _]) => true,
             (Family::Quantile(_), [_, q]) => q.literal().and_then(list_items).is_some(),

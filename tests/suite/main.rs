@@ -1,6 +1,7 @@
 //! windrow's tests, in one program so that they link once. docs/testing.md describes them.
 
 mod allocations;
+mod bound_values;
 mod budgets;
 mod calendar;
 mod cancellation;
@@ -15,6 +16,7 @@ mod estimates;
 mod example;
 mod expression_properties;
 mod expressions;
+mod imported;
 mod join_memory;
 mod join_properties;
 mod joins;
@@ -38,6 +40,7 @@ mod serialization;
 mod sorting;
 mod spec;
 mod spill_files;
+mod spill_on_request;
 mod strategies;
 mod streaming;
 mod top_n;

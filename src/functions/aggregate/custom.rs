@@ -9,6 +9,7 @@ use arrow_schema::{ArrowError, DataType};
 use crate::columns::output::Writer;
 use crate::columns::take::concat_within;
 use crate::eval::{EvalContext, FoldAggregate, FoldKernel, Form, Inputs, Kernel, Output};
+use crate::kernels::bitmap::Mask;
 use crate::kernels::fold::Fold;
 use crate::kernels::keyed::{Codec, Decoder, Encoder};
 use crate::spec::{Call, Callee, CheckedCall, CustomAggregate, Error, Options, Result};
@@ -75,6 +76,14 @@ pub trait Aggregate: Send + Sync + 'static {
     /// The state of one row, in which no argument is null. Dictionary-encoded and run-end-encoded
     /// arguments arrive decoded.
     fn lift(&self, args: &[ArrayRef], row: usize) -> Self::State;
+
+    /// Replaces each of `states` by the state of the row at the same place in `rows`, which ascend.
+    /// This is for an aggregate that gains from taking a block of rows at once.
+    fn lift_rows(&self, args: &[ArrayRef], rows: &[u32], states: &mut [Self::State]) {
+        for (state, &row) in states.iter_mut().zip(rows) {
+            *state = self.lift(args, row as usize);
+        }
+    }
 
     /// Merges the states of two row ranges, of which the first comes earlier in the window's order.
     fn combine(&self, earlier: &Self::State, later: &Self::State) -> Self::State;
@@ -155,6 +164,32 @@ pub fn kernel(
 
 struct Combine<A>(Arc<A>);
 
+impl<A: Aggregate> Combine<A> {
+    /// Loads the rows from `first` on, which begin at `place` in `args`.
+    fn load_chunk(
+        &self,
+        args: &[ArrayRef],
+        place: usize,
+        mask: &Mask,
+        first: usize,
+        out: &mut [A::State],
+    ) {
+        let counted = (0..out.len()).filter(|&at| mask.get(first + at));
+        let mut rows = Vec::with_capacity(out.len());
+        rows.extend(counted.map(|at| (place + at) as u32));
+        if !rows.is_empty() {
+            self.0.lift_rows(args, &rows, &mut out[..rows.len()]);
+        }
+        if rows.len() < out.len() {
+            out[rows.len()..].fill(self.0.identity());
+            // From the last on, each state moves to its own row, past the null and filtered ones.
+            for (at, &row) in rows.iter().enumerate().rev() {
+                out.swap(at, row as usize - place);
+            }
+        }
+    }
+}
+
 impl<A: Aggregate> Fold for Combine<A> {
     type Value = A::State;
     type State = A::State;
@@ -193,22 +228,18 @@ impl<A: Aggregate> FoldAggregate for Combine<A> {
 
     fn load(&self, context: EvalContext, first: usize, out: &mut [A::State]) {
         let inputs = context.inputs;
-        let mut args = Vec::new();
-        let mut held = 0..0;
-        for (slot, row) in out.iter_mut().zip(first..) {
+        if inputs.len() == 0 {
+            return self.load_chunk(&[], 0, &inputs.mask, first, out);
+        }
+        let mut done = 0;
+        while done < out.len() {
             // All arguments came in the same batches, so their chunks line up.
-            if inputs.len() > 0 && !held.contains(&row) {
-                let (chunk, place) = inputs.column(0).locate(row);
-                args = (0..inputs.len())
-                    .map(|arg| inputs.column(arg).chunks()[chunk].1.clone())
-                    .collect();
-                held = row - place..row - place + args[0].len();
-            }
-            *slot = if inputs.mask.get(row) {
-                self.0.lift(&args, row - held.start)
-            } else {
-                self.0.identity()
-            };
+            let (chunk, place) = inputs.column(0).locate(first + done);
+            let of_chunk = |arg| inputs.column(arg).chunks()[chunk].1.clone();
+            let args: Vec<_> = (0..inputs.len()).map(of_chunk).collect();
+            let end = out.len().min(done + args[0].len() - place);
+            self.load_chunk(&args, place, &inputs.mask, first + done, &mut out[done..end]);
+            done = end;
         }
     }
 

@@ -7,10 +7,12 @@
 //! windows must wait for the end of a partition, or hold all of one in memory.
 
 mod count;
+mod mirror;
 mod partition_size;
 mod selection;
 
 use arrow_schema::DataType;
+pub use mirror::mirrored;
 pub use partition_size::NeedsPartitionSize;
 
 use crate::eval::{Evaluation, FoldKernel, Form, Inputs, Kernel, conditions};
@@ -131,6 +133,9 @@ pub fn holds_whole_partition(window: &CheckedWindow) -> bool {
     let call = &window.call;
     if call.measures_own_key() {
         return true;
+    }
+    if let Some(mirrored) = mirrored(window) {
+        return holds_whole_partition(&mirrored);
     }
     let has_column_offset = window.frame.start.offset().is_some_and(|it| it.index().is_some());
     call.uses_frame()

@@ -18,7 +18,7 @@ use crate::memory::{MemoryContext, Reservation, Share, block_scratch_bytes};
 use crate::operator::interface::{Metrics, Operator};
 use crate::operator::queue::BatchQueue;
 use crate::spec::{ErrorKind, Result};
-use crate::spill::{SpillCounters, holding, zip};
+use crate::spill::{SpillCounters, holding, min_bytes_to_spill, zip};
 
 /// A semi-join of the right rows as they come is worth its pass only if they are so many times the left ones.
 const MIN_ROWS_PER_LEFT_ROW: usize = 8;
@@ -137,7 +137,7 @@ impl HashJoin {
         if self.has_room(self.headroom())? {
             return Ok(());
         }
-        self.spill()
+        self.spill_held()
     }
 
     /// Drops the right rows whose key no left row has, from now on too.
@@ -166,7 +166,7 @@ impl HashJoin {
         self.left.batches.iter().map(|batch| self.columns.keys(batch)).collect()
     }
 
-    fn spill(&mut self) -> Result<()> {
+    fn spill_held(&mut self) -> Result<()> {
         let memory = self.reservation.memory().clone();
         let join = self.columns.join();
         let needed = self.needed();
@@ -210,7 +210,7 @@ impl HashJoin {
 
     fn join_on_disk(&mut self) -> Result<()> {
         if self.spilled.is_none() {
-            self.spill()?;
+            self.spill_held()?;
         }
         self.output = self.spilled.take().map(SpilledJoin::finish).transpose()?;
         Ok(())
@@ -257,7 +257,7 @@ impl Operator for HashJoin {
             None => TableSize::of_rows(keys.num_rows()),
         };
         self.left.push(batch, size);
-        if self.has_room(self.headroom())? { Ok(()) } else { self.spill() }
+        if self.has_room(self.headroom())? { Ok(()) } else { self.spill_held() }
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -290,6 +290,16 @@ impl Operator for HashJoin {
         let batch = self.output.as_mut().and_then(Iterator::next).transpose()?;
         self.output.take_if(|_| batch.is_none());
         batch.map(|batch| self.columns.decoded(batch)).transpose()
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let has_begun = self.unread_right.is_none();
+        if !has_begun
+            && self.left.batches.own_bytes() >= min_bytes_to_spill(self.columns.join().options())
+        {
+            self.spill_held()?;
+        }
+        self.spilled.as_mut().map_or(Ok(()), SpilledJoin::release_memory)
     }
 
     fn metrics(&self) -> Metrics {

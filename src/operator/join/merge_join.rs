@@ -80,6 +80,10 @@ impl Operator for MergeJoin {
         self.columns.decoded(batch_of(columns, left.num_rows())?).map(Some)
     }
 
+    fn spill(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     fn metrics(&self) -> Metrics {
         Metrics {
             retained_rows: self.left.rows() + self.join.retained_rows(),

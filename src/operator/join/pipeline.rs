@@ -10,6 +10,7 @@ use arrow_schema::ArrowError;
 use super::columns::{JoinColumns, without_columns};
 use super::hash_join::HashJoin;
 use super::merge_join::MergeJoin;
+use crate::columns::deep_copy::BatchCopier;
 use crate::join::{JoinOrder, JoinPlan, JoinedTable};
 use crate::memory::{MemoryContext, max_threads};
 use crate::operator::chain::Chain;
@@ -134,6 +135,7 @@ impl JoinSettings {
         &self,
         outer: Box<dyn Operator>,
         mut memory: &[MemoryContext],
+        is_imported: bool,
     ) -> Result<Box<dyn Operator>> {
         let mut next_contexts = |count| memory.split_off(..count).expect("they were counted");
         let width = self.left.plan.input_schema().fields().len();
@@ -144,6 +146,7 @@ impl JoinSettings {
                 operator: pipeline(operands, next_contexts(operands.levels.len()))?,
                 plan: table.operands.clone(),
                 input: Some(input.clone()),
+                copier: is_imported.then(BatchCopier::default),
             };
             let memory = &next_contexts(1)[0];
             let mut join = table.join.clone();
@@ -170,6 +173,8 @@ struct OperandBatches {
     plan: Plan,
     /// Absent once it has ended.
     input: Option<Arc<Mutex<RightInput>>>,
+    /// Present if the sizes of the input's buffers are hidden. A join keeps right rows, so all are copied.
+    copier: Option<BatchCopier>,
 }
 
 impl OperandBatches {
@@ -182,10 +187,13 @@ impl OperandBatches {
             let Some(input) = &self.input else { return Ok(None) };
             let batch = input.lock().unwrap_or_else(PoisonError::into_inner).next();
             match batch.transpose()? {
-                Some(batch) => {
+                Some(mut batch) => {
                     self.plan
                         .check_batch(&batch)
                         .map_err(|error| error.in_expression("in the right table"))?;
+                    if let Some(copier) = &mut self.copier {
+                        batch = copier.copy(&batch)?;
+                    }
                     if batch.num_rows() > 0 {
                         self.operator.push(batch)?;
                     }
@@ -224,6 +232,10 @@ impl Operator for WithoutColumns {
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         self.inner.next_batch()?.map(|batch| without_columns(&batch, &self.dropped)).transpose()
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.inner.spill()
     }
 
     fn metrics(&self) -> Metrics {

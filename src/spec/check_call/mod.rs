@@ -66,6 +66,12 @@ pub(crate) enum Decay {
 }
 
 impl CheckedCall {
+    /// Has `first_value`, `last_value` or `nth_value` count from the frame's other end.
+    pub fn count_from_other_end(&mut self) {
+        self.from_last = !(self.from_last || self.family == Some(Family::Nth(Direction::Backward)));
+        self.family = Some(Family::Nth(Direction::Forward));
+    }
+
     /// Checks all but the order key, which [`Self::along`] must check next.
     pub fn new(call: &Call, schema: &Schema, options: &Options) -> Result<Self> {
         let order_by = call.order_by.iter().map(|key| OrderKey::new(key, schema, options));

@@ -13,10 +13,10 @@ use crate::sql::usage::ColumnUse;
 impl Binder<'_> {
     pub(super) fn window(&mut self, syntax: &WindowCall, used: ColumnUse) -> Result<Expr> {
         self.window_depth += 1;
-        let family = syntax.function.signature().kernel;
+        let family = syntax.family();
         let measures_key = syntax.settings.half_life.is_some()
-            || (family == Family::Fill && syntax.order_by.is_empty())
-            || matches!(family, Family::TimeWeightedAvg | Family::Run(RunCount::Sessions));
+            || (family == Some(Family::Fill) && syntax.order_by.is_empty())
+            || matches!(family, Some(Family::TimeWeightedAvg | Family::Run(RunCount::Sessions)));
         let window = self.with_columns_first(|binder| {
             let over = binder.named.complete(&syntax.over, binder.text)?;
             binder.over_its_table(&over, measures_key, |binder| binder.call(syntax, used))
@@ -30,7 +30,7 @@ impl Binder<'_> {
         for (position, arg) in syntax.args.iter().enumerate() {
             call.args.push(self.term(arg, used.of_argument(syntax, position))?.into());
         }
-        let is_fill = syntax.function.signature().kernel == Family::Fill;
+        let is_fill = syntax.family() == Some(Family::Fill);
         let key_use = if is_fill { ColumnUse::COMPUTED } else { ColumnUse::ORDER_KEY };
         for key in &syntax.order_by {
             call.order_by.push(sort_key(self.term(&key.term, key_use)?.into(), key));

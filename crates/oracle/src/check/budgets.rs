@@ -8,8 +8,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
 use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field, Schema};
+use fastrand::Rng;
 use windrow::{
-    Budget, ErrorKind, Function, InputOrder, Plan, Result, SpillFile, SpillStore, testing,
+    Budget, ErrorKind, Function, InputOrder, Plan, Result, SpillFile, SpillStore, Stream, testing,
 };
 
 use super::batches::evaluate;
@@ -157,7 +158,7 @@ fn check(case: &Case, flow: Flow, start: Start) -> bool {
         if flow == Flow::AnyOutputOrder {
             budget = budget.with_any_output_order();
         }
-        match run(&plan, &order, budget, &inputs) {
+        match run(&plan, &order, budget, &inputs, &mut judge.rng) {
             Ok(outputs) => {
                 let places = places(&how, &inputs, &outputs);
                 assert!(flow == Flow::AnyOutputOrder || places.is_sorted(), "{how}: the order");
@@ -227,15 +228,24 @@ fn run(
     order: &InputOrder,
     budget: Budget,
     inputs: &[RecordBatch],
+    rng: &mut Rng,
 ) -> Result<Vec<RecordBatch>> {
     let mut stream = plan.stream(order.clone())?.with_budget(budget);
+    if rng.u8(..3) == 0 {
+        stream = stream.with_imported_input();
+    }
+    let spill_chance = [0.0, 0.0, 0.05, 0.5][rng.usize(..4)];
+    let mut may_spill =
+        |stream: &mut Stream| if rng.f64() < spill_chance { stream.spill() } else { Ok(0) };
     let mut outputs = Vec::new();
     for input in inputs.iter().map(Some).chain([None]) {
         match input {
             Some(batch) => stream.push(batch.clone())?,
             None => stream.finish()?,
         }
+        may_spill(&mut stream)?;
         while let Some(output) = stream.next_batch()? {
+            may_spill(&mut stream)?;
             assert_eq!(output.schema(), stream.schema());
             outputs.push(output);
         }

@@ -157,6 +157,9 @@ impl<'a> JoinJudge<'a> {
         let has_budget = budget.is_some();
         let stream = plan.stream(right.into_iter().map(Ok), order).expect("a stream");
         let mut stream = budget.into_iter().fold(stream, Stream::with_budget);
+        if self.rng.u8(..3) == 0 {
+            stream = stream.with_imported_input();
+        }
         match drive(&mut stream, left, &mut self.rng) {
             Ok(output) => {
                 let width = self.case.left.columns.len();
@@ -178,6 +181,9 @@ fn drive(stream: &mut Stream, left: Vec<RecordBatch>, rng: &mut Rng) -> Result<V
         match batch {
             Some(batch) => stream.push(batch)?,
             None => stream.finish()?,
+        }
+        if rng.f64() < 0.1 {
+            stream.spill()?;
         }
         while takes_results && let Some(batch) = stream.next_batch()? {
             output.push(batch);
