@@ -25,16 +25,22 @@
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
-mod codec;
-mod message;
+use std::sync::Arc;
 
+use ballista_core::serde::BallistaPhysicalExtensionCodec;
 use ballista_core::utils::{default_config_producer, default_session_builder};
 use datafusion::error::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
-use windrow_datafusion::{WindrowConfig, WithWindrow};
+use datafusion_proto::physical_plan::PhysicalExtensionCodec;
+use windrow_datafusion::{WindrowCodec, WindrowConfig, WithWindrow};
 
-pub use codec::codec;
+/// Ballista's physical codec, extended to window nodes. The scheduler and all executors need it.
+///
+/// All other nodes are the same bytes as with Ballista's own codec.
+pub fn codec() -> Arc<dyn PhysicalExtensionCodec> {
+    Arc::new(WindrowCodec::new(Arc::new(BallistaPhysicalExtensionCodec::default())))
+}
 
 /// Ballista's usual configuration, with windrow's settings. A client that starts from it can
 /// `SET` them, and a process without it keeps their defaults.

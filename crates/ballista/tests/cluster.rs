@@ -15,7 +15,7 @@ use std::process::{Child, Command};
 use std::time::Duration;
 
 use ballista::prelude::SessionContextExt;
-use ballista_core::config::BALLISTA_ADAPTIVE_PLANNER_ENABLED;
+use ballista_core::config::{BALLISTA_ADAPTIVE_PLANNER_ENABLED, BALLISTA_PARALLEL_WINDOW_ENABLED};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::functions_window::expr_fn::row_number;
 use datafusion::parquet::arrow::ArrowWriter;
@@ -212,6 +212,45 @@ async fn windows_run_on_the_executors() {
     }
     for work_dir in &cluster.work_dirs {
         assert!(work_dir.path().read_dir().unwrap().count() > 0, "an executor ran no task");
+    }
+}
+
+#[tokio::test]
+async fn ballistas_rules_split_one_partition_where_they_are_right() {
+    let data = TempDir::new().unwrap();
+    write_table(data.path());
+    let cluster = Cluster::start();
+    let remote = cluster.client(true).await;
+    remote.sql(&format!("SET {BALLISTA_PARALLEL_WINDOW_ENABLED} = true")).await.unwrap();
+    let local = SessionContext::new_with_config(remote.copied_config());
+    for session in [&remote, &local] {
+        let path = data.path().to_str().unwrap();
+        session.register_parquet("data", path, ParquetReadOptions::default()).await.unwrap();
+    }
+    for (window, is_split) in [
+        ("sum(i) OVER (ORDER BY t ROWS UNBOUNDED PRECEDING)", true),
+        ("max(i) OVER (ORDER BY t ROWS UNBOUNDED PRECEDING)", true),
+        ("sum(i) OVER (ORDER BY k)", false),
+        ("avg(x) OVER (ORDER BY t RANGE BETWEEN 90 PRECEDING AND 40 FOLLOWING)", true),
+        ("max(i) OVER (ORDER BY k RANGE 90 PRECEDING)", true),
+        ("count(i) OVER (ORDER BY t RANGE 90 PRECEDING)", true),
+        ("first_value(i) OVER (ORDER BY t RANGE 90 PRECEDING)", true),
+        ("row_number() OVER (ORDER BY t ROWS UNBOUNDED PRECEDING)", false),
+        ("lag(i) OVER (ORDER BY t RANGE 90 PRECEDING)", false),
+        ("sum(i) FILTER (WHERE b) OVER (ORDER BY t ROWS UNBOUNDED PRECEDING)", false),
+        ("sum(i) OVER (ORDER BY t ROWS BETWEEN UNBOUNDED PRECEDING AND 2 FOLLOWING)", false),
+    ] {
+        let sql = format!("SELECT {window} AS w, id FROM data");
+        let sorted =
+            async |rows: DataFrame| rows.sort_by(vec![col("w"), col("id")])?.collect().await;
+        // Stored results tell the optimizer nothing that could mislead it.
+        let right = sorted(local.sql(&sql).await.unwrap().cache().await.unwrap()).await.unwrap();
+        let ours = sorted(remote.sql(&sql).await.unwrap()).await.unwrap();
+        assert_eq!(agreement::difference(&ours, &right, 1e-12), None, "{window}");
+        let analysis = remote.sql(&format!("EXPLAIN ANALYZE {sql}")).await.unwrap();
+        let plan = analysis.to_string().await.unwrap();
+        assert_eq!(plan.contains("RangeRepartitionExec"), is_split, "{plan}");
+        assert_eq!(plan.contains("WindrowExec"), !is_split, "{plan}");
     }
 }
 

@@ -18,12 +18,16 @@
 //!
 //! Each of DataFusion's window nodes becomes a `WindrowExec`, which groups and sorts its rows
 //! itself. A call that windrow can't take stays on DataFusion's operator, with a [`refusal()`].
-//! [`WindrowConfig`] holds the settings.
+//! [`WindrowConfig`] holds the settings. An engine that makes physical plans itself has
+//! [`WindrowExecBuilder`], and one that sends them elsewhere has `WindrowCodec`.
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]
 
 // Each module uses only those listed after it.
-mod parts;
+#[cfg(feature = "proto")]
+mod proto;
+
+mod builder;
 
 mod rules;
 
@@ -35,17 +39,12 @@ mod translate;
 
 mod config;
 
+pub use builder::{WindowCall, WindrowExecBuilder};
 pub use config::WindrowConfig;
 pub use nodes::refusal;
+#[cfg(feature = "proto")]
+pub use proto::WindrowCodec;
 pub use rules::WithWindrow;
-
-/// What windrow-ballista needs to send a node to another process. Not part of the API.
-#[doc(hidden)]
-pub mod __transport {
-    pub use crate::nodes::Role;
-    pub use crate::parts::Parts;
-    pub use crate::translate::Modifiers;
-}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/datafusion.md")]

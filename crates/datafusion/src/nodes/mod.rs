@@ -5,5 +5,5 @@ mod sealed;
 mod window;
 
 pub(crate) use sealed::Sealed;
-pub(crate) use window::WindowNode;
-pub use window::{Role, refusal};
+pub use window::refusal;
+pub(crate) use window::{Role, WindowNode, has_direction, has_limitable_aggregate};

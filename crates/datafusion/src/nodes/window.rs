@@ -20,8 +20,10 @@ use datafusion::physical_plan::{
 };
 
 use super::input_order::{arrival, order_to_keep};
-use crate::run::{Arrival, Evaluation, Pruning, drive};
-use crate::translate::{CompiledWindows, DataFusionNode, Invocation, LogicalOnly, Refusal};
+use crate::run::{Arrival, Evaluation, FirstRowsJob, Pruning, drive};
+use crate::translate::{
+    CompiledWindows, DataFusionNode, FirstRows, Invocation, LogicalOnly, Refusal,
+};
 
 /// Why this node of a physical plan runs its windows on DataFusion's own operator, if it does.
 ///
@@ -33,7 +35,7 @@ pub fn refusal(node: &dyn ExecutionPlan) -> Option<&str> {
 
 /// What a node does with its windows.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub(crate) enum Role {
     /// Requires the order that DataFusion's node does, and keeps their order.
     Streaming,
     /// Takes rows in any order, and promises none.
@@ -44,12 +46,14 @@ pub enum Role {
 
 /// Takes what it can from one of DataFusion's window nodes: the schema, the distribution and the
 /// statistics. If windrow refuses the windows, that original runs them, and this adds the reason.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct WindowNode {
     pub original: DataFusionNode,
     pub logical_only: Result<LogicalOnly, Refusal>,
     pub role: Role,
     pub compiled: Result<Arc<CompiledWindows>, Refusal>,
+    /// Present if it gives only the rows that a sort above it keeps.
+    pub first_rows: Option<Arc<FirstRows>>,
     arrival: Arrival,
     /// The order that a streaming node has once seen in its input, and requires from then on.
     kept_order: Option<LexOrdering>,
@@ -90,6 +94,7 @@ impl WindowNode {
             logical_only,
             role,
             compiled,
+            first_rows: None,
             arrival,
             kept_order,
             is_transparent,
@@ -141,7 +146,7 @@ fn serializes_whole(
 }
 
 /// Whether a limit that got this far would make an aggregate keep only a few of its groups.
-fn has_limitable_aggregate(plan: &Arc<dyn ExecutionPlan>) -> bool {
+pub(crate) fn has_limitable_aggregate(plan: &Arc<dyn ExecutionPlan>) -> bool {
     if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
         let has_bound = aggregate.aggr_expr().is_empty() || aggregate.get_minmax_desc().is_some();
         return has_bound && !aggregate.group_expr().is_empty();
@@ -154,7 +159,8 @@ fn has_limitable_aggregate(plan: &Arc<dyn ExecutionPlan>) -> bool {
         && plan.children().into_iter().any(has_limitable_aggregate)
 }
 
-fn has_direction(window: &dyn WindowExpr) -> bool {
+/// Whether the function is another once the window is reversed.
+pub(crate) fn has_direction(window: &dyn WindowExpr) -> bool {
     Invocation::of(window).is_ok_and(|invocation| match invocation.function {
         WindowFunctionDefinition::AggregateUDF(function) => {
             matches!(function.reverse_udf(), ReversedUDAF::Reversed(_))
@@ -187,7 +193,8 @@ impl DisplayAs for WindowNode {
                 writeln!(f, "select_list={names}\nrows={rows}\nreversed={reversed}")
             }
             (Role::Streaming | Role::Arranging, false) => {
-                write!(f, "{name}: wdw=[{names}], rows=[{rows}], reversed={reversed}")
+                write!(f, "{name}: wdw=[{names}], rows=[{rows}], reversed={reversed}")?;
+                self.first_rows.iter().try_for_each(|first| write!(f, ", keeps={}", first.count))
             }
         }
     }
@@ -253,6 +260,15 @@ impl ExecutionPlan for WindowNode {
         children: Vec<Arc<dyn ExecutionPlan>>,
         options: ReplaceChildrenOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        // A recursive query does this twice in each iteration, and its windows needn't be planned again.
+        if let ([input], Ok(_), ChildrenPropertiesMode::Keep) =
+            (&children[..], &self.compiled, &options.children_properties)
+        {
+            let mut kept = Self { metrics: ExecutionPlanMetricsSet::new(), ..Self::clone(&self) };
+            kept.original.input = Arc::clone(input);
+            kept.original.node = kept.original.node.replace_children(children, options)?;
+            return Ok(Arc::new(kept));
+        }
         let original = match (&children[..], self.original.require_plain()) {
             // `WindowAggExec` would forget that it may not be repartitioned.
             ([input], Ok(())) => self.original.with_input(Arc::clone(input))?,
@@ -287,6 +303,9 @@ impl ExecutionPlan for WindowNode {
             let pruning = Pruning { compiled, n, schema: self.schema() };
             return drive(self, &self.metrics, pruning, partition, context);
         }
+        if let Some(first_rows) = self.first_rows.clone() {
+            return drive(self, &self.metrics, FirstRowsJob(first_rows), partition, context);
+        }
         let evaluation = Evaluation {
             compiled,
             arrival: self.arrival.clone(),
@@ -315,7 +334,11 @@ impl ExecutionPlan for WindowNode {
     ) -> Result<Arc<Statistics>> {
         match self.role {
             Role::Streaming | Role::Arranging => {
-                self.original.node.statistics_from_inputs(inputs, args)
+                let of_all_rows = self.original.node.statistics_from_inputs(inputs, args)?;
+                Ok(match self.first_rows {
+                    Some(_) => Arc::new(Arc::unwrap_or_clone(of_all_rows).to_inexact()),
+                    None => of_all_rows,
+                })
             }
             Role::Pruning(_) => Ok(Arc::new(inputs[0].as_ref().clone().to_inexact())),
         }

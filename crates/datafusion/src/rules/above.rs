@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::{BinaryExpr, Column, Literal};
 use datafusion::physical_expr::{
     LexRequirement, OrderingRequirements, PhysicalExpr, PhysicalSortRequirement, split_conjunction,
 };
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -27,7 +29,8 @@ pub(super) enum Order {
     Ignored,
     /// A limit takes the first rows, as they come.
     Limited,
-    Wanted(LexRequirement),
+    /// Sorted by `groups` in any order and direction, and then by `within`.
+    Wanted { groups: Vec<Arc<dyn PhysicalExpr>>, within: LexRequirement },
 }
 
 /// `column <= most`.
@@ -57,14 +60,20 @@ impl Above {
 
     fn through_projection(&self, projection: &ProjectionExec) -> Self {
         let source = |index: usize| &projection.expr()[index].expr;
+        let below = |expr: &Arc<dyn PhysicalExpr>| {
+            Some(Arc::clone(source(expr.downcast_ref::<Column>()?.index())))
+        };
         let key_below = |key: &PhysicalSortRequirement| {
-            let expr = source(key.expr.downcast_ref::<Column>()?.index());
-            Some(PhysicalSortRequirement::new(Arc::clone(expr), key.options))
+            Some(PhysicalSortRequirement::new(below(&key.expr)?, key.options))
         };
         let order = match &self.order {
-            Order::Wanted(keys) => {
-                let keys: Option<Vec<_>> = keys.iter().map(key_below).collect();
-                keys.and_then(LexRequirement::new).map_or(Order::Ignored, Order::Wanted)
+            Order::Wanted { groups, within } => {
+                let groups: Option<Vec<_>> = groups.iter().map(below).collect();
+                let within: Option<Vec<_>> = within.iter().map(key_below).collect();
+                match (groups, within.and_then(LexRequirement::new)) {
+                    (Some(groups), Some(within)) => Order::Wanted { groups, within },
+                    (None, _) | (_, None) => Order::Ignored,
+                }
             }
             Order::Ignored | Order::Limited => self.order.clone(),
         };
@@ -77,16 +86,44 @@ impl Above {
 }
 
 impl Order {
+    fn sorted_by(within: LexRequirement) -> Self {
+        Self::Wanted { groups: Vec::new(), within }
+    }
+
+    /// Without its order, an aggregate such as `array_agg(x ORDER BY t)` sorts each group value by value,
+    /// which costs far more than one sort of all rows. `first_value` and the like only compare.
+    fn of_ordered_aggregate(node: &AggregateExec) -> Option<Self> {
+        let sorts_groups = |call: &&Arc<AggregateFunctionExpr>| {
+            !call.order_bys().is_empty()
+                && !matches!(call.fun().name(), "first_value" | "last_value")
+        };
+        // The calls of a later phase name the columns of the first one's input, and not of its own.
+        if !matches!(
+            node.mode(),
+            AggregateMode::Partial | AggregateMode::Single | AggregateMode::SinglePartitioned
+        ) {
+            return None;
+        }
+        let order = node.aggr_expr().iter().find(sorts_groups)?.order_bys();
+        let within = LexRequirement::new(order.iter().cloned().map(Into::into))?;
+        Some(Self::Wanted { groups: node.group_expr().input_exprs(), within })
+    }
+
     fn through(&self, node: &dyn ExecutionPlan, child: usize) -> Self {
         if let Some(sort) = node.downcast_ref::<SortExec>() {
-            return Self::Wanted(sort.expr().clone().into());
+            return Self::sorted_by(sort.expr().clone().into());
+        }
+        if let Some(wanted) = node.downcast_ref().and_then(Self::of_ordered_aggregate) {
+            return wanted;
         }
         let is_limit = node.fetch().is_some() || node.is::<GlobalLimitExec>();
         if is_limit || (matches!(self, Self::Limited) && node.maintains_input_order()[child]) {
             return Self::Limited;
         }
         match node.required_input_ordering().swap_remove(child) {
-            Some(required @ OrderingRequirements::Hard(_)) => Self::Wanted(required.into_single()),
+            Some(required @ OrderingRequirements::Hard(_)) => {
+                Self::sorted_by(required.into_single())
+            }
             Some(OrderingRequirements::Soft(_)) | None => Self::Ignored,
         }
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
+use datafusion::physical_expr::PhysicalSortRequirement;
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::filter::FilterExec;
@@ -18,6 +19,7 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, InputOrd
 use windrow::Function;
 
 use super::above::{Above, Order, UpperBound};
+use super::ballista::is_split_by_ballista;
 use super::split::Split;
 use crate::config::WindrowConfig;
 use crate::nodes::{Role, Sealed, WindowNode};
@@ -60,7 +62,10 @@ impl TakeEarly {
     ) -> Result<Option<Plan>> {
         let settings = WindrowConfig::of(options);
         let Ok(logical_only) = self.logical.logical_only_for(original) else { return Ok(None) };
-        if !original.has_keys() || original.input.boundedness().is_unbounded() {
+        if !original.has_keys()
+            || original.input.boundedness().is_unbounded()
+            || is_split_by_ballista(original, &logical_only, options)
+        {
             return Ok(None);
         }
         let split = |node, logical_only| Split::new(node, logical_only, &settings);
@@ -149,15 +154,21 @@ fn is_one_sorted_scan(plan: &Plan) -> bool {
 
 /// Whether the nodes above have a use for the order that a sort below this one would give.
 fn shares_sort(original: &DataFusionNode, above: &Order) -> Result<bool> {
-    match (above, original.required_order()) {
-        (Order::Limited, _) => Ok(true),
-        (Order::Wanted(wanted), Some(order)) => {
-            let sort = SortExec::new(order.into(), Arc::clone(&original.input));
-            let sorted = original.with_input(Arc::new(sort))?.masked()?;
-            sorted.equivalence_properties().ordering_satisfy_requirement(wanted.clone())
-        }
-        (Order::Wanted(_), None) | (Order::Ignored, _) => Ok(false),
+    let (groups, wanted) = match above {
+        Order::Ignored => return Ok(false),
+        Order::Limited => return Ok(true),
+        Order::Wanted { groups, within } => (groups, within),
+    };
+    let Some(order) = original.required_order() else { return Ok(false) };
+    let sort = SortExec::new(order.into(), Arc::clone(&original.input));
+    let sorted = original.with_input(Arc::new(sort))?.masked()?;
+    let properties = sorted.equivalence_properties();
+    let (by_groups, _) = properties.find_longest_permutation(groups)?;
+    if by_groups.len() < groups.len() {
+        return Ok(false);
     }
+    let by_groups = by_groups.into_iter().map(PhysicalSortRequirement::from);
+    properties.ordering_satisfy_requirement(by_groups.chain(wanted.clone()))
 }
 
 /// The tightest bound on one of the node's calls, by that call's position, if rows past it can be

@@ -8,6 +8,8 @@ use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 
+use super::ballista::{for_ballista, is_split_by_ballista};
+use super::first_rows::push_top_n;
 use super::split::Split;
 use crate::config::WindrowConfig;
 use crate::nodes::{Role, WindowNode};
@@ -29,9 +31,12 @@ impl PhysicalOptimizerRule for TakeLate {
         let settings = WindrowConfig::of(options);
         plan.transform_up(|node| {
             let Some(original) = WindowNode::untaken(&node) else {
-                return Ok(Transformed::no(node));
+                return if settings.top_n { push_top_n(node) } else { Ok(Transformed::no(node)) };
             };
             Ok(Transformed::yes(match self.0.logical_only_for(&original) {
+                Ok(known) if is_split_by_ballista(&original, &known, options) => {
+                    for_ballista(&original)?
+                }
                 Ok(known) => Split::new(original, known, &settings)?.into_plan(Role::Streaming)?,
                 unknown => Arc::new(WindowNode::new(original, unknown, Role::Streaming)?),
             }))

@@ -21,6 +21,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::ensure_requirements::EnsureRequirements;
 use datafusion::physical_optimizer::limit_pushdown_past_window::LimitPushPastWindows;
 use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
+use datafusion::physical_optimizer::window_topn::WindowTopN;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 
@@ -94,7 +95,9 @@ fn with_rules(state: &SessionState, logical: Arc<LogicalWindows>) -> SessionStat
         rules.insert(enforcer + 1, Arc::new(Unseal));
     }
     let early = TakeEarly { logical: Arc::clone(&logical), may_seal: enforcer.is_some() };
-    rules.insert(enforcer.unwrap_or(rules.len()), Arc::new(early));
+    // DataFusion's own top-N is the slower one, so it gets only the windows that are left.
+    let top_n = rules.iter().position(|rule| rule.name() == WindowTopN::new().name());
+    rules.insert(enforcer.into_iter().chain(top_n).min().unwrap_or(rules.len()), Arc::new(early));
     rules.insert(0, Arc::new(Masking::On));
     rules.push(Arc::new(Masking::Off));
     rules.push(Arc::new(TakeLate(logical)));

@@ -12,7 +12,7 @@ use crate::config::WindrowConfig;
 use crate::nodes::{Role, WindowNode};
 use crate::translate::{CompiledWindows, DataFusionNode, DecimalRisk, LogicalOnly};
 
-pub(super) struct Split {
+pub(crate) struct Split {
     original: DataFusionNode,
     logical_only: LogicalOnly,
     /// The positions of each node's calls, from the lowest node up.

@@ -59,11 +59,10 @@ impl Account {
         matches!(self.pool.memory_limit(), MemoryLimit::Infinite)
     }
 
-    /// Holds exactly so many bytes, unless they can't be had.
-    pub fn try_resize(&self, bytes: usize) -> bool {
-        let held = self.balance().held();
-        windrow::MemoryPool::shrink(self, held.saturating_sub(bytes));
-        bytes <= held || windrow::MemoryPool::try_grow(self, bytes - held)
+    /// Changes one stream's part of what it holds, and gives that part as it then is.
+    pub fn resize_part(&self, from: usize, to: usize) -> usize {
+        windrow::MemoryPool::shrink(self, from.saturating_sub(to));
+        if to <= from || windrow::MemoryPool::try_grow(self, to - from) { to } else { from }
     }
 
     /// Gives everything back at once, without waiting for work that is being cancelled.

@@ -21,7 +21,7 @@ use futures::TryStreamExt;
 use windrow::Cancellation;
 
 use super::account::{Account, Terms, limit_of};
-use super::node_stream::{NodeStream, Resources};
+use super::node_stream::Resources;
 use super::rebatcher::Rebatcher;
 use super::spill::Disk;
 use super::threads::Threads;
@@ -48,7 +48,17 @@ pub(crate) trait Job: Send + 'static {
     /// Whether small batches of its output are worth a copy to join them.
     fn joins_batches(&self) -> bool;
 
-    fn start(&self, resources: Resources) -> Result<NodeStream>;
+    fn start(&self, resources: Resources) -> Result<Box<dyn Operator>>;
+}
+
+/// Takes the batches of one partition of the plan, and gives batches of any size.
+pub(crate) trait Operator: Send {
+    fn push(&mut self, batch: RecordBatch) -> Result<()>;
+
+    fn finish(&mut self) -> Result<()>;
+
+    /// Nothing, if it needs more input or has ended.
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>>;
 }
 
 /// Runs a job over one partition of the node's only child.
@@ -153,6 +163,9 @@ impl Driver {
                 return Ok(None);
             }
             let batches = if self.needs_input { self.gather().await? } else { Vec::new() };
+            if self.worker.is_none() && batches.is_empty() {
+                return Ok(None);
+            }
             self.run_round(batches).await?;
             self.round.rows = (self.round.rows * 2).min(ROUND_ROWS_PER_THREAD * self.thread_count);
         }
@@ -240,7 +253,7 @@ impl Drop for Driver {
 
 /// What goes to the threads for a round.
 struct Worker {
-    operator: NodeStream,
+    operator: Box<dyn Operator>,
     rebatcher: Rebatcher,
     joins_batches: bool,
     is_unbounded: bool,

@@ -3,16 +3,18 @@
 use std::fmt;
 use std::sync::Arc;
 
+use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::record_batch::{RecordBatch, RecordBatchOptions};
 use datafusion::error::Result;
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::sorts::sort::sort_batch;
 use windrow::InputOrder;
 
-use super::driver::Job;
+use super::driver::{Job, Operator};
 use super::node_stream::{NodeStream, Resources};
-use crate::translate::CompiledWindows;
+use crate::translate::{CompiledWindows, plan_for};
 
 /// What is known of the order in which rows arrive.
 #[derive(Clone, Debug)]
@@ -57,7 +59,7 @@ impl Job for Evaluation {
         true
     }
 
-    fn start(&self, mut resources: Resources) -> Result<NodeStream> {
+    fn start(&self, mut resources: Resources) -> Result<Box<dyn Operator>> {
         let (input_order, order) = match &self.arrival {
             Arrival::Sorted => (InputOrder::sorted(), None),
             Arrival::Interleaved(order) => {
@@ -71,20 +73,56 @@ impl Job for Evaluation {
             }
             Arrival::Unsorted => (InputOrder::any(), self.order.clone()),
         };
-        let plan = self.compiled.plan_for(resources.parallel);
+        let plan = plan_for(&self.compiled.plan, resources.parallel);
         // The plan has sorted the rows, or has the source's word for their order, as any node does.
         let stream = plan.and_then(|plan| plan.stream(input_order.unchecked()));
-        let stream = stream.map_err(|error| resources.convert(error))?;
-        let compiled = Arc::clone(&self.compiled);
-        let to_output = Box::new(move |batch: &RecordBatch| compiled.to_output(batch));
-        let stream =
-            NodeStream::new(stream, &self.compiled, to_output, self.keeps_order, resources);
-        Ok(stream.sorting_small_input(order))
+        Ok(Box::new(Evaluator {
+            small: order.filter(|_| resources.is_small).map(|order| (order, Vec::new())),
+            stream: NodeStream::new(stream, self.keeps_order, resources)?,
+            compiled: Arc::clone(&self.compiled),
+        }))
+    }
+}
+
+struct Evaluator {
+    stream: NodeStream,
+    compiled: Arc<CompiledWindows>,
+    /// A small input waits here to be sorted. SQL promises no order without ORDER BY, but a result
+    /// that people read then comes in the window's order, as it does from DataFusion's operator.
+    small: Option<(LexOrdering, Vec<RecordBatch>)>,
+}
+
+impl Operator for Evaluator {
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        if let Some((_, batches)) = &mut self.small {
+            batches.push(batch);
+            return Ok(());
+        }
+        self.stream.push(self.compiled.to_input(&batch)?)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if let Some((order, batches)) = self.small.take()
+            && let Some(first) = batches.first()
+        {
+            match concat_batches(first.schema_ref(), &batches) {
+                Ok(whole) => self.push(sort_batch(&whole, &order, None)?)?,
+                // Offsets or a dictionary's keys would overflow, and the order is only a courtesy.
+                Err(_) => batches.into_iter().try_for_each(|batch| self.push(batch))?,
+            }
+        }
+        self.stream.finish()
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let batch = self.stream.next_batch()?;
+        batch.map(|it| self.compiled.to_output(it.columns(), it.num_rows())).transpose()
     }
 }
 
 /// Drops rows that can't be among the first of their window partition. Ranks are computed by a later
 /// node, from the rows that are left.
+#[derive(Clone)]
 pub(crate) struct Pruning {
     /// One call to `row_number`, `rank` or `dense_rank`.
     pub compiled: Arc<CompiledWindows>,
@@ -101,16 +139,34 @@ impl Job for Pruning {
         false
     }
 
-    fn start(&self, resources: Resources) -> Result<NodeStream> {
+    fn start(&self, resources: Resources) -> Result<Box<dyn Operator>> {
+        let plan = plan_for(&self.compiled.plan, resources.parallel);
         let stream =
-            self.compiled.plan_for(resources.parallel).and_then(|it| it.partial_top_n(self.n));
-        let stream = stream.map_err(|error| resources.convert(error))?;
-        let schema = Arc::clone(&self.schema);
-        let without_computed_columns = Box::new(move |batch: &RecordBatch| {
-            let columns = batch.columns()[..schema.fields().len()].to_vec();
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok(RecordBatch::try_new_with_options(Arc::clone(&schema), columns, &options)?)
-        });
-        Ok(NodeStream::new(stream, &self.compiled, without_computed_columns, true, resources))
+            NodeStream::new(plan.and_then(|it| it.partial_top_n(self.n)), true, resources)?;
+        Ok(Box::new(Pruner { stream, job: self.clone() }))
+    }
+}
+
+struct Pruner {
+    stream: NodeStream,
+    job: Pruning,
+}
+
+impl Operator for Pruner {
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        self.stream.push(self.job.compiled.to_input(&batch)?)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.stream.finish()
+    }
+
+    /// Drops the computed columns.
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(batch) = self.stream.next_batch()? else { return Ok(None) };
+        let schema = Arc::clone(&self.job.schema);
+        let columns = batch.columns()[..schema.fields().len()].to_vec();
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(Some(RecordBatch::try_new_with_options(schema, columns, &options)?))
     }
 }

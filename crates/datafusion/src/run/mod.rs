@@ -2,6 +2,7 @@
 
 mod account;
 mod driver;
+mod first_rows;
 mod jobs;
 mod node_stream;
 mod rebatcher;
@@ -9,4 +10,5 @@ mod spill;
 mod threads;
 
 pub(crate) use driver::drive;
+pub(crate) use first_rows::FirstRowsJob;
 pub(crate) use jobs::{Arrival, Evaluation, Pruning};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 use std::thread;
 
 use datafusion::common::{exec_datafusion_err, internal_datafusion_err};
@@ -18,6 +18,10 @@ use crate::config::WindrowConfig;
 /// By session and size. A pool's threads end with the last stream that uses it.
 static POOLS: Mutex<BTreeMap<(String, usize), Weak<ThreadPool>>> = Mutex::new(BTreeMap::new());
 
+/// Finding that out reads files, and a recursive query starts a node for each iteration.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get));
+
 pub(super) struct Threads(Arc<ThreadPool>);
 
 impl Threads {
@@ -28,7 +32,7 @@ impl Threads {
             0 => config.target_partitions(),
             threads => threads,
         };
-        wanted.clamp(1, thread::available_parallelism().map_or(1, NonZeroUsize::get))
+        wanted.clamp(1, *CORES)
     }
 
     pub fn of_session(session: String, count: usize) -> Result<Self> {

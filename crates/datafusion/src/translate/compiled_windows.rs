@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::compute::kernels::numeric::mul;
 use datafusion::arrow::compute::{CastOptions, can_cast_types, cast_with_options};
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
@@ -61,13 +62,6 @@ impl CompiledWindows {
         Ok(Self { plan, risks, output, interleaved, input, computed: columns.computed, squared })
     }
 
-    /// The plan, which if `parallel` splits its work over the current thread pool.
-    pub fn plan_for(&self, parallel: bool) -> windrow::Result<Plan> {
-        let mut options = self.plan.options().clone();
-        options.parallel = parallel;
-        Plan::new(Arc::clone(&self.input), self.plan.windows(), &options)
-    }
-
     /// Appends the computed columns to one of the node's input batches.
     pub fn to_input(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let mut columns = batch.columns().to_vec();
@@ -83,8 +77,8 @@ impl CompiledWindows {
     }
 
     /// Drops the computed columns, and casts the results to the types that DataFusion planned.
-    pub fn to_output(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let (inputs, results) = batch.columns().split_at(self.input.fields().len());
+    pub fn to_output(&self, columns: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
+        let (inputs, results) = columns.split_at(self.input.fields().len());
         let mut columns = inputs[..inputs.len() - self.computed.len()].to_vec();
         let strictly = CastOptions { safe: false, ..CastOptions::default() };
         for (result, &is_squared) in results.iter().zip(&self.squared) {
@@ -95,12 +89,22 @@ impl CompiledWindows {
                 false => cast_with_options(&result, wanted, &strictly)?,
             });
         }
-        let options = shape_of(batch);
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
         Ok(RecordBatch::try_new_with_options(Arc::clone(&self.output), columns, &options)?)
     }
 }
 
-fn shape_of(batch: &RecordBatch) -> RecordBatchOptions {
+/// A plan that stays on the calling thread or, if `parallel`, the same for the current thread pool.
+pub(crate) fn plan_for(plan: &Plan, parallel: bool) -> windrow::Result<Plan> {
+    if !parallel {
+        return Ok(plan.clone());
+    }
+    let mut options = plan.options().clone();
+    options.parallel = true;
+    Plan::new(Arc::clone(plan.input_schema()), plan.windows(), &options)
+}
+
+pub(super) fn shape_of(batch: &RecordBatch) -> RecordBatchOptions {
     RecordBatchOptions::new().with_row_count(Some(batch.num_rows()))
 }
 

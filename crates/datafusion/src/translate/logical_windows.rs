@@ -16,7 +16,7 @@ use super::refusal::Refusal;
 
 /// The clauses of a call besides its arguments.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Modifiers {
+pub(crate) struct Modifiers {
     /// `DISTINCT`.
     pub distinct: bool,
     /// `IGNORE NULLS`.

@@ -40,7 +40,7 @@ pub(super) fn unmask(window: &Arc<dyn WindowExpr>) -> Arc<dyn WindowExpr> {
     Arc::clone(masked.map_or(window, |Masked(aggregate)| aggregate))
 }
 
-pub(super) fn aggregate_of(window: &dyn WindowExpr) -> Option<&AggregateFunctionExpr> {
+pub(crate) fn aggregate_of(window: &dyn WindowExpr) -> Option<&AggregateFunctionExpr> {
     let any = window.as_any();
     let plain = any.downcast_ref().map(PlainAggregateWindowExpr::get_aggregate_expr);
     plain.or(any.downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr))

@@ -1,5 +1,6 @@
 //! Translates the OVER clause.
 
+use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{WindowFrameBound, WindowFrameUnits};
@@ -46,8 +47,11 @@ pub(crate) fn translate_over(
 }
 
 fn sort_key(key: &PhysicalSortExpr, columns: &mut Columns) -> SortKey {
-    let column = Column::at(columns.place(&key.expr, None));
-    let options = key.options;
+    key_at(columns.place(&key.expr, None), key.options)
+}
+
+pub(super) fn key_at(position: usize, options: SortOptions) -> SortKey {
+    let column = Column::at(position);
     let key = if options.descending { SortKey::desc(column) } else { SortKey::asc(column) };
     if options.nulls_first { key.nulls_first() } else { key.nulls_last() }
 }

@@ -5,7 +5,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use crate::agreement::difference;
-use crate::sessions::{Run, Sessions, TOLERANCE};
+use crate::sessions::{Run, Sessions, tolerance};
 
 const ANY: &[&str] = &["i", "u", "x", "y", "b", "s", "v", "e", "d", "ts", "m", "i + 1"];
 const NUMBERS: &[&str] = &["i", "u", "x", "y", "m", "i * 2"];
@@ -177,7 +177,16 @@ async fn random_queries_agree() {
                 (Ok(ours), Ok(stock)) => {
                     reversed +=
                         usize::from(ours.assert_on_windrow().text().contains("reversed=true"));
-                    difference(&ours.batches, &stock.batches, TOLERANCE)
+                    // Each call's text ends with the alias of its column, and the first is `id`.
+                    let texts = ["id"].into_iter().chain(sql.split(" AS w"));
+                    (0..ours.plan.schema().fields().len()).zip(texts).find_map(|(column, text)| {
+                        let of = |run: &Run| {
+                            Vec::from_iter(
+                                run.batches.iter().map(|it| it.project(&[column]).unwrap()),
+                            )
+                        };
+                        difference(&of(&ours), &of(&stock), tolerance(text))
+                    })
                 }
                 (ours, stock) => Some(format!("ours: {:?}, stock: {:?}", ours.err(), stock.err())),
             };

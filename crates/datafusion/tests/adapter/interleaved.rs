@@ -6,7 +6,7 @@ use datafusion::prelude::SessionContext;
 
 use crate::agreement::difference;
 use crate::counter::Engine;
-use crate::sessions::{Run, TOLERANCE};
+use crate::sessions::{Run, tolerance};
 
 const INTERLEAVED: &str = "rows=[interleaved, a state for each key]";
 
@@ -53,8 +53,8 @@ async fn a_table_in_time_order_needs_no_sort_and_no_spill() {
     assert_eq!(run.metric("WindrowExec", "spill_count"), 0);
     let again = Run::optimized_again(engine.session.sql(sql).await.unwrap()).await.unwrap();
     let stock = on_stock_operator(&Engine::new(2000, false, usize::MAX).session, sql).await;
-    assert_eq!(difference(&run.batches, &stock.batches, TOLERANCE), None);
-    assert_eq!(difference(&again.batches, &stock.batches, TOLERANCE), None);
+    assert_eq!(difference(&run.batches, &stock.batches, tolerance(sql)), None);
+    assert_eq!(difference(&again.batches, &stock.batches, tolerance(sql)), None);
 }
 
 #[tokio::test]

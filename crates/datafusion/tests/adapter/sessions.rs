@@ -14,8 +14,13 @@ use windrow_datafusion::{WithWindrow, refusal};
 use crate::agreement::difference;
 use crate::sample::sample;
 
-/// DataFusion's sliding variance drifts, and its percentiles interpolate in steps of a millionth.
-pub const TOLERANCE: f64 = 2e-4;
+/// DataFusion's sliding variances drift, and its percentiles interpolate in steps of a millionth.
+const INEXACT_FUNCTIONS: &[&str] = &["var_samp(", "var_pop(", "stddev", "percentile_cont("];
+
+/// How far the floats of a query, or of one of its calls, may be from DataFusion's.
+pub fn tolerance(sql: &str) -> f64 {
+    if INEXACT_FUNCTIONS.iter().any(|name| sql.contains(name)) { 2e-4 } else { 1e-9 }
+}
 
 pub struct Sessions {
     pub ours: SessionContext,
@@ -65,9 +70,9 @@ impl Sessions {
     pub async fn agree(&self, sql: &str) -> Run {
         let ours = Run::sql(&self.ours, sql).await.unwrap();
         let stock = Run::sql(&self.stock, sql).await.unwrap();
-        assert_eq!(difference(&ours.batches, &stock.batches, TOLERANCE), None, "{sql}");
+        assert_eq!(difference(&ours.batches, &stock.batches, tolerance(sql)), None, "{sql}");
         let again = Run::optimized_again(self.ours.sql(sql).await.unwrap()).await.unwrap();
-        let fault = difference(&again.batches, &stock.batches, TOLERANCE);
+        let fault = difference(&again.batches, &stock.batches, tolerance(sql));
         assert_eq!(fault, None, "{sql}\n{}\nbecame\n{}", ours.text(), again.text());
         ours
     }

@@ -13,7 +13,7 @@ use crate::translate::{DataFusionNode, Invocation, LogicalOnly, Modifiers, Refus
 
 /// All of a window node but its input.
 #[derive(Debug)]
-pub struct Parts {
+pub(super) struct Parts {
     /// The windows in the direction that the query gave them. An expression supplies the function,
     /// arguments, keys and frame, and may have lost the rest.
     pub windows: Vec<(Arc<dyn WindowExpr>, Modifiers)>,

@@ -16,7 +16,10 @@ use datafusion_proto::physical_plan::{
 use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalWindowExprNode};
 use prost::Message;
 use windrow::{Options, Window};
-use windrow_datafusion::__transport::{Modifiers, Parts, Role};
+
+use super::parts::Parts;
+use crate::nodes::Role;
+use crate::translate::Modifiers;
 
 #[derive(Message)]
 struct NodeMessage {
@@ -59,7 +62,7 @@ struct WindowMessage {
 }
 
 /// Nothing, if the node isn't windrow's.
-pub(crate) fn encode(
+pub(super) fn encode(
     node: &dyn ExecutionPlan,
     codec: &dyn PhysicalExtensionCodec,
     converter: &dyn PhysicalProtoConverterExtension,
@@ -91,7 +94,7 @@ pub(crate) fn encode(
     Ok(Some(message.encode_to_vec()))
 }
 
-pub(crate) fn decode(
+pub(super) fn decode(
     bytes: &[u8],
     input: Arc<dyn ExecutionPlan>,
     context: &PhysicalPlanDecodeContext,
@@ -123,7 +126,7 @@ pub(crate) fn decode(
     // Functions travel by name, so this process may have another by that name, or other rules.
     if sent.is_some() && spec_of(node.as_ref())? != sent {
         return not_impl_err!(
-            "this process would run other windows than the scheduler planned; \
+            "this process would run other windows than were planned; \
              give every process the same windrow and the same functions"
         );
     }
