@@ -29,16 +29,28 @@ pub unsafe fn import_batch(
     batch: Option<FFI_ArrowArray>,
     schema: &SchemaRef,
 ) -> Result<RecordBatch> {
+    // SAFETY: the caller promises it.
+    unsafe { import_columns(with_width(batch, schema.fields().len())?, schema) }
+}
+
+/// The batch, if it is one of so many columns.
+pub fn with_width(batch: Option<FFI_ArrowArray>, width: usize) -> Result<FFI_ArrowArray> {
     let batch = required(batch, "batch")?;
     if batch.is_released() {
         return Err(Failure::of_argument("`batch` is released"));
     }
     let given = batch.num_children();
-    let width = schema.fields().len();
     if given != width {
         let cause = format!("the batch has {given} columns, but the schema has {width}");
         return Err(Failure::new(Status::InvalidData, cause));
     }
+    Ok(batch)
+}
+
+/// # Safety
+///
+/// The array has a child for each of the schema's fields, whose buffers hold values of its type.
+pub unsafe fn import_columns(batch: FFI_ArrowArray, schema: &SchemaRef) -> Result<RecordBatch> {
     // SAFETY: the caller promises it.
     let data = unsafe { from_ffi_and_data_type(batch, DataType::Struct(schema.fields().clone())) }?;
     // This checks lengths and counts of buffers, and reads no values.

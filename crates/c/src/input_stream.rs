@@ -40,6 +40,11 @@ impl InputStream {
     }
 
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        // SAFETY: by the specification, a stream's batches have its schema.
+        self.next_array()?.map(|it| unsafe { import_batch(Some(it), &self.schema) }).transpose()
+    }
+
+    pub fn next_array(&mut self) -> Result<Option<FFI_ArrowArray>> {
         let get_next = required(self.stream.get_next(), "input->get_next")?;
         let mut batch = FFI_ArrowArray::empty();
         // SAFETY: the caller of `new` promised the callback.
@@ -49,11 +54,7 @@ impl InputStream {
             let cause = unsafe { last_error(&mut self.stream, code) };
             return Err(Failure::new(Status::InvalidData, cause));
         }
-        if batch.is_released() {
-            return Ok(None);
-        }
-        // SAFETY: by the specification, a stream's batches have its schema.
-        unsafe { import_batch(Some(batch), &self.schema) }.map(Some)
+        Ok((!batch.is_released()).then_some(batch))
     }
 }
 

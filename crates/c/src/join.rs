@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::ffi::FFI_ArrowSchema;
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_schema::ArrowError;
-use windrow::sql::parse_joined_expr;
+use windrow::sql::parse_expr_with;
 use windrow::{Cancellation, JoinOrder, JoinPlan};
 
 use crate::arguments::{Out, new_handle, required, take};
@@ -14,8 +14,8 @@ use crate::arrow::import_schema;
 use crate::input_stream::InputStream;
 use crate::options::Options;
 use crate::plan::parse_windows;
-use crate::status::{Failure, Status, catch};
-use crate::stream::{SORTED, Stream};
+use crate::status::{Status, catch};
+use crate::stream::{Flags, Stream};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn windrow_stream_new_join(
@@ -34,20 +34,17 @@ unsafe extern "C" fn windrow_stream_new_join(
         let left = Arc::new(import_schema(left_schema)?);
         // SAFETY: the header asks for a stream that keeps to Arrow's specification.
         let mut right = unsafe { InputStream::new(required(right, "right")?) }?;
-        let order = match flags {
-            0 => JoinOrder::Any,
-            SORTED => JoinOrder::Time,
-            _ => return Err(Failure::of_argument("`order_flags` has a flag that doesn't apply")),
-        };
-        let parse = |text: &str| parse_joined_expr(text, &left, &right.schema);
+        let flags = Flags::new(flags, Flags::SORTED | Flags::RESULTS_ONLY | Flags::WHOLE_BUFFERS)?;
+        let order = if flags.has(Flags::SORTED) { JoinOrder::Time } else { JoinOrder::Any };
+        let Options { rules, threads, aggregates } = options.cloned().unwrap_or_default();
+        let parse = |text: &str| parse_expr_with(text, &left, Some(&right.schema), &aggregates);
         // SAFETY: the header asks for so many C strings.
         let exprs = unsafe { parse_windows(windows, count, parse) }?;
-        let Options { rules, threads } = options.cloned().unwrap_or_default();
         let plan = JoinPlan::from_exprs(left.clone(), right.schema.clone(), &exprs, &rules)?;
         let batches = std::iter::from_fn(move || {
             let batch = catch(|| right.next_batch());
             batch.map_err(|failure| ArrowError::CDataInterface(failure.message)).transpose()
         });
-        Ok(Stream::of(plan.stream(batches, order)?, &left, &threads, cancellation))
+        Stream::with_flags(plan.stream(batches, order)?, &left, flags, &threads, cancellation)
     })
 }

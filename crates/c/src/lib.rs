@@ -15,17 +15,29 @@ mod stream;
 
 mod live;
 
+mod frames;
+
 mod plan;
 
 mod options;
 
+mod aggregate;
+
+mod budget;
+
+mod spill_store;
+
 mod cancellation;
+
+mod projection;
 
 mod arrow;
 
 mod arguments;
 
 mod status;
+
+mod host;
 
 use std::ffi::c_char;
 

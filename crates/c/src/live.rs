@@ -9,6 +9,7 @@ use windrow::{Budget, Cancellation};
 
 use crate::arguments::{Out, fill, list, new_handle, required, take_before};
 use crate::arrow::{export_batch, export_schema, import_batch, import_schema};
+use crate::budget::{self, PoolFailure};
 use crate::options::Threads;
 use crate::plan::Plan;
 use crate::status::{Failure, Result, Status, report};
@@ -18,6 +19,7 @@ pub struct Live {
     live: Option<windrow::Live>,
     input: SchemaRef,
     threads: Threads,
+    pool_failure: PoolFailure,
 }
 
 impl Live {
@@ -27,7 +29,14 @@ impl Live {
         work: impl FnOnce(&mut windrow::Live) -> windrow::Result<R> + Send,
     ) -> Result<R> {
         let live = required(self.live.as_mut(), "live")?;
-        self.threads.run(cancellation, || work(live))
+        let outcome = self.threads.run(cancellation, || work(live));
+        // A call that has ended well has changed the state, and so must not be reported as failed.
+        let of_pool = self.pool_failure.take();
+        outcome.map_err(|failure| of_pool.map_or(failure, Failure::from))
+    }
+
+    fn set_budget(&mut self, budget: Budget) {
+        self.live = self.live.take().map(|live| live.with_budget(budget));
     }
 }
 
@@ -37,15 +46,31 @@ extern "C" fn windrow_live_new(plan: Option<&Plan>, out: Out<Option<Box<Live>>>)
         let Plan { plan, threads, .. } = required(plan, "plan")?;
         // Without a budget, a failed allocation would end the host's process.
         let live = plan.live()?.with_budget(Budget::new(Budget::default_limit()));
-        Ok(Live { live: Some(live), input: plan.input_schema().clone(), threads: threads.clone() })
+        Ok(Live {
+            live: Some(live),
+            input: plan.input_schema().clone(),
+            threads: threads.clone(),
+            pool_failure: PoolFailure::default(),
+        })
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn windrow_live_set_memory_limit(live: Option<&mut Live>, bytes: usize) -> Status {
     report(|| {
-        let live = &mut required(live, "live")?.live;
-        *live = live.take().map(|it| it.with_budget(Budget::new(bytes)));
+        required(live, "live")?.set_budget(Budget::new(bytes));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn windrow_live_set_budget(
+    live: Option<&mut Live>,
+    budget: Option<&budget::Budget>,
+) -> Status {
+    report(|| {
+        let live = required(live, "live")?;
+        live.set_budget(required(budget, "budget")?.lend(&live.pool_failure));
         Ok(())
     })
 }

@@ -5,8 +5,9 @@ use std::process;
 use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use windrow::Cancellation;
+use windrow::{Call, Cancellation};
 
+use crate::aggregate::{HostAggregate, RawAggregate};
 use crate::arguments::{Out, new_handle, required, text};
 use crate::status::{Failure, Result, Status, report};
 
@@ -16,6 +17,8 @@ const MAX_THREADS: usize = 1024;
 pub struct Options {
     pub rules: windrow::Options,
     pub threads: Threads,
+    /// A call without arguments to each of the host's.
+    pub aggregates: Vec<Call>,
 }
 
 /// A pool of their own, if they have one.
@@ -52,6 +55,11 @@ impl Drop for Pool {
 }
 
 impl Threads {
+    /// Whether work leaves the calling thread for a pool.
+    pub fn has_pool(&self) -> bool {
+        self.0.as_deref().and_then(Pool::live_threads).is_some()
+    }
+
     pub fn run<R: Send>(
         &self,
         cancellation: Option<&Cancellation>,
@@ -76,7 +84,7 @@ unsafe extern "C" fn windrow_options_new(
     new_handle(out, || {
         // SAFETY: the header asks for a C string.
         let dialect = unsafe { text(dialect, "dialect") }?.parse().map_err(Failure::of_argument)?;
-        Ok(Options { rules: windrow::Options::new(dialect), threads: Threads::default() })
+        Ok(Options { rules: windrow::Options::new(dialect), ..Options::default() })
     })
 }
 
@@ -88,7 +96,7 @@ unsafe extern "C" fn windrow_options_from_json(
     new_handle(out, || {
         // SAFETY: the header asks for a C string.
         let rules = serde_json::from_str(unsafe { text(json, "json") }?);
-        Ok(Options { rules: rules.map_err(Failure::of_argument)?, threads: Threads::default() })
+        Ok(Options { rules: rules.map_err(Failure::of_argument)?, ..Options::default() })
     })
 }
 
@@ -103,6 +111,19 @@ extern "C" fn windrow_options_set_threads(options: Option<&mut Options>, threads
         };
         options.threads = Threads(pool);
         options.rules.parallel = threads != 1;
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn windrow_options_add_aggregate(
+    options: Option<&mut Options>,
+    aggregate: Option<&RawAggregate>,
+) -> Status {
+    report(|| {
+        // SAFETY: the header asks for such an aggregate.
+        let aggregate = unsafe { HostAggregate::new(required(aggregate, "aggregate")?) }?;
+        required(options, "options")?.aggregates.push(Call::aggregate(aggregate));
         Ok(())
     })
 }

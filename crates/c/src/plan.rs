@@ -4,8 +4,9 @@ use std::ffi::c_char;
 use std::sync::Arc;
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{Schema, SchemaRef};
+use windrow::sql::parse_expr_with;
 use windrow::{Cancellation, Expr, Window};
 
 use crate::arguments::{Out, fill, list, new_handle, required, take_before, text};
@@ -16,6 +17,8 @@ use crate::status::{Failure, Result, Status};
 pub struct Plan {
     pub plan: windrow::Plan,
     pub threads: Threads,
+    /// One for each result, as it was given.
+    pub exprs: Vec<Expr>,
     results: SchemaRef,
 }
 
@@ -33,10 +36,20 @@ impl Plan {
         let schema = import_schema(schema)?;
         // SAFETY: the caller promises the list.
         let parsed = unsafe { parse_windows(windows, count, |text| parse(text, &schema)) }?;
-        let Options { rules, threads } = options.cloned().unwrap_or_default();
+        let Options { rules, threads, .. } = options.cloned().unwrap_or_default();
         let plan = windrow::Plan::from_exprs(Arc::new(schema), &parsed, &rules)?;
         let results = Arc::new(Schema::new(plan.fields().clone()));
-        Ok(Self { plan, threads, results })
+        Ok(Self { plan, threads, exprs: parsed, results })
+    }
+
+    /// A column for each result, as a batch of so many rows.
+    pub fn export(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<FFI_ArrowArray> {
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(export_batch(RecordBatch::try_new_with_options(
+            self.results.clone(),
+            columns,
+            &options,
+        )?))
     }
 }
 
@@ -69,7 +82,8 @@ unsafe extern "C" fn windrow_plan_from_sql(
     options: Option<&Options>,
     out: Out<Option<Box<Plan>>>,
 ) -> Status {
-    let parse = windrow::sql::parse_expr;
+    let aggregates = options.map_or(&[][..], |options| &options.aggregates);
+    let parse = |text: &str, schema: &Schema| parse_expr_with(text, schema, None, aggregates);
     // SAFETY: the header asks for so many C strings.
     new_handle(out, || unsafe { Plan::new(schema, windows, count, options, parse) })
 }
@@ -105,12 +119,11 @@ unsafe extern "C" fn windrow_plan_evaluate(
     // SAFETY: the header asks for an array, and for room for one.
     let (batch, out) = unsafe { take_before(batch, FFI_ArrowArray::empty(), out) };
     fill(out, FFI_ArrowArray::empty(), || {
-        let Plan { plan, threads, results } = required(plan, "plan")?;
+        let handle @ Plan { plan, threads, .. } = required(plan, "plan")?;
         // SAFETY: the header asks for a batch of the plan's schema.
         let batch = unsafe { import_batch(batch, plan.input_schema()) }?;
         let columns = threads.run(cancellation, || plan.evaluate(&batch))?;
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(export_batch(RecordBatch::try_new_with_options(results.clone(), columns, &options)?))
+        handle.export(columns, batch.num_rows())
     })
 }
 

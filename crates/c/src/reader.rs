@@ -23,8 +23,12 @@ impl Reader {
         loop {
             let finished = self.stream.next_batch()?;
             let (None, Some(input)) = (&finished, &mut self.input) else { return Ok(finished) };
-            match catch(|| input.next_batch()).transpose() {
-                Some(batch) => self.stream.push(batch)?,
+            match catch(|| input.next_array()).transpose() {
+                Some(array) => {
+                    // SAFETY: the input's batches have its schema, which is the stream's.
+                    let batch = array.and_then(|array| unsafe { self.stream.import(Some(array)) });
+                    self.stream.push(batch)?;
+                }
                 None => {
                     self.input = None;
                     self.stream.finish()?;
@@ -71,7 +75,9 @@ unsafe extern "C" fn windrow_stream_connect(
     // SAFETY: the header asks for a stream, and for room for one.
     let (input, out) = unsafe { take_before(input, FFI_ArrowArrayStream::empty(), out) };
     fill(out, FFI_ArrowArrayStream::empty(), || {
-        let stream = required(stream, "stream")?;
+        let mut stream = required(stream, "stream")?;
+        // Arrow's streams have no way to say that a call is pending.
+        stream.time_limit = None;
         // SAFETY: the header asks for a stream that keeps to Arrow's specification.
         let input = unsafe { InputStream::new(required(input, "input")?) }?;
         let given = describe(&input.schema);

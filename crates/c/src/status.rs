@@ -7,6 +7,8 @@ use std::panic::{self, AssertUnwindSafe};
 use arrow_schema::ArrowError;
 use windrow::ErrorKind;
 
+use crate::host::HostError;
+
 pub type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,6 +24,8 @@ pub enum Status {
     Cancelled = 7,
     Unsorted = 8,
     Internal = 9,
+    Host = 10,
+    Pending = 11,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +48,7 @@ impl Failure {
 impl From<windrow::Error> for Failure {
     fn from(error: windrow::Error) -> Self {
         let status = match error.kind() {
+            _ if HostError::is_cause_of(&error) => Status::Host,
             ErrorKind::InvalidWindow => Status::InvalidWindow,
             ErrorKind::InvalidData => Status::InvalidData,
             ErrorKind::Overflow => Status::Overflow,
@@ -57,6 +62,12 @@ impl From<windrow::Error> for Failure {
             Some(bytes) => Self::new(status, format!("{error}; a limit of {bytes} bytes will do")),
             None => Self::new(status, error),
         }
+    }
+}
+
+impl From<HostError> for Failure {
+    fn from(error: HostError) -> Self {
+        Self::new(Status::Host, error)
     }
 }
 

@@ -14,6 +14,15 @@ add_custom_command(TARGET libm POST_BUILD COMMAND libm)
 target_compile_options(libm PRIVATE -fno-builtin)
 target_link_libraries(libm PRIVATE windrow::static)
 
-add_executable(api api.cpp ../example/sales.c)
-target_compile_features(api PRIVATE cxx_std_17)
-target_link_libraries(api PRIVATE windrow::shared Threads::Threads)
+foreach(program api live engine_memory engine_calls)
+  add_executable(${program} ${program}.cpp ../example/sales.c)
+  target_compile_features(${program} PRIVATE cxx_std_17)
+  target_link_libraries(${program} PRIVATE windrow::shared Threads::Threads)
+endforeach()
+
+enable_testing()
+foreach(program live engine_memory engine_calls)
+  add_test(NAME ${program} COMMAND ${program})
+endforeach()
+add_test(NAME installed COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/installed" "${WINDROW_PROFILE}"
+         "${WINDROW_TARGET_DIR}" "${CMAKE_CURRENT_BINARY_DIR}/installed")

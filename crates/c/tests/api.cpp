@@ -1,96 +1,15 @@
-// Each function of the header, and each way to fail. AddressSanitizer checks the ownership.
+// Plans, streams and joins, and each way to fail. AddressSanitizer checks the ownership.
 #include <cerrno>
 #include <chrono>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <filesystem>
-#include <memory>
-#include <string>
 #include <thread>
-#include <vector>
 
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../example/sales.h"
-
-#define CHECK(condition) check(condition, #condition, __LINE__)
-#define OK(call) CHECK((call) == WINDROW_OK)
-#define FAILS(call, status, text) CHECK((call) == (status) && std::strstr(windrow_last_error(), text))
+#include "checks.h"
 
 namespace {
-
-using Rows = std::vector<sale>;
-using Numbers = std::vector<int64_t>;
-using Plan = std::unique_ptr<windrow_plan, decltype(&windrow_plan_free)>;
-
-const char *const TOTAL =
-    "sum(sales) OVER (PARTITION BY shop ORDER BY day ROWS UNBOUNDED PRECEDING) AS total";
-const Rows SHUFFLED = {{1, 2, 20}, {2, 1, 5}, {1, 1, 10}, {2, 2, 7}};
-const Numbers TOTALS = {30, 5, 10, 12};
-const ArrowSchema SCHEMA = sales_schema();
-int checks = 0;
-
-void check(bool holds, const char *condition, int line) {
-    checks++;
-    if (!holds) {
-        std::fprintf(stderr, "line %d: %s\nlast error: %s\n", line, condition, windrow_last_error());
-        std::exit(EXIT_FAILURE);
-    }
-}
-
-ArrowArray batch_of(const Rows &rows) { return sales_batch(rows.data(), rows.size()); }
-
-Plan plan_of(const char *window, const windrow_options *options = nullptr) {
-    windrow_plan *plan;
-    OK(windrow_plan_from_sql(&SCHEMA, &window, 1, options, &plan));
-    return {plan, windrow_plan_free};
-}
-
-void append_last_column(ArrowArray &batch, Numbers &numbers) {
-    const int64_t *values = int64_column(&batch, batch.n_children - 1);
-    numbers.insert(numbers.end(), values, values + batch.length);
-    batch.release(&batch);
-}
-
-Numbers evaluate(const windrow_plan *plan, ArrowArray batch) {
-    ArrowArray results;
-    OK(windrow_plan_evaluate(plan, &batch, nullptr, &results));
-    CHECK(!batch.release);
-    Numbers numbers;
-    append_last_column(results, numbers);
-    return numbers;
-}
-
-windrow_status push(windrow_stream *stream, const Rows &rows) {
-    ArrowArray batch = batch_of(rows);
-    return windrow_stream_push(stream, &batch);
-}
-
-Numbers take(windrow_stream *stream) {
-    Numbers numbers;
-    for (;;) {
-        ArrowArray batch;
-        OK(windrow_stream_next(stream, &batch));
-        if (!batch.release) return numbers;
-        append_last_column(batch, numbers);
-    }
-}
-
-// Each of 100 shops sells 1 a day, so its total is the day's number.
-Rows many_rows(int64_t first, int64_t count) {
-    Rows rows;
-    for (int64_t row = first; row < first + count; row++) rows.push_back({row % 100, row / 100, 1});
-    return rows;
-}
-
-bool are_totals_of_many_rows(const Numbers &totals, size_t count) {
-    for (size_t row = 0; row < totals.size(); row++) {
-        if (totals[row] != int64_t(row / 100 + 1)) return false;
-    }
-    return totals.size() == count;
-}
 
 void plans() {
     CHECK(std::string(windrow_version()) == WINDROW_VERSION);
@@ -397,27 +316,6 @@ void one_pointer_as_input_and_output() {
     both.release(&both);
 }
 
-// Plans from before the fork and after it work in the child, on the shared pool and on their own.
-using Live = std::unique_ptr<windrow_live, decltype(&windrow_live_free)>;
-
-Live live_of(const Plan &plan) {
-    windrow_live *live;
-    OK(windrow_live_new(plan.get(), &live));
-    return {live, windrow_live_free};
-}
-
-Numbers results_of(ArrowArray &output) {
-    Numbers numbers;
-    append_last_column(output, numbers);
-    return numbers;
-}
-
-Numbers update(const Live &live, const Rows &rows, decltype(&windrow_live_peek) step = windrow_live_update) {
-    ArrowArray batch = batch_of(rows);
-    OK(step(live.get(), &batch, nullptr, &batch));
-    return results_of(batch);
-}
-
 void window_joins() {
     windrow_stream *stream;
     auto join = [&](const char *window, ArrowArrayStream right, uint32_t flags = 0) {
@@ -453,89 +351,7 @@ void window_joins() {
     FAILS(join(rest, ArrowArrayStream{}), WINDROW_INVALID_ARGUMENT, "released");
 }
 
-void live_states() {
-    Plan plan = plan_of(TOTAL);
-    Live live = live_of(plan);
-    CHECK(update(live, SHUFFLED) == TOTALS);
-    CHECK(update(live, {{1, 9, 1000}}, windrow_live_peek) == Numbers{1030});
-    ArrowSchema schema;
-    OK(windrow_live_schema(live.get(), &schema));
-    CHECK(schema.n_children == 4);
-    schema.release(&schema);
-    size_t bytes;
-    OK(windrow_live_retained_bytes(live.get(), &bytes));
-    CHECK(bytes > 0);
-
-    // No failure leaves a trace.
-    ArrowArray batch = batch_of({{1, 3, 1}, {2, 1, 1}});
-    FAILS(windrow_live_update(live.get(), &batch, nullptr, &batch), WINDROW_UNSORTED, "row 2");
-    CHECK(!batch.release);
-    windrow_cancellation *cancellation = windrow_cancellation_new();
-    windrow_cancel(cancellation);
-    batch = batch_of({{1, 3, 1}});
-    FAILS(windrow_live_update(live.get(), &batch, cancellation, &batch), WINDROW_CANCELLED, "");
-    windrow_cancellation_free(cancellation);
-    OK(windrow_live_set_memory_limit(live.get(), 100));
-    batch = batch_of(Rows(100000, {1, 3, 1}));
-    FAILS(windrow_live_update(live.get(), &batch, nullptr, &batch), WINDROW_LIMIT, "");
-    OK(windrow_live_set_memory_limit(live.get(), 1 << 30));
-    batch = batch_of({{1, 3, 1}});
-    FAILS(windrow_live_update(nullptr, &batch, nullptr, &batch), WINDROW_INVALID_ARGUMENT, "live");
-    CHECK(update(live, {{1, 3, 100}}) == Numbers{130});
-
-    windrow_live *refused;
-    FAILS(windrow_live_new(plan_of("sum(sales) OVER ()").get(), &refused), WINDROW_INVALID_WINDOW,
-          "last row");
-    CHECK(!refused);
-}
-
-void saved_live_states() {
-    Plan plan = plan_of(TOTAL);
-    Live live = live_of(plan);
-    update(live, SHUFFLED);
-    windrow_bytes saved;
-    OK(windrow_live_save(live.get(), &saved));
-    Live restored = live_of(plan);
-    OK(windrow_live_restore(restored.get(), saved.data, saved.size));
-    CHECK(update(restored, {{2, 3, 100}}) == Numbers{112});
-    FAILS(windrow_live_restore(restored.get(), saved.data, saved.size - 1), WINDROW_INVALID_DATA,
-          "damaged");
-    FAILS(windrow_live_merge(restored.get(), saved.data, saved.size), WINDROW_INVALID_DATA, "common");
-    windrow_bytes_free(&saved);
-    CHECK(!saved.data);
-    windrow_bytes_free(&saved);
-
-    ArrowSchema schema;
-    ArrowArray keys;
-    OK(windrow_live_keys(live.get(), &schema, &keys));
-    CHECK(std::string(schema.children[0]->name) == "shop");
-    schema.release(&schema);
-    CHECK(results_of(keys) == (Numbers{1, 2}));
-    const uint8_t second[] = {0, 1};
-    OK(windrow_live_save_keys(live.get(), second, 2, &saved));
-    Live merged = live_of(plan);
-    update(merged, {{1, 1, 1}});
-    OK(windrow_live_merge(merged.get(), saved.data, saved.size));
-    windrow_bytes_free(&saved);
-    CHECK(update(merged, {{1, 3, 100}, {2, 3, 100}}) == (Numbers{101, 112}));
-}
-
-void live_rows_that_wait() {
-    Live live = live_of(plan_of("sum(sales) OVER (PARTITION BY shop ORDER BY day)"));
-    CHECK(update(live, {{1, 1, 10}, {2, 2, 5}}).empty());
-    // A batch of the first column alone is a time.
-    ArrowSchema schema = SCHEMA;
-    ArrowArray time = batch_of({{2, 0, 0}});
-    FAILS(windrow_live_advance(live.get(), &schema, &time, &time), WINDROW_INVALID_ARGUMENT, "one");
-    time = batch_of({{2, 0, 0}});
-    schema.n_children = time.n_children = 1;
-    OK(windrow_live_advance(live.get(), &schema, &time, &time));
-    CHECK(results_of(time) == Numbers{10});
-    ArrowArray last;
-    OK(windrow_live_finish(live.get(), &last));
-    CHECK(results_of(last) == Numbers{5});
-}
-
+// Plans from before the fork and after it work in the child, on the shared pool and on their own.
 void forks() {
     const size_t rows = 200000;
     auto works = [&](const Plan &plan) {
@@ -576,9 +392,6 @@ int main() {
     null_rows_in_a_stream();
     one_pointer_as_input_and_output();
     window_joins();
-    live_states();
-    saved_live_states();
-    live_rows_that_wait();
     forks();
     std::printf("%d checks passed\n", checks);
 }
