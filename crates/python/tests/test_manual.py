@@ -41,3 +41,18 @@ def test_the_differences_from_polars():
     ties = pl.DataFrame({"t": pd.to_datetime([0, 0]).to_numpy(), "x": [1, 2]})
     assert ties["x"].rolling_sum_by(ties["t"], "1s").to_list() == [3, 3]
     assert wr.rolling("1s", on=ties["t"]).sum(ties["x"]).to_list() == [1, 3]
+
+
+@pytest.mark.parametrize("shops", [1, 9])
+def test_the_dask_example_gives_dasks_own_windows(shops):
+    dd = pytest.importorskip("dask.dataframe")
+    example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/clusters.md").read_text(), re.DOTALL)
+    days = pd.RangeIndex(600)
+    sales = pd.DataFrame({"shop": days * 7 % shops, "day": days, "sales": days * 31 % 97 / 4})
+    names = {"sales": dd.from_pandas(sales.sample(frac=1, random_state=1), 4, sort=False)}
+    exec(example[1], names)  # noqa: S102
+    ours = names["result"].compute().sort_values("day")
+    for shop in range(shops):
+        in_order = dd.from_pandas(sales[sales["shop"] == shop], 2)
+        theirs = in_order["sales"].rolling(7, min_periods=1).mean().compute()
+        assert_allclose(ours[ours["shop"] == shop]["trend"], theirs)
