@@ -3,17 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::record_batch::{RecordBatch, RecordBatchOptions};
 use datafusion::error::Result;
 use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_plan::sorts::sort::sort_batch;
 use windrow::InputOrder;
 
 use super::driver::{Job, Operator};
 use super::node_stream::{NodeStream, Resources};
+use super::small_input::{SmallEvaluator, SmallInput};
 use crate::translate::{CompiledWindows, plan_for};
 
 /// What is known of the order in which rows arrive.
@@ -73,11 +72,20 @@ impl Job for Evaluation {
             }
             Arrival::Unsorted => (InputOrder::any(), self.order.clone()),
         };
+        let small = order.filter(|_| resources.is_small).map(SmallInput::new);
+        let has_fixed_size =
+            self.compiled.plan.fields().iter().all(|it| it.data_type().is_primitive());
+        let small = match small {
+            Some(input) if has_fixed_size && resources.account.is_unlimited() => {
+                return Ok(Box::new(SmallEvaluator::new(input, &self.compiled, resources)));
+            }
+            small => small,
+        };
         let plan = plan_for(&self.compiled.plan, resources.parallel);
         // The plan has sorted the rows, or has the source's word for their order, as any node does.
         let stream = plan.and_then(|plan| plan.stream(input_order.unchecked()));
         Ok(Box::new(Evaluator {
-            small: order.filter(|_| resources.is_small).map(|order| (order, Vec::new())),
+            small,
             stream: NodeStream::new(stream, self.keeps_order, resources)?,
             compiled: Arc::clone(&self.compiled),
         }))
@@ -87,29 +95,21 @@ impl Job for Evaluation {
 struct Evaluator {
     stream: NodeStream,
     compiled: Arc<CompiledWindows>,
-    /// A small input waits here to be sorted. SQL promises no order without ORDER BY, but a result
-    /// that people read then comes in the window's order, as it does from DataFusion's operator.
-    small: Option<(LexOrdering, Vec<RecordBatch>)>,
+    small: Option<SmallInput>,
 }
 
 impl Operator for Evaluator {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        if let Some((_, batches)) = &mut self.small {
-            batches.push(batch);
+        if let Some(small) = &mut self.small {
+            small.push(batch);
             return Ok(());
         }
         self.stream.push(self.compiled.to_input(&batch)?)
     }
 
     fn finish(&mut self) -> Result<()> {
-        if let Some((order, batches)) = self.small.take()
-            && let Some(first) = batches.first()
-        {
-            match concat_batches(first.schema_ref(), &batches) {
-                Ok(whole) => self.push(sort_batch(&whole, &order, None)?)?,
-                // Offsets or a dictionary's keys would overflow, and the order is only a courtesy.
-                Err(_) => batches.into_iter().try_for_each(|batch| self.push(batch))?,
-            }
+        if let Some(mut small) = self.small.take() {
+            small.take_sorted()?.into_iter().try_for_each(|batch| self.push(batch))?;
         }
         self.stream.finish()
     }

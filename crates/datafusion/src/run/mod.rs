@@ -6,6 +6,7 @@ mod first_rows;
 mod jobs;
 mod node_stream;
 mod rebatcher;
+mod small_input;
 mod spill;
 mod threads;
 
