@@ -16,7 +16,7 @@ use super::run::RunWriter;
 use crate::columns::batches::{self, Batches, batch_of};
 use crate::columns::footprint::own_bytes_of_all;
 use crate::columns::take::has_dictionary;
-use crate::functions::holds_whole_partition;
+use crate::functions::{Shortcut, holds_whole_partition, shortcut};
 use crate::memory::{InputSize, MemoryContext, Share, TableEstimate, block_scratch_bytes};
 use crate::plan::Level;
 use crate::spec::{Error, Options, Result};
@@ -141,13 +141,15 @@ impl GroupInput {
         let keeps_order = memory.keeps_order();
         // Rows that are partitioned or sorted are decoded, which columns that pass through must not be.
         let is_plain = !level.schema.fields().iter().any(|field| has_dictionary(field.data_type()));
+        // Rows are better left in place if they would have to be sorted on disk, which writes them three
+        // times. That is so without partition keys, and likely for folds of whole partitions, whose keys are few.
+        let is_fold = |it: Option<Shortcut>| it.is_some_and(Shortcut::is_fold);
+        let stays_in_place = |pass: &Pass| {
+            let are_folds = pass.stages.windows.iter().map(shortcut).all(is_fold);
+            role.is_whole_input && (pass.keys().partition.is_empty() || are_folds)
+        };
         match passes {
-            // Without partition keys, whole rows would be written three times to be sorted.
-            [only]
-                if is_plain
-                    && !keeps_order
-                    && !(role.is_whole_input && only.keys().partition.is_empty()) =>
-            {
+            [only] if is_plain && !keeps_order && !stays_in_place(only) => {
                 let keys = &only.keys().partition;
                 // One of several groups is mostly one window partition, which no hash would split.
                 let fanout = if role.is_whole_input {
