@@ -1,4 +1,4 @@
-"""The jobs: a select list over one table, and Polars' best spelling of it."""
+"""The jobs: a select list over one table, and the peers' best spellings of it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,6 +47,11 @@ JOBS = [
         "trades/peak",
         [by_symbol("max(price)", RUNNING)],
         over("symbol", lambda c: [c("price").cum_max()]),
+    ),
+    Job(
+        "trades/running_volume",
+        [by_symbol("sum(size)", RUNNING)],
+        over("symbol", lambda c: [c("size").cum_sum()]),
     ),
     Job(
         "trades/avg_20",
@@ -177,3 +182,28 @@ JOBS = [
         "rank() OVER (PARTITION BY store ORDER BY sales DESC) <= 3",
     ),
 ]
+
+# The jobs that R's collapse can do, as lists of results. It has no moving windows, and no rank
+# within a group. `lag_by`, `largest` and `min_rank` are in collapse.R.
+IN_COLLAPSE = {
+    "trades/lag": "list(lag_by(price, symbol))",
+    "trades/peak": "list(BY(price, symbol, cummax, use.g.names = FALSE))",
+    "trades/running_volume": "list(fcumsum(size, symbol))",
+    "trades/day_average": "list(fmean(price, symbol, TRA = 'fill'))",
+    "trades/ten_largest": "list(largest(price, symbol, 10))",
+    "clicks/number": "list(fcumsum(alloc(1L, length(visitor)), visitor))",
+    "clicks/lag": "list(lag_by(amount, visitor))",
+    "clicks/total": "list(fsum(amount, visitor, TRA = 'fill'))",
+    "clicks/distinct_pages": "list(fndistinct(page, visitor, TRA = 'fill'))",
+    "clicks/two_groupings": (
+        "list(fcumsum(alloc(1L, length(visitor)), visitor), fmean(amount, page, TRA = 'fill'))"
+    ),
+    "clicks/latest": "list(flast(amount, visitor, use.g.names = FALSE))",
+    "clicks/rank_by_text": "list(qG(visitor, sort = TRUE))",
+    "facts/region_total": "list(fsum(sales, region, TRA = 'fill'))",
+    "facts/three_key_total": "list(fsum(sales, list(region, store, item), TRA = 'fill'))",
+    "facts/store_median": "list(fmedian(sales, store, TRA = 'fill'))",
+    "facts/rank": "list(min_rank(sales))",
+    "facts/item_running_sum": "list(fcumsum(sales, item, o = id))",
+    "facts/top_3": "list(largest(sales, store, 3))",
+}

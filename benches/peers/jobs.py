@@ -3,7 +3,8 @@
 
 `race.py` mostly times kernels on sorted rows. Here nothing is grouped beforehand: trades and
 clicks come in time order with their keys interleaved, and facts in no order at all. Prints a
-Markdown table of milliseconds in memory. Peers get their best case, as in `peers.py`.
+Markdown table of milliseconds in memory. Peers get their best case, as in `peers.py`. They are
+DuckDB, Polars and R's collapse, for which `Rscript` must be on the path.
 """
 
 import argparse
@@ -21,13 +22,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from job_list import JOBS, Job
+from job_list import IN_COLLAPSE, JOBS, Job
 from job_tables import table_file
-from peers import Checksum, read
+from peers import CORES, Checksum, read
 from race import agree, time_copy
 from report import Outcome, draw, print_row, print_summary, print_table_head
 
 PEER_BUDGET_S = 1.5
+COLLAPSE = Path(__file__).with_name("collapse.R")
 Run = Callable[[], Callable[[], list[Checksum]]]  # the timed step returns the untimed one
 Result = tuple[float, list[Checksum]]
 
@@ -40,7 +42,7 @@ def checksums(table: pa.Table) -> list[Checksum]:
 def duckdb(job: Job, path: Path) -> Run:
     import duckdb
 
-    db = duckdb.connect()
+    db = duckdb.connect(config={"threads": CORES})
     db.execute("SET enable_progress_bar = false")
     db.from_arrow(read(path)).create("data")
     totals = ", ".join(f"count(w{n}), sum(w{n})" for n in range(len(job.select)))
@@ -89,6 +91,26 @@ def run_peer(name: str, job: Job, path: Path, repeats: int) -> Result:
         return pool.submit(time_peer, name, JOBS.index(job), path, repeats).result()
 
 
+def run_collapse(code: str, path: Path, repeats: int) -> Result:
+    with tempfile.NamedTemporaryFile(dir=path.parent) as copy:
+        # R's reader takes Arrow's stream format alone.
+        table = with_integers_of_r(read(path))
+        with pa.ipc.new_stream(copy.name, table.schema) as writer:
+            writer.write_table(table)
+        arguments = [copy.name, code, repeats, PEER_BUDGET_S, CORES]
+        printed = subprocess.check_output(["Rscript", COLLAPSE, *map(str, arguments)], text=True)
+    seconds, *totals = map(str.split, printed.splitlines())
+    return float(seconds[0]), [(int(count), float(total)) for count, total in totals]
+
+
+def with_integers_of_r(table: pa.Table) -> pa.Table:
+    """R's own integers have 32 bits. It reads wider ones as floats, which are slower keys."""
+    for index, column in enumerate(table.columns):
+        if column.type == pa.int64() and pc.max(pc.abs(column)).as_py() < 2**31:
+            table = table.set_column(index, table.column_names[index], column.cast(pa.int32()))
+    return table
+
+
 def run_windrow(binary: str, job: Job, path: Path, repeats: int) -> Result:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         out = Path(folder) / "out.arrow"
@@ -119,12 +141,14 @@ def main() -> None:
     for job in jobs:
         path = table_file(job.table, args.rows, args.seed)
         results = {name: run_peer(name, job, path, args.repeats) for name in PEERS}
+        if job.name in IN_COLLAPSE:
+            results["collapse"] = run_collapse(IN_COLLAPSE[job.name], path, args.repeats)
         seconds, ours = run_windrow(args.windrow, job, path, args.repeats)
+        for name, (_, theirs) in results.items():
+            if not all(agree(a, b) for a, b in zip(ours, theirs, strict=True)):
+                sys.exit(f"{job.name}: windrow gives {ours}, but {name} gives {theirs}")
         fastest = min(results, key=results.__getitem__)
-        best, theirs = results[fastest]
-        if not all(agree(a, b) for a, b in zip(ours, theirs, strict=True)):
-            sys.exit(f"{job.name}: windrow gives {ours}, but {fastest} gives {theirs}")
-        outcomes.append(Outcome(job.name, fastest, best, seconds, copy))
+        outcomes.append(Outcome(job.name, fastest, results[fastest][0], seconds, copy))
         print_row(outcomes[-1])
 
     print_summary(outcomes)

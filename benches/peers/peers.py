@@ -16,6 +16,9 @@ from workloads import Workload
 Checksum = tuple[int, float]  # count and sum of the result's non-null values
 Run = Callable[[], Callable[[], Checksum]]  # the timed step returns the untimed one
 
+# The cores that this process may use, as under `taskset`. DuckDB and ClickHouse must be told.
+CORES: int = pa.cpu_count()
+
 
 class Unsupported(Exception):
     """The peer has no way to say this workload."""
@@ -36,7 +39,7 @@ def sort_keys(w: Workload) -> str:
 def duckdb(w: Workload, path: Path) -> Run:
     import duckdb
 
-    db = duckdb.connect()
+    db = duckdb.connect(config={"threads": CORES})
     db.execute("SET enable_progress_bar = false")
     db.from_arrow(read(path)).create("data")
     sql = w.sql
@@ -87,6 +90,7 @@ def clickhouse(w: Workload, path: Path) -> Run:
 
     db = session.Session()
     engine = f"MergeTree ORDER BY ({sort_keys(w)})" if w.table.is_sorted else "Memory"
+    db.query(f"SET max_threads = {CORES}")
     db.query("SET query_plan_reuse_storage_ordering_for_window_functions = 1")
     db.query(
         "CREATE TABLE data (g Int64, s String, t Int64, k Int64, i Int64, x Float64, "

@@ -10,7 +10,6 @@ import argparse
 import json
 import math
 import multiprocessing
-import os
 import re
 import statistics
 import subprocess
@@ -24,7 +23,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from peers import PEERS, Checksum, Unsupported, read
+from peers import CORES, PEERS, Checksum, Unsupported, read
 from report import Outcome, draw, print_row, print_summary, print_table_head
 from series import SERIES
 from workloads import WORKLOADS, Workload
@@ -85,10 +84,9 @@ def run_windrow(binary: str, workload: Workload, path: Path, repeats: int) -> Re
 
 def time_copy(rows: int, repeats: int) -> float:
     """The floor: all cores copy a column of 8-byte values into pages that are already mapped."""
-    cores = os.cpu_count() or 1
-    source, target = (np.array_split(np.ones(rows), cores) for _ in range(2))
+    source, target = (np.array_split(np.ones(rows), CORES) for _ in range(2))
     times = []
-    with ThreadPoolExecutor(cores) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         for _ in range(repeats):
             start = time.perf_counter()
             list(pool.map(np.positive, source, target))

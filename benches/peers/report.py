@@ -50,10 +50,14 @@ def draw(outcomes: list[Outcome], rows: int, path: Path) -> None:
     axes.hlines(range(len(names)), ours, theirs, color="0.8", zorder=1)
     axes.scatter(ours, names, color="tab:blue", label="windrow")
     axes.scatter(theirs, names, color="0.4", label="fastest peer")
+    for place, it in enumerate(outcomes):
+        label = f"  {it.ratio:.1f}×, {it.peer.removesuffix('_streaming')}"
+        axes.text(max(ours[place], theirs[place]), place, label, va="center", fontsize="small")
     axes.axvline(1000 * outcomes[0].copy_time, color="0.4", linestyle=":", label="column copy")
     axes.set(xscale="log", xlabel=f"milliseconds for {rows:,} rows", ylim=(len(names), -1))
+    axes.set_xlim(right=3 * max(ours + theirs))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     with rc_context({"svg.fonttype": "none"}):
-        figure.savefig(path)
+        figure.savefig(path, metadata={"Date": None})
