@@ -78,10 +78,6 @@ pub use spec::{
 #[cfg(feature = "expr")]
 pub use spec::{Expr, Op};
 
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
-
 #[cfg(all(doctest, feature = "sql"))]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/expressions.md")]

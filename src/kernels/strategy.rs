@@ -12,22 +12,48 @@ use super::run::{Edge, Run};
 /// An algorithm for many frames at once. Earlier ones are preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
+    /// For sums, means and extremes of floats within 255 rows, and their forward fill, in
+    /// partitions of 128 rows or more. Shifted vector passes over the column where it lies, which
+    /// also skip NaN, apply the minimum count and write NaN (`functions/fused/`).
     Fused,
+    /// For variance, covariance and regression, over frames of one width. Stripes of sums around an
+    /// anchor value.
     AnchoredStripes,
+    /// For integer and decimal sums, `bit_xor`. Difference of wrapping prefix sums.
     PrefixSums,
+    /// For frames that lie end to end. Each is folded on its own.
     Adjacent,
+    /// For plain numbers, over frames of one width. A suffix joined to a prefix, for four stripes
+    /// of rows at once.
     Stripes,
+    /// For plain numbers, where only the starts are irregular. As `Stripes`, with the prefix in a
+    /// register.
     MovingEnd,
+    /// For plain numbers, within 16 rows. One vector pass for each distance.
     Shifts,
+    /// For extremes, `bit_and` and `bit_or`, within 127 rows. Two overlapping entries.
     SparseTable,
+    /// For any fold, over short frames. Scans that restart without a branch.
     ManyPivots,
+    /// For any fold. Suffixes and prefixes around the rows that a group of frames shares.
     AroundCore,
+    /// For frames wider than a few blocks, or with one start. As `AroundCore`, with the core from a
+    /// tree of totals. Variances run in stripes around it.
     WideCore,
+    /// For a few scattered frames over many rows. A tree of totals alone.
     SegmentTree,
+    /// For scattered frames: column offsets, or a caller's ranges. Blocked disjoint sparse table.
     DisjointTable,
+    /// For one quantile of numbers, or a rank, over up to 128 rows. A sorted copy of the frame,
+    /// kept without a branch, for four stripes of rows at once. A rank compares with each of the
+    /// frame's values.
     NarrowLanes,
+    /// For holistic functions, where a stream's frames outlast its batches. A state that grows.
     LastingState,
+    /// For holistic functions, over frames that move forward. A state over values that were ranked
+    /// or coded once.
     SlidingState,
+    /// For holistic functions, over scattered frames. All of a task's frames at once.
     Offline,
 }
 

@@ -1,4 +1,23 @@
-//! Saved states, which every later release must be able to read. docs/live.md has the layout.
+//! Saved states, which every later release must be able to read.
+//!
+//! A fold's `Persist`, and whether a window runs in place or keeps rows, are a part of the format.
+//! A change to either needs a new version and a migration, and `tests/fixtures/live-v1.bin` must
+//! still open.
+//!
+//! # Version 1
+//!
+//! Numbers are little-endian, without padding. Bytes, text and Arrow IPC streams follow their
+//! length, which has 64 bits.
+//!
+//! | Part | Holds |
+//! |---|---|
+//! | `windrow live`, and 32 bits | The version |
+//! | Schema | The input's names and types, as IPC |
+//! | Plan | Text: the options that change results, and a line for each window or distinct subexpression |
+//! | Progress | Whether it is finished, and the time that was advanced to |
+//! | Categories | The entries of each ordered dictionary, as IPC |
+//! | For each level of nesting | The count of rows so far, and the rows that wait. For each set of keys: the keys as IPC, their last times, each fold's states, and the kept rows as IPC |
+//! | 32 bits | The CRC-32 of all that |
 
 use super::description::describe;
 use super::level::{LevelSelection, LiveLevel};

@@ -51,11 +51,10 @@ mod tests {
     }
 
     #[test]
-    fn the_reference_has_a_row_for_each_function_and_lists_its_other_names() {
-        let (before, rest) = REFERENCE.split_once("### Modifiers").unwrap();
-        let (_, after) = rest.split_once("## Changes and runs").unwrap();
-        let lines = before.lines().chain(after.lines());
-        let first_cells = lines.filter_map(|line| line.split('|').nth(1));
+    fn the_reference_has_a_meaning_for_each_function_and_lists_its_other_names() {
+        let tables =
+            REFERENCE.split("\n\n").filter(|part| part.starts_with("| Function | Meaning |"));
+        let first_cells = tables.flat_map(str::lines).filter_map(|line| line.split('|').nth(1));
         let in_tables: Vec<&str> = first_cells.flat_map(names_in).collect();
         let anywhere = names_in(REFERENCE);
         for function in Function::all() {

@@ -1,4 +1,13 @@
 //! The recorded cases in tests/conformance.
+//!
+//! Each suite is a table, `NAME.arrow`, and its queries with their results, `NAME.jsonl`. Every suite
+//! runs whole and through a stream, and the `random` ones also run shuffled.
+//!
+//! | Suites | Results from |
+//! |---|---|
+//! | `random-*` | A row-by-row reading of the SQL definitions, confirmed by PostgreSQL 18 or DuckDB 2.0 |
+//! | `spark-*` | Spark 4.3, with result types |
+//! | `presto-*` | Trino 434, with result types, leaving out NaN |
 
 use std::fs::{self, File};
 use std::path::Path;

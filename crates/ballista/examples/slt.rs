@@ -1,6 +1,15 @@
 //! Runs DataFusion's own `window*.slt` files with windrow on, and counts the nodes it replaced.
 //!
 //! It lives in this crate because the runner for those files needs the older DataFusion.
+//!
+//! ```sh
+//! cargo run --features slt --example slt -- DATAFUSION/datafusion/sqllogictest/test_files
+//! ```
+//!
+//! That is a DataFusion 55 source tree with the `testing` submodule. The runner prints the four
+//! records that don't match as written. One holds the rounding error of DataFusion's sliding variance,
+//! and is accepted within one part in 10^12. Three expect "not implemented" from a sliding
+//! `sum(DISTINCT)`.
 
 use std::collections::BTreeMap;
 use std::error::Error;

@@ -63,6 +63,26 @@ impl WindowCall {
 /// The node gives its input's columns, and then one for each call. As for DataFusion's own, all rows of a
 /// window partition must be in one partition of the input. A call that windrow can't take gets a node of
 /// DataFusion's, with a [`refusal`](crate::refusal), and a sort if it needs one.
+///
+/// The node streams if the input declares the window's order, or if `sorted_input` promises it.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use datafusion::error::Result;
+/// use datafusion::functions_window::lead_lag::lag_udwf;
+/// use datafusion::logical_expr::WindowFrame;
+/// use datafusion::physical_expr::{PhysicalSortExpr, expressions::col};
+/// use datafusion::physical_plan::ExecutionPlan;
+/// use windrow_datafusion::{WindowCall, WindrowExecBuilder};
+///
+/// fn with_last_sale(input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+///     let schema = input.schema();
+///     let by_day = PhysicalSortExpr::new_default(col("day", &schema)?);
+///     let lag = WindowCall::new("before", lag_udwf(), vec![col("sales", &schema)?], WindowFrame::new(Some(true)));
+///     WindrowExecBuilder::new(input, vec![col("shop", &schema)?], vec![by_day]).call(lag.ignore_nulls()).build()
+/// }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct WindrowExecBuilder {

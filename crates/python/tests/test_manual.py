@@ -1,6 +1,7 @@
 """The manual's examples run, and its table of spellings holds."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pandas as pd
@@ -16,11 +17,26 @@ TABLE = MANUAL.split("| pandas | Polars | windrow |")[1].split("\n\n")[0]
 SPELLINGS = re.findall(r"^\| `(g\..*)` \| `(.*)` \| `(w\..*)` \|$", TABLE, re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["python.md", "live.md", "joins.md"])
+def blocks(page, language):
+    found = re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert found
+    return found
+
+
+@pytest.mark.parametrize("page", ["docs/python.md", "crates/python/README.md"])
 def test_the_examples(page):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})  # noqa: S102
+    exec("\n".join(blocks(page, "python")), {})  # noqa: S102
+
+
+def test_the_guide_prints_what_it_shows(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("docs/guide.md", "python")), {})  # noqa: S102
+    assert capsys.readouterr().out == "".join(blocks("docs/guide.md", "text"))
+
+
+def test_the_reference_is_made_from_todays_docstrings(capsys):
+    runpy.run_path(str(ROOT / "crates/python/reference.py"), run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs/python-reference.md").read_text()
 
 
 @pytest.mark.parametrize(("in_pandas", "in_polars", "ours"), SPELLINGS)
@@ -46,7 +62,7 @@ def test_the_differences_from_polars():
 @pytest.mark.parametrize("shops", [1, 9])
 def test_the_dask_example_gives_dasks_own_windows(shops):
     dd = pytest.importorskip("dask.dataframe")
-    example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/clusters.md").read_text(), re.DOTALL)
+    example = blocks("docs/clusters.md", "python")
     days = pd.RangeIndex(600)
     sales = pd.DataFrame({"shop": days * 7 % shops, "day": days, "sales": days * 31 % 97 / 4})
     names = {"sales": dd.from_pandas(sales.sample(frac=1, random_state=1), 4, sort=False)}

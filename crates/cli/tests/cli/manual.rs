@@ -6,16 +6,19 @@ use crate::code_blocks::code_blocks;
 use crate::folder::{BINARY, Folder, Run, SALES};
 
 const README: &str = include_str!("../../../../README.md");
+const CRATE_README: &str = include_str!("../../README.md");
 const CLI: &str = include_str!("../../../../docs/cli.md");
 const EXPRESSIONS: &str = include_str!("../../../../docs/expressions.md");
 const FILES: &str = include_str!("../../../../docs/files.md");
 const JOINS: &str = include_str!("../../../../docs/joins.md");
 const REFERENCE: &str = include_str!("../../../../docs/reference.md");
 const SQL: &str = include_str!("../../../../docs/sql.md");
+const SHOPS: &str = include_str!("../../../../examples/shops.csv");
 
 fn checkout() -> Folder {
     let folder = Folder::with("examples/sales.csv", SALES);
     folder.write("examples/visits.csv", include_str!("../../../../examples/visits.csv"));
+    folder.write("examples/shops.csv", SHOPS);
     folder
 }
 
@@ -37,7 +40,8 @@ fn assert_prints(run: &Run, part: &str) {
 fn shell_commands_run() {
     let binaries = Path::new(BINARY).parent().unwrap();
     let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
-    for block in [README, CLI, FILES, JOINS].iter().flat_map(|page| code_blocks(page, "sh")) {
+    let pages = [README, CRATE_README, CLI, FILES, JOINS];
+    for block in pages.iter().flat_map(|page| code_blocks(page, "sh")) {
         // The program is built already.
         let block = block.replace("cargo run --release -p windrow-cli --", "windrow");
         let lines: Vec<_> = block.lines().filter(|line| !line.starts_with("cargo ")).collect();
@@ -46,6 +50,21 @@ fn shell_commands_run() {
         shell.env("PATH", &path).args(["-ec", &lines.join("\n")]);
         assert_prints(&shell.output().unwrap().into(), "north");
     }
+}
+
+#[test]
+fn the_readme_shows_its_input_and_output() {
+    let shown = code_blocks(README, "text")[0];
+    let mut input = String::new();
+    let mut output = String::new();
+    for line in shown.lines().skip(1) {
+        let (before, after) = line.split_once("->").unwrap();
+        input += &format!("{}\n", before.trim());
+        output += &format!("{}\n", Vec::from_iter(after.split_whitespace()).join(","));
+    }
+    assert_eq!(input, SHOPS);
+    let sql = code_blocks(README, "sh")[0].split('"').nth(1).unwrap();
+    checkout().query(sql, &[]).gives(&output);
 }
 
 #[test]

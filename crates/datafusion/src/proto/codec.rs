@@ -1,4 +1,8 @@
 //! Adds windrow's nodes to another of datafusion-proto's codecs.
+//!
+//! A node is `MARK`, `VERSION` and a protobuf message. That holds DataFusion's expressions, the
+//! clauses that they lose, and windrow's serialized windows and options. The reader refuses a version
+//! that it doesn't know, of either, and a node whose expressions it reads as other windows.
 
 use std::sync::Arc;
 

@@ -26,8 +26,8 @@ def window_join(
     A window's keys are looked up in both tables, and its other columns in `right`. A column outside
     any window is one of `left`. A window of time is measured from the left row's own time. In any
     other, the current row is the last right row at or before it, so `w.expanding().last("x")` is an
-    as-of join. Without `allow_exact_matches`, right rows with the left row's time count as later
-    than it. Neither table needs an order.
+    as-of join. With `allow_exact_matches=False`, right rows with the left row's time count as
+    later than it. Neither table needs an order.
     """
     labelled = with_labels(replacing, named)
     frame = as_table(left)

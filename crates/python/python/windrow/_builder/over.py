@@ -78,7 +78,8 @@ class Over(Statistics):
         `on` becomes the first order key, and the others break its ties. Time is measured along
         the first order key, or else pandas' index. `min_periods` is by default the number of rows,
         or 1 for a time. `closed` is right, left, both or neither. With `forward`, the window starts
-        at the current row, and takes neither `center` nor `closed`.
+        at the current row, and takes neither `center` nor `closed`. A length of time then holds
+        all rows of the current time, and leaves out its end.
         """
         check_choice("closed", closed, None, "right", "left", "both", "neither")
         if forward and (center or closed):
@@ -159,7 +160,7 @@ class Over(Statistics):
 
     @per_column
     def nunique(self, column: Operand, /, dropna: bool = True) -> Operand:
-        """The distinct values. Without `dropna`, missing ones count as one more."""
+        """The distinct values. With `dropna=False`, missing ones count as one more."""
         distinct = self._call("count", column, distinct=True)
         if dropna:
             return distinct
@@ -210,7 +211,7 @@ class Over(Statistics):
 
     @per_column
     def cumsum(self, column: Operand, /, skipna: bool = True) -> Operand:
-        """The sum so far. It is missing where the value is, and without `skipna` from there on."""
+        """The sum so far. It is missing where the value is, or with `skipna=False` from there."""
         return self._running("sum", self._number(column), skipna)
 
     @per_column

@@ -114,9 +114,9 @@ def live(*replacing: str | Expr | list[Expr], **named: str | Expr | list[Expr]) 
 
 
 def restore(saved: bytes, /) -> Live:
-    """The state that `Live.save` gave these bytes for. It goes on with the same bits.
+    """The state that `Live.save` wrote. Its later results are the original's, bit for bit.
 
-    Damaged bytes and those of a later format are refused. Unlike pickle, it runs no code of theirs.
+    Damaged bytes and a later format are refused. Unlike pickle, it runs no code from the bytes.
     """
     header, state = stored.read(saved)
     restored = Live(header.request)

@@ -1,4 +1,7 @@
-"""The format of a saved state, which every later release must read. docs/live.md has the layout.
+"""The format of a saved state, which every later release must read.
+
+It is `windrow python live`, a version of 32 bits, a JSON header after its length, the library's
+state, and a CRC-32. The header has the expressions or the statement, and the first batch's types.
 
 The names of the classes below, of their fields and of their members are a part of it.
 """
