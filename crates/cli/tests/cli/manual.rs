@@ -58,7 +58,7 @@ fn the_readme_shows_its_input_and_output() {
     let mut input = String::new();
     let mut output = String::new();
     for line in shown.lines().skip(1) {
-        let (before, after) = line.split_once("->").unwrap();
+        let (before, after) = line.split_once('|').unwrap();
         input += &format!("{}\n", before.trim());
         output += &format!("{}\n", Vec::from_iter(after.split_whitespace()).join(","));
     }
