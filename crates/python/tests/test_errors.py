@@ -38,6 +38,8 @@ def test_an_error_names_the_window_the_column_and_the_cause(df):
         ),
         (lambda df: wr.with_columns(df, w.size()), wr.InvalidWindowError, "give it a name"),
         (lambda df: wr.with_columns(df, r=df.x), TypeError, "expected an expression"),
+        (lambda df: wr.with_columns(df, {"r": w.size()}), TypeError, "pass named ones as"),
+        (lambda df: wr.restore("state.bin"), TypeError, "restore takes the bytes"),
         (lambda df: wr.with_columns([1], r=w.size()), TypeError, "expected a table"),
         (lambda df: wr.with_columns(df.x, r=w.size()), TypeError, "in place of a name"),
         (lambda df: wr.shift({1: 2}), TypeError, "not dict"),

@@ -117,8 +117,9 @@ def first_rows(table: Any, rank: Call, name: str, n: int) -> Any:
 def _each(given: object) -> Iterator[Expr]:
     for expr in given if isinstance(given, list) else [given]:
         if not isinstance(expr, Expr):
+            hint = "; pass named ones as `**features`" if isinstance(expr, dict) else ""
             raise TypeError(
-                f'expected an expression such as w.mean("x"), not {type(expr).__name__}'
+                f'expected an expression such as w.mean("x"), not {type(expr).__name__}{hint}'
             )
         yield expr
 

@@ -1,5 +1,6 @@
 """A state for each key, which can be saved."""
 
+import os
 import threading
 from typing import Any
 
@@ -118,6 +119,8 @@ def restore(saved: bytes, /) -> Live:
 
     Damaged bytes and a later format are refused. Unlike pickle, it runs no code from the bytes.
     """
+    if isinstance(saved, str | os.PathLike):
+        raise TypeError("restore takes the bytes that `save` gave: use `Path(...).read_bytes()`")
     header, state = stored.read(saved)
     restored = Live(header.request)
     restored._times = list(header.times)
