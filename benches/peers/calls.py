@@ -16,6 +16,7 @@ import numpy as np
 from windrow import _cache
 
 from call_list import GROUPS, Case, Run
+from report import print_geomean
 
 TURN_SECONDS = 0.02
 # numbagg goes last in a round. Its threads spin for some 10 ms, and would take a core from windrow.
@@ -82,9 +83,7 @@ def main() -> None:
             figures = f"{micros[peer]:,.0f} | {micros['windrow']:,.0f} | {ratios[case.name]:.1f}"
             print(f"| {case.name} | {peer} | {figures} | {micros['first call']:,.0f} |", flush=True)
         if ratios:
-            worst = min(ratios, key=ratios.__getitem__)
-            mean = statistics.geometric_mean(ratios.values())
-            print(f"\ngeomean {mean:.1f}x the fastest peer; worst {ratios[worst]:.1f}x ({worst})")
+            print_geomean(ratios)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ from pathlib import Path
 
 import duckdb
 
+from report import print_geomean
+
 QUERIES = Path(__file__).with_name("queries")
 # Each file of queries, and the statements that go before them.
 GROUPS = {
@@ -101,9 +103,7 @@ def main() -> None:
                 if math.isfinite(stock + ours):
                     ratios[name] = stock / ours
             if ratios:
-                worst = min(ratios, key=ratios.__getitem__)
-                mean = statistics.geometric_mean(ratios.values())
-                print(f"\ngeomean {mean:.1f}x where both ran; worst {ratios[worst]:.1f}x ({worst})")
+                print_geomean(ratios, "where both ran")
 
 
 if __name__ == "__main__":

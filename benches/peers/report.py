@@ -30,11 +30,15 @@ def print_row(it: Outcome) -> None:
     print(f"| {it.workload} | {it.peer} |", *(f"{x:.1f} |" for x in figures), flush=True)
 
 
+def print_geomean(ratios: dict[str, float], beside: str = "the fastest peer") -> None:
+    mean = statistics.geometric_mean(ratios.values())
+    worst = min(ratios, key=ratios.__getitem__)
+    print(f"\ngeomean {mean:.1f}x {beside}; worst {ratios[worst]:.1f}x ({worst})")
+
+
 def print_summary(outcomes: list[Outcome]) -> None:
-    mean = statistics.geometric_mean(it.ratio for it in outcomes)
-    worst = min(outcomes, key=lambda it: it.ratio)
-    print(f"\ngeomean {mean:.1f}x the fastest peer; worst {worst.ratio:.1f}x ({worst.workload})")
-    print(f"a copy of the column takes {1000 * worst.copy_time:.1f} ms")
+    print_geomean({it.workload: it.ratio for it in outcomes})
+    print(f"a copy of the column takes {1000 * outcomes[0].copy_time:.1f} ms")
 
 
 def draw(outcomes: list[Outcome], rows: int, path: Path) -> None:
