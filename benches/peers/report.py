@@ -55,8 +55,9 @@ def draw(outcomes: list[Outcome], rows: int, path: Path) -> None:
     axes.scatter(ours, names, color="tab:blue", label="windrow")
     axes.scatter(theirs, names, color="0.4", label="fastest peer")
     for place, it in enumerate(outcomes):
-        label = f"  {it.ratio:.1f}×, {it.peer.removesuffix('_streaming')}"
-        axes.text(max(ours[place], theirs[place]), place, label, va="center", fontsize="small")
+        label = f"{it.ratio:.1f}×, {it.peer.removesuffix('_streaming')}"
+        dot = (max(ours[place], theirs[place]), place)
+        axes.annotate(label, dot, (7, 0), textcoords="offset points", va="center", fontsize="small")
     axes.axvline(1000 * outcomes[0].copy_time, color="0.4", linestyle=":", label="column copy")
     axes.set(xscale="log", xlabel=f"milliseconds for {rows:,} rows", ylim=(len(names), -1))
     axes.set_xlim(right=3 * max(ours + theirs))
